@@ -1,0 +1,1 @@
+"""A streaming document filter that learns from a few examples and explains its matches."""

@@ -1,0 +1,103 @@
+"""What each Unicode character is to the tokeniser, and what it folds to.
+
+Folding ignores case, width and the accents of Latin and Greek letters. Every other mark is kept, in decomposed form,
+because there it makes another letter or syllable (й, が, कि). The tables are filled a page at a time, when a text first
+needs the page: filling all of Unicode would add seconds to every start.
+"""
+
+import re
+import unicodedata
+
+import numpy as np
+
+UNLOADED, SPACE, NEWLINE, INVISIBLE, MARK, SYMBOL, UNSPACED_LETTER, LETTER, PLAIN_LETTER, DIGIT = range(10)
+"""Kinds. A PLAIN_LETTER (Latin or Greek) sheds its accents. An UNSPACED_LETTER is a word by itself."""
+
+KIND_MASK = 15
+LOWER_CASE = 16
+MAX_FOLD = 4
+PAGE_BITS = 8
+CLASS_SHIFT = 24
+
+KINDS = np.zeros(0x110000, np.uint8)
+FOLDS = np.zeros((0x110000, MAX_FOLD), np.uint32)
+"""Each character's folded code points, zero-padded, with the combining class above CLASS_SHIFT."""
+
+_UNSPACED_SCRIPTS = re.compile(
+    r"(HALFWIDTH |VERTICAL )?(CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|KANA|HENTAIGANA|HANGUL|HANGZHOU|BOPOMOFO|YI |THAI|LAO"
+    r"|KHMER|MYANMAR|TAI LE|TAI THAM|NEW TAI LUE|TAI VIET|JAVANESE|BALINESE)"
+)
+_LATIN_WITH_STROKE = re.compile(r"LATIN SMALL LETTER (?:DOTLESS )?([A-Z])(?: WITH .*)?")
+_LIGATURES = {"æ": "ae", "œ": "oe"}
+_PUNCTUATION_VARIANTS = {
+    **dict.fromkeys("‘’‚‛ʼʻʹ´`′＇", "'"),
+    **dict.fromkeys("“”„‟″", '"'),
+    **dict.fromkeys("−⁃", "-"),
+    "♯": "#",
+}
+_LINE_BREAKS = "\n\v\f\x85\u2028\u2029"
+_ZERO_WIDTH_SPACE = "\u200b"
+_INVISIBLE_MARKS_AND_FILLERS = re.compile("[\u034f\u0640\u115f\u1160\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+
+
+def describe(character: str) -> tuple[int, str]:
+    """Return a character's kind and folded form.
+
+    >>> describe("É") == (PLAIN_LETTER, "e")
+    True
+    """
+    category = unicodedata.category(character)
+    if character in _LINE_BREAKS:
+        return NEWLINE, ""
+    if category in ("Zs", "Cc") or character == _ZERO_WIDTH_SPACE:
+        return SPACE, ""
+    if category == "Cf" or _INVISIBLE_MARKS_AND_FILLERS.match(character):
+        return INVISIBLE, ""
+    if character in _PUNCTUATION_VARIANTS:
+        return SYMBOL, _PUNCTUATION_VARIANTS[character]
+    if category == "Pd":
+        return SYMBOL, "-"
+    if category == "Nd":
+        return DIGIT, str(unicodedata.digit(character))
+
+    parts = unicodedata.normalize("NFKD", character)
+    bases = [part for part in parts if not _is_mark(part)]
+    if category[0] in "LMN" and all(base.isalnum() for base in bases) and len(parts) <= MAX_FOLD:
+        return _describe_letter(parts)
+    # Spelling a symbol out would join it to its neighbour: "Acme™" is not the word "acmetm".
+    return SYMBOL, parts if len(bases) == 1 and bases != [" "] else character
+
+
+def _is_mark(character: str) -> bool:
+    """Hangul vowels and finals count as marks, so that a decomposed syllable is one word, like the composed one."""
+    return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
+
+
+def _describe_letter(parts: str) -> tuple[int, str]:
+    name = unicodedata.name(parts[0], "")
+    if _is_mark(parts[0]):
+        return MARK, parts
+    if parts.isdecimal():
+        return DIGIT, parts
+    if name.startswith(("LATIN", "GREEK")):
+        bare = "".join(part for part in parts if not _is_mark(part)).casefold()
+        return PLAIN_LETTER, "".join(_without_stroke(letter) for letter in bare)
+    return UNSPACED_LETTER if _UNSPACED_SCRIPTS.match(name) else LETTER, parts.casefold()
+
+
+def _without_stroke(letter: str) -> str:
+    """Unicode does not decompose ø, ł or ı, but readers take them for accented letters."""
+    plain = _LATIN_WITH_STROKE.fullmatch(unicodedata.name(letter, ""))
+    return plain[1].lower() if plain else _LIGATURES.get(letter, letter)
+
+
+def load_page(page: int) -> None:
+    for point in range(page << PAGE_BITS, (page + 1) << PAGE_BITS):
+        character = chr(point)
+        kind, folded = describe(character)
+        for place, part in enumerate(folded):
+            FOLDS[point, place] = ord(part) | unicodedata.combining(part) << CLASS_SHIFT
+        KINDS[point] = kind | (LOWER_CASE if character.islower() else 0)
+
+
+load_page(0)

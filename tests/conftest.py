@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    """The folder of public corpora. They are not part of the project, so only CI insists on them."""
+    folder = Path(os.environ.get("FILTERD_CORPORA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "reuters").is_dir():
+        give_up = pytest.fail if os.environ.get("FILTERD_REQUIRE_ALL") else pytest.skip
+        give_up(f"no corpora in {folder}; set FILTERD_CORPORA")
+    return folder.resolve()
