@@ -1,0 +1,82 @@
+"""Reading documents for a command: the `--field` option, rejects on standard error, and the exit status."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from filterd.cli.terminal import say
+from filterd.errors import FilterdError
+
+if TYPE_CHECKING:
+    from filterd.inputs.chunks import Chunk
+    from filterd.inputs.files import Paths
+    from filterd.profile import Profile
+    from filterd.records import Document
+
+FieldOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field",
+        metavar="KEY=FIELD",
+        help="Read the documents' KEY as id, title, text, html, timestamp or topics, as in summary=text. Repeatable.",
+        show_default=False,
+    ),
+]
+
+
+def parse_fields(fields: Sequence[str] | None) -> dict[str, str]:
+    """Turn the values of `--field` into a Decoder's aliases."""
+    aliases = {}
+    for mapping in fields or ():
+        name, _, field = mapping.rpartition("=")
+        if not name:
+            raise FilterdError(f"--field {mapping!r} must have the form KEY=FIELD, as in summary=text")
+        aliases[name] = field
+    return aliases
+
+
+class Reader:
+    """Reads a command's input, and reports each rejected record as it is met."""
+
+    def __init__(self, fields: Sequence[str] | None = None) -> None:
+        from filterd.inputs.decoding import Decoder
+
+        self.decoder = Decoder(parse_fields(fields))
+        self.rejected = 0
+
+    def reject(self, message: str) -> None:
+        self.rejected += 1
+        say(f"rejected {message}")
+
+    def chunks(self, paths: Paths) -> Iterator[Chunk]:
+        """Yield undecoded chunks. The caller passes their rejects to `reject`."""
+        from filterd.inputs.files import read_chunks
+
+        return read_chunks(paths, self.decoder)
+
+    def batches(self, paths: Paths) -> Iterator[list[Document]]:
+        for chunk in self.chunks(paths):
+            batch = chunk.decode()
+            for message in batch.rejects:
+                self.reject(message)
+            if batch.documents:
+                yield batch.documents
+
+    def documents(self, paths: Paths) -> Iterator[Document]:
+        for batch in self.batches(paths):
+            yield from batch
+
+    def profiles(self, folder: Path) -> list[Profile]:
+        from filterd.inputs.profiles import load_profiles
+
+        return load_profiles(folder, self.decoder, self.reject)
+
+    def finish(self) -> None:
+        """End the command with status 1 if any record was rejected."""
+        if self.rejected:
+            say(f"filterd: {self.rejected:,} {'record was' if self.rejected == 1 else 'records were'} rejected")
+            raise typer.Exit(1)

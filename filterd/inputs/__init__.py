@@ -1,0 +1,1 @@
+"""Reading what users bring: documents in every format, profiles, topic files, qrels and runs."""

@@ -1,0 +1,17 @@
+"""The limits on one document, and on how much of a user's value an error repeats."""
+
+MAX_DOCUMENT_BYTES = 16 << 20
+MAX_NESTING = 64
+MAX_ID_LENGTH = 4096
+
+TOO_LARGE = f"the record is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB"
+TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels"
+NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
+
+_LONGEST_QUOTE = 60
+
+
+def quote(value: object) -> str:
+    """Show a user's value in a message, cut short if it is long."""
+    shown = repr(value[: _LONGEST_QUOTE + 1] if isinstance(value, str) else value)
+    return shown if len(shown) <= _LONGEST_QUOTE else shown[:_LONGEST_QUOTE] + "…"
