@@ -22,6 +22,8 @@ CLASS_SHIFT = 24
 KINDS = np.zeros(0x110000, np.uint8)
 FOLDS = np.zeros((0x110000, MAX_FOLD), np.uint32)
 """Each character's folded code points, zero-padded, with the combining class above CLASS_SHIFT."""
+SPELLINGS = np.zeros((0x110000, MAX_FOLD), np.uint32)
+"""The same, decomposed but with case and accents kept."""
 
 _UNSPACED_SCRIPTS = re.compile(
     r"(HALFWIDTH |VERTICAL )?(CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|KANA|HENTAIGANA|HANGUL|HANGZHOU|BOPOMOFO|YI |THAI|LAO"
@@ -95,8 +97,10 @@ def load_page(page: int) -> None:
     for point in range(page << PAGE_BITS, (page + 1) << PAGE_BITS):
         character = chr(point)
         kind, folded = describe(character)
-        for place, part in enumerate(folded):
-            FOLDS[point, place] = ord(part) | unicodedata.combining(part) << CLASS_SHIFT
+        spelt = unicodedata.normalize("NFKD", character) if kind > SYMBOL else folded
+        for table, parts in ((FOLDS, folded), (SPELLINGS, spelt[:MAX_FOLD])):
+            for place, part in enumerate(parts):
+                table[point, place] = ord(part) | unicodedata.combining(part) << CLASS_SHIFT
         KINDS[point] = kind | (LOWER_CASE if character.islower() else 0)
 
 

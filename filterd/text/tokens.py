@@ -84,7 +84,7 @@ def tokenise(documents: Sequence[Document], magnitude_base: np.float32 = MAGNITU
     room = _most_tokens(buffer)
     columns = [np.empty(room, kind) for kind in (np.uint64, np.uint64, np.float32, np.uint32, np.uint32, np.uint8)]
     tokens = Tokens(buffer, offsets, bounds, *columns)
-    word = np.empty(2 * int(np.diff(offsets).max(initial=0)) + MAX_FOLD, np.uint32)
+    word = word_room(offsets)
     while True:
         missing_pages = np.zeros(len(characters.KINDS) >> PAGE_BITS, np.bool_)
         _scan(tokens, characters.KINDS, characters.FOLDS, np.float32(magnitude_base), word, missing_pages)
@@ -102,6 +102,11 @@ def tokenise_texts(texts: Sequence[str]) -> Tokens:
 def spelling(tokens: Tokens, token: int) -> str:
     """Return a token as it was written."""
     return tokens.buffer[tokens.starts[token] : tokens.ends[token]].tobytes().decode()
+
+
+def word_room(offsets: Array) -> Array:
+    """Return an array that can hold any word of these fields. No character folds to more than two a byte."""
+    return np.empty(2 * int(np.diff(offsets).max(initial=0)) + MAX_FOLD, np.uint32)
 
 
 @lean_kernel
@@ -141,6 +146,28 @@ def fold_token(buffer: Array, start: int, kinds: Array, folds: Array, word: Arra
 
     Marks are put in canonical order, and carry their combining class above CLASS_SHIFT.
     """
+    return _expand(buffer, start, kinds, folds, word, np.bool_(False))
+
+
+@inlined
+def spell_token(buffer: Array, start: int, kinds: Array, spellings: Array, word: Array) -> int:
+    """Like `fold_token`, but keep case and accents, and return only the number of characters."""
+    return _expand(buffer, start, kinds, spellings, word, np.bool_(True))[0]
+
+
+@inlined
+def code_of(word: Array, length: int) -> np.uint64:
+    """Return the code of the first characters of a folded word."""
+    code = np.uint64(0)
+    for place in range(length):
+        code = code * IDENTITY_BASE + np.uint64(word[place] & ((1 << CLASS_SHIFT) - 1))
+    return code
+
+
+@lean_kernel
+def _expand(
+    buffer: Array, start: int, kinds: Array, folds: Array, word: Array, keep_accents: np.bool_
+) -> tuple[int, int]:
     length = 0
     base = UNLOADED
     at = end = start
@@ -155,7 +182,7 @@ def fold_token(buffer: Array, start: int, kinds: Array, folds: Array, word: Arra
         end = at
         if kind != MARK:
             base = kind
-        elif base >= PLAIN_LETTER:
+        elif base >= PLAIN_LETTER and not keep_accents:
             continue
         for part in range(MAX_FOLD):
             folded = folds[point, part]

@@ -1,0 +1,208 @@
+"""The kernel that finds a document's keys, selects the rules posted under them, and evaluates those."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array, inlined, lean_kernel
+from filterd.rules import program as layout
+from filterd.rules.metadata import Values
+from filterd.rules.program import BOTH, FIRST_META, HOLDS, TITLE, Program
+from filterd.rules.terms import Alphabet, can_cut, match_end
+from filterd.text.tokens import UNSPACED, Tokens, code_of, fold_token
+
+_PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
+_META_SALT, _PAIR_FACTOR = np.uint64(layout.META_SALT), np.uint64(layout.PAIR_FACTOR)
+_SPREAD = np.uint64(layout.SPREAD)
+
+OCCURRENCE = np.dtype([("token", "u4"), ("segment", "i4"), ("previous", "i4")])
+"""A key at a token. A segment is a title, a text or a metadata value: an index into its Tokens' `bounds`."""
+
+
+class Scratch(NamedTuple):
+    """What is known of the document at hand. An entry counts only if it has that document's stamp, so none is reset."""
+
+    stamp: Array  # int64[1]: even, and new for each document
+    key_stamps: Array  # int64
+    last_occurrences: Array  # int32: of each key
+    term_stamps: Array  # int64: the stamp, plus 1 where the term matches
+    rule_stamps: Array  # int64
+    found_keys: Array  # int32
+    candidates: Array  # int32
+
+
+def make_scratch(program: Program) -> Scratch:
+    keys, rules = len(program.hashes), len(program.entries)
+    return Scratch(
+        stamp=np.zeros(1, np.int64),
+        key_stamps=np.zeros(keys, np.int64),
+        last_occurrences=np.zeros(keys, np.int32),
+        term_stamps=np.zeros(len(program.terms), np.int64),
+        rule_stamps=np.zeros(rules, np.int64),
+        found_keys=np.zeros(keys, np.int32),
+        candidates=np.zeros(rules + 1, np.int32),
+    )
+
+
+class Batch(NamedTuple):
+    tokens: Tokens
+    values: Values
+    alphabet: Alphabet
+    occurrences: Array  # OCCURRENCE: room for those of any one document
+
+
+@lean_kernel
+def evaluate(
+    program: Program, scratch: Scratch, batch: Batch, select: bool, document: int, pairs: Array, verdicts: Array
+) -> tuple[int, int]:
+    """Evaluate rules on the documents from `document` on, in one of two ways.
+
+    With `select`, write the (document, rule) pairs that hold into the columns of `pairs` while there is room.
+    Without, write the verdict on each given pair. Return the next document and the number of pairs.
+    """
+    bounds = batch.tokens.bounds
+    count = 0
+    while 2 * document + 1 < len(bounds):
+        if select and count + len(program.entries) > pairs.shape[1]:
+            break
+        if not select:
+            if count == pairs.shape[1]:
+                break
+            document = pairs[0, count]
+        scratch.stamp[0] += 2
+        is_empty = bounds[2 * document] == bounds[2 * document + 2]
+        found = _find_keys(program, scratch, batch, document)
+        selected = _select(program, scratch, found) if select else 0
+        place = 0
+        while place < selected if select else count < pairs.shape[1] and pairs[0, count] == document:
+            rule = scratch.candidates[place] if select else pairs[1, count]
+            holds = not is_empty and _holds(program, scratch, batch, rule)
+            if select:
+                pairs[0, count] = document
+                pairs[1, count] = rule
+            else:
+                verdicts[count] = holds
+            count += holds or not select
+            place += 1
+        document += 1
+    return document, count
+
+
+@inlined
+def _find_keys(program: Program, scratch: Scratch, batch: Batch, document: int) -> int:
+    """Note where each key occurs in a document, and return the number of distinct ones."""
+    counts = (0, 0)
+    first_value = batch.values.bounds[document]
+    for part in range(2 + batch.values.bounds[document + 1] - first_value):
+        value = first_value + part - 2
+        tokens = batch.tokens if part < 2 else batch.values.tokens
+        segment = 2 * document + part if part < 2 else 2 * value + 1
+        salt = np.uint64(0) if part < 2 else _META_SALT * np.uint64(batch.values.fields[value])
+        low, high = np.uint64(tokens.bounds[segment]), np.uint64(tokens.bounds[segment + 1])
+
+        for at in range(low, high):
+            counts = _note(program, scratch, batch, tokens.codes[at] + salt, at, segment, counts)
+        if program.has_pairs:
+            for at in range(low + np.uint64(1), high):
+                if tokens.flags[at] & UNSPACED:
+                    pair = tokens.codes[at - np.uint64(1)] * _PAIR_FACTOR + tokens.codes[at]
+                    counts = _note(program, scratch, batch, pair + salt, at, segment, counts)
+        if len(program.prefix_lengths):
+            kinds, folds, _, word = batch.alphabet
+            for at in range(low, high):
+                start: Any = np.int64(tokens.starts[at])
+                stem = tokens.stems[at] + _STEM_SALT + salt
+                if program.short_initials[tokens.buffer[start]] or _may_be_key(program, stem):
+                    length = fold_token(tokens.buffer, start, kinds, folds, word)[0]
+                    for prefix in program.prefix_lengths:
+                        if prefix > length:
+                            break
+                        if can_cut(word, length, prefix):
+                            code = code_of(word, prefix) + _PREFIX_SALT + salt
+                            counts = _note(program, scratch, batch, code, at, segment, counts)
+    return counts[0]
+
+
+@inlined
+def _may_be_key(program: Program, hashed: np.uint64) -> bool:
+    place = hashed * _SPREAD >> program.sieve_shift
+    return bool(program.sieve[place >> np.uint64(3)] >> (place & np.uint64(7)) & np.uint64(1))
+
+
+@inlined
+def _note(
+    program: Program, scratch: Scratch, batch: Batch, hashed: np.uint64, at: int, segment: int, counts: tuple[int, int]
+) -> tuple[int, int]:
+    """Record an occurrence if the hash is a key's. `counts` are those of distinct keys and of occurrences so far."""
+    if not _may_be_key(program, hashed):
+        return counts
+    slot = hashed * _SPREAD >> program.slot_shift
+    while program.slots[slot] >= 0 and program.hashes[np.uint64(program.slots[slot])] != hashed:
+        slot = (slot + np.uint64(1)) & np.uint64(len(program.slots) - 1)
+    key = program.slots[slot]
+    if key < 0:
+        return counts
+    found, occurred = counts
+    is_new = scratch.key_stamps[key] != scratch.stamp[0]
+    occurrence = batch.occurrences[occurred]
+    occurrence.token = at
+    occurrence.segment = segment
+    occurrence.previous = -1 if is_new else scratch.last_occurrences[key]
+    scratch.last_occurrences[key] = occurred
+    if is_new:
+        scratch.key_stamps[key] = scratch.stamp[0]
+        scratch.found_keys[found] = key
+    return found + is_new, occurred + 1
+
+
+@inlined
+def _select(program: Program, scratch: Scratch, found: int) -> int:
+    """List the document's candidate rules, each once, and return their number."""
+    stamp = scratch.stamp[0]
+    count = 0
+    for rule in program.unindexed:
+        scratch.candidates[count] = rule
+        count += 1
+    for place in range(found):
+        key = scratch.found_keys[place]
+        for posting in range(program.posting_bounds[key], program.posting_bounds[key + 1]):
+            rule = program.postings[posting]
+            scratch.candidates[count] = rule
+            count += scratch.rule_stamps[rule] != stamp
+            scratch.rule_stamps[rule] = stamp
+    return count
+
+
+@inlined
+def _holds(program: Program, scratch: Scratch, batch: Batch, rule: int) -> bool:
+    stamp = scratch.stamp[0]
+    at = program.entries[rule]
+    while at >= 0:
+        branch = program.branches[at]
+        matches = scratch.key_stamps[branch.key] == stamp
+        if matches and branch.term >= 0:
+            if scratch.term_stamps[branch.term] < stamp:
+                scratch.term_stamps[branch.term] = stamp + _occurs(program, scratch, batch, program.terms[branch.term])
+            matches = scratch.term_stamps[branch.term] > stamp
+        at = branch.if_true if matches else branch.if_false
+    return bool(at == HOLDS)
+
+
+@inlined
+def _occurs(program: Program, scratch: Scratch, batch: Batch, term: Any) -> bool:
+    for place in range(term.first_key, term.end_key):
+        if scratch.key_stamps[program.term_keys[place]] != scratch.stamp[0]:
+            return False
+    tokens = batch.values.tokens if term.field >= FIRST_META else batch.tokens
+    steps = program.steps[term.first_step : term.end_step]
+    at = scratch.last_occurrences[program.term_keys[term.first_key]]
+    while at >= 0:
+        occurrence = batch.occurrences[at]
+        segment: Any = np.int64(occurrence.segment)
+        start: Any = np.int64(occurrence.token)
+        slop: Any = np.int64(term.slop)
+        in_field = term.field == BOTH or (segment % 2 == 0) == (term.field == TITLE)
+        if in_field and match_end(steps, slop, tokens, segment, start, batch.alphabet) >= 0:
+            return True
+        at = occurrence.previous
+    return False

@@ -1,0 +1,54 @@
+"""Compiled rules, as the kernels read them.
+
+A key is something that a document can contain: a word, a prefix, or two neighbouring characters of a script without
+spaces. The kernels find a document's keys in one pass, and evaluate only the rules that are posted under them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array
+
+HOLDS, FAILS = -1, -2
+"""Where a rule's branches end."""
+
+BOTH, TITLE, TEXT, FIRST_META = range(4)
+"""Fields. The metadata keys that the rules name are numbered from FIRST_META."""
+
+# A key's hash is a word code plus salts.
+PREFIX_SALT = 0xD6E8FEB86659FD93
+STEM_SALT = 0xA0761D6478BD642F  # marks the stems of long prefixes, so that most words need no folding
+META_SALT = 0xE7037ED1A0B428DB  # times the field
+PAIR_FACTOR = 0x8EBC6AF09C88C6E3  # times the first character's code
+SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its slot
+
+STEP = np.dtype(
+    [("link", "i4"), ("code", "u8"), ("stem", "u8"), ("prefix", "i4"), ("cased_code", "u8"), ("cased_prefix", "i4")],
+    align=True,
+)
+TERM = np.dtype([(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")])
+BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false")])
+"""A test of one term, and the branches to take next. `key` is one that the term needs; where having it is enough,
+`term` is -1."""
+
+
+class Program(NamedTuple):
+    entries: Array  # int32: each rule's first branch
+    branches: Array  # BRANCH
+    terms: Array  # TERM
+    steps: Array  # STEP
+    term_keys: Array  # int32: the keys that each term needs, starting with that of its first step
+
+    sieve: Array  # uint8: a bit for each value of a spread hash's top bits, set where a key may have it
+    sieve_shift: np.uint64
+    slots: Array  # int32: an open-addressed table of keys, -1 where empty
+    slot_shift: np.uint64
+    hashes: Array  # uint64: of each key
+    posting_bounds: Array  # int32: key k makes candidates of `postings[posting_bounds[k]:posting_bounds[k+1]]`
+    postings: Array  # int32
+    unindexed: Array  # int32: the rules that need no key, such as `NOT lottery`
+
+    prefix_lengths: Array  # int32, ascending
+    short_initials: Array  # bool: the first bytes of words that may start with a prefix shorter than a stem
+    has_pairs: bool

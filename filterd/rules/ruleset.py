@@ -1,0 +1,77 @@
+"""Many rules, run together over batches of documents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.records import Document
+from filterd.rules.compiler import Compiler
+from filterd.rules.evaluation import OCCURRENCE, Batch, evaluate, make_scratch
+from filterd.rules.highlights import Highlight, highlights
+from filterd.rules.metadata import Metadata
+from filterd.rules.syntax import parse_rule
+from filterd.rules.terms import alphabet_for
+from filterd.text.tokens import Tokens
+
+_PAIRS_A_CALL = 1 << 14
+
+
+class RuleSet:
+    """Rules, numbered in the order given. No rule holds on an empty document. Not thread-safe.
+
+    >>> from filterd.text.tokens import tokenise
+    >>> documents = [Document("1", text="Ferry strike ends"), Document("2", text="Exporters gain")]
+    >>> RuleSet(["export*", "ferry AND NOT bus"]).matches(documents, tokenise(documents))
+    (array([0, 1]), array([1, 0]))
+    """
+
+    def __init__(self, rules: Sequence[str]) -> None:
+        self.rules = list(rules)
+        compiled = Compiler([parse_rule(rule) for rule in rules])
+        self._program = compiled.program
+        self._metadata = Metadata(compiled.fields)
+        self._scratch = make_scratch(self._program)
+        self._pairs = np.empty((2, len(rules) + _PAIRS_A_CALL), np.int64)
+
+    def matches(self, documents: Sequence[Document], tokens: Tokens, *, indexed: bool = True) -> tuple[Array, Array]:
+        """Return the documents and rules of the pairs that hold, sorted by document and then by rule.
+
+        Without `indexed`, every rule is evaluated on every document, to the same result.
+        """
+        if not indexed or not self.rules:
+            every = np.indices((len(documents), len(self.rules)), np.int64).reshape(2, -1)
+            found = every[:, self.holds(documents, tokens, every[0], every[1])]
+            return found[0].copy(), found[1].copy()
+        batch = self._batch(documents, tokens)
+        no_verdicts = np.empty(0, np.bool_)
+        parts = [np.empty(0, np.int64)]
+        done = 0
+        while done < len(documents):
+            done, count = evaluate(self._program, self._scratch, batch, True, done, self._pairs, no_verdicts)
+            parts.append(self._pairs[0, :count] << 32 | self._pairs[1, :count])
+        packed = np.sort(np.concatenate(parts))
+        return packed >> 32, packed & 0xFFFFFFFF
+
+    def holds(
+        self, documents: Sequence[Document], tokens: Tokens, document_indices: Array, rule_indices: Array
+    ) -> Array:
+        """Return whether each given rule holds on its document. Pairs sorted by document cost least."""
+        pairs = np.array([document_indices, rule_indices], np.int64)
+        verdicts = np.zeros(pairs.shape[1], np.bool_)
+        if len(verdicts):
+            if pairs.min() < 0 or pairs[0].max() >= len(documents) or pairs[1].max() >= len(self.rules):
+                raise IndexError("no such document or rule")
+            evaluate(self._program, self._scratch, self._batch(documents, tokens), False, 0, pairs, verdicts)
+        return verdicts
+
+    def highlights(self, document: Document, rule_index: int) -> list[Highlight]:
+        """Return the field, start and end, in characters, of the words that make a rule hold; none if it fails."""
+        return highlights(document, parse_rule(self.rules[rule_index]))
+
+    def _batch(self, documents: Sequence[Document], tokens: Tokens) -> Batch:
+        values = self._metadata.values(documents)
+        sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds])
+        keys_a_token = 2 + len(self._program.prefix_lengths)
+        occurrences = np.empty(int(sizes.max(initial=0)) * keys_a_token, OCCURRENCE)
+        return Batch(tokens, values, alphabet_for(tokens, values.tokens), occurrences)

@@ -1,0 +1,177 @@
+"""From a rule's text to its tree, or to the position and reason of its fault."""
+
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from filterd.rules.lexemes import LEXEME, Lexeme, RuleError, read_field, read_phrase, read_word, refuse
+from filterd.rules.tree import And, Node, Not, Or, Term
+
+if TYPE_CHECKING:
+    from lark import Lark, Tree
+
+__all__ = ["RuleError", "parse_rule"]
+
+MAX_RULE_LENGTH = 200_000
+MAX_NESTING = 50
+
+# The grammar reads a rule's shape, which has one character a lexeme. Many rules share a shape, so few are parsed.
+_SHAPES: dict[str | None, str] = {
+    "word": "t", "phrase": "t", "field": "f", "unclosed": "?",
+    "and": "&", "or": "|", "not": "!", "open": "(", "close": ")",
+}
+_GRAMMAR = """
+    ?any: all ("|" all)*
+    ?all: operand ("&" operand | without)*
+    without: NOT operand
+    ?operand: term | group | negation | scoped
+    negation: "!" operand
+    scoped: FIELD (term | group | scoped)
+    group: "(" any ")"
+    term: TERM
+
+    NOT: "!"
+    FIELD: "f"
+    TERM: "t"
+"""
+_FOREIGN_OPERATORS = ("NEAR", "ONEAR", "ADJ", "WITHIN", "W", "PRE", "AROUND")
+
+
+def parse_rule(text: str) -> Node:
+    """Read a rule, or raise RuleError.
+
+    >>> parse_rule('title:"rate cut"~2')
+    Term(text='rate cut', slop=2, field='title', cased=False)
+    """
+    if len(text) > MAX_RULE_LENGTH:
+        raise refuse(MAX_RULE_LENGTH, f"a rule may have at most {MAX_RULE_LENGTH:,} characters")
+    lexemes = list(LEXEME.finditer(text))
+    shape = "".join([_SHAPES[lexeme.lastgroup] for lexeme in lexemes])
+    structure = _parse_shape(shape)
+    if isinstance(structure, int):
+        raise _explain(lexemes, shape, structure)
+    rule = _build(structure, lexemes, "", False, 0)
+    if "!" in shape and (term := _contradiction(rule)):
+        raise refuse(lexemes[shape.index("!")].start(), f"the rule both needs and excludes {term.text!r}")
+    return rule
+
+
+@cache
+def _parser() -> "Lark":
+    from lark import Lark  # late, because a model without rules never needs it
+
+    return Lark(_GRAMMAR, start="any", parser="lalr")
+
+
+@lru_cache(maxsize=4096)
+def _parse_shape(shape: str) -> "Tree[Any] | int":
+    """Return the structure, or the index of the first lexeme that does not fit."""
+    from lark import UnexpectedInput, UnexpectedToken
+
+    try:
+        return _parser().parse(shape)
+    except UnexpectedInput as error:
+        at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+        return len(shape) if at_end else error.pos_in_stream or 0
+
+
+def _build(structure: "Tree[Any]", lexemes: list[Lexeme], field: str, cased: bool, depth: int) -> Node:
+    kind, children = structure.data, structure.children
+    if kind == "term":
+        lexeme = lexemes[children[0].start_pos]  # type: ignore[union-attr]
+        text, slop = read_phrase(lexeme) if lexeme.lastgroup == "phrase" else (read_word(lexeme), 0)
+        return Term(text, slop, field, cased)
+    if kind in ("any", "all"):
+        if kind == "any":
+            _refuse_ambiguous_not(children, lexemes)
+        operands = tuple([_build(child, lexemes, field, cased, depth) for child in children])
+        return Or(operands) if kind == "any" else And(operands)
+    if depth == MAX_NESTING:
+        raise refuse(_first_lexeme(structure, lexemes).start(), f"a rule may nest at most {MAX_NESTING} deep")
+    if kind == "scoped":
+        lexeme = _first_lexeme(structure, lexemes)
+        name = read_field(lexeme)
+        if name != "cased" and field not in ("", name):
+            raise refuse(lexeme.start(), f"{name}: cannot be inside {field}:")
+        field, cased = (field, True) if name == "cased" else (name, cased)
+    operand = _build(children[-1], lexemes, field, cased, depth + 1)
+    return Not(operand) if kind in ("negation", "without") else operand
+
+
+def _first_lexeme(structure: Any, lexemes: list[Lexeme]) -> Lexeme:
+    while not isinstance(structure, str):
+        structure = structure.children[0]
+    return lexemes[structure.start_pos]  # type: ignore[attr-defined, no-any-return]
+
+
+def _refuse_ambiguous_not(alternatives: list[Any], lexemes: list[Lexeme]) -> None:
+    """In `a OR b NOT c`, Lucene excludes c from both, and Boolean precedence from b alone."""
+    for alternative in alternatives:
+        for operand in alternative.children if alternative.data == "all" else ():
+            if operand.data == "without":
+                reason = "it is unclear what this NOT applies to; write (a OR b) NOT c, or a OR (b NOT c)"
+                raise refuse(_first_lexeme(operand, lexemes).start(), reason)
+
+
+def _contradiction(rule: Node) -> Term | None:
+    """Return a term that the rule both needs and excludes, as in `a AND NOT (a OR b)`."""
+    settled: dict[Term, bool] = {}
+    pending = [(rule, True)]
+    while pending:
+        node, wanted = pending.pop()
+        if isinstance(node, Term):
+            if settled.setdefault(node, wanted) != wanted:
+                return node
+        elif isinstance(node, Not):
+            pending.append((node.operand, not wanted))
+        elif isinstance(node, And) == wanted:
+            pending += [(operand, wanted) for operand in node.operands]
+    return None
+
+
+def _explain(lexemes: list[Lexeme], shape: str, at: int) -> RuleError:
+    """Say why the lexeme at `at`, or the end of the rule, does not fit."""
+    if not lexemes:
+        return refuse(0, "the rule is empty")
+    # A curly quote or a foreign operator breaks the structure too, and is the better thing to report.
+    for lexeme in lexemes[: at + 1]:
+        if lexeme.lastgroup in ("word", "field"):
+            (read_word if lexeme.lastgroup == "word" else read_field)(lexeme)
+    if "?" in shape:
+        return refuse(lexemes[shape.index("?")].start(), "this quotation mark is never closed")
+
+    before, found = shape[:at][-1:], shape[at : at + 1]
+    if before in ("t", ")") and found in ("t", "f", "("):
+        return _explain_missing_operator(lexemes[at - 1], lexemes[at])
+    if found == ")" and shape.count("(", 0, at) == shape.count(")", 0, at):
+        return refuse(lexemes[at].start(), "this parenthesis closes nothing")
+    if before == "f" and found == "!":
+        return refuse(lexemes[at].start(), f"NOT goes before the field, as in NOT {lexemes[at - 1][0]}word")
+    if found in ("&", "|") and before in ("", "("):
+        return refuse(lexemes[at].start(), f"a term must come before {lexemes[at][0]}")
+    if before not in ("t", ")"):
+        return refuse(lexemes[at - 1].start(), f"a term must follow {lexemes[at - 1][0]}")
+    return refuse(lexemes[_unclosed_parenthesis(shape)].start(), "this parenthesis is never closed")
+
+
+def _explain_missing_operator(left: Lexeme, right: Lexeme) -> RuleError:
+    for lexeme in (right, left):
+        capitals = lexeme[0].upper()
+        if capitals in ("AND", "OR", "NOT"):
+            reason = f"write {capitals} in capitals; to match the word, put the whole phrase in double quotes"
+            return refuse(lexeme.start(), reason)
+    if right[0].partition("/")[0].rstrip("0123456789") in _FOREIGN_OPERATORS:
+        return refuse(right.start(), f'{right[0]} is not an operator; for words near each other write "rate cut"~2')
+    if left[0].startswith("'"):
+        return refuse(left.start(), "single quotes do not make a phrase; use double quotes")
+    reason = f"AND or OR is missing between {left[0][-30:]!r} and {right[0][:30]!r}; a phrase needs double quotes"
+    return refuse(right.start(), reason)
+
+
+def _unclosed_parenthesis(shape: str) -> int:
+    opened = []
+    for at, symbol in enumerate(shape):
+        if symbol == "(":
+            opened.append(at)
+        elif symbol == ")":
+            opened.pop()
+    return opened[-1]
