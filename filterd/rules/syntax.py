@@ -16,8 +16,15 @@ MAX_NESTING = 50
 
 # The grammar reads a rule's shape, which has one character a lexeme. Many rules share a shape, so few are parsed.
 _SHAPES: dict[str | None, str] = {
-    "word": "t", "phrase": "t", "field": "f", "unclosed": "?",
-    "and": "&", "or": "|", "not": "!", "open": "(", "close": ")",
+    "word": "t",
+    "phrase": "t",
+    "field": "f",
+    "unclosed": "?",
+    "and": "&",
+    "or": "|",
+    "not": "!",
+    "open": "(",
+    "close": ")",
 }
 _GRAMMAR = """
     ?any: all ("|" all)*
@@ -100,7 +107,7 @@ def _build(structure: "Tree[Any]", lexemes: list[Lexeme], field: str, cased: boo
 def _first_lexeme(structure: Any, lexemes: list[Lexeme]) -> Lexeme:
     while not isinstance(structure, str):
         structure = structure.children[0]
-    return lexemes[structure.start_pos]  # type: ignore[attr-defined, no-any-return]
+    return lexemes[structure.start_pos]  # type: ignore[attr-defined]
 
 
 def _refuse_ambiguous_not(alternatives: list[Any], lexemes: list[Lexeme]) -> None:

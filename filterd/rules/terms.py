@@ -141,7 +141,9 @@ def _continues(tokens: Tokens, at: int, direction: int, low: int, high: int) -> 
         is_ascii = tokens.buffer[tokens.starts[mark]] < 0x80  # a full-width comma parts clauses, with no space
         return bool(code == _DOT or (code == _COMMA and is_ascii))
     return (
-        bool(code == _DOT or code == _AMPERSAND) and _is_single_letter(tokens, at) and _is_single_letter(tokens, other)
+        bool((code == _DOT) | (code == _AMPERSAND))
+        and _is_single_letter(tokens, at)
+        and _is_single_letter(tokens, other)
     )
 
 

@@ -67,7 +67,7 @@ class Tokens(NamedTuple):
     flags: Array  # uint8
 
 
-def tokenise(documents: Sequence[Document], magnitude_base: np.float32 = MAGNITUDE_BASE) -> Tokens:
+def tokenise(documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BASE) -> Tokens:
     """Tokenise a batch of under 4 GiB.
 
     >>> tokens = tokenise([Document("1", text="Café, CAFE")])
