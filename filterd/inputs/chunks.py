@@ -1,20 +1,20 @@
 """The units in which documents leave a file."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from filterd.errors import BadRecord
 from filterd.inputs import limits
 from filterd.inputs.blocks import BLOCK_BYTES, whole_lines
 from filterd.inputs.decoding import Decoder
-from filterd.records import Document
+from filterd.records import Document, Source
 
 _MOST_RECORDS = 2000
 
-Outcome = Document | str
-"""A record's document, or its rejection as "file:line: cause"."""
+Outcome = Document | str | None
+"""A record's document, or its rejection as "file:line: cause". None says that the reader is about to wait for input."""
 
 
 class Chunk(Protocol):
@@ -51,13 +51,17 @@ class JsonLines:
         return Batch(documents, rejects)
 
 
-def json_lines(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[Chunk]:
+def json_lines(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[JsonLines | Outcome]:
     for first, data in whole_lines(blocks):
-        yield (
-            Batch([], [f"{file}:{first}: {limits.TOO_LARGE}"])
-            if data is None
-            else JsonLines(decoder, file, first, data)
-        )
+        yield f"{file}:{first}: {limits.TOO_LARGE}" if data is None else JsonLines(decoder, file, first, data)
+        yield None
+
+
+def outcome_of(read: Callable[[Any, Source], Document], record: object, source: Source) -> Outcome:
+    try:
+        return read(record, source)
+    except BadRecord as error:
+        return f"{source['file']}:{source['line']}: {error}"
 
 
 class Batcher:
@@ -67,7 +71,7 @@ class Batcher:
         self._batch = Batch([], [])
         self._size = 0
 
-    def add(self, outcome: Outcome) -> Iterator[Batch]:
+    def add(self, outcome: Document | str) -> Iterator[Batch]:
         if isinstance(outcome, str):
             self._batch.rejects.append(outcome)
         else:

@@ -64,8 +64,8 @@ def _read_moment(value: object) -> datetime:
         raise ValueError
     text = value.strip()
     if _NUMBER.fullmatch(text):
-        if len(text.partition(".")[0]) in (4, 5):
-            raise BadRecord("could be a year, a spreadsheet's day number or epoch seconds")
+        if 4 <= len(text.partition(".")[0]) <= 8 and not _COMPACT.fullmatch(text):
+            raise BadRecord("could be a short date, a spreadsheet's day number or epoch seconds")
         return _from_number(float(text) if "." in text else int(text))
     try:
         return datetime.fromisoformat(text)

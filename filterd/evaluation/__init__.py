@@ -1,0 +1,1 @@
+"""TREC's measures of ranking and filtering, and their tables and plots."""
