@@ -7,17 +7,13 @@ import numpy as np
 
 from filterd.errors import FilterdError
 from filterd.kernel import Array
-from filterd.phrases.maximal import new_sieve, sift
 from filterd.phrases.search import DEPTH, FIRST, FOUND, FOUND_WORDS, LAST, PENDING, SUPPORT, WORK, Search, Text, explore
+from filterd.phrases.trie import new_trie, sift
 from filterd.progress import Progress, quiet
 
 _WORK_BETWEEN_REPORTS = 20_000_000
-_BYTES_TO_SIFT_A_WORD = 96
-
-
-class Budget(NamedTuple):
-    work: int = 20_000_000_000  # in steps, each a look at one word: the same job fails or passes on every machine
-    memory: int = 1 << 30  # in bytes, for the search and its results
+_LOOKUP = 4  # the steps that one look into the trie counts for
+_BYTES_TO_SIFT_A_WORD = 112
 
 
 class OverBudget(FilterdError):
@@ -28,6 +24,23 @@ class OverBudget(FilterdError):
             f"mining needs more than its {resource} budget of {limit}. Raise --min-support, set a lower --max-gap or "
             f"--max-word-frequency, drop words with --drop-stop-words or --drop-numbers, or raise --max-{resource}"
         )
+
+
+class Budget(NamedTuple):
+    work: int = 20_000_000_000  # in steps, each a look at one word: the same job fails or passes on every machine
+    memory: int = 1 << 30  # in bytes, for the search and its results
+    sharers: int = 1  # the jobs that use this memory at once
+
+    def check_work(self, steps: int) -> None:
+        if steps > self.work:
+            raise OverBudget("work", f"{self.work // 1_000_000:,} million steps")
+
+    def check_memory(self, words_found: int, other_bytes: int = 0) -> None:
+        if (words_found * _BYTES_TO_SIFT_A_WORD + other_bytes) * self.sharers > self.memory:
+            raise OverBudget("memory", f"{self.memory >> 20:,} MB")
+
+
+DEFAULT_BUDGET = Budget()
 
 
 class Sequences(NamedTuple):
@@ -73,7 +86,7 @@ def mine(
     max_word_frequency: int | None = None,
     owners: Array | None = None,
     cut_at: int | None = None,
-    budget: Budget = Budget(),  # noqa: B008
+    budget: Budget = DEFAULT_BUDGET,
     progress: Progress = quiet,
 ) -> Sequences:
     """Return each sequence of two words or more that is frequent and is part of no other frequent one, longest first.
@@ -89,6 +102,7 @@ def mine(
     """
     if min_support < 1 or (max_gap is not None and max_gap < 0):
         raise ValueError("min_support must be 1 or more, and max_gap 0 or more")
+    min_support = min(int(min_support), len(sentence_bounds))
     sentences = np.arange(len(sentence_bounds) - 1).repeat(sentence_bounds[1:] - sentence_bounds[:-1])
     owners = sentences if owners is None else owners[sentences]
     positions, supports = _frequent_words(words, owners, min_support, max_word_frequency)
@@ -100,7 +114,9 @@ def mine(
     found = positions[search.found_places[: search.counters[FOUND_WORDS]]]
     candidates = Sequences(words[found].astype(np.int32, copy=False), bounds_of(lengths), supports, found)
     # Peeling can find a sequence twice. The higher support is the true one, so that copy goes first.
-    return _keep_maximal(candidates.take(np.lexsort((-supports, -lengths))), search.counters[WORK], budget, progress)
+    return _keep_maximal(
+        candidates.take(np.lexsort((-supports, -lengths))), int(search.counters[WORK]), budget, progress
+    )
 
 
 def _frequent_words(words: Array, owners: Array, min_support: int, max_frequency: int | None) -> tuple[Array, Array]:
@@ -170,10 +186,9 @@ def _finish(
     counters, vocabulary = search.counters, len(search.supports)
     while True:
         work_limit = min(int(counters[WORK]) + _WORK_BETWEEN_REPORTS, budget.work + 1)
-        explore(text, search, int(min_support), gapped, int(max_length), work_limit)
-        _check_work(counters[WORK], budget)
-        if counters[FOUND_WORDS] * _BYTES_TO_SIFT_A_WORD + 2 * search.ends.nbytes > budget.memory:
-            raise OverBudget("memory", f"{budget.memory >> 20:,} MB")
+        explore(text, search, min_support, gapped, int(max_length), work_limit)
+        budget.check_work(int(counters[WORK]))
+        budget.check_memory(int(counters[FOUND_WORDS]), 2 * search.ends.nbytes)
         if not counters[PENDING]:
             return search
         search = _with_room(search, len(text.words))
@@ -200,17 +215,14 @@ def _with_room(search: Search, size: int) -> Search:
 
 
 def _keep_maximal(candidates: Sequences, work: int, budget: Budget, progress: Progress) -> Sequences:
-    sieve = new_sieve(candidates.words, candidates.bounds)
+    """The search cannot settle this: under a gap limit, a part of a frequent sequence may take no single insertion."""
+    trie = new_trie(candidates.words, candidates.bounds)
+    kept = np.ones(len(candidates.supports), np.bool_)
     judged = 0
     while True:
-        judged, more_work = sift(sieve, judged, _WORK_BETWEEN_REPORTS)
-        work += more_work
-        _check_work(work, budget)
-        if judged == len(sieve.kept):
-            return candidates.take(sieve.kept.nonzero()[0])
-        progress("keeping maximal sequences", judged, len(sieve.kept))
-
-
-def _check_work(work: int, budget: Budget) -> None:
-    if work > budget.work:
-        raise OverBudget("work", f"{budget.work // 1_000_000:,} million steps")
+        judged, steps = sift(trie, candidates.words, candidates.bounds, kept, judged, _WORK_BETWEEN_REPORTS // _LOOKUP)
+        work += steps * _LOOKUP
+        budget.check_work(work)
+        if judged == len(kept):
+            return candidates.take(kept.nonzero()[0])
+        progress("keeping maximal sequences", judged, len(kept))

@@ -2,12 +2,14 @@
 
 The chance of a sequence comes from an absorbing Markov chain, whose state is the number of its words seen so far. The
 thesis raises the chain's matrix to a power through its Jordan form, which divides by differences of nearly equal
-probabilities. Stepping the chain gives the same values in the same O(length × words), with no subtraction to lose them.
+probabilities. Stepping the chain gives the same values in the same O(length × words), and loses no precision.
 """
 
 import numpy as np
 
-from filterd.kernel import Array, kernel
+from filterd.kernel import Array, inlined, lean_kernel
+
+_MOST_STATES_TO_SQUARE = 64
 
 
 def probability(word_probabilities: Array, length: int) -> float:
@@ -25,38 +27,79 @@ def expected_supports(
 ) -> Array:
     """Return in how many sentences each sequence `word_probabilities[bounds[s]:bounds[s+1]]` would occur by chance.
 
-    This is exact without a gap limit. Under one it is an upper bound: the lesser, for each sentence, of that chance and
-    the expected number of occurrences within the limit, which is close to the truth unless the words are very common.
+    This is exact without a gap limit. Under one it is an upper bound, close to the truth unless the words are very
+    common: no more than that, and no more than the chance of one placement of the words, times the placements.
     """
-    histogram = np.bincount(sentence_lengths, minlength=1)
-    stride = 0 if max_gap is None or max_gap >= len(histogram) else max_gap + 1
-    return _expected_supports(np.ascontiguousarray(word_probabilities, np.float64), bounds, histogram, stride)
-
-
-@kernel
-def _expected_supports(word_probabilities: Array, bounds: Array, histogram: Array, stride: int) -> Array:
+    histogram = np.bincount(sentence_lengths)
+    lengths = histogram.nonzero()[0]
+    stride = 0 if max_gap is None or max_gap >= len(histogram) else int(max_gap) + 1
+    chances = np.ascontiguousarray(word_probabilities, np.float64)
     expected = np.zeros(len(bounds) - 1)
-    # For each sentence length, the chance of having seen the words so far, and the expected occurrences that end there.
-    seen, ending = np.empty(len(histogram)), np.empty(len(histogram))
-    for sequence in range(len(expected)):
-        for length in range(len(histogram)):
-            seen[length] = 1.0
-            ending[length] = word_probabilities[bounds[sequence]] if length else 0.0
-        for word in range(bounds[sequence], bounds[sequence + 1]):
-            chance = word_probabilities[word]
-            before, seen[0] = seen[0], 0.0
-            for length in range(1, len(histogram)):
-                before, seen[length] = seen[length], chance * before + (1 - chance) * seen[length - 1]
-            if stride and word > bounds[sequence]:
-                for length in range(len(histogram) - 1, 0, -1):
-                    ending[length] = 0.0
-                    for previous in range(max(0, length - stride), length):
-                        ending[length] += chance * ending[previous]
-        occurrences = 0.0
-        for length in range(len(histogram)):
-            occurrences += ending[length]
-            expected[sequence] += histogram[length] * (min(seen[length], occurrences) if stride else seen[length])
+    longest = int((bounds[1:] - bounds[:-1]).max(initial=0))
+    matrices = np.empty((2, _MOST_STATES_TO_SQUARE, _MOST_STATES_TO_SQUARE))
+    _add_expected(chances, bounds, lengths, histogram[lengths], stride, np.empty(longest + 1), matrices, expected)
     return expected
+
+
+@lean_kernel
+def _add_expected(
+    word_chances: Array,
+    bounds: Array,
+    lengths: Array,
+    counts: Array,
+    stride: int,
+    states: Array,
+    matrices: Array,
+    expected: Array,
+) -> None:
+    for sequence in range(len(expected)):
+        chances = word_chances[bounds[sequence] : bounds[sequence + 1]]
+        size = len(chances)
+        states[0] = 1.0
+        from_one_start = 1.0
+        for word in range(size):
+            states[word + 1] = 0.0
+            from_one_start *= chances[word] * (stride if word else 1)
+        for index in range(len(lengths)):
+            steps = lengths[index] - (lengths[index - 1] if index else 0)
+            if size < _MOST_STATES_TO_SQUARE and steps > 8 * size * size:
+                _leap(states, chances, steps, matrices)
+            else:
+                for _ in range(steps):
+                    _step(states, chances)
+            within_gap = from_one_start * max(0, lengths[index] - size + 1) if stride else 1.0
+            expected[sequence] += counts[index] * min(states[size], within_gap)
+
+
+@inlined
+def _step(states: Array, chances: Array) -> None:
+    """Read one more word. The last state absorbs."""
+    for state in range(len(chances) - 1, -1, -1):
+        states[state + 1] += states[state] * chances[state]
+        states[state] *= 1 - chances[state]
+
+
+@inlined
+def _leap(states: Array, chances: Array, steps: int, matrices: Array) -> None:
+    """Read many words by squaring the triangular matrix, so that one endless sentence does not slow every sequence."""
+    size = len(chances) + 1
+    power, square = matrices[0], matrices[1]
+    for row in range(size):
+        for column in range(size):
+            power[row, column] = row == column
+        _step(power[row], chances)
+    while steps:
+        for column in range(size - 1, -1, -1):
+            if steps & 1:
+                states[column] *= power[column, column]
+                for row in range(column):
+                    states[column] += states[row] * power[row, column]
+            for row in range(column + 1):
+                square[row, column] = 0.0
+                for middle in range(row, column + 1):
+                    square[row, column] += power[row, middle] * power[middle, column]
+        power, square = square, power
+        steps >>= 1
 
 
 def t_scores(supports: Array, expected: Array, sentence_count: int) -> Array:

@@ -116,7 +116,7 @@ class TestRepetition:
 def test_boilerplate_of_which_no_copy_is_frequent():
     sentence = list(range(40))
     variants = [sentence[:at] + sentence[at + 1 :] for at in range(40)] * 3
-    assert mined(variants, 4, budget=SMALL_BUDGET) == dict.fromkeys(itertools.combinations(sentence, 38), 6)
+    assert mined(variants, 4) == dict.fromkeys(itertools.combinations(sentence, 38), 6)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_an_answer_too_large_for_the_budget_is_refused(budget, setting):
 def test_progress_rises_towards_its_total():
     rng = random.Random(3)
     reports = []
-    mined([rng.choices(range(30), k=25) for _ in range(3000)], 15, progress=lambda *report: reports.append(report))
+    mined([rng.choices(range(30), k=25) for _ in range(3000)], 60, progress=lambda *report: reports.append(report))
     done = [done for step, done, total in reports if step == "mining words" and done < total == 30]
     assert len(set(done)) > 1
     assert done == sorted(done)

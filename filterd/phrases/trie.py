@@ -1,0 +1,129 @@
+"""Finding which of many sequences occur in a run of words, by walking a trie of them along it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array, inlined, lean_kernel
+
+KEY, SEQUENCE, SHORTEST, LATEST = range(4)
+"""A node's parent and word, the sequence that ends in it, the fewest words to one below, and where it last matched."""
+
+_ROOT = 0
+_EMPTY = -1
+_HASH_BASE = 0x5851F42D4C957F2D
+_NO_LIMIT = 1 << 62
+
+
+class Trie(NamedTuple):
+    """Good for one pass over a text, from left to right."""
+
+    nodes: Array  # int64: a hash table
+    active: Array  # int32, scratch: the nodes that the next word could extend
+    reached: Array  # int32, scratch: the nodes that it does lead to
+    hits: Array  # int32: the sequences in the last run walked
+
+
+def new_trie(words: Array, bounds: Array) -> Trie:
+    """Store the sequences `words[bounds[s]:bounds[s+1]]`. Of equal ones, only the first is ever reported."""
+    nodes = np.full((len(words) * 3 // 2 + 2, 4), _EMPTY)
+    _plant(nodes, words, bounds)
+    active, reached = np.empty((2, len(words) + 1), np.int32)
+    return Trie(nodes, active, reached, np.empty(len(bounds), np.int32))
+
+
+def stride_of(max_gap: int | None) -> int:
+    """Return how far apart two neighbours of a sequence may be."""
+    return _NO_LIMIT if max_gap is None else min(int(max_gap) + 1, _NO_LIMIT)
+
+
+@lean_kernel
+def sift(trie: Trie, words: Array, bounds: Array, kept: Array, sequence: int, work_limit: int) -> tuple[int, int]:
+    """Strike out each of the trie's own sequences, longest first, that is part of an earlier one.
+
+    Go on from `sequence` up to the work limit. Return the next sequence, and the work done.
+    """
+    work = 0
+    while sequence < len(kept) and work < work_limit:
+        if kept[sequence]:
+            count, steps = _walk(trie, words, bounds[sequence], bounds[sequence + 1], _NO_LIMIT)
+            work += steps
+            kept[sequence] = False  # unless it finds itself, it is a second copy
+            for hit in trie.hits[:count]:
+                if hit >= sequence:
+                    kept[hit] = hit == sequence
+        sequence += 1
+    return sequence, work
+
+
+@lean_kernel
+def locate(
+    trie: Trie, words: Array, bounds: Array, stride: int, sentence: int, pairs: Array, work_limit: int
+) -> tuple[int, int]:
+    """Fill `pairs` with a sentence and a sequence in it, from `sentence` on. Return the next one, and the rows used."""
+    rows = work = 0
+    while sentence < len(bounds) - 1 and rows + len(trie.hits) <= len(pairs) and work < work_limit:
+        count, steps = _walk(trie, words, bounds[sentence], bounds[sentence + 1], stride)
+        work += steps
+        for hit in trie.hits[:count]:
+            pairs[rows, 0], pairs[rows, 1] = sentence, hit
+            rows += 1
+        sentence += 1
+    return sentence, rows
+
+
+@inlined
+def _child(nodes: Array, parent: int, word: int) -> int:
+    """Return the slot of a node's child, or the empty one where it belongs."""
+    key = parent << 32 | word
+    slot = 1 + (((key * _HASH_BASE) >> 33 & 0x7FFFFFFF) * (len(nodes) - 1) >> 31)
+    while nodes[slot, KEY] != key and nodes[slot, KEY] != _EMPTY:
+        slot = slot + 1 if slot + 1 < len(nodes) else 1
+    return slot
+
+
+@lean_kernel
+def _plant(nodes: Array, words: Array, bounds: Array) -> None:
+    for sequence in range(len(bounds) - 1):
+        node, end = _ROOT, bounds[sequence + 1]
+        for place in range(bounds[sequence], end):
+            if not 0 < nodes[node, SHORTEST] < end - place:
+                nodes[node, SHORTEST] = end - place
+            child = _child(nodes, node, words[place])
+            nodes[child, KEY] = node << 32 | words[place]
+            node = child
+        if nodes[node, SEQUENCE] == _EMPTY:
+            nodes[node, SEQUENCE] = sequence
+
+
+@lean_kernel
+def _walk(trie: Trie, words: Array, start: int, end: int, stride: int) -> tuple[int, int]:
+    """Put the sequences that occur in `words[start:end]` into `hits`. Return their number, and the work done."""
+    nodes, active = trie.nodes, trie.active
+    active[0] = _ROOT
+    active_count = 1
+    hit_count = work = 0
+    for place in range(start, end):
+        if words[place] < 0:
+            continue
+        work += active_count
+        nodes[_ROOT, LATEST] = place
+        staying = reached_count = 0
+        for node in active[:active_count]:
+            if place - nodes[node, LATEST] <= stride and 0 < nodes[node, SHORTEST] <= end - place:
+                active[staying] = node
+                staying += 1
+                child = _child(nodes, np.int64(node), words[place])  # type: ignore[arg-type]
+                trie.reached[reached_count] = child
+                reached_count += nodes[child, KEY] != _EMPTY
+        active_count = staying
+        for node in trie.reached[:reached_count]:
+            is_new = nodes[node, LATEST] < start
+            if is_new and nodes[node, SEQUENCE] != _EMPTY:
+                trie.hits[hit_count] = nodes[node, SEQUENCE]
+                hit_count += 1
+            if is_new or place - nodes[node, LATEST] > stride:
+                active[active_count] = node
+                active_count += 1
+            nodes[node, LATEST] = place
+    return hit_count, work
