@@ -7,6 +7,7 @@ from filterd.evaluation.measures import RECALL_LEVELS, Evaluation, Measures, int
 
 _MOST_NAMED_TOPICS = 10  # as many as there are distinct colours
 _LONGEST_LABEL = 40
+_CJK_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Hiragino Sans GB", "Microsoft YaHei"}
 
 
 def plot_curves(evaluation: Evaluation, path: Path) -> None:
@@ -14,11 +15,13 @@ def plot_curves(evaluation: Evaluation, path: Path) -> None:
     try:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
+        from matplotlib.font_manager import fontManager
     except ImportError:
         raise FilterdError('plots need matplotlib; in a clone of filterd, run: pip install ".[plot]"') from None
 
+    fonts = ["DejaVu Sans", *sorted(_CJK_FONTS.intersection(fontManager.get_font_names()))]
     # Topics' names are text, not formulas.
-    with rc_context({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}):
+    with rc_context({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none", "font.family": fonts}):
         figure = Figure(figsize=(8, 5), layout="constrained")
         formats = figure.canvas.get_supported_filetypes()
         if path.suffix[1:].lower() not in formats:
@@ -30,7 +33,7 @@ def plot_curves(evaluation: Evaluation, path: Path) -> None:
         if count <= _MOST_NAMED_TOPICS:
             for topic, measures in evaluation.topics.items():
                 lines += axes.plot(RECALL_LEVELS, _curve(measures), linewidth=1.2)
-                labels.append(f"{topic[:_LONGEST_LABEL]} ({measures['map']:.3f})")
+                labels.append(f"{''.join(filter(str.isprintable, topic[:_LONGEST_LABEL]))} ({measures['map']:.3f})")
         else:
             curves = list(zip(*map(_curve, evaluation.topics.values()), strict=True))
             lines += axes.plot(RECALL_LEVELS, curves, color="tab:blue", linewidth=0.7, alpha=0.25)[:1]

@@ -46,7 +46,7 @@ def read_blocks(path: str) -> Iterator[bytes]:
     first = next(blocks, b"")
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Unreadable("the file is UTF-16; save it as UTF-8")
-    if first.startswith((b"%PDF-", b"PK\x03\x04")) or b"\0" in first[:64]:
+    if first.startswith((b"%PDF-", b"PK\x03\x04")) or first.count(0, 0, 256) > 3:
         raise Unreadable("the file is binary, or not UTF-8; save its text as UTF-8")
     yield first.removeprefix(codecs.BOM_UTF8)
     yield from blocks

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from types import MappingProxyType
@@ -101,7 +102,7 @@ class Decoder:
         topics = _read_topics(record.pop("topics")) if "topics" in record else ()
 
         document = Document(doc_id, title, text, timestamp, source, record, topics)
-        if "<" in text and has_markup(text[text.index("<") :]):
+        if "<" in text and has_markup(text):
             document.text = ""
             _add_html(document, text)
         if "html" in record:
@@ -223,7 +224,8 @@ def _read_topics(value: object) -> tuple[str, ...]:
     labels = value if isinstance(value, list | tuple) else [] if value is None else [value]
     if not all(type(label) in (str, int) for label in labels):
         raise BadRecord("topics must be a list of names")
-    return tuple(dict.fromkeys(name for label in labels if (name := str(label).strip())))
+    names = (unicodedata.normalize("NFC", str(label).strip()) for label in labels)  # as the names of profiles are
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _add_html(document: Document, html: str) -> None:

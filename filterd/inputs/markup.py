@@ -25,8 +25,12 @@ _ENTITY = re.compile(r"&(?:#[0-9]{1,10};?|#[xX][0-9a-fA-F]{1,8};?|[a-zA-Z][a-zA-
 _ENTITY_OR_CHARACTER = re.compile(_ENTITY.pattern + r"|\S")
 # An end tag, or one of the tags that never have one, spelled as no ticker is.
 _SIGN_OF_MARKUP = re.compile(r"<(?:/([a-zA-Z][a-zA-Z0-9]*+)\s*+>|br ?/?>|BR ?/>|img\s++[a-z-]++=)")
+_LONGEST_SIGN = 32
 _START_TAG = re.compile(r"<([a-zA-Z][a-zA-Z0-9]*+)[\s>]")
 _END_TAG = re.compile(r"</([a-zA-Z][^\s/<>]*+)")
+
+_ENDERS = frozenset().union(*ENDED_BY.values())
+_DEEPEST_IMPLIED_END = 12  # looking no further keeps the work linear
 
 _NO_GAP, _SPACE, _LINE, _PARAGRAPH = range(4)
 _GAPS = ("", " ", "\n", "\n\n")
@@ -54,8 +58,11 @@ def has_markup(text: str) -> bool:
     >>> has_markup("<b>Up</b>"), has_markup("<IBM> is up, as a<b")
     (True, False)
     """
+    # Half of all wire stories have a ticker. Searching only between the outermost brackets makes those cheap.
+    if not (first := _SIGN_OF_MARKUP.search(text, text.find("<"), text.rfind("<") + _LONGEST_SIGN)):
+        return False
     opened = None
-    for sign in _SIGN_OF_MARKUP.finditer(text):
+    for sign in _SIGN_OF_MARKUP.finditer(text, first.start()):
         if sign[1] is None:
             return True
         if opened is None:
@@ -160,8 +167,8 @@ class _Reader:
 
     def _start_tag(self, name: str, attributes: str, after: int) -> int:
         """Open an element, and return where markup resumes."""
-        while self._open and name in ENDED_BY.get(self._open[-1], ()):
-            self._close_innermost()
+        if name in _ENDERS:
+            self._close_elements_ended_by(name)
         # Pages hide their whole body only until a script has run.
         hidden = bool(attributes) and _hides(attributes) and name not in ("html", "body")
         if not hidden:
@@ -173,6 +180,17 @@ class _Reader:
         self._open.append(name)
         self._open_counts[name] = self._open_counts.get(name, 0) + 1
         return self._read_raw_text(name, after) if name in RAW else after
+
+    def _close_elements_ended_by(self, name: str) -> None:
+        """Close the likes of an open <li> at the next one, together with what was left open within its line."""
+        depth = len(self._open)
+        for inner, element in enumerate(reversed(self._open[-_DEEPEST_IMPLIED_END:]), 1):
+            if name in ENDED_BY.get(element, ()):
+                depth = len(self._open) - inner
+            elif element in _GAP_AT or element in UNSEEN or element == "ruby":
+                break
+        while len(self._open) > depth:
+            self._close_innermost()
 
     def _read_raw_text(self, name: str, start: int) -> int:
         end = next(_raw_text_end(name).finditer(self._html, start)).start()

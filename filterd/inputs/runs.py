@@ -1,21 +1,24 @@
 """What a system retrieved: a TREC run, or a file of matches."""
 
 import itertools
-import math
 import os
+import re
 from collections.abc import Iterable
 
 import msgspec
 
 from filterd.errors import FilterdError
 from filterd.inputs.blocks import read_lines
-from filterd.inputs.columns import split_rows
+from filterd.inputs.columns import Layout, read_rows
 from filterd.inputs.limits import quote
 
 Run = dict[str, dict[str, float]]
 """For each topic, the score of each retrieved document."""
 
 _Lines = Iterable[tuple[int, str]]
+
+_LAYOUT = Layout("a run", "topic Q0 docno rank score run_id", {6: (0, 2, 4), 5: (0, 2, 4)}, open_ended=True)
+_SCORE = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf|infinity)", re.IGNORECASE)
 
 
 class _Match(msgspec.Struct):
@@ -51,27 +54,11 @@ def _read_matches(lines: _Lines, path: str) -> Run:
 
 def _read_trec(lines: _Lines, path: str) -> Run:
     run: Run = {}
-    for number, row in split_rows(lines, 5):
-        if len(row) < 5:
-            raise FilterdError(
-                f"{path}:{number}: expected the columns `topic Q0 docno rank score run_id` of a run, but found "
-                f"{len(row)}: {quote(' '.join(row))}" + "; qrels come first, and the run second" * (len(row) == 4)
-            )
-        topic, _, doc_id, rank, written, *_ = row
-        if not run and rank.lower() == "rank":
-            continue
-        score = _number(written)
-        if math.isnan(score) or math.isnan(_number(rank)):
-            raise FilterdError(f"{path}:{number}: rank {quote(rank)} and score {quote(written)} must be numbers")
+    for line, topic, doc_id, value in read_rows(lines, path, _LAYOUT):
+        if not _SCORE.fullmatch(value):
+            raise FilterdError(f"{path}:{line}: the score {quote(value)} is not a number")
         scores = run.setdefault(topic, {})
         if doc_id in scores:
-            raise FilterdError(f"{path}:{number}: document {quote(doc_id)} is listed twice for topic {quote(topic)}")
-        scores[doc_id] = score
+            raise FilterdError(f"{path}:{line}: document {quote(doc_id)} is listed twice for topic {quote(topic)}")
+        scores[doc_id] = float(value)
     return run
-
-
-def _number(written: str) -> float:
-    try:
-        return float(written)
-    except ValueError:
-        return math.nan

@@ -56,9 +56,10 @@ def _choose(suffix: str, start: bytes, decoder: Decoder, in_folder: bool) -> _Re
         raise Unreadable("it has no <DOC>, <REUTERS> or <newsitem> element, and other XML is not read")
     if start.startswith(rb"{\rtf"):
         raise Unreadable("the file is rich text (RTF); save it as plain text")
-    if not in_folder and _starts_with_header(start, decoder):
+    is_prose = in_folder or suffix in (".txt", ".text", ".md")
+    if not in_folder and _starts_with_header(start, decoder, is_prose):
         return read_table
-    if in_folder or suffix in (".txt", ".text", ".md"):
+    if is_prose:
         return partial(read_single, field="text")
     return _json_reader(suffix, start)
 
@@ -68,7 +69,7 @@ def _json_reader(suffix: str, start: bytes) -> _Reader:
     return read_json_values if is_array or _JSON_OBJECT_OVER_LINES.match(start) else json_lines
 
 
-def _starts_with_header(start: bytes, decoder: Decoder) -> bool:
+def _starts_with_header(start: bytes, decoder: Decoder, may_be_prose: bool) -> bool:
     """Tell a table that has no telling name, such as one on standard input, from prose that has the word "text"."""
     first_line = start.partition(b"\n")[0].decode(errors="replace").strip()
     names = tuple(name.strip('"') for name in re.split(r"[\t,;|]", first_line))
@@ -76,4 +77,4 @@ def _starts_with_header(start: bytes, decoder: Decoder) -> bool:
         decoder.check_keys(names)
     except BadRecord:
         return False
-    return len(names) > 1 and all(len(name.split()) <= 3 and not name.startswith(" ") for name in names)
+    return not may_be_prose or (len(names) > 1 and not any(name.startswith(" ") for name in names))
