@@ -65,7 +65,9 @@ class Compiler:
         if step.prefix >= STEM_LENGTH:
             self._key(step.stem + program.STEM_SALT + salt, _RARE)
         elif step.prefix:
-            self._initials[:] = True
+            self._initials[0x80:] = True
+            if step.initial < 0x80:
+                self._initials[[step.initial, ord(chr(step.initial).upper())]] = True
         if step.prefix:
             return self._key(step.code + program.PREFIX_SALT + salt, _RARE if step.prefix > 3 else _FREQUENT)
         if step.code in self._stop_codes or step.code < 128:

@@ -9,7 +9,8 @@ from filterd.rules import program as layout
 from filterd.rules.metadata import Values
 from filterd.rules.program import BOTH, FIRST_META, HOLDS, TITLE, Program
 from filterd.rules.terms import Alphabet, can_cut, match_end
-from filterd.text.tokens import UNSPACED, Tokens, code_of, fold_token
+from filterd.text.tokens import UNSPACED, Tokens
+from filterd.text.words import code_of, fold_token
 
 _PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
 _META_SALT, _PAIR_FACTOR = np.uint64(layout.META_SALT), np.uint64(layout.PAIR_FACTOR)
@@ -58,34 +59,33 @@ def evaluate(
     """Evaluate rules on the documents from `document` on, in one of two ways.
 
     With `select`, write the (document, rule) pairs that hold into the columns of `pairs` while there is room.
-    Without, write the verdict on each given pair. Return the next document and the number of pairs.
+    Without, write the verdict on each given pair. Return the next document and the number of pairs. The two
+    ways share a kernel because it is slow to compile.
     """
     bounds = batch.tokens.bounds
+    room = pairs.shape[1]
     count = 0
-    while 2 * document + 1 < len(bounds):
-        if select and count + len(program.entries) > pairs.shape[1]:
-            break
-        if not select:
-            if count == pairs.shape[1]:
-                break
-            document = pairs[0, count]
+    while (2 * document + 1 < len(bounds) and count + len(program.entries) <= room) if select else count < room:
+        document = document if select else pairs[0, count]
         scratch.stamp[0] += 2
         is_empty = bounds[2 * document] == bounds[2 * document + 2]
         found = _find_keys(program, scratch, batch, document)
-        selected = _select(program, scratch, found) if select else 0
-        place = 0
-        while place < selected if select else count < pairs.shape[1] and pairs[0, count] == document:
+        wanted = _select(program, scratch, found) if select else _run_length(pairs[0], count)
+        for place in range(wanted):
             rule = scratch.candidates[place] if select else pairs[1, count]
             holds = not is_empty and _holds(program, scratch, batch, rule)
-            if select:
-                pairs[0, count] = document
-                pairs[1, count] = rule
-            else:
-                verdicts[count] = holds
+            pairs[0, count], pairs[1, count], verdicts[count] = document, rule, holds
             count += holds or not select
-            place += 1
         document += 1
     return document, count
+
+
+@inlined
+def _run_length(values: Array, start: int) -> int:
+    end = start + 1
+    while end < len(values) and values[end] == values[start]:
+        end += 1
+    return end - start
 
 
 @inlined

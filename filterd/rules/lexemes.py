@@ -26,13 +26,16 @@ LEXEME = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
+_CURLY_QUOTE = 'this is a typographic quotation mark; write phrases in straight quotes (")'
+_CURLY_END = re.compile(r"[“”]\)*\s+(AND|OR|NOT)\s")  # as in "a” AND “b", which is one phrase by its straight quotes
 _LITERAL = "; to match it as text, put the term in double quotes"
 _WORD_TRAPS = [
     (re.compile(pattern), reason)
     for pattern, reason in [
-        ("[“”„‟«»″＂「」『』]|^[‘‚‹]", 'this is a typographic quotation mark; write phrases in straight quotes (")'),
+        ("[“”„‟«»″＂「」『』]|^[‘‚‹]", _CURLY_QUOTE),
         ("[（）：＊～]", "this is a full-width character; write ( ) : * and ~ in ASCII" + _LITERAL),
         ("&&|^&$", "& is not an operator; write AND" + _LITERAL),
+        (r"(?<=[^\W\d_]{4})[&+](?=[^\W\d_]{3})", "& and + are not operators; write AND" + _LITERAL),
         (r"[|｜]", "| is not an operator; write OR" + _LITERAL),
         (r"^[-−‐‑‒–—－!！]", "a leading - or ! is not an operator; write NOT" + _LITERAL),
         (r"^[+＋]", "a leading + is not an operator; join the terms with AND" + _LITERAL),
@@ -105,6 +108,8 @@ def read_word(lexeme: Lexeme) -> str:
 
 def read_phrase(lexeme: Lexeme) -> tuple[str, int]:
     """Return the text of a term in quotes, and how many words may come between its words."""
+    if curly := _CURLY_END.search(lexeme["quoted"]):
+        raise refuse(lexeme.start("quoted") + curly.start(), _CURLY_QUOTE)
     text = _read_text(lexeme["quoted"], lexeme.start("quoted"))
     suffix, at = lexeme["suffix"], lexeme.start("suffix")
     if suffix is None:

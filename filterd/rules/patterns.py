@@ -13,23 +13,14 @@ import numpy as np
 from filterd.kernel import Array, lean_kernel
 from filterd.rules.tree import WILDCARD, Term
 from filterd.text import characters
-from filterd.text.tokens import (
-    JOINED,
-    UNSPACED,
-    WORD,
-    Tokens,
-    code_of,
-    fold_token,
-    spell_token,
-    tokenise_texts,
-    word_room,
-)
+from filterd.text.tokens import JOINED, UNSPACED, WORD, Tokens, tokenise_texts
+from filterd.text.words import code_of, fold_token, spell_token, word_room
 
 APART, NEXT, TOUCHING, UNBROKEN = range(4)
 """How a step follows the one before: after any punctuation and slop; as the next token; as the next token with no
 space before it; or as the next character of a word in a script without spaces."""
 
-_PROSE = frozenset(map(ord, '.,;:…"()[]«»‹›。、·・「」『』《》〈〉【】।॥،؛¿¡'))
+_PROSE = frozenset(map(ord, '.,;:…"()[]«»‹›。、·・「」『』《》〈〉【】।॥،؛¿¡་'))
 _APOSTROPHES = frozenset(map(ord, "'׳"))
 _SPACED_AT_WILL = frozenset(map(ord, "&/%="))
 
@@ -41,6 +32,7 @@ class Step(NamedTuple):
     prefix: int  # the folded length of a `prefix*`, or 0 for a whole word
     cased_code: int  # of the spelling with its case and accents, or 0 where they are ignored
     cased_prefix: int
+    initial: int  # the first folded character
 
 
 class _Token(NamedTuple):
@@ -51,15 +43,16 @@ class _Token(NamedTuple):
     length: int
     cased_code: int
     cased_length: int
+    initial: int
 
 
-_NOTHING = _Token(0, 0, 0, False, 0, 0, 0)
+_NOTHING = _Token(0, 0, 0, False, 0, 0, 0, 0)
 
 
 def patterns(terms: Sequence[Term]) -> Iterator[list[Step]]:
     """Yield each term's steps."""
     tokens = tokenise_texts([term.text for term in terms])
-    measures = np.zeros((3, len(tokens.codes)), np.uint64)
+    measures = np.zeros((4, len(tokens.codes)), np.uint64)
     word = word_room(tokens.offsets)
     _measure(tokens, characters.KINDS, characters.FOLDS, characters.SPELLINGS, word, measures)
     starred = tokens.buffer[tokens.ends] == ord(WILDCARD)
@@ -92,6 +85,7 @@ def _step(token: _Token, link: int, cased: bool) -> Step:
         token.length * is_prefix,
         token.cased_code if cased and token.flags & WORD else 0,
         token.cased_length * is_prefix,
+        token.initial,
     )
 
 
@@ -123,10 +117,11 @@ def _is_spaced_at_will(token: _Token) -> bool:
 
 @lean_kernel
 def _measure(tokens: Tokens, kinds: Array, folds: Array, spellings: Array, word: Array, measures: Array) -> None:
-    """Find each token's folded length, and its code and length with case and accents kept."""
+    """Find each token's folded length, its code and length with case and accents kept, and its initial."""
     for token in range(len(tokens.codes)):
         start = np.int64(tokens.starts[token])
         measures[0, token] = fold_token(tokens.buffer, start, kinds, folds, word)[0]  # type: ignore[arg-type]
+        measures[3, token] = word[0]
         length = spell_token(tokens.buffer, start, kinds, spellings, word)  # type: ignore[arg-type]
         measures[1, token] = code_of(word, length)
         measures[2, token] = length

@@ -24,7 +24,15 @@ PAIR_FACTOR = 0x8EBC6AF09C88C6E3  # times the first character's code
 SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its slot
 
 STEP = np.dtype(
-    [("link", "i4"), ("code", "u8"), ("stem", "u8"), ("prefix", "i4"), ("cased_code", "u8"), ("cased_prefix", "i4")],
+    [
+        ("link", "i4"),
+        ("code", "u8"),
+        ("stem", "u8"),
+        ("prefix", "i4"),
+        ("cased_code", "u8"),
+        ("cased_prefix", "i4"),
+        ("initial", "u4"),
+    ],
     align=True,
 )
 TERM = np.dtype([(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")])

@@ -44,11 +44,11 @@ class RuleSet:
             found = every[:, self.holds(documents, tokens, every[0], every[1])]
             return found[0].copy(), found[1].copy()
         batch = self._batch(documents, tokens)
-        no_verdicts = np.empty(0, np.bool_)
+        verdicts = np.empty(self._pairs.shape[1], np.bool_)
         parts = [np.empty(0, np.int64)]
         done = 0
         while done < len(documents):
-            done, count = evaluate(self._program, self._scratch, batch, True, done, self._pairs, no_verdicts)
+            done, count = evaluate(self._program, self._scratch, batch, True, done, self._pairs, verdicts)
             parts.append(self._pairs[0, :count] << 32 | self._pairs[1, :count])
         packed = np.sort(np.concatenate(parts))
         return packed >> 32, packed & 0xFFFFFFFF

@@ -153,6 +153,8 @@ def _explain(lexemes: list[Lexeme], shape: str, at: int) -> RuleError:
         return refuse(lexemes[at].start(), "this parenthesis closes nothing")
     if before == "f" and found == "!":
         return refuse(lexemes[at].start(), f"NOT goes before the field, as in NOT {lexemes[at - 1][0]}word")
+    if before == "f" and found in ("&", "|"):
+        return refuse(lexemes[at].start(), f'a term must follow the field; to match the word, write "{lexemes[at][0]}"')
     if found in ("&", "|") and before in ("", "("):
         return refuse(lexemes[at].start(), f"a term must come before {lexemes[at][0]}")
     if before not in ("t", ")"):

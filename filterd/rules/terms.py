@@ -7,23 +7,13 @@ import numpy as np
 from filterd.kernel import Array, inlined, lean_kernel
 from filterd.rules.patterns import APART, TOUCHING, UNBROKEN
 from filterd.text.characters import CLASS_SHIFT, FOLDS, KINDS, SPELLINGS
-from filterd.text.tokens import (
-    JOINED,
-    NUMBER,
-    STEM_LENGTH,
-    UNSPACED,
-    WORD,
-    Tokens,
-    code_of,
-    fold_token,
-    spell_token,
-    word_room,
-)
+from filterd.text.tokens import JOINED, NUMBER, STEM_LENGTH, UNSPACED, WORD, Tokens
+from filterd.text.words import code_of, fold_token, spell_token, word_room
 
 MAX_SKIPPED_MARKS = 500
 """Punctuation marks inside one match. The limit keeps a text of nothing but marks from costing its length squared."""
 
-_DOT, _COMMA, _PLUS, _HASH, _AMPERSAND = map(ord, ".,+#&")
+_DOT, _COMMA, _PLUS, _HASH, _AMPERSAND, _SMALL_A, _SMALL_Z = map(ord, ".,+#&az")
 _NUKTA_CLASS = 7
 
 
@@ -138,8 +128,9 @@ def _continues(tokens: Tokens, at: int, direction: int, low: int, high: int) -> 
         return False
     code = tokens.codes[mark]
     if tokens.flags[at] & tokens.flags[other] & NUMBER:
-        is_ascii = tokens.buffer[tokens.starts[mark]] < 0x80  # a full-width comma parts clauses, with no space
-        return bool(code == _DOT or (code == _COMMA and is_ascii))
+        place = np.int64(tokens.starts[mark])
+        is_comma = tokens.buffer[place] == _COMMA  # not the full-width one, which parts clauses with no space
+        return bool((code == _DOT or is_comma) and not _SMALL_A <= tokens.buffer[place - 1] | 32 <= _SMALL_Z)
     return (
         bool((code == _DOT) | (code == _AMPERSAND))
         and _is_single_letter(tokens, at)

@@ -10,16 +10,19 @@ import unicodedata
 
 import numpy as np
 
+from filterd.text import sentences
+
 UNLOADED, SPACE, NEWLINE, INVISIBLE, MARK, SYMBOL, UNSPACED_LETTER, LETTER, PLAIN_LETTER, DIGIT = range(10)
 """Kinds. A PLAIN_LETTER (Latin or Greek) sheds its accents. An UNSPACED_LETTER is a word by itself."""
 
 KIND_MASK = 15
-LOWER_CASE = 16
+ROLE_SHIFT = 4
 MAX_FOLD = 4
 PAGE_BITS = 8
 CLASS_SHIFT = 24
 
 KINDS = np.zeros(0x110000, np.uint8)
+"""Each character's kind, with its role in `sentences` above ROLE_SHIFT."""
 FOLDS = np.zeros((0x110000, MAX_FOLD), np.uint32)
 """Each character's folded code points, zero-padded, with the combining class above CLASS_SHIFT."""
 SPELLINGS = np.zeros((0x110000, MAX_FOLD), np.uint32)
@@ -32,14 +35,17 @@ _UNSPACED_SCRIPTS = re.compile(
 _LATIN_WITH_STROKE = re.compile(r"LATIN SMALL LETTER (?:DOTLESS )?([A-Z])(?: WITH .*)?")
 _LIGATURES = {"æ": "ae", "œ": "oe"}
 _PUNCTUATION_VARIANTS = {
-    **dict.fromkeys("‘’‚‛ʼʻʹ´`′＇", "'"),
-    **dict.fromkeys("“”„‟″", '"'),
-    **dict.fromkeys("−⁃", "-"),
+    **dict.fromkeys("‘’‚‛ʼʻʽʹʾʿˈˊˋꞌꞋ´`′＇｀՚", "'"),
+    **dict.fromkeys("“”„‟″ʺˮ", '"'),
+    **dict.fromkeys("−⁃˗➖⁻₋", "-"),
+    **dict.fromkeys("⁄∕", "/"),
     "♯": "#",
 }
 _LINE_BREAKS = "\n\v\f\x85\u2028\u2029"
-_ZERO_WIDTH_SPACE = "\u200b"
+_OTHER_SPACES = "\u200b\u1361\u2800\u3164\uffa0"  # zero-width, Ethiopic, and blanks that are used as spaces
 _INVISIBLE_MARKS_AND_FILLERS = re.compile("[\u034f\u0640\u115f\u1160\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+_LONE_JAMO = re.compile("[\u3131-\u318e\uffa1-\uffdc]")  # as in ㅠㅠ: no part of the syllable before
+_RADICALS = re.compile("[\u2e80-\u2fd5]")  # text copied from a PDF has these for the ideographs that they look like
 
 
 def describe(character: str) -> tuple[int, str]:
@@ -51,23 +57,28 @@ def describe(character: str) -> tuple[int, str]:
     category = unicodedata.category(character)
     if character in _LINE_BREAKS:
         return NEWLINE, ""
-    if category in ("Zs", "Cc") or character == _ZERO_WIDTH_SPACE:
+    if category in ("Zs", "Cc") or character in _OTHER_SPACES:
         return SPACE, ""
     if category == "Cf" or _INVISIBLE_MARKS_AND_FILLERS.match(character):
         return INVISIBLE, ""
-    if character in _PUNCTUATION_VARIANTS:
-        return SYMBOL, _PUNCTUATION_VARIANTS[character]
     if category == "Pd":
         return SYMBOL, "-"
     if category == "Nd":
         return DIGIT, str(unicodedata.digit(character))
+    canonical = unicodedata.normalize("NFD", character)
+    if canonical in _PUNCTUATION_VARIANTS:
+        return SYMBOL, _PUNCTUATION_VARIANTS[canonical]
 
-    parts = unicodedata.normalize("NFKD", character)
+    parts = character if character in "Ŀŀ" else unicodedata.normalize("NFKD", character)  # their dot splits no word
     bases = [part for part in parts if not _is_mark(part)]
-    if category[0] in "LMN" and all(base.isalnum() for base in bases) and len(parts) <= MAX_FOLD:
+    if _LONE_JAMO.match(character) or _RADICALS.match(character):
+        return UNSPACED_LETTER, parts
+    # A footnote's ¹ or a list's ① is no part of the word beside it, but the ₂ of CO₂ is.
+    is_letter = category[0] in "LM" or category == "Nl" or "₀" <= character <= "₉"
+    if is_letter and all(base.isalnum() for base in bases) and len(parts) <= MAX_FOLD:
         return _describe_letter(parts)
     # Spelling a symbol out would join it to its neighbour: "Acme™" is not the word "acmetm".
-    return SYMBOL, parts if len(bases) == 1 and bases != [" "] else character
+    return SYMBOL, parts if len(bases) == 1 and bases != [" "] else canonical
 
 
 def _is_mark(character: str) -> bool:
@@ -93,6 +104,29 @@ def _without_stroke(letter: str) -> str:
     return plain[1].lower() if plain else _LIGATURES.get(letter, letter)
 
 
+_ROLES = {
+    SPACE: sentences.BLANK,
+    NEWLINE: sentences.LINE_BREAK,
+    INVISIBLE: sentences.NOTHING,
+    MARK: sentences.BLANK,  # where it has no letter to join
+    UNSPACED_LETTER: sentences.CHARACTER,
+    DIGIT: sentences.FIGURE,
+}
+
+
+def _role(character: str, kind: int, folded: str) -> int:
+    if kind in _ROLES:
+        return _ROLES[kind]
+    base = unicodedata.normalize("NFD", character)[0]
+    if kind == SYMBOL:
+        return sentences.ROLES_OF_MARKS.get(base) or sentences.ROLES_OF_MARKS.get(folded[0], sentences.SIGN)
+    if base.islower():
+        return sentences.SMALL_LATIN if kind == PLAIN_LETTER else sentences.SMALL_OTHER
+    if kind == PLAIN_LETTER:
+        return sentences.CAPITAL_LATIN
+    return sentences.CAPITAL_OTHER if base.isupper() else sentences.CASELESS
+
+
 def load_page(page: int) -> None:
     for point in range(page << PAGE_BITS, (page + 1) << PAGE_BITS):
         character = chr(point)
@@ -101,7 +135,7 @@ def load_page(page: int) -> None:
         for table, parts in ((FOLDS, folded), (SPELLINGS, spelt[:MAX_FOLD])):
             for place, part in enumerate(parts):
                 table[point, place] = ord(part) | unicodedata.combining(part) << CLASS_SHIFT
-        KINDS[point] = kind | (LOWER_CASE if character.islower() else 0)
+        KINDS[point] = kind | _role(character, kind, folded) << ROLE_SHIFT
 
 
 load_page(0)

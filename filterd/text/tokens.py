@@ -1,53 +1,63 @@
-"""One pass over a batch's bytes that yields every word's code and every sentence's start.
-
-A word's code is Visa's polynomial over its folded characters, `y = Σ k^i · c[L-i]`, kept in two views: modulo 2^64 with
-a large odd k, which identifies the word, and as a real number with a small k, which the quantiser bins.
-"""
+"""One pass over a batch's bytes that yields every word's code and every sentence's start."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from filterd.kernel import Array, inlined, lean_kernel
 from filterd.records import Document
-from filterd.text import characters
-from filterd.text.characters import (
-    CLASS_SHIFT,
-    DIGIT,
-    INVISIBLE,
-    KIND_MASK,
-    LETTER,
-    LOWER_CASE,
-    MARK,
-    MAX_FOLD,
-    NEWLINE,
-    PAGE_BITS,
-    PLAIN_LETTER,
-    SYMBOL,
-    UNLOADED,
-    UNSPACED_LETTER,
+from filterd.text import characters, octets
+from filterd.text.characters import KIND_MASK, LETTER, MARK, PAGE_BITS, ROLE_SHIFT, SYMBOL, UNLOADED
+from filterd.text.octets import in_range, lowest_bit
+from filterd.text.sentences import (
+    FIELD_START,
+    JOINED,
+    LINE_BREAK,
+    LONG,
+    NUMBER,
+    SENTENCE_START,
+    SPACED,
+    STEPS,
+    UNSPACED,
+    WORD,
+)
+from filterd.text.words import (
+    IDENTITY_BASE,
+    STEM_LENGTH,
+    Encoded,
+    decode,
+    encode_bytes,
+    encode_token,
+    fold_token,
+    word_room,
 )
 
-IDENTITY_BASE = np.uint64(0x9E3779B97F4A7C15)
+__all__ = [
+    "IDENTITY_BASE",
+    "JOINED",
+    "MAGNITUDE_BASE",
+    "NUMBER",
+    "SENTENCE_START",
+    "STEM_LENGTH",
+    "UNSPACED",
+    "WORD",
+    "Tokens",
+    "fold_token",
+    "spelling",
+    "tokenise",
+    "tokenise_texts",
+]
+
 MAGNITUDE_BASE = 2.0
-STEM_LENGTH = 5
 
-WORD = 1  # not punctuation or a symbol
-UNSPACED = 2  # one character of a script that is written without spaces
-NUMBER = 4  # starts with a digit
-JOINED = 8  # no space parts it from the token before
-SENTENCE_START = 16
-
-_LONGEST_REORDERED_RUN = 30  # of marks; Unicode's stream-safe limit, which keeps the work linear
-
-# How firmly a mark ends a sentence: never, before a space and a capital, before a space, or always.
-_NO_STOP, _PERIOD, _SPACED_STOP, _FULL_STOP, _CLOSER = range(5)
-_STOPS = np.zeros(0x3020, np.uint8)
-_STOPS[[ord(mark) for mark in ".…"]] = _PERIOD
-_STOPS[[ord(mark) for mark in "!?"]] = _SPACED_STOP
-_STOPS[[ord(mark) for mark in "。।॥؟۔։።፧။។៕།‼⁇⁈⁉"]] = _FULL_STOP
-_STOPS[[ord(mark) for mark in "\"')]}»›」』】》〉"]] = _CLOSER
+_COLUMNS = [np.dtype(kind) for kind in (np.uint64, np.uint64, np.float32, np.uint32, np.uint32, np.uint8)]
+_ONE = np.uint64(1)
+_HIGH_BITS = np.uint64(0x8080808080808080)
+_CASE_BITS = np.uint64(0x2020202020202020)
+# Setting the case bit folds a letter or a digit. These turn what it makes of a mark into the mark's fold.
+_ASCII_FIXES = (characters.FOLDS[:128, 0] ^ (np.arange(128) | 32)).astype(np.uint64)
+_STEPS = np.ascontiguousarray(STEPS.view(np.uint16)[..., 0])  # flags and state in one load
 
 
 class Tokens(NamedTuple):
@@ -74,15 +84,9 @@ def tokenise(documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BA
     >>> bool(tokens.codes[0] == tokens.codes[2])
     True
     """
-    fields = [field.encode(errors="replace") for document in documents for field in (document.title, document.text)]
-    offsets = np.zeros(len(fields) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, fields), np.int64, len(fields)) + 1, out=offsets[1:])
-    fields.append(b"")
-    buffer = np.frombuffer(b"\n".join(fields), np.uint8)
-
+    buffer, offsets = _flatten(documents)
     bounds = np.zeros(len(offsets), np.int64)
-    room = _most_tokens(buffer)
-    columns = [np.empty(room, kind) for kind in (np.uint64, np.uint64, np.float32, np.uint32, np.uint32, np.uint8)]
+    columns = _columns(_most_tokens(buffer))
     tokens = Tokens(buffer, offsets, bounds, *columns)
     word = word_room(offsets)
     while True:
@@ -104,20 +108,38 @@ def spelling(tokens: Tokens, token: int) -> str:
     return tokens.buffer[tokens.starts[token] : tokens.ends[token]].tobytes().decode()
 
 
-def word_room(offsets: Array) -> Array:
-    """Return an array that can hold any word of these fields. No character folds to more than two a byte."""
-    return np.empty(2 * int(np.diff(offsets).max(initial=0)) + MAX_FOLD, np.uint32)
+def _flatten(documents: Sequence[Document]) -> tuple[Array, Array]:
+    texts = [field for document in documents for field in (document.title, document.text)]
+    try:
+        fields = list(map(str.encode, texts))
+    except UnicodeEncodeError:  # half of a surrogate pair
+        fields = [text.encode(errors="replace") for text in texts]
+    offsets = np.zeros(len(fields) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, fields), np.int64, len(fields)) + 1, out=offsets[1:])
+    fields.append(bytes(octets.WIDTH))
+    return np.frombuffer(b"\n".join(fields), np.uint8)[: offsets[-1]], offsets
+
+
+def _columns(room: int) -> list[Array]:
+    """Carve the arrays out of one block. The allocator keeps that for the next batch, which saves its page faults."""
+    block = np.empty(room * sum(kind.itemsize for kind in _COLUMNS), np.uint8)
+    columns = []
+    for kind in _COLUMNS:
+        columns.append(block[: room * kind.itemsize].view(kind))
+        block = block[room * kind.itemsize :]
+    return columns
 
 
 @lean_kernel
 def _most_tokens(buffer: Array) -> int:
     """Bound the number of tokens: each starts a character that is no space and does not continue an ASCII word."""
-    count = 1
-    for at in range(1, len(buffer)):
-        byte = buffer[at]
-        inside_word = _is_ascii_letter(byte) & _is_ascii_letter(buffer[at - 1])
-        count += (byte > 32) & (byte & 0xC0 != 0x80) & (not inside_word)
-    return count
+    count = np.uint32(2)  # for the first byte, and for the blanks that `_scan` writes past the last token
+    before, after = buffer[:-1], buffer[1:]
+    for at in range(len(after)):
+        byte = after[at]
+        inside_word = _is_ascii_letter(byte) & _is_ascii_letter(before[at])
+        count = np.uint32(count + ((byte > 32) & (byte & 0xC0 != 0x80) & (not inside_word)))
+    return int(np.int64(count))
 
 
 @inlined
@@ -125,166 +147,106 @@ def _is_ascii_letter(byte: int) -> bool:
     return bool(np.uint8((byte | 32) - 97) < 26)
 
 
-@inlined
-def _decode(buffer: Array, at: int) -> tuple[int, int]:
-    """Return the code point at a position of valid UTF-8, and the next position."""
-    lead = np.int64(buffer[np.uint64(at)])
-    if lead < 0x80:
-        return int(lead), at + 1
-    second = buffer[np.uint64(at + 1)] & 63
-    if lead < 0xE0:
-        return (lead & 31) << 6 | second, at + 2
-    third = buffer[np.uint64(at + 2)] & 63
-    if lead < 0xF0:
-        return (lead & 15) << 12 | second << 6 | third, at + 3
-    return (lead & 7) << 18 | second << 12 | third << 6 | buffer[np.uint64(at + 3)] & 63, at + 4
-
-
-@inlined
-def fold_token(buffer: Array, start: int, kinds: Array, folds: Array, word: Array) -> tuple[int, int]:
-    """Write the folded characters of the token at `start` into `word`. Return their number and the token's end.
-
-    Marks are put in canonical order, and carry their combining class above CLASS_SHIFT.
-    """
-    return _expand(buffer, start, kinds, folds, word, np.bool_(False))
-
-
-@inlined
-def spell_token(buffer: Array, start: int, kinds: Array, spellings: Array, word: Array) -> int:
-    """Like `fold_token`, but keep case and accents, and return only the number of characters."""
-    return _expand(buffer, start, kinds, spellings, word, np.bool_(True))[0]
-
-
-@inlined
-def code_of(word: Array, length: int) -> np.uint64:
-    """Return the code of the first characters of a folded word."""
-    code = np.uint64(0)
-    for place in range(length):
-        code = code * IDENTITY_BASE + np.uint64(word[place] & ((1 << CLASS_SHIFT) - 1))
-    return code
-
-
-@lean_kernel
-def _expand(
-    buffer: Array, start: int, kinds: Array, folds: Array, word: Array, keep_accents: np.bool_
-) -> tuple[int, int]:
-    length = 0
-    base = UNLOADED
-    at = end = start
-    while True:
-        point, after = _decode(buffer, at)
-        kind = kinds[point] & KIND_MASK
-        if at > start and kind != MARK and kind != INVISIBLE and (kind < LETTER or base < LETTER):
-            return length, end
-        at = after
-        if kind == INVISIBLE:
-            continue
-        end = at
-        if kind != MARK:
-            base = kind
-        elif base >= PLAIN_LETTER and not keep_accents:
-            continue
-        for part in range(MAX_FOLD):
-            folded = folds[point, part]
-            if folded == 0:
-                break
-            place = length
-            while (
-                place > max(0, length - _LONGEST_REORDERED_RUN)
-                and 0 < folded >> CLASS_SHIFT < word[place - 1] >> CLASS_SHIFT
-            ):
-                word[place] = word[place - 1]
-                place -= 1
-            word[place] = folded
-            length += 1
-
-
-@inlined
-def _encode(
-    buffer: Array, start: int, kinds: Array, folds: Array, base: np.float32, word: Array
-) -> tuple[int, int, float, int]:
-    """Return the code, stem, magnitude and end of the token at `start`."""
-    code = stem = np.uint64(0)
-    magnitude = np.float32(0)
-    at = start
-    # Most words are ASCII throughout, and need no decoding, expansion or reordering.
-    while buffer[np.uint64(at)] < 0x80 and kinds[buffer[np.uint64(at)]] & KIND_MASK >= LETTER:
-        letter = buffer[np.uint64(at)] | 32
-        code = code * IDENTITY_BASE + np.uint64(letter)
-        magnitude = magnitude * base + np.float32(letter)
-        at += 1
-        stem = code if at - start <= STEM_LENGTH else stem
-    if at > start and buffer[np.uint64(at)] < 0x80:
-        return code, stem, magnitude, at  # type: ignore[return-value]
-
-    length, at = fold_token(buffer, start, kinds, folds, word)
-    code = np.uint64(0)
-    magnitude = np.float32(0)
-    for place in range(length):
-        letter = word[place] & ((1 << CLASS_SHIFT) - 1)
-        code = code * IDENTITY_BASE + np.uint64(letter)
-        magnitude = magnitude * base + np.float32(letter)
-        stem = code if place < STEM_LENGTH else stem
-    return code, stem, magnitude, at  # type: ignore[return-value]
-
-
 @lean_kernel
 def _scan(tokens: Tokens, kinds: Array, folds: Array, base: np.float32, word: Array, missing_pages: Array) -> None:
+    """Fill in the tokens. Two fast loops take what they can, and leave the rest to a step that can take anything."""
     buffer = tokens.buffer
-    count = np.uint64(0)
+    count: Any = np.uint64(0)
     for field in range(len(tokens.offsets) - 1):
-        at = tokens.offsets[field]
-        field_end = tokens.offsets[field + 1]
-        line_breaks = 2  # since the last token; a blank line starts a sentence, and so does a field
-        spaced = True
-        stop = _NO_STOP
-        after_abbreviation = False
+        at, field_end = tokens.offsets[field], tokens.offsets[field + 1] - 1
+        state: Any = np.int64(FIELD_START)
         while at < field_end:
-            point, after = _decode(buffer, at)
+            before = at
+            at, count, state = _take_ascii(tokens, kinds, base, at, field_end, count, state)
+            at, count, state = _take_characters(tokens, kinds, folds, at, field_end, count, state)
+            if at > before:
+                continue
+            point, end = decode(buffer, at)
             traits = kinds[np.uint64(point)]
             kind = traits & KIND_MASK
-            if kind < SYMBOL:
-                if kind == UNLOADED:
-                    missing_pages[point >> PAGE_BITS] = True
-                line_breaks += kind == NEWLINE
-                spaced |= kind != INVISIBLE
-                at = after
-                continue
-
-            code, stem, magnitude, end = _encode(buffer, at, kinds, folds, base, word)
-            mark = _NO_STOP
-            if kind == SYMBOL and code < len(_STOPS):
-                mark = _STOPS[code]
-                if mark == _SPACED_STOP and point > 0x7F:  # full-width ！ and ？ are followed by no space
-                    mark = _FULL_STOP
-                elif mark == _PERIOD:
-                    mark = _SPACED_STOP if spaced else _NO_STOP if after_abbreviation else _PERIOD
-
-            starts_sentence = line_breaks >= 2
-            if stop != _NO_STOP:
-                starts_sentence |= (
-                    (spaced or mark == _NO_STOP)
-                    if stop == _FULL_STOP
-                    else spaced and (stop == _SPACED_STOP or not traits & LOWER_CASE)
-                )
-            stop = mark if mark != _CLOSER else _NO_STOP if spaced else stop
-            # An initial, or a short title such as Mr or Dr.
-            after_abbreviation = (kind == PLAIN_LETTER) & (end - after <= (0 if traits & LOWER_CASE else 1))
-
-            tokens.codes[count] = code
-            tokens.stems[count] = stem
-            tokens.magnitudes[count] = magnitude
-            tokens.starts[count] = at
-            tokens.ends[count] = end
-            tokens.flags[count] = (
-                WORD * (kind != SYMBOL)
-                | UNSPACED * (kind == UNSPACED_LETTER)
-                | NUMBER * (kind == DIGIT)
-                | JOINED * (not spaced)
-                | SENTENCE_START * starts_sentence
-            )
-            count += np.uint64(1)
-            line_breaks = 0
-            spaced = buffer[np.uint64(end)] == 32
-            at = end + spaced
+            missing_pages[point >> PAGE_BITS] |= kind == UNLOADED
+            is_late_mark = kind == MARK and not state & SPACED  # it belongs to a character that is already taken
+            if is_late_mark:
+                count -= _ONE
+                at = np.int64(tokens.starts[count])
+            length = 1
+            if kind >= SYMBOL or is_late_mark:
+                encoded, length, end = encode_token(buffer, at, kinds, folds, base, word)
+                _write(tokens, count, encoded, at, end)
+            count, state = (count + _ONE, state) if is_late_mark else _step(tokens, traits, length, count, state)
+            is_spaced = buffer[np.uint64(end)] == 32
+            at, state = end + is_spaced, state | is_spaced
         tokens.bounds[field + 1] = count
+
+
+@inlined
+def _take_ascii(
+    tokens: Tokens, kinds: Array, base: np.float32, at: int, field_end: int, count: int, state: int
+) -> tuple[int, int, int]:
+    """Take ASCII words, marks and blanks all alike, because a branch on which comes next is often mispredicted."""
+    buffer = tokens.buffer
+    first_token = count
+    while at < field_end and not octets.load_eight(buffer, at) & _HIGH_BITS:
+        # A bit for each byte of a window. A token that reaches the window's edge may go on, and is not taken yet.
+        letters = in_range(buffer, at, 48, 57) | in_range(buffer, at, 65, 90) | in_range(buffer, at, 97, 122)
+        spaces = in_range(buffer, at, 32, 32)
+        size = min(lowest_bit(in_range(buffer, at, 128, 255)), field_end + 1 - at)
+        firsts = ~spaces & ~(letters & letters << _ONE)
+        taken = 0
+        while firsts:
+            start = lowest_bit(firsts)
+            length = max(1, lowest_bit(~(letters >> np.uint64(start))))
+            if start + length >= size or length > 16:
+                break
+            firsts &= firsts - _ONE
+            first = buffer[np.uint64(at + start)]
+            # The bytes wait in the place of the codes.
+            tokens.codes[count] = (octets.load_eight(buffer, at + start) | _CASE_BITS) ^ _ASCII_FIXES[first]
+            tokens.stems[count] = octets.load_eight(buffer, at + start + 8) | _CASE_BITS
+            tokens.starts[count] = at + start
+            tokens.ends[count] = at + start + length
+            count, state = _step(tokens, kinds[first], length, count, state | (start > taken))
+            taken = start + length
+        passed = min(lowest_bit(firsts), size)
+        at, state = at + passed, state | (passed > taken)
+        if passed == 0:
+            break
+    for place in range(first_token, count):  # compiled to vector instructions
+        length = np.int32(tokens.ends[place] - tokens.starts[place])
+        encoded = encode_bytes(tokens.codes[place], tokens.stems[place], length, base)
+        tokens.codes[place], tokens.stems[place], tokens.magnitudes[place] = encoded
+    return at, count, state
+
+
+@inlined
+def _take_characters(
+    tokens: Tokens, kinds: Array, folds: Array, at: int, field_end: int, count: int, state: int
+) -> tuple[int, int, int]:
+    """Take characters that are tokens or blanks by themselves: most of Chinese and Japanese, and punctuation."""
+    while at < field_end:
+        point, end = decode(tokens.buffer, at)
+        traits = kinds[np.uint64(point)]
+        kind = traits & KIND_MASK
+        if (kind == UNLOADED) | (kind == MARK) | (kind >= LETTER) | (folds[np.uint64(point), 1] != 0):
+            break
+        folded = folds[np.uint64(point), 0]
+        _write(tokens, count, (np.uint64(folded), np.uint64(folded), np.float32(folded)), at, end)
+        count, state = _step(tokens, traits, 1, count, state)
+        at = end
+    return at, count, state
+
+
+@inlined
+def _write(tokens: Tokens, place: Any, encoded: Encoded, start: int, end: int) -> None:
+    tokens.codes[place], tokens.stems[place], tokens.magnitudes[place] = encoded
+    tokens.starts[place] = start
+    tokens.ends[place] = end
+
+
+@inlined
+def _step(tokens: Tokens, traits: int, length: int, count: Any, state: int) -> tuple[Any, Any]:
+    """Flag the token just written, and keep it unless it is a blank. Return the new count and state."""
+    role = traits >> ROLE_SHIFT
+    step = _STEPS[np.uint64(state), role, np.uint64(min(length, LONG))]
+    tokens.flags[count] = step & 255
+    return count + np.uint64(role > LINE_BREAK), np.int64(step >> 8)

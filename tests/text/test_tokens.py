@@ -1,0 +1,220 @@
+import gzip
+import json
+import sys
+import unicodedata
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from filterd.records import Document
+from filterd.text.tokens import SENTENCE_START, WORD, spelling, tokenise, tokenise_texts
+from tests.text import reference
+
+PIECES = [
+    *[
+        "a",
+        "I",
+        "Mr",
+        "the",
+        "Wheat",
+        "1987",
+        "3rd",
+        "sixteenletterlong",
+        "seventeenletters1",
+        "pneumonoultramicroscopic",
+    ],
+    *[
+        "é",
+        "É",
+        "ß",
+        "İ",
+        "ﬁ",
+        "Ж",
+        "й",
+        "да",
+        "Σ",
+        "ς",
+        "中",
+        "国",
+        "が",
+        "ｶﾞ",
+        "한",
+        "ᅡ",
+        "ก",
+        "ำ",
+        "कि",
+        "ب",
+        "שׁ",
+        "５",
+        "²",
+        "𝐀",
+        "😀",
+        "≠",
+    ],
+    *".,!?…。！\"')”-&`@[{~",
+    *" \n\t\r\0\x7f\xa0\u3000\xad\u200b\u200d\ufe0f\u0301\u0323\u0308\u3099",
+    *[". ", "\n\n", " " * 70, "plain words that fill most of a window, and so reach its edge "],
+]
+# Each page that a character comes from must be described first, so the planes are limited to keep this quick.
+ANY_CHARACTER = st.characters(max_codepoint=0x33FF, codec="utf-8")
+TEXTS = st.lists(st.sampled_from(PIECES) | st.sampled_from(PIECES[:9]) | ANY_CHARACTER, max_size=40).map("".join)
+
+
+def assert_equals_reference(documents, base=2.0):
+    tokens = tokenise(documents, base)
+    fields = [field for document in documents for field in (document.title, document.text)]
+    columns = (tokens.codes, tokens.stems, tokens.magnitudes, tokens.starts, tokens.ends, tokens.flags)
+    for number, text in enumerate(fields):
+        part = slice(*tokens.bounds[number : number + 2])
+        offsets = tokens.offsets[number] + np.cumsum([0, *(len(character.encode()) for character in text)])
+        expected = [
+            (reference.code(word), reference.stem(word), reference.magnitude(word, base), *offsets[[start, end]], flags)
+            for word, start, end, flags in reference.tokens_of(text)
+        ]
+        assert list(zip(*(column[part].tolist() for column in columns), strict=True)) == expected
+
+
+def codes(text):
+    return tokenise_texts([text]).codes.tolist()
+
+
+def words(text):
+    tokens = tokenise_texts([text])
+    return [spelling(tokens, at) for at in np.flatnonzero(tokens.flags & WORD)]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.tuples(TEXTS, TEXTS), max_size=3), st.sampled_from([2.0, 1.7]))
+def test_equals_the_reference(fields, base):
+    assert_equals_reference([Document("", title, text) for title, text in fields], base)
+
+
+def test_a_word_is_the_same_at_every_place_in_a_window():
+    ends = ["", " ", "é", "\u0301", "\xadx", "中", ". A"]
+    texts = [
+        f"{'.' * shift} {'W' * size}{end}" for shift in range(40, 68) for size in (1, 8, 9, 16, 17) for end in ends
+    ]
+    assert_equals_reference([Document("", text, text) for text in texts])
+
+
+@pytest.mark.parametrize("corpus", ["reuters", "sogou-zh"])
+def test_equals_the_reference_on_real_text(corpora, corpus):
+    with gzip.open(corpora / corpus / "test.jsonl.gz") as lines:
+        assert_equals_reference([Document("", row["title"], row["text"]) for row in map(json.loads, islice(lines, 25))])
+
+
+def test_every_composed_character_equals_its_decomposition():
+    characters = [chr(point) for point in range(sys.maxunicode + 1) if not unicodedata.is_normalized("NFD", chr(point))]
+    texts = [f"{character}. Aa{character}a ж{character}. {character}" for character in characters]
+    composed, decomposed = tokenise_texts(texts), tokenise_texts([unicodedata.normalize("NFD", t) for t in texts])
+    differing = np.flatnonzero(np.diff(composed.bounds) != np.diff(decomposed.bounds))
+    assert [characters[field // 2] for field in differing] == []
+    for column in ("codes", "stems", "magnitudes", "flags"):
+        differing = np.flatnonzero(getattr(composed, column) != getattr(decomposed, column))
+        assert (column, [spelling(composed, token) for token in differing]) == (column, [])
+
+
+@given(TEXTS)
+def test_normal_forms_agree(text):
+    composed, decomposed = (tokenise_texts([unicodedata.normalize(form, text)]) for form in ("NFC", "NFD"))
+    assert composed.codes.tolist() == decomposed.codes.tolist()
+    assert composed.flags.tolist() == decomposed.flags.tolist()
+
+
+def test_every_letter_equals_its_capital():
+    letters = [chr(point) for point in range(0x20000) if unicodedata.category(chr(point)) == "Ll"]
+    # A Greek iota below is shed like an accent, though capitals write it as a letter.
+    letters = [letter for letter in letters if "\u0345" not in unicodedata.normalize("NFD", letter)]
+    letters = [letter for letter in letters if letter not in "ŉẚ"]  # their capitals are a letter and an apostrophe
+    assert [letter for letter in letters if codes(f"x{letter}x") != codes(f"X{letter.upper()}X")] == []
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "café=CAFE",
+        "Fußweg=FUSSWEG",
+        "İzmir=ızmir",
+        "λιμάνι=ΛΙΜΑΝΙ",
+        "οδός=ΟΔΟΣ",
+        "Łódź=lodz",
+        "Søren=soren",
+        "œuvre=oeuvre",
+        "Việt=viet",
+        "ﬁsh=fish",
+        "ＡＢＣ=abc",
+        "ｶﾞ=ガ",
+        "５=5",
+        "٣=3",
+        "CO₂=co2",
+        "⼈=人",
+        "ti\xaddal=tidal",
+        "葛󠄀=葛",
+        "كتـاب=كتاب",
+        "ﻛﺘﺎﺏ=كتاب",
+        "’='",
+    ],
+)
+def test_folds_together(pair):
+    one, other = pair.split("=")
+    assert codes(one) == codes(other)
+
+
+@pytest.mark.parametrize(
+    "pair", ["мой=мои", "все=всё", "か=が", "は=ぱ", "कल=काल", "कि=की", "ज=ज़", "ป่า=ป้า", "하=한", "شأن=شان", "ן=נ"]
+)
+def test_keeps_marks_that_make_another_letter(pair):
+    one, other = pair.split("=")
+    assert codes(one) != codes(other)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("baker’s e-mail", "baker s e mail"),
+        ("新地铁3号线", "新 地 铁 3 号 线"),
+        ("iPhoneが", "iPhone が"),
+        ("서울에서ㅠㅠ", "서 울 에 서 ㅠ ㅠ"),
+        ("हिन्दी भाषा", "हिन्दी भाषा"),
+        ("น้ำดี", "น้ำ ดี"),
+        ("Acme™ power¹ ①First", "Acme power First"),
+        ("ሰላም፡ዓለም", "ሰላም ዓለም"),
+    ],
+)
+def test_words(text, expected):
+    assert words(text) == expected.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "|It rose 3.5 pct. |Mr. J. Smith of the U.S. Treasury left.",
+        '|"Stop!" |He did. |(See fig. three.) |Why? |no idea',
+        "|one line\nthe same\r\n\r\n|another",
+        "|他说：“好。”|然后走了！|真的？",
+        "|यह घर है। |वह गया।",
+        "|Пришёл А. С. Пушкин. |Все ушли.",
+    ],
+)
+def test_sentences_start_at_the_bars(text):
+    plain = text.replace("|", "")
+    tokens = tokenise_texts([plain])
+    cuts = (tokens.starts[tokens.flags & SENTENCE_START > 0] - tokens.offsets[1]).tolist()
+    assert [plain.encode()[a:b].decode() for a, b in zip(cuts, [*cuts[1:], None], strict=True)] == text.split("|")[1:]
+
+
+def test_half_a_surrogate_pair_is_a_mark():
+    assert words("one\ud83dtwo") == ["one", "two"]
+
+
+def test_an_empty_batch_has_no_tokens():
+    assert len(tokenise([]).codes) == 0
+    assert tokenise([Document("")]).bounds.tolist() == [0, 0, 0]
+
+
+def test_the_densest_texts_fit_their_arrays():
+    for text, count in [("." * 999, 999), ("a." * 999, 1998), ("ﬃ" * 999, 1), ("ж" + "\u0301\u0323" * 999, 1)]:
+        assert len(codes(text)) == count
