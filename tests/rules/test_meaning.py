@@ -1,0 +1,192 @@
+"""What rules match, a kind of fault at a time. Documents go through the decoder, as users' do."""
+
+import json
+import sys
+import unicodedata
+
+import pytest
+
+from filterd.inputs.decoding import Decoder
+from filterd.rules.ruleset import RuleSet
+from filterd.text.tokens import tokenise
+
+
+def decoded(record):
+    return Decoder().from_mapping({"id": "1", **({"text": record} if isinstance(record, str) else record)}, {})
+
+
+def check(rule, match, skip=()):
+    records = [*match, *skip]
+    documents = [decoded(record) for record in records]
+    rules = RuleSet([rule])
+    for indexed in (True, False):
+        found = rules.matches(documents, tokenise(documents), indexed=indexed)[0]
+        assert [records[position] for position in found] == list(match), rule
+
+
+def characters_of(*categories):
+    return [chr(point) for point in range(sys.maxunicode + 1) if unicodedata.category(chr(point)) in categories]
+
+
+def test_the_cases_kept_beside_the_corpora(corpora):
+    path = corpora.parent / "rule-cases.jsonl"
+    if not path.exists():
+        pytest.skip(f"no {path}")
+    cases = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    assert cases
+    for case in cases:
+        check(case["rule"], case["match"], case["skip"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ("Zürich", ["ZURICH", "Zu\u0308rich", "Ｚｕｒｉｃｈ"], ["Zuricher"]),
+        ("Nguyễn", ["NGUYEN"], []),
+        ("lodz", ["Łódź"], []),
+        ("STRASSE", ["Straße", "STRAẞE"], []),
+        ("ıspanak", ["ISPANAK"], []),
+        ("office", ["oﬃce", "of\xadfice", "of\u2060fice", "\u200eoffice\u200f"], ["of fice"]),
+        ("οδός", ["ΟΔΟΣ", "ὁδός"], []),
+        ("мой", ["МОЙ", "мои\u0306"], ["мои", "мойка"]),
+        ("мои", ["Мои"], ["мой", "мои\u0306"]),
+        ("Երևան", ["ԵՐԵՒԱՆ"], []),
+        ("कल", ["वह कल आया।"], ["काल", "कला", "कलम"]),
+        ("ज़रा", ["\u095bरा"], ["जरा"]),
+        ("பல்", ["பல்"], ["பல", "பால்"]),
+        ("كتاب", ["هذا كتاب،", "كتـــاب"], ["كتابة"]),
+        ("שלום", ["שלום־רב"], ["שלומי"]),
+        ("ป่า", ["ในป่าใหญ่"], ["ป้า", "ปา"]),
+        ("รถไฟ", ["นั่งรถ\u200bไฟไป"], ["รถ ไฟ"]),
+        ("かき", ["かきを"], ["かぎ", "がき", "かき\u3099"]),
+        ("ガス", ["ｶﾞｽ管", "カ\u3099ス"], ["カス"]),
+        ("서울", ["서울에서", unicodedata.normalize("NFD", "서울역")], ["에서 울다", "에서\n울다", "서운"]),
+        ("하", ["하다"], ["한국", unicodedata.normalize("NFD", "한국")]),
+        ("地铁", ["地\n铁", "地\r\n铁"], ["土地，铁路", "土地。铁路", "土地 铁路", "土地\n\n铁路"]),
+        ("3号线", ["地铁３号线", "3 号线"], ["13号线"]),
+        ("iPhone", ["新iPhoneが"], []),
+        ('"你好，世界"', ["你好,世界", "你好世界"], []),
+        ("བོད་", ["བོད་ཡིག", "བོད།"], []),
+    ],
+)
+def test_scripts(rule, match, skip):
+    check(rule, match, skip)
+
+
+def test_every_space_and_dash_parts_words():
+    gaps = [*characters_of("Zs", "Zl", "Zp", "Pd"), *"\t\n\r\v\f\x85\u200b−", "\r\n", " - ", ",\n  "]
+    texts = [f"night{gap}train" for gap in gaps]
+    check('"night train"', texts, ["nighttrain", "train night"])
+    check("train", texts)
+    for gap in gaps:
+        check(f'"night{gap}train"', ["night train", "night-train"])
+
+
+def test_every_apostrophe_parts_words():
+    texts = [f"l{mark}eau" for mark in "'’‘ʼʻ´`′＇"]
+    for rule in [*texts, "eau"]:
+        check(rule, texts, ["leau"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ("AT&T", ["AT&T's", "AT & T", "ＡＴ＆Ｔ"], ["at T", "AT-T"]),
+        ('"Marks & Spencer"', ["Marks&Spencer", "Marks & Spencer"], ["marks Spencer"]),
+        ("C++", ["C++17", "C/C++.", "(c++)", "学C++吧"], ["C+", "C + +", "C+++"]),
+        ("C#", ["C#,", "C♯", "C#の"], ["C #1", "C++"]),
+        ("C", ["vitamin C.", "C/C++", "C+zinc"], ["C++", "C#", "C&A"]),
+        ('"C code"', ["C code"], ["C++ code"]),
+        ('"A+"', ["an A+ grade"], ["an A grade", "A++"]),
+        ("Disney", ["Disney+", "#Disney", "@disney", "disney.com", "Disney®"], []),
+        (".NET", [".NET 8", "ASP.NET"], ["net", "done. Net"]),
+        ("Node.js", ["node.js."], ["node. JS", "node js"]),
+        ("U.S.", ["the U.S.", "U.S.-made", "U.S exports", "U. S. Steel"], ["U.S.S.R.", "A.U.S.", "you, U S"]),
+        ("3.5", ["up 3.5%", "3.5."], ["3. 5", "3,5", "13.5", "3.55", "3.5.1", "1.3.5", "3-5"]),
+        ('"5 pct"', ["5 pct", "4, 5 pct", "4-5 pct"], ["3.5 pct"]),
+        ("1,000", ["1,000 t"], ["1,000,000", "21,000"]),
+        ("3rd", ["3rd,4th"], []),
+        ("2005", ["2004，2005年"], []),
+        ("5%", ["5%", "5\u202f%"], ["5 men"]),
+        ("$5", ["US$5", "$ 5"], ["€5", "5"]),
+        ("#rust", ["#Rust!"], ["rust", "# rust"]),
+        ("a@b.org", ["<a@b.org>"], ["a b org"]),
+        ("BBB-", ["BBB-", "BBB−"], ["BBB", "BBB+"]),
+        ('"401(k)"', ["401(k)"], ["401 k"]),
+        ('"Mr. Smith, Jr."', ["Mr Smith Jr", "Mr. Smith, Jr."], []),
+        ("🔥", ["hot🔥🔥"], ["hot"]),
+        ("power", ["power¹"], []),
+    ],
+)
+def test_punctuation_in_names(rule, match, skip):
+    check(rule, match, skip)
+
+
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ("cased:Café", ["Café", "Cafe\u0301", "Ca\xadfé"], ["Cafe", "café", "CAFÉ", "Cafè"]),
+        ("cased:ВОЗ", ["ВОЗ"], ["воз"]),
+        ("cased:Maße", ["Maße"], ["Masse"]),
+        ('cased:"Baker\'s Inn"', ["Baker’s inn or Baker’s  Inn"], ["Baker's inn"]),
+        ("cased:Cafe*", ["Cafeteria"], ["cafeteria", "Café", "Cafe\u0301s"]),
+        ("cafe*", ["Cafés", "cafe"], ["caf"]),
+        ("e*", ["Été", "E"], ["the"]),
+        ("fuss*", ["Fußweg"], []),
+        ("international*", ["Internationally"], ["internationa", "interns"]),
+        ("мои*", ["моими"], ["мойка"]),
+        ("भारत*", ["भारतीय"], ["भार"]),
+        ("地铁*", ["地铁站"], []),
+        ('"export* subsid*"', ["exporters' subsidies"], ["export of subsidies"]),
+        ('"a1 b1 c1"~2', ["a1 x b1, y c1", "a1 x x x a1 b1 c1"], ["a1 x b1 y z c1", "b1 a1 c1"]),
+        ('"rate cut"~1', ["rate, (a) cut"], ["cut rate"]),
+        ('"地铁 开通"~2', ["地铁今天开通"], ["地今铁开通", "地铁在今天开通"]),
+        ('"no no"', ["no, no"], ["no"]),
+        ('"rate cut"~5', [], [{"title": "Rate", "text": "Cut"}]),
+        ("text:strike", [{"text": "strike"}], [{"title": "strike"}]),
+        ("NOT lottery", ["rain"], ["", " \n", {"html": "<p></p>"}]),
+    ],
+)
+def test_case_prefixes_and_distance(rule, match, skip):
+    check(rule, match, skip)
+
+
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ("meta.source:wire", [{"Source": "Business WIRE"}, {"source": ["a", "wire"]}], [{"other": "wire"}, {}]),
+        ('meta.tags:"new york"', [{"tags": ["x", "New York"]}], [{"tags": ["new", "york"]}]),
+        ("meta.by.name:ann*", [{"by": [{"name": "Anna"}]}, {"by.name": "Ann"}], [{"by": "Ann"}]),
+        ("meta.n:5", [{"n": 5}, {"n": 5.0}, {"n": "5"}], [{"n": 5.5}, {"n": 15}]),
+        ("meta.paid:true", [{"paid": True}], [{"paid": False}]),
+        ("NOT meta.n:none", [{"n": None}, {}], []),
+        ("wire", [], [{"source": "wire"}]),
+    ],
+)
+def test_metadata(rule, match, skip):
+    check(rule, *([{"text": "news", **meta} for meta in records] for records in (match, skip)))
+
+
+@pytest.mark.parametrize("key", ["html", "text"])
+def test_markup(key):
+    match = [
+        "<p>ti<b>dal</b> <i>pow</i>er</p>",
+        "<p>tidal<br>power</p>",
+        "<p>tid&shy;al&#x2009;pow<wbr>er</p>",
+        "<p>tidal <!-- x > y --> <img alt='a > b'>power</p>",
+        "<table><tr><td>tidal</td><td>power</td></tr></table>",
+        "<P>tidal <script>var x</script>power</P>",
+    ]
+    skip = [
+        '<p title="tidal power">x</p>',
+        "<p>x</p><style>/* tidal power */</style><script>'tidal power'</script>",
+        "<p>x<!-- tidal power --></p>",
+        "<p>x</p><div hidden>tidal power</div>",
+        "<p><b>tidal</b>power</p>",
+    ]
+    check('"tidal power"', *([{key: page} for page in pages] for pages in (match, skip)))
+    check("地铁", [{key: "<p>地<b>铁</b></p>"}], [{key: "<ul><li>土地</li><li>铁路</li></ul>"}])
+
+
+def test_angle_brackets_that_are_no_markup_stay_text():
+    check("IBM", ["Machines <IBM> rose", "a<IBM and b>c"])
