@@ -10,6 +10,7 @@ import typer
 
 from filterd.cli.terminal import say
 from filterd.errors import FilterdError
+from filterd.progress import Progress, quiet
 
 if TYPE_CHECKING:
     from filterd.inputs.chunks import Chunk
@@ -70,10 +71,10 @@ class Reader:
         for batch in self.batches(paths):
             yield from batch
 
-    def profiles(self, folder: Path) -> list[Profile]:
+    def profiles(self, folder: Path, progress: Progress = quiet) -> list[Profile]:
         from filterd.inputs.profiles import load_profiles
 
-        return load_profiles(folder, self.decoder, self.reject)
+        return load_profiles(folder, self.decoder, self.reject, progress)
 
     def finish(self) -> None:
         """End the command with status 1 if any record was rejected."""

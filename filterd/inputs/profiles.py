@@ -18,6 +18,7 @@ from filterd.inputs.files import read_documents
 from filterd.inputs.limits import quote
 from filterd.inputs.times import parse_duration
 from filterd.profile import Aim, Method, PhraseMatching, Profile, Settings
+from filterd.progress import Progress, quiet
 from filterd.records import Delivery, Document
 from filterd.rules.syntax import parse_rule
 
@@ -77,7 +78,9 @@ _EXPECTED = {
 }
 
 
-def load_profiles(folder: str | os.PathLike[str], decoder: Decoder, on_reject: Callable[[str], None]) -> list[Profile]:
+def load_profiles(
+    folder: str | os.PathLike[str], decoder: Decoder, on_reject: Callable[[str], None], progress: Progress = quiet
+) -> list[Profile]:
     """Load a folder's profiles in order of name, or the one in a file. Raise ProfileErrors with the faults of all.
 
     `on_reject` hears of each example that cannot be read.
@@ -85,7 +88,9 @@ def load_profiles(folder: str | os.PathLike[str], decoder: Decoder, on_reject: C
     examples = _Examples(decoder, on_reject)
     profiles: dict[str, Profile] = {}
     faults = []
-    for path in profile_files(folder):
+    paths = _profile_files(folder)
+    for done, path in enumerate(paths):
+        progress("profiles", done, len(paths))
         name = unicodedata.normalize("NFC", os.path.splitext(os.path.basename(path))[0])
         try:
             if name in profiles:
@@ -104,7 +109,7 @@ def load_profiles(folder: str | os.PathLike[str], decoder: Decoder, on_reject: C
     return [profiles[name] for name in sorted(profiles)]
 
 
-def profile_files(folder: str | os.PathLike[str]) -> list[str]:
+def _profile_files(folder: str | os.PathLike[str]) -> list[str]:
     if os.path.isfile(folder):
         return [os.fspath(folder)]
     names = (name for name in os.listdir(folder) if name.lower().endswith(".toml") and not name.startswith("."))
