@@ -1,9 +1,11 @@
 """From rules' trees to one Program: branches that evaluate each rule, and an index that selects it."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from filterd.kernel import Array, lean_kernel
 from filterd.rules import program
@@ -31,10 +33,10 @@ class Compiler:
         self._keys: dict[int, int] = {}  # from hash to number
         self._costs: list[float] = []
         self._terms: list[tuple[int, ...]] = []
-        self._steps: list[Step] = []
+        self._steps = array("Q")  # flat
         self._term_keys: list[int] = []
         self._tests: list[tuple[int, int]] = []  # for each term, the `key` and `term` of a branch
-        self._branches: list[int] = []  # flat
+        self._branches = array("i")  # flat
         self._initials = np.zeros(256, np.bool_)
 
         uses = [self.term_numbers.setdefault(term, len(self.term_numbers)) for rule in rules for term in terms_of(rule)]
@@ -54,10 +56,9 @@ class Compiler:
             for first, second in pairwise(steps)
             if second.link == UNBROKEN
         ]
-        self._terms.append(
-            (len(self._steps), len(self._steps) + len(steps), first_key, len(self._term_keys), term.slop, field)
-        )
-        self._steps += steps
+        first_step = len(self._steps) // len(Step._fields)
+        self._terms.append((first_step, first_step + len(steps), first_key, len(self._term_keys), term.slop, field))
+        self._steps.extend(chain.from_iterable(steps))
         is_plain = len(steps) == 1 and field not in (TITLE, TEXT) and not term.cased and _is_always_whole(term.text)
         self._tests.append((self._term_keys[first_key], -1 if is_plain else len(self._tests)))
 
@@ -93,7 +94,7 @@ class Compiler:
     def _branch(self, node: Node, if_true: int, if_false: int) -> int:
         """Add the branches that evaluate a node, last first, and return the first."""
         if isinstance(node, Term):
-            self._branches += (*self._tests[self.term_numbers[node]], if_true, if_false)
+            self._branches.extend((*self._tests[self.term_numbers[node]], if_true, if_false))
             return len(self._branches) // 4 - 1
         if isinstance(node, Not):
             return self._branch(node.operand, if_false, if_true)
@@ -125,7 +126,7 @@ class Compiler:
         posted_keys = np.fromiter(chain.from_iterable(covers), np.int64)
         order = np.argsort(posted_keys, kind="stable")
         hashes = np.fromiter(self._keys, np.uint64, len(self._keys))
-        steps = np.array(self._steps, program.STEP)
+        steps = unstructured_to_structured(np.array(self._steps).reshape(-1, len(Step._fields)), program.STEP)
         return Program(
             np.array(entries, np.int32),
             np.array(self._branches, np.int32).view(program.BRANCH),

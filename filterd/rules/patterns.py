@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from filterd.kernel import Array, lean_kernel
 from filterd.rules.tree import WILDCARD, Term
@@ -20,6 +21,7 @@ APART, NEXT, TOUCHING, UNBROKEN = range(4)
 """How a step follows the one before: after any punctuation and slop; as the next token; as the next token with no
 space before it; or as the next character of a word in a script without spaces."""
 
+_TERMS_AT_ONCE = 4096
 _PROSE = frozenset(map(ord, '.,;:…"()[]«»‹›。、·・「」『』《》〈〉【】।॥،؛¿¡་'))
 _APOSTROPHES = frozenset(map(ord, "'׳"))
 _SPACED_AT_WILL = frozenset(map(ord, "&/%="))
@@ -35,7 +37,7 @@ class Step(NamedTuple):
     initial: int  # the first folded character
 
 
-class _Token(NamedTuple):
+class _Token(Struct, frozen=True, gc=False):
     code: int
     stem: int
     flags: int
@@ -51,13 +53,18 @@ _NOTHING = _Token(0, 0, 0, False, 0, 0, 0, 0)
 
 def patterns(terms: Sequence[Term]) -> Iterator[list[Step]]:
     """Yield each term's steps."""
+    for start in range(0, len(terms), _TERMS_AT_ONCE):
+        yield from _patterns(terms[start : start + _TERMS_AT_ONCE])
+
+
+def _patterns(terms: Sequence[Term]) -> Iterator[list[Step]]:
     tokens = tokenise_texts([term.text for term in terms])
     measures = np.zeros((4, len(tokens.codes)), np.uint64)
     word = word_room(tokens.offsets)
     _measure(tokens, characters.KINDS, characters.FOLDS, characters.SPELLINGS, word, measures)
     starred = tokens.buffer[tokens.ends] == ord(WILDCARD)
     columns = (tokens.codes, tokens.stems, tokens.flags, starred, *measures)
-    rows = list(map(_Token._make, zip(*(column.tolist() for column in columns), strict=True)))
+    rows = list(map(_Token, *(column.tolist() for column in columns)))
     bounds = tokens.bounds[::2].tolist()
     for term, start, end in zip(terms, bounds, bounds[1:], strict=False):
         yield [_step(rows[start], APART, term.cased)] if end - start == 1 else _steps(rows[start:end], term.cased)

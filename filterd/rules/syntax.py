@@ -1,13 +1,13 @@
 """From a rule's text to its tree, or to the position and reason of its fault."""
 
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from filterd.rules.lexemes import LEXEME, Lexeme, RuleError, read_field, read_phrase, read_word, refuse
 from filterd.rules.tree import And, Node, Not, Or, Term
 
 if TYPE_CHECKING:
-    from lark import Lark, Tree
+    from lark import Lark
 
 __all__ = ["RuleError", "parse_rule"]
 
@@ -31,16 +31,23 @@ _GRAMMAR = """
     ?all: operand ("&" operand | without)*
     without: NOT operand
     ?operand: term | group | negation | scoped
-    negation: "!" operand
+    negation: NOT operand
     scoped: FIELD (term | group | scoped)
-    group: "(" any ")"
+    group: OPEN any ")"
     term: TERM
 
     NOT: "!"
+    OPEN: "("
     FIELD: "f"
     TERM: "t"
 """
 _FOREIGN_OPERATORS = ("NEAR", "ONEAR", "ADJ", "WITHIN", "W", "PRE", "AROUND")
+
+
+class _Structure(NamedTuple):
+    kind: str  # a name in the grammar
+    lexeme: int  # the index of the first
+    parts: "list[_Structure]"
 
 
 def parse_rule(text: str) -> Node:
@@ -64,59 +71,60 @@ def parse_rule(text: str) -> Node:
 
 @cache
 def _parser() -> "Lark":
-    from lark import Lark  # late, because a model without rules never needs it
+    from lark import Lark, Transformer, Tree  # late, because a model without rules never needs it
 
-    return Lark(_GRAMMAR, start="any", parser="lalr")
+    class Structures(Transformer[Any, _Structure]):
+        def __default__(self, data: str, children: list[Any], meta: Any) -> Any:
+            if data.startswith("_"):  # lark's own helper for a repetition, which it dissolves itself
+                return Tree(data, children)
+            parts = [child for child in children if isinstance(child, _Structure)]
+            first = children[0]
+            return _Structure(str(data), first.lexeme if isinstance(first, _Structure) else first.start_pos, parts)
+
+    return Lark(_GRAMMAR, start="any", parser="lalr", transformer=Structures())
 
 
 @lru_cache(maxsize=4096)
-def _parse_shape(shape: str) -> "Tree[Any] | int":
+def _parse_shape(shape: str) -> _Structure | int:
     """Return the structure, or the index of the first lexeme that does not fit."""
     from lark import UnexpectedInput, UnexpectedToken
 
     try:
-        return _parser().parse(shape)
+        return _parser().parse(shape)  # type: ignore[return-value]
     except UnexpectedInput as error:
         at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         return len(shape) if at_end else error.pos_in_stream or 0
 
 
-def _build(structure: "Tree[Any]", lexemes: list[Lexeme], field: str, cased: bool, depth: int) -> Node:
-    kind, children = structure.data, structure.children
+def _build(structure: _Structure, lexemes: list[Lexeme], field: str, cased: bool, depth: int) -> Node:
+    kind, first, parts = structure
+    lexeme = lexemes[first]
     if kind == "term":
-        lexeme = lexemes[children[0].start_pos]  # type: ignore[union-attr]
         text, slop = read_phrase(lexeme) if lexeme.lastgroup == "phrase" else (read_word(lexeme), 0)
         return Term(text, slop, field, cased)
-    if kind in ("any", "all"):
-        if kind == "any":
-            _refuse_ambiguous_not(children, lexemes)
-        operands = tuple([_build(child, lexemes, field, cased, depth) for child in children])
-        return Or(operands) if kind == "any" else And(operands)
+    if kind == "all":
+        return And(tuple([_build(part, lexemes, field, cased, depth) for part in parts]))
+    if kind == "any":
+        _refuse_ambiguous_not(parts, lexemes)
+        return Or(tuple([_build(part, lexemes, field, cased, depth) for part in parts]))
     if depth == MAX_NESTING:
-        raise refuse(_first_lexeme(structure, lexemes).start(), f"a rule may nest at most {MAX_NESTING} deep")
+        raise refuse(lexeme.start(), f"a rule may nest at most {MAX_NESTING} deep")
     if kind == "scoped":
-        lexeme = _first_lexeme(structure, lexemes)
         name = read_field(lexeme)
         if name != "cased" and field not in ("", name):
             raise refuse(lexeme.start(), f"{name}: cannot be inside {field}:")
         field, cased = (field, True) if name == "cased" else (name, cased)
-    operand = _build(children[-1], lexemes, field, cased, depth + 1)
+    operand = _build(parts[0], lexemes, field, cased, depth + 1)
     return Not(operand) if kind in ("negation", "without") else operand
 
 
-def _first_lexeme(structure: Any, lexemes: list[Lexeme]) -> Lexeme:
-    while not isinstance(structure, str):
-        structure = structure.children[0]
-    return lexemes[structure.start_pos]  # type: ignore[attr-defined]
-
-
-def _refuse_ambiguous_not(alternatives: list[Any], lexemes: list[Lexeme]) -> None:
+def _refuse_ambiguous_not(alternatives: list[_Structure], lexemes: list[Lexeme]) -> None:
     """In `a OR b NOT c`, Lucene excludes c from both, and Boolean precedence from b alone."""
     for alternative in alternatives:
-        for operand in alternative.children if alternative.data == "all" else ():
-            if operand.data == "without":
+        for operand in alternative.parts:
+            if operand.kind == "without":
                 reason = "it is unclear what this NOT applies to; write (a OR b) NOT c, or a OR (b NOT c)"
-                raise refuse(_first_lexeme(operand, lexemes).start(), reason)
+                raise refuse(lexemes[operand.lexeme].start(), reason)
 
 
 def _contradiction(rule: Node) -> Term | None:
