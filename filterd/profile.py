@@ -7,7 +7,7 @@ from msgspec import Struct
 from filterd.records import Delivery, Document
 
 Method = Literal["fused", "visa-word", "visa-sentence", "doucet"]
-PhraseMatching = Literal["adj-baseline", "balanced", "no-inv", "dist-pen", "max-d"]
+PhraseMatching = Literal["adj_baseline", "balanced", "no_inv", "dist_pen", "max_d"]
 
 
 class Aim(Struct, frozen=True, gc=False, array_like=True):

@@ -1,0 +1,105 @@
+"""`filterd train`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.terminal import say, show_progress
+from filterd.errors import FilterdError
+
+if TYPE_CHECKING:
+    from filterd.model.schema import Model
+    from filterd.profile import Profile
+
+
+def _documents(description: str) -> object:
+    return typer.Option(metavar="DOCS", help=f"{description} Repeatable.", show_default=False)
+
+
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    profiles_dir: Annotated[Path | None, typer.Argument(help="A folder of profile files.", show_default=False)] = None,
+    labelled: Annotated[
+        list[Path] | None, _documents("Fully judged documents: a topic missing from `topics` means not relevant.")
+    ] = None,
+    examples: Annotated[list[Path] | None, _documents("Documents known to be relevant to their `topics`.")] = None,
+    topics: Annotated[Path | None, typer.Option(metavar="FILE", help="A TREC, NTCIR or INEX topic file.")] = None,
+    background: Annotated[list[Path] | None, _documents("Unlabelled documents like the stream's.")] = None,
+    method: Annotated[
+        Literal["fused", "visa-word", "visa-sentence", "doucet"],
+        typer.Option(help="For the profiles that do not set their own."),
+    ] = "fused",
+    field: FieldOption = None,
+) -> None:
+    """Train a model from profiles, examples, labelled documents or topics. Any one source is enough."""
+    if not (profiles_dir or labelled or examples or topics):
+        raise FilterdError("nothing to train: give a folder of profiles, --labelled, --examples or --topics")
+    if not output.resolve().parent.is_dir():
+        raise FilterdError(f"{output}: cannot write the model: the folder {output.parent} does not exist")
+    from filterd.learning import training
+    from filterd.model.file import save_model
+
+    reader = Reader(field)
+    profiles = _with_topics(reader.profiles(profiles_dir) if profiles_dir else [], topics)
+    previous = _previous_model(output)
+    with show_progress() as progress:
+        model = training.train(
+            profiles,
+            labelled=reader.documents(labelled or []),
+            examples=reader.documents(examples or []),
+            background=reader.documents(background or []),
+            method=method,
+            previous=previous,
+            progress=progress,
+        )
+    save_model(model, output)
+    _report(model, previous, output)
+    reader.finish()
+
+
+def _with_topics(profiles: list[Profile], path: Path | None) -> list[Profile]:
+    """Add a topic file's profiles. A profile file of the same name keeps its settings and gains the topic's words."""
+    if path is None:
+        return profiles
+    from msgspec.structs import replace
+
+    from filterd.inputs.topics import read_topics
+
+    by_name = {profile.name: profile for profile in profiles}
+    for topic in read_topics(path):
+        own = by_name.setdefault(topic.name, topic)
+        own.settings = replace(
+            own.settings,
+            description=own.settings.description or topic.settings.description,
+            keywords=tuple(dict.fromkeys(own.settings.keywords + topic.settings.keywords)),
+        )
+    return list(by_name.values())
+
+
+def _previous_model(path: Path) -> Model | None:
+    from filterd.model.file import load_model
+
+    with suppress(FilterdError):  # it only saves time
+        return load_model(path) if path.is_file() else None
+    return None
+
+
+def _report(model: Model, previous: Model | None, output: Path) -> None:
+    earlier = (
+        {profile.inputs for profile in previous.profiles} if previous and previous.sources == model.sources else ()
+    )
+    learned = [profile for profile in model.profiles if profile.scoring is not None]
+    reused = sum(profile.inputs in earlier for profile in learned)
+    counts = {"trained": len(learned) - reused, "unchanged": reused, "rule-only": len(model.profiles) - len(learned)}
+    summary = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    say(f"wrote {output}, version {model.version} (profiles: {summary})")
+    if learned and not model.background and any(profile.method == "fused" for profile in learned):
+        say("tip: thresholds are much surer with --background, a few hundred documents like the stream's")
+
+
+COMMANDS = [train]

@@ -1,0 +1,160 @@
+"""The engine: documents in, matches out, and judgements that change later matches. It knows no file, broker or clock."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec.structs import replace
+from xxhash import xxh3_128_digest, xxh3_128_hexdigest
+
+from filterd.errors import BadRecord, FilterdError
+from filterd.kernel import Array
+from filterd.matching.batch import Batch
+from filterd.matching.matcher import Hits, Matcher
+from filterd.model.file import versioned
+from filterd.model.judgements import Judgements
+from filterd.model.schema import Model, TrainedProfile
+from filterd.records import Candidate, Document, Judgement, Match
+from filterd.routing.duplicates import sketches
+
+if TYPE_CHECKING:
+    from filterd.learning.feedback import Learner
+
+SCORE_DIGITS = 6
+
+
+class Engine:
+    """Matches documents against a model's profiles. One thread at a time may use it.
+
+    Results depend on the document, the model and the set of judgements: never on batching, or on how the judgements came.
+    """
+
+    def __init__(self, model: Model, passed_meta: Sequence[str] = ("url",)) -> None:
+        self.model = model
+        self.deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
+        self._names = np.array(list(self.deliveries), object)
+        self._places = {name: place for place, name in enumerate(self.deliveries)}
+        self._passed_meta = tuple(passed_meta)
+        self._matcher = Matcher(model.profiles)
+        self._judgements: dict[str, Judgements] = {}
+        self._stale: set[str] = set()
+        for name, judgements in model.judgements.items():
+            for judgement in judgements:
+                self.judge(name, judgement.document, judgement.relevant)
+
+    def match(self, documents: Sequence[Document]) -> list[Candidate]:
+        """Return the matches of each document that has any. A few hundred documents a call is fastest."""
+        batch = self.batch(documents)
+        return self._candidates(batch, self._matcher.match(batch))
+
+    def rank(self, documents: Sequence[Document], lowest_scores: Array) -> Hits:
+        """Return the pairs of a document and a profile that reach `lowest_scores`, given in the model's order."""
+        return self._matcher.rank(self.batch(documents), lowest_scores)
+
+    def scores(self, documents: Sequence[Document], profile: str) -> Array:
+        """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
+        place = self._place_of(profile)
+        lowest_scores = np.full(len(self._names), np.inf)
+        lowest_scores[place] = 0
+        hits = self.rank(documents, lowest_scores)
+        scores = np.zeros(len(documents))
+        own = hits.profiles == place
+        scores[hits.documents[own]] = hits.scores[own]
+        return scores.round(SCORE_DIGITS)
+
+    def profile(self, name: str) -> TrainedProfile:
+        """Return a profile as it is now, with all it has learned."""
+        self.catch_up()
+        return self._matcher.scorers.profiles[self._place_of(name)]
+
+    def threshold(self, profile: str) -> float:
+        return self.profile(profile).threshold
+
+    def batch(self, documents: Sequence[Document]) -> Batch:
+        self.catch_up()
+        return Batch(documents, self.model.weibull, self.model.rarity)
+
+    def warm_up(self) -> None:
+        """Load the kernels, or compile them, now rather than in the middle of a stream."""
+        from filterd.learning.rehearsal import rehearse
+
+        rehearse(Engine)
+        self.match([])
+
+    def check_judgement(self, profile: str) -> None:
+        """Raise BadRecord if a judgement for this profile could not be applied."""
+        if profile not in self._places:
+            raise BadRecord(f"the model has no profile {profile[:200]!r}")
+        deployed = self.model.profiles[self._places[profile]]
+        if deployed.scoring is None:
+            raise BadRecord(f"profile {profile!r} is a plain rule and does not learn; give it keywords or examples")
+        if deployed.method != "fused":
+            raise BadRecord(f"profile {profile!r} uses the method {deployed.method}, and only fused learns")
+
+    def judge(self, profile: str, document: Document, relevant: bool) -> bool:
+        """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
+        self.check_judgement(profile)
+        changed = self._judgements.setdefault(profile, Judgements()).add(Judgement(document, relevant))
+        if changed:
+            self._stale.add(profile)
+        return changed
+
+    def withdraw(self, profile: str, doc_id: str) -> bool:
+        """Undo a judgement. Return whether there was one."""
+        changed = profile in self._judgements and self._judgements[profile].remove(doc_id)
+        if changed:
+            self._stale.add(profile)
+        return changed
+
+    def catch_up(self) -> None:
+        """Relearn the profiles whose judgements have changed. Matching does so by itself."""
+        if self._stale:
+            relearned = {
+                place: self._learner.relearn(self.model.profiles[place], self._judgements[name].newest())
+                for name in self._stale
+                for place in [self._places[name]]
+            }
+            self._matcher.scorers.replace(relearned)
+            self._stale.clear()
+
+    def export(self) -> Model:
+        """Return the deployed model with the judgements. An engine made from it decides as this one does."""
+        judgements = {name: own.in_order() for name, own in sorted(self._judgements.items()) if len(own)}
+        return versioned(replace(self.model, judgements=judgements))
+
+    @cached_property
+    def _learner(self) -> "Learner":
+        from filterd.learning.feedback import Learner
+
+        return Learner(self.model)
+
+    def _place_of(self, profile: str) -> int:
+        if profile not in self._places:
+            some = ", ".join(self._names[:10]) + (", ..." if len(self._names) > 10 else "")
+            raise FilterdError(f"the model has no profile {profile!r}; it has {some}")
+        return self._places[profile]
+
+    def _candidates(self, batch: Batch, hits: Hits) -> list[Candidate]:
+        positions, counts = np.unique(hits.documents, return_counts=True)
+        content, offsets = memoryview(batch.tokens.buffer), batch.tokens.offsets[::2].tolist()
+        rows = zip(
+            self._names[hits.profiles].tolist(), hits.scores.round(SCORE_DIGITS).tolist(), hits.whys, strict=True
+        )
+        version, passed_meta = self.model.version, self._passed_meta
+        candidates = []
+        for position, count, sketch in zip(
+            positions.tolist(), counts.tolist(), sketches(batch.tokens, positions), strict=True
+        ):
+            document = batch.documents[position]
+            doc_id, title, timestamp, source = document.id, document.title, document.timestamp, document.source
+            text_digest = xxh3_128_digest(content[offsets[position] : offsets[position + 1]])
+            fingerprint = xxh3_128_digest(text_digest + doc_id.encode())
+            meta = {key: document.meta[key] for key in passed_meta if key in document.meta} if document.meta else {}
+            matches = []
+            for _ in range(count):
+                name, score, why = next(rows)
+                match_id = xxh3_128_hexdigest(fingerprint + name.encode())
+                matches.append(Match(match_id, name, doc_id, score, timestamp, title, why, version, source, meta))
+            candidates.append(Candidate(position, fingerprint, sketch, matches))
+        return candidates

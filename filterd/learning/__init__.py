@@ -1,0 +1,1 @@
+"""Training, and learning from judgements. Nothing here runs while documents are only scored."""

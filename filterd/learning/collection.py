@@ -1,0 +1,99 @@
+"""Documents like the stream's, and the statistics that training takes from them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from filterd.kernel import Array, kernel
+from filterd.learning import matrix
+from filterd.matching.batch import Batch
+from filterd.records import Document
+from filterd.signals.quantiser import Weibull
+from filterd.signals.vectors import word_terms
+from filterd.text.tokens import SENTENCE_START, WORD
+
+
+class Collection:
+    def __init__(self, documents: Sequence[Document], weibull: Weibull) -> None:
+        self.batch = Batch(documents, weibull)
+        self.documents = documents
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    @cached_property
+    def vocabulary(self) -> matrix.Vocabulary:
+        """Every term, with its document frequency."""
+        return matrix.vocabulary_of(self.batch.vectors.terms)
+
+    @cached_property
+    def typical_mass(self) -> float:
+        masses = self.batch.vectors.masses
+        return float(np.median(masses[masses > 0])) if masses.any() else 1.0
+
+    def word_chances(self, codes: Array) -> Array:
+        """Return the chance that a word of running text is each of these."""
+        words = self._words
+        chances: Array = (matrix.counts_in(words.vocabulary, word_terms(codes)) + 1) / (len(words.numbers) + 20_000)
+        return chances
+
+    def pair_frequencies(self, pairs: Array, max_distance: int, counted: Array) -> Array:
+        """Return how many of the `counted` documents hold each pair of word codes, as the `phrases` signal sees it."""
+        words = self._words
+        numbers = matrix.numbers_in(words.vocabulary, word_terms(pairs.ravel())).reshape(-1, 2)
+        return _pair_frequencies(
+            numbers, max_distance, counted, words.numbers, words.sentences, words.documents, words.places, words.bounds
+        )
+
+    @cached_property
+    def _words(self) -> "_WordIndex":
+        return _WordIndex(self.batch)
+
+
+class _WordIndex:
+    """Running text as word numbers, and each word's places in it."""
+
+    def __init__(self, batch: Batch) -> None:
+        tokens = batch.tokens
+        words = np.flatnonzero(tokens.flags & WORD)
+        terms = word_terms(tokens.codes[words])
+        self.vocabulary = matrix.vocabulary_of(terms)
+        self.numbers = matrix.numbers_in(self.vocabulary, terms).astype(np.int32)
+        self.sentences = np.cumsum(tokens.flags & SENTENCE_START != 0, dtype=np.int32)[words]
+        self.documents = (np.searchsorted(tokens.bounds[::2], words, side="right") - 1).astype(np.int32)
+        self.places = np.argsort(self.numbers, kind="stable").astype(np.int32)
+        self.bounds = np.r_[0, np.cumsum(self.vocabulary.counts)]
+
+
+@kernel
+def _pair_frequencies(
+    pairs: Array,
+    max_distance: int,
+    counted: Array,
+    numbers: Array,
+    sentences: Array,
+    documents: Array,
+    places: Array,
+    bounds: Array,
+) -> Array:
+    frequencies = np.zeros(len(pairs), np.int64)
+    for at in range(len(pairs)):
+        anchor, other, direction = pairs[at, 0], pairs[at, 1], 1
+        if anchor < 0 or other < 0:
+            continue
+        if bounds[other + 1] - bounds[other] < bounds[anchor + 1] - bounds[anchor]:  # start from the rarer word
+            anchor, other, direction = other, anchor, -1
+        last_found = -1
+        for place in places[bounds[anchor] : bounds[anchor + 1]]:
+            if documents[place] == last_found or not counted[documents[place]]:
+                continue
+            for distance in range(1, max_distance + 2):
+                near = place + direction * distance
+                if near < 0 or near >= len(numbers) or sentences[near] != sentences[place]:
+                    break
+                if numbers[near] == other:
+                    frequencies[at] += 1
+                    last_found = documents[place]
+                    break
+    return frequencies

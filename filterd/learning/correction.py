@@ -1,0 +1,85 @@
+"""Feedback for a profile that was trained on labelled documents, which the model does not keep.
+
+The trained profile is the prior of a logistic regression on the judgements: its weights and bias move only as far as
+needed to explain them, so its scores stay probabilities and all that it knew still counts.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from filterd.kernel import Array, kernel
+from filterd.learning import matrix
+from filterd.learning.evidence import strongest
+from filterd.learning.few_examples import Background
+from filterd.learning.phrase_profile import learn_phrases
+from filterd.learning.prototypes import PROTOTYPES, prototypes_of
+from filterd.matching.batch import Batch
+from filterd.matching.scorer import Scorer
+from filterd.model.schema import Scoring, TrainedProfile
+from filterd.records import Judgement
+
+_NEW_TERMS = 2000
+_SCORE_VARIANCE = 10.0  # of the error in a typical document's log-odds, before any judgement
+_BIAS_VARIANCE = 0.25
+_PASSES = 8
+
+
+def corrected(
+    profile: TrainedProfile, judgements: Sequence[Judgement], weights: Array, background: Background
+) -> Scoring:
+    trained = profile.scoring or Scoring()
+    batch = Batch([judgement.document for judgement in judgements], background.batch.weibull)
+    relevant = np.array([judgement.relevant for judgement in judgements])
+    log_odds = Scorer([profile], "fused").score(batch, np.array([-np.inf])).margins
+
+    old_terms = np.frombuffer(trained.terms, "<u8")
+    vocabulary = matrix.vocabulary_of(np.concatenate((old_terms, batch.vectors.terms)))
+    rows = matrix.project(batch.vectors, np.arange(len(judgements)), vocabulary, trained.pivot)
+    variances = background.rarities(vocabulary.terms) ** 2
+    variances *= _SCORE_VARIANCE / (matrix.times(rows._replace(values=rows.values**2), variances).mean() or 1.0)
+    changes, bias_change = _most_probable_changes(
+        rows, log_odds, relevant, weights * (batch.vectors.masses > 0), variances
+    )
+
+    importance = np.abs(changes) * np.sqrt(vocabulary.counts)
+    importance[: len(old_terms)] = np.inf
+    changes[: len(old_terms)] += np.frombuffer(trained.weights, "<f4")
+    kept = strongest(vocabulary.terms, importance, len(old_terms) + _NEW_TERMS)
+
+    examples = [judgement.document for judgement in judgements if judgement.relevant]
+    known_phrases = {phrase.words for phrase in trained.phrases}
+    new_phrases = learn_phrases(profile.settings, examples, background, np.ones(len(background), np.bool_)).phrases
+    return replace(
+        trained,
+        terms=vocabulary.terms[kept].astype("<u8").tobytes(),
+        weights=changes[kept].astype("<f4").tobytes(),
+        bias=trained.bias + bias_change,
+        phrases=trained.phrases + [phrase for phrase in new_phrases if phrase.words not in known_phrases],
+        prototypes=trained.prototypes + prototypes_of(examples[-PROTOTYPES:], batch.weibull),
+    )
+
+
+@kernel
+def _most_probable_changes(
+    rows: matrix.Matrix, log_odds: Array, relevant: Array, weights: Array, variances: Array
+) -> tuple[Array, float]:
+    """Descend in the dual, a judgement at a time. Each one's pull equals its weighted error once it has pulled."""
+    changes, bias_change, pulls = np.zeros(len(variances)), 0.0, np.zeros(len(log_odds))
+    for _ in range(_PASSES):
+        for row in range(len(log_odds)):
+            score, reach = log_odds[row] + bias_change, _BIAS_VARIANCE
+            for at in range(rows.bounds[row], rows.bounds[row + 1]):
+                score += changes[rows.columns[at]] * rows.values[at]
+                reach += variances[rows.columns[at]] * rows.values[at] ** 2
+            low, high = -weights[row], weights[row]
+            for _ in range(24):
+                pull = (low + high) / 2
+                error = relevant[row] - 1 / (1 + np.exp(-score - (pull - pulls[row]) * reach))
+                low, high = (pull, high) if pull < weights[row] * error else (low, pull)
+            step, pulls[row] = pull - pulls[row], pull
+            bias_change += step * _BIAS_VARIANCE
+            for at in range(rows.bounds[row], rows.bounds[row + 1]):
+                changes[rows.columns[at]] += step * variances[rows.columns[at]] * rows.values[at]
+    return changes, bias_change

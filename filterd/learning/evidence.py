@@ -1,0 +1,42 @@
+"""What is known of one profile's topic, in the forms that the learners share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.profile import Settings
+from filterd.records import Document
+from filterd.signals.vectors import KIND_MASK, PAIR_TERM, Vectors, vectorise
+from filterd.text.tokens import tokenise
+
+
+class Evidence(NamedTuple):
+    settings: Settings
+    examples: list[Document]
+    counterexamples: list[Document]
+
+
+def query_of(settings: Settings) -> Document:
+    """Return the keywords and the description as a document. Keywords count most, so they are its title."""
+    return Document("", "\n\n".join(settings.keywords), settings.description)
+
+
+def query_vector(settings: Settings) -> Vectors:
+    return vectorise(tokenise([query_of(settings)]))
+
+
+def rarities(terms: Array, frequencies: Array, documents: int, pair_share: float) -> Array:
+    """Return inverse document frequencies. Pairs are many, so each gets only a share of its own."""
+    shares: Array = np.where(terms & KIND_MASK == PAIR_TERM, pair_share, 1)
+    return shares * (1 + np.log((documents + 1) / (frequencies + 1)))  # type: ignore[no-any-return]
+
+
+def strongest(terms: Array, importance: Array, limit: int) -> Array:
+    """Return the places of the most important terms, in the ascending order of terms that a model stores."""
+    places = np.flatnonzero(importance)
+    if len(places) > limit:
+        least = np.partition(importance[places], -limit)[-limit]
+        above, tied = places[importance[places] > least], places[importance[places] == least]
+        places = np.r_[above, tied[np.argsort(terms[tied])[: limit - len(above)]]]
+    return places[np.argsort(terms[places])]

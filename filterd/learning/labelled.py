@@ -1,0 +1,232 @@
+"""Training `fused` on fully judged documents.
+
+Every signal is learned FOLDS times, each time without the documents that it then scores. Those held-out scores decide
+which signals count, how much, and what probability their sum stands for. A rare topic has too few of them, so it starts
+from what all the topics show together, the Recipe, and moves from there as far as its own documents justify.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from filterd.kernel import Array
+from filterd.learning import matrix
+from filterd.learning.calibration import fit_logistic, log_loss, probability, threshold_for
+from filterd.learning.collection import Collection
+from filterd.learning.evidence import Evidence, query_vector
+from filterd.learning.phrase_profile import learn_phrases
+from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
+from filterd.learning.term_weights import TermLearner
+from filterd.matching.batch import Batch
+from filterd.matching.scorer import Scorer
+from filterd.model.schema import Recipe, Scoring, TrainedProfile
+from filterd.profile import Settings
+from filterd.progress import Progress
+from filterd.records import Document
+
+FOLDS = 4
+PIVOTS = (0.1, 1.5)  # in typical document masses
+SIGNALS = ("phrases", "histogram", "slant")
+
+_RECIPE_TOPICS = 100
+_LEAST_GAIN = 3.0  # in held-out log-likelihood, for a signal to be worth its cost
+_POOLED_MEAN, _POOLED_SPREAD = np.array([-1.0, 3.0, 0.0, 0.0]), np.array([2.0, 2.0, 0.5, 0.5])
+_OWN_SPREAD = np.array([0.5, 0.5])
+_SIGNAL_SPREAD = 2.0
+
+
+class _Topic(NamedTuple):
+    """One profile's training set: the labelled documents, then its own examples and counterexamples, then its query."""
+
+    learner: TermLearner
+    relevant: Array
+    folds: Array  # -1 for the query, which is never held out
+
+
+class LabelledSet(Collection):
+    def topics(self) -> dict[str, Array]:
+        """Return the places of each topic's documents."""
+        places: dict[str, list[int]] = {}
+        for place, document in enumerate(self.documents):
+            for topic in document.topics:
+                places.setdefault(topic, []).append(place)
+        return {topic: np.array(places[topic]) for topic in sorted(places)}
+
+
+class LabelledTrainer:
+    def __init__(self, labelled: LabelledSet, recipe: Recipe | None, progress: Progress) -> None:
+        self._labelled = labelled
+        self._places = labelled.topics()
+        self._terms = labelled.vocabulary.terms[labelled.vocabulary.counts >= 2]
+        self._plain_learners: dict[float, TermLearner] = {}
+        self._plain_held_out: dict[str, Array] = {}
+        self.recipe = recipe or self._choose_recipe(progress)
+
+    def train(self, name: str, evidence: Evidence, signals: Sequence[str] = SIGNALS) -> Scoring:
+        extras = Batch(evidence.examples + evidence.counterexamples, self._labelled.batch.weibull)
+        topic = self._topic(name, self.recipe.pivot, evidence, extras)
+        documents = [*self._labelled.documents, *extras.documents]
+        relevant, folds = topic.relevant[: len(documents)], topic.folds[: len(documents)]
+        mean = _pooled_coefficients(self.recipe, int(relevant.sum()))
+        weights, bias = topic.learner.learn(topic.relevant, np.ones(len(topic.relevant), np.bool_))
+
+        if _can_hold_out(relevant):
+            plain = len(topic.relevant) == len(self._labelled) and name in self._plain_held_out
+            scores = (self._plain_held_out[name] if plain else _held_out_scores(topic))[: len(documents)]
+            others = self._held_out_signals(evidence.settings, documents, extras, relevant, folds, signals)
+            coefficients, log_odds = _fuse(scores, others, relevant, mean)
+        else:
+            coefficients = {"bias": mean[0], "terms": mean[1]}
+            log_odds = mean[0] + mean[1] * (matrix.times(topic.learner.rows, weights) + bias)
+
+        kept = np.flatnonzero(weights)
+        kept = kept[np.argsort(topic.learner.terms[kept])]
+        return replace(
+            self._examples_scoring(evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)),
+            terms=topic.learner.terms[kept].astype("<u8").tobytes(),
+            weights=(coefficients["terms"] * weights[kept]).astype("<f4").tobytes(),
+            pivot=self.recipe.pivot,
+            bias=float(coefficients["bias"] + coefficients["terms"] * bias),
+            phrase_weight=float(coefficients.get("phrases", 0)),
+            histogram_weight=float(coefficients.get("histogram", 0)),
+            slant_weight=float(coefficients.get("slant", 0)),
+            threshold=threshold_for(evidence.settings.aim, probability(log_odds)),
+        )
+
+    def _choose_recipe(self, progress: Progress) -> Recipe:
+        names = [name for name in self._places if _can_hold_out(self._relevant(name))]
+        names = names[:: -(-len(names) // _RECIPE_TOPICS) or 1]
+        trials = {}
+        for trial, share in enumerate(PIVOTS):
+            pivot = share * self._labelled.typical_mass
+            trials[pivot] = held_out = {}
+            for done, name in enumerate(names, trial * len(names)):
+                progress("comparing settings on held-out documents", done, len(PIVOTS) * len(names))
+                held_out[name] = _held_out_scores(self._plain_topic(name, pivot))
+        pivot = max(trials, key=lambda pivot: sum(_merit(trials[pivot][name], self._relevant(name)) for name in names))
+        self._plain_held_out = trials[pivot]
+        if not names:
+            return Recipe(pivot, tuple(_POOLED_MEAN.tolist()))
+
+        scores = np.concatenate(list(self._plain_held_out.values()))
+        sizes = np.repeat([len(self._places[name]) for name in names], len(self._labelled))
+        features = np.array([np.ones(len(scores)), scores, _breadth(sizes), _breadth(sizes) * scores])
+        relevant = np.concatenate([self._relevant(name) for name in names])
+        # A common topic must not speak for the rare ones.
+        pooled = fit_logistic(features, relevant, _POOLED_MEAN, _POOLED_SPREAD, np.minimum(1, 20 / sizes))
+        return Recipe(pivot, tuple(pooled.tolist()))
+
+    def _relevant(self, name: str) -> Array:
+        relevant = np.zeros(len(self._labelled), np.bool_)
+        relevant[self._places[name]] = True
+        return relevant
+
+    def _plain_topic(self, name: str, pivot: float) -> _Topic:
+        if pivot not in self._plain_learners:
+            everything = np.arange(len(self._labelled))
+            rows = matrix.project(self._labelled.batch.vectors, everything, matrix.vocabulary_of(self._terms), pivot)
+            self._plain_learners[pivot] = TermLearner(rows, self._terms, np.empty(0, np.int64))
+        relevant = self._relevant(name)
+        return _Topic(self._plain_learners[pivot], relevant, _folds(relevant))
+
+    def _topic(self, name: str, pivot: float, evidence: Evidence, extras: Batch) -> _Topic:
+        plain, query = self._plain_topic(name, pivot), query_vector(evidence.settings)
+        if not extras.documents and not len(query.terms):
+            return plain
+        own = matrix.join([extras.vectors, query]) if len(query.terms) else extras.vectors
+        vocabulary = matrix.vocabulary_of(np.concatenate((self._terms, own.terms)))
+        rows = matrix.stack(plain.learner.rows, matrix.project(own, np.arange(len(own.masses)), vocabulary, pivot))
+        relevant = np.r_[plain.relevant, np.arange(len(extras.documents)) < len(evidence.examples)]
+        queries = len(own.masses) - len(extras.documents)
+        return _Topic(
+            TermLearner(rows, vocabulary.terms, matrix.numbers_in(vocabulary, query.terms)),
+            np.r_[relevant, np.ones(queries, np.bool_)],
+            np.r_[_folds(relevant), np.full(queries, -1)],
+        )
+
+    def _examples_scoring(self, settings: Settings, documents: list[Document], relevant: Array, used: Array) -> Scoring:
+        """Return the phrases and prototypes that the used documents give."""
+        examples = [documents[place] for place in np.flatnonzero(relevant & used)]
+        phrases, pairs = learn_phrases(settings, examples, self._labelled, (~relevant & used)[: len(self._labelled)])
+        prototypes = prototypes_of(sample(examples, PROTOTYPES), self._labelled.batch.weibull)
+        return Scoring(phrases=phrases, key_pairs=pairs, prototypes=prototypes)
+
+    def _held_out_signals(
+        self,
+        settings: Settings,
+        documents: list[Document],
+        extras: Batch,
+        relevant: Array,
+        folds: Array,
+        signals: Sequence[str],
+    ) -> dict[str, Array]:
+        by_fold = [self._examples_scoring(settings, documents, relevant, folds != fold) for fold in range(FOLDS)]
+        scorer = Scorer([TrainedProfile("", settings, "fused", scoring) for scoring in by_fold], "fused")
+        parts = (self._labelled.batch, folds[: len(self._labelled)]), (extras, folds[len(self._labelled) :])
+        return {
+            name: np.concatenate([scorer.signal(name, batch, (np.arange(len(own)), own)) for batch, own in parts])
+            for name in signals
+        }
+
+
+def _can_hold_out(relevant: Array) -> bool:
+    return bool(2 <= relevant.sum() <= len(relevant) - 2)
+
+
+def _folds(relevant: Array) -> Array:
+    """Cut each class into runs. Neighbours in a file are often near-copies, which would flatter a shuffled fold."""
+    folds = np.empty(len(relevant), np.int64)
+    for members in (relevant, ~relevant):
+        folds[members] = np.arange(members.sum()) * FOLDS // max(1, members.sum())
+    return folds
+
+
+def _held_out_scores(topic: _Topic) -> Array:
+    scores = np.zeros(len(topic.relevant))
+    for fold in range(FOLDS):
+        held = topic.folds == fold
+        weights, bias = topic.learner.learn(topic.relevant, ~held)
+        scores[held] = matrix.times(topic.learner.rows, weights)[held] + bias
+    return scores
+
+
+def _merit(scores: Array, relevant: Array) -> float:
+    """Return average precision."""
+    ranks = np.flatnonzero(relevant[np.argsort(-scores, kind="stable")]) + 1
+    return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+
+
+def _breadth(sizes: Array) -> Array:
+    breadth: Array = np.log(sizes / 20)
+    return breadth
+
+
+def _pooled_coefficients(recipe: Recipe, size: int) -> Array:
+    """Return the bias and slope to expect of a topic with this many relevant documents."""
+    bias, slope = np.array(recipe.coefficients[:2]) + _breadth(np.array(size)) * recipe.coefficients[2:]
+    return np.array([bias, max(slope, 1.0)])
+
+
+def _fuse(scores: Array, others: dict[str, Array], relevant: Array, mean: Array) -> tuple[dict[str, float], Array]:
+    """Add each signal that raises the held-out likelihood. Return the coefficients and the held-out log-odds."""
+
+    def fit(names: list[str]) -> tuple[dict[str, float], Array]:
+        # Centred, a signal leaves the pooled bias its meaning.
+        centres = np.array([others[name].mean() for name in names])
+        features = np.array([np.ones(len(scores)), scores, *(others[name] - others[name].mean() for name in names)])
+        spread = np.r_[_OWN_SPREAD, np.full(len(names), _SIGNAL_SPREAD)]
+        fitted = fit_logistic(features, relevant, np.r_[mean, np.zeros(len(names))], spread)
+        log_odds = np.einsum("f,fd->d", fitted, features)
+        fitted[0] -= np.sum(fitted[2:] * centres)
+        return dict(zip(["bias", "terms", *names], fitted.tolist(), strict=True)), log_odds
+
+    names: list[str] = []
+    best = fit(names)
+    for name in others:
+        trial = fit([*names, name])
+        helps = log_loss(trial[1], relevant) < log_loss(best[1], relevant) - _LEAST_GAIN
+        if helps and all(trial[0][used] > 0 for used in ("terms", *names, name)):
+            names, best = [*names, name], trial
+    return best

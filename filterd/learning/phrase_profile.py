@@ -1,0 +1,93 @@
+"""A profile's phrases: the author's keyphrases, and those mined from its examples that tell it from the background."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.learning.collection import Collection
+from filterd.learning.prototypes import sample
+from filterd.model.schema import Phrase
+from filterd.phrases.pairs import PRESETS, key_pairs
+from filterd.phrases.selection import profile_phrases
+from filterd.profile import Settings
+from filterd.records import Document
+from filterd.signals import phrases as phrase_signal
+from filterd.text.stopwords import stop_codes
+from filterd.text.tokens import WORD, Tokens, tokenise, tokenise_texts
+
+MINED_PHRASES = 12
+
+_MINED_EXAMPLES = 100
+_LEAST_LIFT = 5.0  # how much more of the examples than of the background must have a phrase
+
+
+class PhraseProfile(NamedTuple):
+    phrases: list[Phrase]
+    key_pairs: bytes
+
+
+def words_of(texts: Sequence[str]) -> list[tuple[int, ...]]:
+    """Return the codes of each text's words."""
+    tokens = tokenise_texts(texts)
+    return [
+        tuple(tokens.codes[start:end][tokens.flags[start:end] & WORD != 0].tolist())
+        for start, end in pairwise(tokens.bounds[::2].tolist())
+    ]
+
+
+def learn_phrases(
+    settings: Settings, examples: Sequence[Document], collection: Collection, others: Array, stop_words: bool = False
+) -> PhraseProfile:
+    """Return the phrases, and their pairs weighted so that the example with most of them scores 1.
+
+    `others` marks the collection's documents that are not known to be relevant.
+    """
+    preset = PRESETS[settings.phrase_matching]
+    tokens = tokenise(sample(examples, _MINED_EXAMPLES))
+    chosen = _mined(tokens, collection, others, preset.max_distance)
+    if settings.keywords:
+        stops = set() if stop_words else set(stop_codes().tolist())
+        keyphrases = {
+            tuple(word for word in words if word not in stops): text
+            for text, words in zip(settings.keywords, words_of(settings.keywords), strict=True)
+        }
+        own = {words: (text, 0) for words, text in keyphrases.items() if len(words) > 1}
+        chosen = own | {words: found for words, found in chosen.items() if words not in own}
+    if not chosen:
+        return PhraseProfile([], b"")
+
+    integrities = key_pairs(chosen, preset)
+    words = np.array(list(integrities), np.uint64)
+    frequencies = collection.pair_frequencies(words, preset.max_distance, others)
+    pairs = np.empty(len(words), phrase_signal.KEY_PAIR)
+    pairs["first"], pairs["second"] = words.T
+    pairs["weight"] = np.log((others.sum() + 2) / (frequencies + 1)) * list(integrities.values())
+
+    table = phrase_signal.build_table([pairs.tobytes()], [[]], [preset.max_distance])
+    places = np.arange(len(tokens.bounds) // 2)
+    best = phrase_signal.pair_sums(table, tokens, places, np.zeros_like(places)).max(initial=0)
+    pairs["weight"] = (pairs["weight"] / max(best, pairs["weight"].max())).astype(np.float32)
+    phrases = [Phrase(text, np.array(words, "<u8").tobytes(), support) for words, (text, support) in chosen.items()]
+    return PhraseProfile(phrases, pairs.tobytes())
+
+
+def _mined(
+    tokens: Tokens, collection: Collection, others: Array, max_distance: int
+) -> dict[tuple[int, ...], tuple[str, int]]:
+    """Return the text and support of the telling phrases, by their words, best first."""
+    found = profile_phrases(tokens, collection.word_chances, 4 * MINED_PHRASES)
+    if not found:
+        return {}
+    links = np.array([link for phrase in found for link in pairwise(phrase.codes)], np.uint64)
+    starts = np.cumsum([0, *(len(phrase.codes) - 1 for phrase in found[:-1])])
+    # A phrase is no commoner than its rarest link.
+    elsewhere = np.minimum.reduceat(collection.pair_frequencies(links, max_distance, others), starts)
+    shares = np.array([phrase.support for phrase in found]) / (len(tokens.bounds) // 2)
+    lifts = shares * (others.sum() + 100) / (elsewhere + 1)
+    best = np.argsort(-shares * np.log(lifts), kind="stable")
+    return {
+        found[at].codes: (found[at].text, found[at].support) for at in best[lifts[best] >= _LEAST_LIFT][:MINED_PHRASES]
+    }

@@ -1,0 +1,51 @@
+"""A batch of documents, and the views of it that signals read. Each view is computed once, if at all."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.model.schema import WordRarity
+from filterd.records import Document
+from filterd.signals.quantiser import Weibull, quantise, quantiser_of
+from filterd.signals.slant import slant_vectors
+from filterd.signals.vectors import Vectors, vectorise, word_counts
+from filterd.text.tokens import tokenise
+
+_NO_RARITY = WordRarity()
+
+
+class Batch:
+    def __init__(self, documents: Sequence[Document], weibull: Weibull, rarity: WordRarity = _NO_RARITY) -> None:
+        self.documents = documents
+        self.tokens = tokenise(documents)
+        self.weibull = weibull
+        self._rarity = rarity
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return vectorise(self.tokens)
+
+    @cached_property
+    def bins(self) -> Array:
+        return quantise(quantiser_of(self.weibull), self.tokens.magnitudes)
+
+    @cached_property
+    def slants(self) -> Array:
+        return slant_vectors(self.tokens, self.bins)
+
+    @cached_property
+    def tf_idf(self) -> Vectors:
+        """The thesis's word vectors. Its division by the largest count cancels out of a cosine."""
+        counts = word_counts(self.tokens)
+        known = np.frombuffer(self._rarity.terms, "<u8")
+        rarities = np.full(len(counts.terms), self._rarity.unseen, np.float32)
+        if len(known):
+            places = np.searchsorted(known, counts.terms) % len(known)
+            seen = known[places] == counts.terms
+            rarities[seen] = np.frombuffer(self._rarity.values, "<f4")[places[seen]]
+        values = counts.values * rarities
+        owners = np.repeat(np.arange(len(self.documents)), np.diff(counts.bounds))
+        masses = np.bincount(owners, values**2, minlength=len(self.documents))
+        return counts._replace(values=values, masses=masses.astype(np.float32))

@@ -1,0 +1,98 @@
+"""Joins scores and rules into verdicts: `rule` must hold, and then a score or `always` delivers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.matching.batch import Batch
+from filterd.matching.layers import Layers
+from filterd.matching.scorer import NO_PAIRS, Pairs
+from filterd.model.schema import TrainedProfile
+from filterd.records import Why
+from filterd.rules.ruleset import RuleSet
+
+
+class Hits(NamedTuple):
+    """Pairs of a document and a profile, ordered by document and then by profile."""
+
+    documents: Array
+    profiles: Array
+    scores: Array
+    whys: list[Why]  # empty unless asked for
+
+
+class _Rules:
+    """One optional rule for each profile."""
+
+    def __init__(self, texts: Sequence[str | None]) -> None:
+        self.texts = texts
+        self._owners = np.array([place for place, text in enumerate(texts) if text is not None], np.int64)
+        self._numbers = np.full(len(texts), -1, np.int64)
+        self._numbers[self._owners] = np.arange(len(self._owners))
+        self._rules = RuleSet([text for text in texts if text is not None])
+
+    def matches(self, batch: Batch) -> Pairs:
+        if not len(self._owners):
+            return NO_PAIRS
+        documents, numbers = self._rules.matches(batch.documents, batch.tokens)
+        return documents, self._owners[numbers]
+
+    def allow(self, batch: Batch, documents: Array, profiles: Array) -> Array:
+        """Tell for each pair whether the profile's rule holds, or it has none."""
+        numbers = self._numbers[profiles]
+        allowed: Array = numbers < 0
+        ruled = np.flatnonzero(~allowed)
+        if len(ruled):
+            allowed[ruled] = self._rules.holds(batch.documents, batch.tokens, documents[ruled], numbers[ruled])
+        return allowed
+
+
+class Matcher:
+    def __init__(self, profiles: Sequence[TrainedProfile]) -> None:
+        self.scorers = Layers(profiles)
+        self._is_alert = np.array([profile.scoring is None for profile in profiles], np.bool_)
+        # A trigger delivers by itself, so it is looked for in every document. A gate is tried only on what would match.
+        triggers, gates = [], []
+        for profile in profiles:
+            rule_alone = profile.scoring is None and profile.settings.rule is not None
+            triggers.append(profile.settings.rule if rule_alone else profile.settings.always)
+            gates.append(None if rule_alone else profile.settings.rule)
+        self._triggers, self._gates = _Rules(triggers), _Rules(gates)
+
+    def match(self, batch: Batch) -> Hits:
+        """Return what the profiles deliver, explained."""
+        return self._find(batch, None, explained=True)
+
+    def rank(self, batch: Batch, lowest_scores: Array) -> Hits:
+        """Return the pairs that score at least `lowest_scores`, given for each profile, whatever the thresholds."""
+        return self._find(batch, lowest_scores, explained=False)
+
+    def _find(self, batch: Batch, lowest_scores: Array | None, explained: bool) -> Hits:
+        triggered = self._triggers.matches(batch)
+        alerts = self._is_alert[triggered[1]]
+        documents, profiles = triggered[0][alerts], triggered[1][alerts]
+        whys = [Why([], [], None, self._triggers.texts[place]) for place in profiles.tolist()] if explained else []
+        parts = [Hits(documents, profiles, np.ones(len(profiles)), whys)]
+
+        for layer in self.scorers.layers:
+            floors = layer.floors(lowest_scores)
+            scored = layer.scorer.score(batch, floors, layer.own_pairs(triggered))
+            profiles = layer.members[scored.profiles]
+            whys = []
+            if explained and len(profiles):
+                whys = layer.scorer.explain(batch, scored)
+                for at in np.flatnonzero(scored.margins < floors[scored.profiles]):
+                    whys[at].rule = self._triggers.texts[profiles[at]]
+            parts.append(Hits(scored.documents, profiles, layer.scorer.to_scores(scored.margins), whys))
+        return self._merge(batch, parts)
+
+    def _merge(self, batch: Batch, parts: list[Hits]) -> Hits:
+        documents = np.concatenate([part.documents for part in parts])
+        profiles = np.concatenate([part.profiles for part in parts])
+        scores = np.concatenate([part.scores for part in parts])
+        whys = np.fromiter((why for part in parts for why in part.whys), object)
+        order = np.argsort(documents * len(self._is_alert) + profiles, kind="stable")
+        order = order[self._gates.allow(batch, documents[order], profiles[order])]
+        return Hits(documents[order], profiles[order], scores[order], whys[order].tolist() if len(whys) else [])

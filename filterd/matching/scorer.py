@@ -1,0 +1,131 @@
+"""Scores a batch against profiles of one method, running the dearer signals only where they could matter."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.matching.batch import Batch
+from filterd.model.schema import Scoring, TrainedProfile
+from filterd.phrases.pairs import PRESETS
+from filterd.profile import Method
+from filterd.records import Why
+from filterd.signals import histogram, phrases, slant, terms
+from filterd.signals.packing import split
+from filterd.signals.vectors import Vectors
+
+Pairs = tuple[Array, Array]
+"""Documents' and profiles' numbers, side by side, ordered by document."""
+
+NO_PAIRS: Pairs = (np.empty(0, np.int64), np.empty(0, np.int64))
+NO_EVIDENCE = -12.0
+"""The most log-odds that `fused` gives a document with none of a profile's terms, however common the topic."""
+
+_ROUNDING = 1e-3  # kept between a bound and a floor, so that rounding cannot lose a match
+
+
+class Scored(NamedTuple):
+    """Pairs that reached their floor or were forced, ordered by document and then by profile."""
+
+    documents: Array
+    profiles: Array
+    margins: Array
+    postings: Array  # of the batch's terms, which explaining needs again
+
+
+class Scorer:
+    """Profiles are numbered by their place in `profiles`."""
+
+    def __init__(self, profiles: Sequence[TrainedProfile], method: Method) -> None:
+        self.method = method
+        self._scorings = scorings = [profile.scoring or Scoring() for profile in profiles]
+        self._index = terms.build_index(
+            [own.terms for own in scorings],
+            [own.weights for own in scorings],
+            np.array([own.pivot for own in scorings], np.float32),
+        )
+        self._phrases = phrases.build_table(
+            [own.key_pairs for own in scorings],
+            [[phrase.words for phrase in own.phrases] for own in scorings],
+            [PRESETS[profile.settings.phrase_matching].max_distance for profile in profiles],
+        )
+        self._histograms = histogram.build_table([[one.histogram for one in own.prototypes] for own in scorings])
+        self._phrase_texts = np.array([phrase.text for own in scorings for phrase in own.phrases], object)
+        self._prototype_ids = np.array([*(one.id for own in scorings for one in own.prototypes), None], object)
+        self._biases = np.array([own.bias for own in scorings])
+        self._signal_weights = {
+            "phrases": np.array([own.phrase_weight for own in scorings]),
+            "histogram": np.array([own.histogram_weight for own in scorings]),
+            "slant": np.array([own.slant_weight for own in scorings]),
+        }
+        # Those three signals lie between 0 and 1, so their weights bound what they can add.
+        self._headroom = np.sum(list(self._signal_weights.values()), axis=0)
+        blanks = np.minimum(NO_EVIDENCE - self._biases - self._headroom, 0)
+        self._blanks = (blanks if method == "fused" else np.zeros(len(scorings))).astype(np.float32)
+
+    @cached_property
+    def _slants(self) -> slant.SlantTable:
+        return slant.build_table([[one.slant for one in own.prototypes] for own in self._scorings])
+
+    def to_scores(self, margins: Array) -> Array:
+        scores: Array = np.exp(-np.logaddexp(0, -margins)) if self.method == "fused" else np.clip(margins, 0, 1)
+        return scores
+
+    def to_margins(self, scores: Array) -> Array:
+        if self.method != "fused":
+            return scores
+        with np.errstate(divide="ignore"):
+            margins: Array = np.log(scores) - np.log(np.maximum(1 - scores, 0))
+        return margins
+
+    def score(self, batch: Batch, floors: Array, forced: Pairs = NO_PAIRS) -> Scored:
+        """Return the pairs whose margin reaches the profile's floor, and the forced ones whatever their margin."""
+        vectors = self.vectors_of(batch)
+        postings = np.empty(len(vectors.terms), np.uint64)
+        terms.look_up(self._index, vectors, postings)
+        # In `visa-word` profiles compete for a document, so even one that cannot reach its floor must be scored.
+        lowest = np.full(len(floors), -np.inf) if self.method == "visa-word" else floors - _ROUNDING
+        cutoffs = (lowest - self._biases - self._headroom).astype(np.float32)
+        documents, profiles, margins, kept = terms.select(self._index, vectors, postings, cutoffs, self._blanks, forced)
+
+        margins += self._biases[profiles]
+        headroom = self._headroom[profiles]
+        needed = np.where(kept, -np.inf, lowest[profiles])
+        for name, all_weights in self._signal_weights.items():
+            weights = all_weights[profiles]
+            open_pairs = np.flatnonzero((weights > 0) & (margins + headroom >= needed))
+            if len(open_pairs):
+                values = self.signal(name, batch, (documents[open_pairs], profiles[open_pairs]))
+                margins[open_pairs] += weights[open_pairs] * values
+            headroom -= weights
+        if self.method == "visa-word":
+            by_document = margins.reshape(len(batch.documents), len(floors))
+            by_document[by_document < by_document.max(axis=1, keepdims=True)] = 0
+
+        kept |= margins >= floors[profiles]
+        return Scored(documents[kept], profiles[kept], margins[kept], postings)
+
+    def vectors_of(self, batch: Batch) -> Vectors:
+        return batch.tf_idf if self.method == "doucet" else batch.vectors
+
+    def signal(self, name: str, batch: Batch, pairs: Pairs) -> Array:
+        """Return the `phrases`, `histogram` or `slant` signal of each pair."""
+        if name == "phrases":
+            capped: Array = np.minimum(phrases.pair_sums(self._phrases, batch.tokens, *pairs), 1)
+            return capped
+        return self._nearest(name, batch, pairs)[0]
+
+    def explain(self, batch: Batch, scored: Scored) -> list[Why]:
+        pairs = scored.documents, scored.profiles
+        strongest = terms.strongest_terms(self._index, batch.tokens, self.vectors_of(batch), scored.postings, *pairs)
+        held, bounds = phrases.phrases_held(self._phrases, batch.tokens, *pairs)
+        _, prototypes = self._nearest("slant" if self.method == "visa-sentence" else "histogram", batch, pairs)
+        texts = split(self._phrase_texts[held].tolist(), bounds)
+        return list(map(Why, strongest, texts, self._prototype_ids[prototypes].tolist()))
+
+    def _nearest(self, name: str, batch: Batch, pairs: Pairs) -> tuple[Array, Array]:
+        if name == "slant":
+            return slant.nearest(self._slants, batch.slants, *pairs)
+        return histogram.nearest(self._histograms, batch.tokens, batch.bins, *pairs)

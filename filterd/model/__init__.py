@@ -1,0 +1,1 @@
+"""What training produces, and the file that holds it."""
