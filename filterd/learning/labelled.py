@@ -205,7 +205,8 @@ def _breadth(sizes: Array) -> Array:
 
 def _pooled_coefficients(recipe: Recipe, size: int) -> Array:
     """Return the bias and slope to expect of a topic with this many relevant documents."""
-    bias, slope = np.array(recipe.coefficients[:2]) + _breadth(np.array(size)) * recipe.coefficients[2:]
+    common, by_breadth = np.reshape(recipe.coefficients, (2, 2))
+    bias, slope = common + _breadth(np.array(size)) * by_breadth
     return np.array([bias, max(slope, 1.0)])
 
 
