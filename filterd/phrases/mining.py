@@ -106,8 +106,8 @@ def mine(
     sentences = np.arange(len(sentence_bounds) - 1).repeat(sentence_bounds[1:] - sentence_bounds[:-1])
     owners = sentences if owners is None else owners[sentences]
     positions, supports = _frequent_words(words, owners, min_support, max_word_frequency)
-    text = _lay_out(words, positions, sentences[positions], owners[positions], supports > 0, max_gap)
-    search = _start(text, supports[supports > 0], len(sentence_bounds), max_gap is not None)
+    text, by_word = _lay_out(words, positions, sentences[positions], owners[positions], supports > 0, max_gap)
+    search = _start(text, by_word, supports[supports > 0], len(sentence_bounds))
     search = _finish(text, search, min_support, max_gap is not None, cut_at or len(words), budget, progress)
 
     lengths, supports = search.found[: search.counters[FOUND]].T
@@ -135,34 +135,31 @@ def _frequent_words(words: Array, owners: Array, min_support: int, max_frequency
 
 def _lay_out(
     words: Array, positions: Array, sentences: Array, owners: Array, frequent: Array, max_gap: int | None
-) -> Text:
-    reach_back, sentence_ends = _runs(sentences)
-    reach = sentence_ends
-    if max_gap is not None:
-        stride = min(max_gap, len(words)) + 1
-        reach_back = np.maximum(reach_back, positions.searchsorted(positions - stride))
-        reach = np.minimum(reach, positions.searchsorted(positions + stride, "right"))
+) -> tuple[Text, Array]:
+    """Return the text of the frequent words, and its places in the order of their words."""
     renumbered = (frequent.cumsum() - 1)[words[positions]]
-    return Text(*np.array((renumbered, _runs(owners)[0], sentence_ends, reach_back, reach), np.int32))
+    keys = renumbered << 32 | np.arange(len(positions))
+    keys.sort()
+    by_word = keys & 0xFFFFFFFF
+
+    text = Text(*np.empty((len(Text._fields), len(positions)), np.int32))
+    text.words[:], text.owners[:], text.shadows[:] = renumbered, owners, -1
+    lengths = np.bincount(sentences)
+    text.reach[:] = text.sentence_ends[:] = lengths.cumsum()[sentences]
+    text.reach_back[:] = text.sentence_ends - lengths[sentences]
+    if max_gap is None:
+        text.shadows[by_word[1:]] = np.where(keys[1:] >> 32 == keys[:-1] >> 32, by_word[:-1], -1)
+    else:
+        stride = min(max_gap, len(words)) + 1
+        text.reach_back[:] = np.maximum(text.reach_back, positions.searchsorted(positions - stride))
+        text.reach[:] = np.minimum(text.reach, positions.searchsorted(positions + stride, "right"))
+    return text, by_word
 
 
-def _runs(labels: Array) -> tuple[Array, Array]:
-    """For each of some ascending labels, return where its run starts and ends."""
-    lengths = np.bincount(labels)
-    ends = lengths.cumsum()[labels]
-    return ends - lengths[labels], ends
-
-
-def _start(text: Text, supports: Array, sentence_count: int, gapped: bool) -> Search:
+def _start(text: Text, by_word: Array, supports: Array, sentence_count: int) -> Search:
     """Set up a search with one node for each word."""
     size, vocabulary = len(text.words), len(supports)
-    keys = text.words.astype(np.int64) << 32 | np.arange(size)
-    keys.sort()
-    places = keys & 0xFFFFFFFF
-    if not gapped:
-        first_in_sentence = np.ones(size, np.bool_)
-        first_in_sentence[1:] = keys[:-1] < keys[1:] - places[1:] + text.reach_back[places[1:]]
-        places = places[first_in_sentence]
+    places = by_word[(text.shadows < text.reach_back)[by_word]]
     ends, parents = np.zeros((2, 3 * size), np.int32)
     ends[: len(places)] = places
 
@@ -170,14 +167,14 @@ def _start(text: Text, supports: Array, sentence_count: int, gapped: bool) -> Se
     pending = np.empty((3 * vocabulary, 4), np.int64)
     roots = pending[:vocabulary]
     roots[:, DEPTH], roots[:, FIRST], roots[:, LAST], roots[:, SUPPORT] = 1, bounds[:-1], bounds[1:], supports
-    counters = np.zeros(5, np.int64)
+    counters = np.zeros(6, np.int64)
     counters[PENDING] = vocabulary
 
     found = np.empty((size + 1, 2), np.int32), np.empty(3 * size, np.int32)
-    by_word = [*np.full((4, vocabulary), -1, np.int32), np.zeros(vocabulary, np.int64)]
+    scratch = [*np.full((4, vocabulary), -1, np.int32), np.zeros(vocabulary, np.int64)]
     by_place = np.empty((3, size), np.int32)
     table = np.empty(2 * sentence_count, np.int64), np.empty(2 * sentence_count, np.int32)
-    return Search._make([counters, pending, ends, parents, *found, *by_word, *by_place, *table])
+    return Search._make([counters, pending, ends, parents, *found, *scratch, *by_place, *table])
 
 
 def _finish(

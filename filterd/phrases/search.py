@@ -17,24 +17,26 @@ import numpy as np
 
 from filterd.kernel import Array, inlined, lean_kernel
 
-PENDING, FOUND, FOUND_WORDS, WORK, STAMP = range(5)
+PENDING, FOUND, FOUND_WORDS, WORK, STAMP, FAILED_PEELS = range(6)
 """The entries of `Search.counters`."""
 
 DEPTH, FIRST, LAST, SUPPORT = range(4)
 """The columns of `Search.pending`. A node's occurrences are `FIRST:LAST`."""
 
 _SHALLOWEST_PEEL = 3  # shorter sequences occur in too many unlike sentences for the attempt to pay
+_PATIENCE = 16  # after so many nodes in a row with nothing peeled, only one in as many tries
 _HASH_BASE = 0x5851F42D4C957F2D
 
 
 class Text(NamedTuple):
-    """The frequent words of all sentences, as parallel int32 arrays. All but the first hold indices into them."""
+    """The frequent words of all sentences, as parallel int32 arrays. All but the first two hold indices into them."""
 
     words: Array
-    owners: Array  # the start of the sentence, or the document, that counts once towards support
+    owners: Array  # the number of the sentence, or the document, that counts once towards support
     sentence_ends: Array
     reach_back: Array  # the first word that can precede this one in a sequence
     reach: Array  # just past the last word that can follow it
+    shadows: Array  # with no gap limit, the same word's last place before, which leads wherever this one does; or -1
 
 
 class Search(NamedTuple):
@@ -47,7 +49,7 @@ class Search(NamedTuple):
     # Scratch, by word:
     supports: Array  # int32
     sizes: Array  # int32
-    latest: Array  # int32
+    last_owners: Array  # int32: -1 between uses
     touched: Array  # int32
     stamps: Array  # int64
     # Scratch, by word of the text:
@@ -78,8 +80,10 @@ def explore(text: Text, search: Search, min_support: int, gapped: bool, max_leng
             continue
         kept = last
         if _SHALLOWEST_PEEL <= depth < max_length:
-            kept = _peel(text, search, first, last, depth, min_support, gapped, max_length)
-        if depth < max_length and _branch(text, search, first, kept, depth, min_support, gapped):
+            if counters[FAILED_PEELS] < _PATIENCE or counters[FAILED_PEELS] % _PATIENCE == 0:
+                kept = _peel(text, search, first, last, depth, min_support, gapped, max_length)
+            counters[FAILED_PEELS] = counters[FAILED_PEELS] + 1 if kept == last else 0
+        if depth < max_length and _branch(text, search, first, kept, depth, min_support):
             continue
         if depth > 1 and kept == last and not _takes_insertion(text, search, first, last, depth, min_support, True):
             _record(search, first, depth, 0, support)
@@ -124,36 +128,47 @@ def _takes_insertion(
 
 
 @inlined
-def _count(text: Text, search: Search, first: int, last: int, reach: Array, gapped: bool) -> int:
-    """Count the support and the occurrences of each word within reach. Return how many words are in `touched`."""
-    latest, supports, sizes = search.latest, search.supports, search.sizes
-    touched = scanned = work = 0
-    for end in search.ends[first:last]:
-        start, scanned, owner = max(end + 1, scanned), reach[end], text.owners[end]
+def _followers(text: Text, search: Search, first: int, last: int, reach: Array) -> int:
+    """List the places within reach of the occurrences in `cursors`, and whose they are in `next_cursors`."""
+    count = np.uint64(0)
+    scanned = work = 0
+    for occurrence in range(first, last):
+        end = search.ends[occurrence]
+        start, scanned = max(end + 1, scanned), reach[end]
         work += scanned - start + 1
         for at in range(np.uint64(start), np.uint64(scanned)):
-            word = np.uint32(text.words[at])
-            if latest[word] < 0:
-                search.touched[touched] = word
-                touched += 1
-                supports[word] = sizes[word] = 0
-            supports[word] += latest[word] < owner
-            # With no gap limit, the first occurrence in a sentence leads wherever a later one does.
-            sizes[word] += gapped | (latest[word] <= end)
-            latest[word] = at
-    for word in search.touched[:touched]:
-        latest[word] = -1
+            search.cursors[count], search.next_cursors[count] = at, occurrence
+            count += np.uint64(text.shadows[at] <= end)
     search.counters[WORK] += work
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@inlined
+def _count(text: Text, search: Search, followers: int) -> int:
+    """Count the support and the occurrences of each listed word. Return how many words are in `touched`."""
+    last_owners, supports, sizes = search.last_owners, search.supports, search.sizes
+    touched = 0
+    for at in search.cursors[:followers]:
+        word, owner = np.uint32(text.words[np.uint32(at)]), text.owners[np.uint32(at)]
+        if last_owners[word] < 0:
+            search.touched[touched] = word
+            touched += 1
+            supports[word] = sizes[word] = 0
+        supports[word] += last_owners[word] != owner
+        sizes[word] += 1
+        last_owners[word] = owner
+    for word in search.touched[:touched]:
+        last_owners[word] = -1
     return touched
 
 
 @inlined
-def _branch(text: Text, search: Search, first: int, last: int, depth: int, min_support: int, gapped: bool) -> bool:
+def _branch(text: Text, search: Search, first: int, last: int, depth: int, min_support: int) -> bool:
     """Push a child for each word that follows often enough. Tell whether there was any."""
-    latest, supports, free = search.latest, search.supports, search.sizes
-    touched = _count(text, search, first, last, text.reach, gapped)
+    supports, free = search.supports, search.sizes
+    followers = _followers(text, search, first, last, text.reach)
     top = last
-    for word in search.touched[:touched]:
+    for word in search.touched[: _count(text, search, followers)]:
         if supports[word] >= min_support:
             child = search.pending[search.counters[PENDING]]
             search.counters[PENDING] += 1
@@ -163,18 +178,14 @@ def _branch(text: Text, search: Search, first: int, last: int, depth: int, min_s
     if top == last:
         return False
 
-    scanned = 0
-    for occurrence in range(first, last):
-        end = search.ends[occurrence]
-        start, scanned = max(end + 1, scanned), text.reach[end]
-        for at in range(np.uint64(start), np.uint64(scanned)):
-            word = np.uint32(text.words[at])
-            if supports[word] >= min_support and (gapped or latest[word] <= end):
-                latest[word] = at
-                search.ends[free[word]], search.parents[free[word]] = at, occurrence
-                free[word] += 1
-    for word in search.touched[:touched]:
-        latest[word] = -1
+    for index in range(followers):
+        at = search.cursors[index]
+        word = np.uint32(text.words[np.uint32(at)])
+        # A rare word is written past the end, not skipped: that choice is too erratic for the processor to guess.
+        frequent = supports[word] >= min_support
+        slot = np.uint64(free[word] if frequent else top)
+        search.ends[slot], search.parents[slot] = at, search.next_cursors[index]
+        free[word] += 1
     return True
 
 
@@ -183,7 +194,7 @@ def _peel(
     text: Text, search: Search, first: int, last: int, depth: int, min_support: int, gapped: bool, max_length: int
 ) -> int:
     """Record the longest continuation that enough sentences share, and drop those it covers. Return the new `last`."""
-    _count(text, search, first, last, text.sentence_ends, gapped)
+    _count(text, search, _followers(text, search, first, last, text.sentence_ends))
     model = _longest_shared_rest(text, search, first, last, min_support)
     if model < 0:
         return last

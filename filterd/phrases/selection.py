@@ -1,14 +1,14 @@
 """The phrases of a profile: sequences that its examples share, and that the background's words do not explain."""
 
-import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from filterd.kernel import Array
-from filterd.phrases.mining import Budget, Sequences, gather, mine
+from filterd.phrases.mining import Budget, OverBudget, Sequences, gather, mine
 from filterd.phrases.significance import expected_supports, t_scores
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import JOINED, NUMBER, SENTENCE_START, UNSPACED, WORD, Tokens
@@ -17,11 +17,11 @@ MAX_GAP = 2
 MAX_WORDS = 6
 MIN_T = 1.28  # one-sided 90%. Two examples cannot give more than √2
 
-# With these, MAX_GAP and MAX_WORDS, the job is bounded by design, and needs no budget.
+# These, MAX_GAP and MAX_WORDS bound the job. Only tables and many near-copies exceed the budget.
 _TOKENS_READ = 16_000
 _TOKENS_READ_OF_ONE = 2_000
 _LONGEST_CLAUSE = 128
-_NO_BUDGET = Budget(sys.maxsize, sys.maxsize)
+_BUDGET_WITH_GAPS = Budget(work=1_000_000)
 
 
 class Phrase(NamedTuple):
@@ -55,16 +55,7 @@ def profile_phrases(tokens: Tokens, frequency: Callable[[Array], Array], limit: 
     clauses = _clauses(tokens, example_count)
     phrases: dict[tuple[int, ...], Phrase] = {}
     for support in _supports_to_try(example_count):
-        found = mine(
-            clauses.words,
-            clauses.bounds,
-            support,
-            MAX_GAP,
-            owners=clauses.examples,
-            cut_at=MAX_WORDS,
-            budget=_NO_BUDGET,
-        )
-        for phrase in _significant(tokens, clauses, found, frequency, limit):
+        for phrase in _significant(tokens, clauses, _mine(clauses, support), frequency, limit):
             phrases.setdefault(phrase.codes, phrase)
         if len(phrases) >= limit:
             break
@@ -73,6 +64,14 @@ def profile_phrases(tokens: Tokens, frequency: Callable[[Array], Array], limit: 
 
 def _supports_to_try(example_count: int) -> list[int]:
     return sorted({max(2, example_count // share) for share in (4, 10, 25)}, reverse=True)
+
+
+def _mine(clauses: _Clauses, support: int) -> Sequences:
+    run = partial(mine, clauses.words, clauses.bounds, support, owners=clauses.examples, cut_at=MAX_WORDS)
+    try:
+        return run(MAX_GAP, budget=_BUDGET_WITH_GAPS)
+    except OverBudget:
+        return run(0)  # each word then starts one sequence at most
 
 
 def _clauses(tokens: Tokens, example_count: int) -> _Clauses:

@@ -1,5 +1,6 @@
 """A collection as the miner takes it: sentences of word ids, without punctuation."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ import numpy as np
 from filterd.kernel import Array
 from filterd.phrases.mining import Sequences, bounds_of
 from filterd.phrases.trie import locate, new_trie, stride_of
+from filterd.phrases.vocabulary import Vocabulary
 from filterd.progress import Progress, quiet
 from filterd.records import Document
 from filterd.text.tokens import JOINED, NUMBER, SENTENCE_START, WORD, Tokens, tokenise
 
+_INDENT = re.compile(rb"\n(?:\t|  )[\t ]*+(?=(.[\x80-\xbf]*))")
+_FEWEST_FIGURES_IN_A_ROW = 3
 _FIGURE_BASE = np.uint64(0xD6E8FEB86659FD93)
 _ROWS_AT_A_TIME = 1 << 18
 _WORK_BETWEEN_REPORTS = 5_000_000
@@ -41,7 +45,7 @@ class Sentences(NamedTuple):
 
 def read_sentences(batches: Iterable[Sequence[Document]], progress: Progress = quiet) -> Sentences:
     """Split documents into sentences. A title is a sentence, and a figure such as 1,234.5 is one word."""
-    ids: dict[int, int] = {}
+    vocabulary = Vocabulary()
     spellings: list[str] = []
     word_flags: list[int] = []
     words, lengths, documents = [np.empty(0, np.int32)], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
@@ -49,24 +53,40 @@ def read_sentences(batches: Iterable[Sequence[Document]], progress: Progress = q
     for batch in batches:
         tokens = tokenise(batch)
         firsts, lasts, codes = _words(tokens)
-        distinct, examples, inverse = np.unique(codes, return_index=True, return_inverse=True)
-        batch_ids = np.array([ids.setdefault(code, len(ids)) for code in distinct.tolist()], np.int32)
-        new = examples[batch_ids >= len(spellings)]
+        ids, new = vocabulary.add(codes)
         text = tokens.buffer.tobytes()
         spans = zip(tokens.starts[firsts[new]].tolist(), tokens.ends[lasts[new]].tolist(), strict=True)
         spellings += [text[start:end].decode().lower() for start, end in spans]
         word_flags += tokens.flags[firsts[new]].tolist()
 
-        sentence_numbers = np.cumsum(tokens.flags & SENTENCE_START > 0)[firsts]
-        starts = np.flatnonzero(np.diff(sentence_numbers, prepend=-1))
-        words.append(batch_ids[inverse])
+        starts = _sentence_starts(tokens, firsts)
+        words.append(ids)
         lengths.append(np.diff(starts, append=len(firsts)))
         documents.append(document_count + (tokens.bounds.searchsorted(firsts[starts], "right") - 1) // 2)
         document_count += len(batch)
         progress("reading documents", document_count, None)
     all_words = np.concatenate(words)
-    by_word = spellings, np.fromiter(ids, np.uint64), np.array(word_flags, np.uint8), np.bincount(all_words)
+    by_word = spellings, vocabulary.codes, np.array(word_flags, np.uint8), np.bincount(all_words)
     return Sentences(all_words, bounds_of(np.concatenate(lengths)), np.concatenate(documents), *by_word)
+
+
+def _sentence_starts(tokens: Tokens, firsts: Array) -> Array:
+    """Return the words that start a sentence: the tokeniser's, an indented paragraph, or a row of a table.
+
+    Read as one sentence each, two tables of like figures have millions of maximal sequences in common.
+    """
+    sentence_numbers = np.cumsum(tokens.flags & SENTENCE_START > 0)[firsts]
+    starts = np.diff(sentence_numbers, prepend=-1, append=-1) != 0
+    offsets = tokens.starts[firsts]
+
+    indents = [line.end() for line in _INDENT.finditer(tokens.buffer.data) if not line[1].decode().islower()]
+    starts[offsets.searchsorted(indents)] = True
+
+    line_bounds = np.append(0, offsets.searchsorted(np.flatnonzero(tokens.buffer == ord("\n"))))
+    figures = np.diff(bounds_of(tokens.flags[firsts] & NUMBER > 0)[line_bounds])
+    is_row = (figures >= _FEWEST_FIGURES_IN_A_ROW) & (2 * figures > np.diff(line_bounds))
+    starts[line_bounds[:-1][is_row]] = starts[line_bounds[1:][is_row]] = True
+    return np.flatnonzero(starts[:-1])
 
 
 def _words(tokens: Tokens) -> tuple[Array, Array, Array]:

@@ -1,6 +1,5 @@
 import itertools
 import random
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,42 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filterd.phrases.mining import Budget, OverBudget, mine
+from tests.phrases.reference import FIGURE_3_1, brute_force, flat, sentences_of, spelled
 
 SMALL_BUDGET = Budget(work=50_000_000)
-
-
-def flat(sentences):
-    words = np.array([word for sentence in sentences for word in sentence], np.int32)
-    return words, np.cumsum([0, *map(len, sentences)])
 
 
 def mined(sentences, *arguments, **options):
     found = list(mine(*flat(sentences), *arguments, **options).items())
     assert len(found) == len(dict(found))
     return dict(found)
-
-
-def is_subsequence(short, long):
-    rest = iter(long)
-    return all(word in rest for word in short)
-
-
-def brute_force(sentences, min_support, max_gap=None, max_word_frequency=None, owners=None):
-    frequencies = Counter(itertools.chain(*sentences))
-    holders = {}
-    for number, sentence in enumerate(sentences):
-        usable = [at for at, word in enumerate(sentence) if word >= 0]
-        usable = [at for at in usable if max_word_frequency is None or frequencies[sentence[at]] <= max_word_frequency]
-        for length in range(2, len(usable) + 1):
-            for places in itertools.combinations(usable, length):
-                if max_gap is None or all(b - a - 1 <= max_gap for a, b in itertools.pairwise(places)):
-                    owner = number if owners is None else owners[number]
-                    holders.setdefault(tuple(sentence[at] for at in places), set()).add(owner)
-    maximal = {}
-    for sequence in sorted(holders, key=len, reverse=True):
-        if len(holders[sequence]) >= min_support and not any(is_subsequence(sequence, other) for other in maximal):
-            maximal[sequence] = len(holders[sequence])
-    return maximal
 
 
 def edited_copies(seed):
@@ -86,6 +58,18 @@ def test_equals_brute_force_on_edited_copies(max_gap):
 def test_under_a_gap_limit_a_sequence_can_be_part_of_another_with_no_step_between():
     sentences = [[0, 3], [0, 3], [0, 1, 2, 3], [0, 1, 2, 3]]
     assert mined(sentences, 2, 0) == {(0, 1, 2, 3): 2}
+
+
+def test_figure_3_1_of_the_thesis():
+    sentences = sentences_of(*FIGURE_3_1)
+    found = spelled(sentences, mine(sentences.words, sentences.bounds, 2))
+    assert found["congress retaliation against foreign unfair trade practices"] == 2
+    assert found["the unfair practices"] == 2
+    assert "unfair practices" not in found
+
+
+def test_a_support_beyond_any_integer_finds_nothing():
+    assert mined([[0, 1]] * 3, 10**30) == {}
 
 
 def test_positions_point_at_an_occurrence():
