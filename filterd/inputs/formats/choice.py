@@ -33,11 +33,18 @@ def read_file(path: str, name: str, decoder: Decoder, in_folder: bool) -> Iterat
     start = b""
     for block in blocks:
         start += block
-        if len(start) >= _SNIFFED_BYTES or (start.strip() and start.endswith(b"\n")):
+        if len(start) >= _SNIFFED_BYTES or _is_telling(start):
             break
     suffix = os.path.splitext(_COMPRESSION_SUFFIX.sub("", path.lower()))[1]
     reader = _choose(suffix, start.lstrip()[:_SNIFFED_BYTES], decoder, in_folder)
     return reader(itertools.chain([start], blocks), name, decoder)
+
+
+def _is_telling(start: bytes) -> bool:
+    """A pipe is not kept waiting once its first line, or in markup its first record's tag, has come."""
+    if start.lstrip().startswith(b"<"):
+        return record_tag(start) is not None
+    return bool(start.strip()) and b"\n" in start.lstrip()
 
 
 def _choose(suffix: str, start: bytes, decoder: Decoder, in_folder: bool) -> _Reader:
