@@ -1,8 +1,8 @@
 """Near-duplicates: a story that is sent again, as it was or lightly edited.
 
-Two documents are near-duplicates if most of their word pairs are the same, as a one-permutation MinHash estimates it,
-and they do not merely fill in one template. A template shows in details that are replaced, where an edit adds, cuts or
-rewords: the figures, the names that open the text, and the title. A sketch keeps the first few of each.
+Two documents are near-duplicates if most of their word pairs (or runs of four characters, in a script without spaces)
+are the same, as a one-permutation MinHash estimates it, and they do not merely fill in one template. An edit adds, cuts
+or rewords; a template replaces the figures, the opening names and the title. A sketch keeps the first few of each.
 """
 
 from collections.abc import Sequence
@@ -11,18 +11,23 @@ from typing import Any
 import numpy as np
 
 from filterd.kernel import Array, inlined, lean_kernel
-from filterd.text.tokens import JOINED, NUMBER, WORD, Tokens
+from filterd.text.characters import KINDS, ROLE_SHIFT
+from filterd.text.sentences import CAPITAL_LATIN, CAPITAL_OTHER, CASELESS, CHARACTER
+from filterd.text.tokens import JOINED, NUMBER, UNSPACED, WORD, Tokens
+from filterd.text.words import decode
 
-MIN_SIMILARITY = 0.65
+MIN_SIMILARITY = 0.6
 TERSE_WORDS = 40  # a shorter text says little that its title does not
+SHORT_WORDS = 60  # in a shorter text, one other figure is other news
 MAX_CAPACITY = 1 << 24
 
 _BINS = 48
 _BANDS = 12  # of four bins; only sketches that agree on a whole band are compared
-_BUCKET = 16  # entries, newest first: one cache line, and the bound on what a flood of copies can cost
+_BUCKET = 16  # a cursor and the newest 15 entries: one cache line, and the bound on what a flood of copies can cost
 _BORROWED = 128  # marks a bin that no word pair fell into, and that repeats its neighbour
 _FORMAT = 1
 _OPENING_WORDS = 60
+_NAME_ROLES = 1 << CAPITAL_LATIN | 1 << CAPITAL_OTHER | 1 << CASELESS | 1 << CHARACTER
 _MIX = np.uint64(0xD6E8FEB86659FD93)
 _NO_PAIR = np.uint32(0xFFFFFFFF)
 
@@ -30,7 +35,7 @@ _SKETCH = np.dtype(
     [
         ("bins", "u1", _BINS),
         ("format", "u1"),  # 0 for a document with no words, which duplicates nothing
-        ("is_terse", "u1"),
+        ("words", "u1"),  # of the text, without figures, up to 255; 0 for a table, which is as terse as can be
         ("title", "<u2", 11),
         ("names", "u1", 12),
         ("figures", "u1", 12),
@@ -42,7 +47,7 @@ SKETCH_SIZE = _SKETCH.itemsize
 def sketches(tokens: Tokens, positions: Array) -> list[bytes]:
     """Return a sketch of SKETCH_SIZE bytes for each of the documents at these positions of a batch."""
     made = np.zeros(len(positions), _SKETCH)
-    _sketch_all(tokens, np.ascontiguousarray(positions, np.int64), np.empty(_BINS, np.uint32), made)
+    _sketch_all(tokens, KINDS, np.ascontiguousarray(positions, np.int64), np.empty(_BINS, np.uint32), made)
     return made.view(f"V{SKETCH_SIZE}").tolist()  # type: ignore[no-any-return]
 
 
@@ -67,9 +72,10 @@ class NearDuplicates:
         new = np.frombuffer(joined, _SKETCH)
         earlier: list[list[int]] = [[] for _ in sketches]
         found = np.empty((len(new) + _BANDS * _BUCKET, 2), np.int64)
+        hashes = np.empty((_BANDS, 3), np.uint32)
         first = self._added
         while self._added < first + len(new):
-            done, count = _add_all(new[self._added - first :], self._added, self._kept, self._buckets, found)
+            done, count = _add_all(new[self._added - first :], self._added, self._kept, self._buckets, hashes, found)
             self._added += done
             for serial, duplicated in sorted(found[:count].tolist()):
                 earlier[serial - first].append(duplicated)
@@ -77,7 +83,7 @@ class NearDuplicates:
 
 
 @lean_kernel
-def _sketch_all(tokens: Tokens, positions: Array, least: Array, made: Array) -> None:
+def _sketch_all(tokens: Tokens, kinds: Array, positions: Array, least: Array, made: Array) -> None:
     for place, document in enumerate(positions):
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
         sketch = made[place]
@@ -87,8 +93,8 @@ def _sketch_all(tokens: Tokens, positions: Array, least: Array, made: Array) -> 
         sketch.format = _FORMAT
         _fill_bins(least, sketch.bins)
         title_words = _list_title(tokens, title, text, sketch.title)
-        sketch.is_terse = words - title_words < TERSE_WORDS or 3 * figures > words
-        _list_names(tokens, text, min(end, text + _OPENING_WORDS), sketch.names)
+        sketch.words = 0 if 3 * figures > words else min(max(words - figures - title_words, 0), 255)
+        _list_names(tokens, kinds, text, min(end, text + _OPENING_WORDS), sketch.names)
         if figures:
             _list_figures(tokens, text if text < end else title, end, sketch.figures)
 
@@ -98,17 +104,16 @@ def _hash_pairs(tokens: Tokens, start: int, end: int, least: Array) -> tuple[int
     """Keep the least hash of the word pairs that fall in each bin. Return the numbers of words and of figures."""
     for place in range(_BINS):
         least[place] = _NO_PAIR
-    previous = np.uint64(0)
+    recent = np.uint64(0)
     words = figures = 0
     for at in range(np.uint64(start), np.uint64(end)):
         flags = tokens.flags[at]
-        # Punctuation changes nothing. It is masked out and not skipped, because the branch would be unpredictable.
-        is_mark = np.uint64(flags & WORD) - np.uint64(1)
-        word = tokens.codes[at] * _MIX
-        pair = (previous ^ word ^ word >> np.uint64(29)) * _MIX
+        # A word takes half of `recent`, a character of a script without spaces a quarter, and a mark none of it.
+        bits = np.uint64(32 * (flags & WORD) - 16 * (flags & UNSPACED != 0))
+        recent = recent << bits | tokens.codes[at] * _MIX >> np.uint64(32) >> np.uint64(32) - bits
+        pair = (recent ^ recent >> np.uint64(29)) * _MIX
         where = (pair >> np.uint64(32)) * np.uint64(_BINS) >> np.uint64(32)
-        least[where] = min(least[where], np.uint32(pair >> np.uint64(16) | is_mark))
-        previous = previous & is_mark | word & ~is_mark
+        least[where] = min(least[where], np.uint32(pair >> np.uint64(16)) if recent else _NO_PAIR)
         words += flags & WORD
         figures += flags & NUMBER != 0
     return words, figures
@@ -116,7 +121,7 @@ def _hash_pairs(tokens: Tokens, start: int, end: int, least: Array) -> tuple[int
 
 @inlined
 def _fill_bins(least: Array, bins: Array) -> None:
-    """Store seven bits of each bin, so that neighbours fall in different bands."""
+    """Store seven bits of each bin. Neighbours go to different bands, because they may be copies."""
     value = _NO_PAIR
     for place in range(_BINS):
         value = least[place]
@@ -148,12 +153,12 @@ def _list_title(tokens: Tokens, start: int, end: int, listed: Array) -> int:
 
 
 @inlined
-def _list_names(tokens: Tokens, start: int, end: int, listed: Array) -> None:
-    """List the words that may be names: all but figures and those that start with a small ASCII letter."""
+def _list_names(tokens: Tokens, kinds: Array, start: int, end: int, listed: Array) -> None:
+    """List the words that may be names: those with a capital, or all in a script that has none."""
     count = 0
     for at in range(np.uint64(start), np.uint64(end)):
-        is_small = np.uint8(tokens.buffer[tokens.starts[at]] - 97) < 26
-        is_name = (tokens.flags[at] & (WORD | NUMBER) == WORD) & (not is_small)
+        start_byte: Any = np.int64(tokens.starts[at])
+        is_name = _NAME_ROLES >> (kinds[np.uint64(decode(tokens.buffer, start_byte)[0])] >> ROLE_SHIFT) & 1 == 1
         listed[count] = _digest(tokens.codes[at], 0xFF) * is_name
         count += is_name
         if count == len(listed):
@@ -181,7 +186,7 @@ def _list_figures(tokens: Tokens, start: int, end: int, listed: Array) -> None:
 
 
 @lean_kernel
-def _add_all(new: Array, first: int, kept: Array, buckets: Array, found: Array) -> tuple[int, int]:
+def _add_all(new: Array, first: int, kept: Array, buckets: Array, hashes: Array, found: Array) -> tuple[int, int]:
     """Add sketches while `found` has room for their (serial, earlier serial) pairs. Return how many of each."""
     capacity = len(kept)
     slot_mask = 1
@@ -191,29 +196,30 @@ def _add_all(new: Array, first: int, kept: Array, buckets: Array, found: Array) 
     for place in range(len(new)):
         if count + _BANDS * _BUCKET > len(found):
             return place, count
-        sketch = new[place]
-        serial = first + place
+        sketch, serial = new[place], first + place
         slot = serial % capacity
-        for band in range(_BANDS if sketch.format == _FORMAT else 0):
-            # An entry is a slot, below some more bits of its band's hash.
+        bands = _BANDS if sketch.format == _FORMAT else 0
+        for band in range(bands):  # first fetch all the buckets, so that the cache misses overlap
             hashed = np.uint64(_band(sketch, band) * _BANDS + band) * _MIX
             hashed = (hashed ^ hashed >> np.uint64(32)) * _MIX
-            bucket = buckets[(hashed >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32)]
-            tag = np.uint32(np.int64(hashed) & ~slot_mask | 1 << 31)
-            hits = 0
-            for entry in range(_BUCKET):
-                hits += np.uint32(bucket[entry] ^ tag) <= np.uint32(slot_mask)
-            for entry in range(_BUCKET if hits else 0):
-                other = bucket[entry] ^ tag
+            row = (hashed >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32)
+            # An entry is a slot, below more bits of the hash. Its top bit tells it from the cursor and from nothing.
+            hashes[band, 0], hashes[band, 1] = row, np.int64(hashed) & ~slot_mask | 1 << 31
+            hashes[band, 2] = buckets[row, 0]
+        for band in range(bands):
+            bucket, tag = buckets[hashes[band, 0]], hashes[band, 1]
+            closest = _NO_PAIR
+            for entry in range(len(bucket)):
+                closest = min(closest, np.uint32(bucket[entry] ^ tag))
+            for entry in range(_BUCKET if closest < capacity else 0):
+                other: Any = np.int64(bucket[entry] ^ tag)
                 if other < capacity and _band(sketch, band) == _band(kept[other], band):
                     earlier = serial - 1 - (slot - 1 - other) % capacity
                     if not _is_listed(found, count, serial, earlier) and _are_alike(sketch, kept[other]):
-                        found[count, 0] = serial
-                        found[count, 1] = earlier
+                        found[count, 0], found[count, 1] = serial, earlier
                         count += 1
-            for entry in range(_BUCKET - 1, 0, -1):
-                bucket[entry] = bucket[entry - 1]
-            bucket[0] = tag | slot
+            bucket[0] = bucket[0] + 1 if bucket[0] < _BUCKET - 1 else 1
+            bucket[bucket[0]] = tag | slot
         kept[slot] = sketch
     return len(new), count
 
@@ -242,14 +248,22 @@ def _are_alike(one: Any, other: Any) -> bool:
         shared += (one.bins[place] == other.bins[place]) & (one.bins[place] < _BORROWED)
     if other.format != _FORMAT or shared < MIN_SIMILARITY * used:
         return False
-    is_terse = one.is_terse or other.is_terse
-    if _replaced(one.figures, other.figures, 8) > (0 if is_terse else 1):
+    if _has_other_figures(one, other):
         return False
     is_untitled = one.title[0] == 0 or other.title[0] == 0
     is_retitled = _replaced(one.title, other.title, 8) > 0
-    if is_terse and is_retitled:
+    if is_retitled and min(one.words, other.words) < TERSE_WORDS:
         return False
     return not ((is_retitled or is_untitled) and _replaced(one.names, other.names, 6) > 0)
+
+
+@inlined
+def _has_other_figures(one: Any, other: Any) -> bool:
+    gained, lost = _missing(one.figures, other.figures, 8), _missing(other.figures, one.figures, 8)
+    if min(one.words, other.words) >= SHORT_WORDS:
+        return min(gained, lost) > 1  # one may be a correction
+    # A figure that comes as words go has replaced one that was spelt out.
+    return bool((gained and (lost or 0 < one.words < other.words)) or (lost and 0 < other.words < one.words))
 
 
 @inlined
