@@ -14,6 +14,8 @@ from filterd.records import Candidate, Document
 _ODDS_FACTORS = np.array([1 / 8, 1 / 4, 1 / 2, 2 / 3, 1, 3 / 2, 2, 4, 8, 16])
 _OWN_STEP = 4
 _FAINTEST_MISS = 1 / 128  # a factor too; scoring every document against every profile would cost far more
+_MOST_PAIRS = 250_000  # of a document and a profile at once, which bounds memory
+_FEWEST_DOCUMENTS = 8
 
 
 class Ladder:
@@ -36,6 +38,14 @@ class Ladder:
     def add(self, documents: Sequence[Document], candidates: Sequence[Candidate]) -> None:
         if not self._misses:
             return
+        places = self._places
+        verdicts = [own.position * len(places) + places[match.profile] for own in candidates for match in own.matches]
+        matched_pairs = np.array(verdicts, np.int64)
+        size = max(_FEWEST_DOCUMENTS, _MOST_PAIRS // len(self._misses))
+        for start in range(0, len(documents), size):
+            self._add_slice(documents[start : start + size], matched_pairs - start * len(places))
+
+    def _add_slice(self, documents: Sequence[Document], matched_pairs: Array) -> None:
         floors = np.where(self._is_scored, np.minimum(self._miss_bars, self._steps[:, 0]), np.inf)
         hits = self._engine.rank(documents, floors)
         wanted = self._is_scored[hits.profiles]
@@ -43,13 +53,11 @@ class Ladder:
         pairs = self._pairs(positions, places)
 
         # The engine's verdict decides the profile's own step, so that rounding cannot make the two disagree.
-        width = len(self._places)
-        verdicts = [own.position * width + self._places[match.profile] for own in candidates for match in own.matches]
-        matched = np.isin(pairs, verdicts)
+        matched = np.isin(pairs, matched_pairs)
         reached = (scores[:, None] >= self._steps[places]).sum(axis=1)
         reached = np.where(matched, np.maximum(reached, _OWN_STEP + 1), np.minimum(reached, _OWN_STEP))
         if self._has_always:
-            forced = self._engine.rank(documents, np.full(width, np.inf))
+            forced = self._engine.rank(documents, np.full(len(self._places), np.inf))
             reached[np.isin(pairs, self._pairs(forced.documents, forced.profiles))] = len(_ODDS_FACTORS)
         np.add.at(self._reached, (places, reached), 1)
 

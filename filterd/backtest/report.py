@@ -86,14 +86,16 @@ def _daily(title: str, days: list[date], counts: dict[date, int]) -> Element:
         )
         for first, last, mean in periods
     ]
-    note = "Days without any documents are left out." + " Each bar is a mean of several." * (len(periods) < len(days))
+    note = f"{days[0]} to {days[-1]}, leaving out days with no documents." + " Each bar is a mean of several." * (
+        len(periods) < len(days)
+    )
     return _figure(title, bar_chart(bars, title, _CHART_WIDTH), note)
 
 
 def _thresholds(profile: ProfileResult) -> Element:
     bars = [
         Bar(
-            f"{step.threshold:.4g}" if step.threshold != profile.threshold else f"{step.threshold:.3f}",
+            wording.threshold(step.threshold),
             step.matches,
             f"threshold {step.threshold:.6g}: {step.matches:,}",
             marked=step.threshold == profile.threshold,

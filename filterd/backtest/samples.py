@@ -42,6 +42,6 @@ def shorten(text: str, length: int) -> str:
 
 
 def _sample(document: Document, score: float, why: Why | None) -> Sample:
-    evidence = [] if why is None else [why.rule] if why.rule else [*why.phrases, *why.terms]
+    evidence = [] if why is None else [why.rule] if why.rule else list(dict.fromkeys(why.phrases + why.terms))
     title, excerpt = shorten(document.title, _LONGEST_TITLE), shorten(document.text, _EXCERPT_LENGTH)
     return Sample(document.id, score, title, excerpt, document.timestamp, document.source, evidence)

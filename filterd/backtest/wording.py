@@ -1,11 +1,12 @@
 """The sentences and tables that the terminal summary and the HTML report share."""
 
+import os
 from datetime import date
 from typing import NamedTuple
 
 from filterd.backtest.results import Backtest, ProfileResult, Sample
 
-THRESHOLDS_NOTE = "Counted before repeats and duplicates are dropped and caps applied."
+THRESHOLDS_NOTE = "Counted before caps and the dropping of duplicates."
 
 
 class Period(NamedTuple):
@@ -34,7 +35,7 @@ def facts(profile: ProfileResult) -> str:
     if profile.per_day is not None:
         parts.append(f"{rate(profile.per_day)} a day")
     if profile.threshold is not None:
-        parts.append(f"threshold {profile.threshold:.4g}")
+        parts.append(f"threshold {threshold(profile.threshold)}")
     if profile.duplicates:
         parts.append(counted(profile.duplicates, "near-duplicate"))
     if profile.held:
@@ -46,6 +47,10 @@ def facts(profile: ProfileResult) -> str:
     return ", ".join(parts)
 
 
+def threshold(value: float) -> str:
+    return f"{value:.3g}" if value < 0.99 else f"{value:.4g}"
+
+
 def rate(per_day: float) -> str:
     return f"{per_day:,.1f}" if per_day >= 1 or per_day == 0 else f"{per_day:.2g}"
 
@@ -53,9 +58,9 @@ def rate(per_day: float) -> str:
 def place(sample: Sample) -> str:
     """Say which document it is: its day and id, and where it is if the id does not tell."""
     parts = [str(sample.timestamp.date())] if sample.timestamp else []
-    parts.append(sample.doc_id)
+    parts.append(f"id {sample.doc_id}")
     if "file" in sample.source and not sample.doc_id.startswith(file := str(sample.source["file"])):
-        parts.append(f"{file}:{sample.source['line']}")
+        parts.append(f"{os.path.basename(file)}:{sample.source['line']}")
     return " · ".join(parts)
 
 
@@ -67,7 +72,7 @@ def overview(backtest: Backtest, most: int) -> list[list[str]]:
         removed = profile.change and profile.change.status == "removed"
         row = [
             profile.name,
-            "removed" if removed else "rule" if profile.threshold is None else f"{profile.threshold:.3f}",
+            "removed" if removed else "rule" if profile.threshold is None else threshold(profile.threshold),
             f"{profile.matches:,}",
             "-" if profile.per_day is None else rate(profile.per_day),
             f"{max(profile.days.values()):,}" if profile.days else "-",

@@ -48,7 +48,10 @@ def _details(profile: ProfileResult, days: list[date]) -> list[str]:
         rows = [
             [
                 "threshold",
-                *(f"{step.threshold:.4g}" + "*" * (step.threshold == profile.threshold) for step in profile.thresholds),
+                *(
+                    wording.threshold(step.threshold) + "*" * (step.threshold == profile.threshold)
+                    for step in profile.thresholds
+                ),
             ],
             ["matches", *(f"{step.matches:,}" for step in profile.thresholds)],
         ]

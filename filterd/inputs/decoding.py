@@ -13,7 +13,7 @@ import msgspec
 from filterd.errors import BadRecord, FilterdError
 from filterd.inputs import limits
 from filterd.inputs.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_NESTING, quote
-from filterd.inputs.markup import has_markup, read_html
+from filterd.inputs.markup import has_markup, read_html, without_formatting
 from filterd.inputs.times import parse_timestamp
 from filterd.records import Document, Source
 
@@ -87,8 +87,8 @@ class Decoder:
         title = record.pop("title", "")
         if type(title) is not str:
             title = _read_text(title, "title")
-        if "<" in title and "/" in title and has_markup(title):
-            title = read_html(title).text
+        if "</" in title:
+            title = without_formatting(title)
         text = record.pop("text", "")
         if type(text) is not str:
             text = _read_text(text, "text")

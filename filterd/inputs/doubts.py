@@ -45,7 +45,8 @@ def _about_evidence(profile: Profile, empty: set[str]) -> Iterator[str]:
     for keyword in settings.keywords:
         if keyword in empty:
             yield f"the keyword {quote(keyword)} has only stop words or punctuation; a rule can match those"
-    if profile.examples or not empty.issuperset((settings.description, *settings.keywords)):
+    description = settings.description if settings.rule is None or settings.keywords else ""  # else it is only a note
+    if profile.examples or any(text and text not in empty for text in (description, *settings.keywords)):
         return
     if settings.rule is None and settings.always is None:
         yield (

@@ -24,7 +24,9 @@ _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*+:\s*+none|visibility\s*+:\s
 _ENTITY = re.compile(r"&(?:#[0-9]{1,10};?|#[xX][0-9a-fA-F]{1,8};?|[a-zA-Z][a-zA-Z0-9]{1,31};?)")
 _ENTITY_OR_CHARACTER = re.compile(_ENTITY.pattern + r"|\S")
 # An end tag, or one of the tags that never have one, spelled as no ticker is.
-_SIGN_OF_MARKUP = re.compile(r"<(?:/([a-zA-Z][a-zA-Z0-9]*+)\s*+>|br ?/?>|BR ?/>|img\s++[a-z-]++=)")
+_SIGN_OF_MARKUP = re.compile(r"<(?:/([a-zA-Z][a-zA-Z0-9]*+)\s*+>|br ?/?>|BR ?/>|img\s)")
+_LINKED_IMAGE = re.compile(r"""<img\s[^<>]*?src=["'](?:https?:)?/""")
+_FORMATTING_TAG = re.compile(r"<(/?)(?:a|b|em|font|i|mark|span|strong|sub|sup|u)(?:\s[^<>]*+)?>")
 _LONGEST_SIGN = 32
 _START_TAG = re.compile(r"<([a-zA-Z][a-zA-Z0-9]*+)[\s>]")
 _END_TAG = re.compile(r"</([a-zA-Z][^\s/<>]*+)")
@@ -64,12 +66,25 @@ def has_markup(text: str) -> bool:
     opened = None
     for sign in _SIGN_OF_MARKUP.finditer(text, first.start()):
         if sign[1] is None:
-            return True
+            if not sign[0].startswith("<img") or _LINKED_IMAGE.match(text, sign.start()):
+                return True
+            continue
         if opened is None:
             opened = KNOWN.intersection(map(str.lower, _START_TAG.findall(text)))
         if sign[1].lower() in opened:
             return True
     return False
+
+
+def without_formatting(title: str) -> str:
+    """Remove the tags with which feeds emphasise words of a title. Any other tag there is what the title is about.
+
+    >>> without_formatting("<b>R&amp;D</b> on <script></script>")
+    'R&D on <script></script>'
+    """
+    if "/" not in _FORMATTING_TAG.findall(title):
+        return title
+    return replace_entities(_FORMATTING_TAG.sub("", title))
 
 
 def original_offsets(html: str, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:

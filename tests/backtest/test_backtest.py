@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from typer.testing import CliRunner
 
-from filterd.backtest import report
+from filterd.backtest import ladder, report
 from filterd.backtest.run import backtest
 from filterd.cli.app import app
 from filterd.cli.backtest_summary import summarise
@@ -100,7 +100,8 @@ def test_it_counts_what_replay_delivers(run, model, stream):
         assert (profile["held"] > 0) == (profile["name"] == "ferry")
 
 
-def test_batches_make_no_difference(model, stream):
+def test_batches_make_no_difference(model, stream, monkeypatch):
+    monkeypatch.setattr(ladder, "_MOST_PAIRS", 100)
     assert backtest(model, [stream[at : at + 7] for at in range(0, len(stream), 7)]) == backtest(model, [stream])
 
 

@@ -44,12 +44,16 @@ def test_the_title_is_kept_apart():
     assert page == ("R&D news", "Body")
 
 
-@pytest.mark.parametrize("text", ["<P>a</p>", "x <a href='y'>z</a>", "a<br>b", "a<BR/>b", "see <img src='x.png'>"])
+@pytest.mark.parametrize(
+    "text", ["<P>a</p>", "x <a href='y'>z</a>", "a<br>b", "a<BR/>b", "see <img alt='' src='//example.org/x.png'>"]
+)
 def test_markup_is_noticed(text):
     assert has_markup(text)
 
 
-@pytest.mark.parametrize("text", ["<IBM> and <B> and <BR>", "a<b and c>d", "<ana@example.org>", "</rant>", "<x>y</x>"])
+@pytest.mark.parametrize(
+    "text", ["<IBM> and <B> and <BR>", "a<b and c>d", "<ana@example.org>", "</rant>", "<img src=x>", "<x>y</x>"]
+)
 def test_brackets_are_not_markup(text):
     assert not has_markup(text)
 
