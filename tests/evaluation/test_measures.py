@@ -86,3 +86,8 @@ def test_topic_numbers_agree_despite_zeros_and_sort_as_numbers():
         ("100", 0),
     ]
     assert evaluation.unjudged == []
+
+
+@pytest.mark.parametrize("space", [" ", "%20"])
+def test_names_with_spaces_agree_with_a_run_s_spelling(space):
+    assert evaluate({"crude oil": {"a b.txt": 1}}, {f"crude{space}oil": {f"a{space}b.txt": 1.0}}).overall["map"] == 1
