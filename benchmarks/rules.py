@@ -1,0 +1,116 @@
+"""Selective rules on Reuters: 200 against 20,000, and filterd against OpenSearch's percolator.
+
+python -m benchmarks.rules
+
+filterd is timed from JSON Lines to encoded matches, through the engine and the route stage. The peer runs if
+FILTERD_OPENSEARCH names it (see benchmarks/percolator.py); only its server's CPU counts, at its best batch size.
+"""
+
+import gzip
+import random
+import re
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from benchmarks import percolator
+from benchmarks.corpora import CORPORA
+from filterd.cli.reading import Reader
+from filterd.engine import Engine
+from filterd.learning.training import train
+from filterd.profile import Profile, Settings
+from filterd.records import Document
+from filterd.replay import replay
+from filterd.rules.ruleset import RuleSet
+
+SIZES = (200, 20_000)
+PEER_BATCHES = (1, 10, 100, 1000)
+PEER_TRIAL = 2000  # stories on which the peer warms up, and its batch size is chosen
+
+Matches = set[tuple[int, int]]
+"""Pairs of a story and a rule, by their numbers."""
+
+
+def selective_rules(texts: Sequence[str], count: int) -> list[str]:
+    """Draw rules from the words that 5 to 300 stories have."""
+    frequencies = Counter(word for text in texts for word in set(re.findall(r"[^\W_]+", text.lower())))
+    words = sorted(word for word, stories in frequencies.items() if 5 <= stories <= 300 and word.isalpha())
+    chance = random.Random(0)
+    return ["({} OR {}) AND {} AND NOT {}".format(*chance.sample(words, 4)) for _ in range(count)]
+
+
+def engine_for(rules: Sequence[str]) -> Engine:
+    return Engine(train([Profile(str(number), Settings(rule=rule)) for number, rule in enumerate(rules)]))
+
+
+def run_filterd(engine: Engine, path: Path, stories: Sequence[Document]) -> tuple[float, Matches]:
+    encoder = msgspec.json.Encoder()
+    began = time.process_time()
+    output = [encoder.encode_lines(matches) for matches, _ in replay(engine, Reader(None).batches([path]))]
+    seconds = time.process_time() - began
+    places = {story.id: place for place, story in enumerate(stories)}
+    matches = msgspec.json.Decoder().decode_lines(b"".join(output))
+    return seconds, {(places[match["doc_id"]], int(match["profile"])) for match in matches}
+
+
+def run_peer(peer: percolator.Percolator, rules: Sequence[str], texts: Sequence[str]) -> tuple[float, int, Matches]:
+    """Return the CPU seconds, the batch size and the matches."""
+
+    def timed(some: Sequence[str], batch: int) -> tuple[float, Matches]:
+        began = peer.cpu_seconds()
+        matches = peer.matches(index, some, batch)
+        return peer.cpu_seconds() - began, matches
+
+    index = f"rules-{len(rules)}"
+    peer.load(index, rules)
+    for batch in PEER_BATCHES:
+        peer.matches(index, texts[:PEER_TRIAL], batch)
+    best = min(PEER_BATCHES, key=lambda batch: timed(texts[:PEER_TRIAL], batch)[0])
+    runs = [timed(texts, best) for _ in range(3)]
+    return min(seconds for seconds, _ in runs), best, runs[-1][1]
+
+
+def time_loading(rules: Sequence[str]) -> float:
+    began = time.process_time()
+    RuleSet(rules)
+    return time.process_time() - began
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "reuters.jsonl")
+        path.write_bytes(gzip.decompress((CORPORA / "reuters" / "all.jsonl.gz").read_bytes()))
+        stories = list(Reader(None).documents([path]))
+        texts = [f"{story.title}\n{story.text}" for story in stories]
+        rules = selective_rules(texts, 100_000)
+        engines = {size: engine_for(rules[:size]) for size in SIZES}
+        runs = [{size: run_filterd(engines[size], path, stories) for size in SIZES} for _ in range(5)]
+    ours = {size: min(run[size][0] for run in runs) for size in SIZES}
+    for size in SIZES:
+        cost = ours[size] / len(stories) * 1e6
+        print(f"filterd, {size:,} rules: {cost:.1f} CPU µs a story, {len(runs[0][size][1]):,} matches")
+    print(f"{SIZES[1]:,} rules cost {ours[SIZES[1]] / ours[SIZES[0]]:.2f} times {SIZES[0]}")
+    print(f"{len(rules):,} rules are read and compiled in {time_loading(rules):.1f} CPU s")
+
+    if percolator.PREFIX is None:
+        print("The peer was not run: FILTERD_OPENSEARCH is not set. benchmarks/percolator.py says how to install it.")
+        return
+    with percolator.running(percolator.PREFIX) as peer:
+        for size in SIZES:
+            seconds, batch, theirs = run_peer(peer, rules[:size], texts)
+            differing = theirs ^ runs[0][size][1]
+            print(
+                f"percolator, {size:,} rules, batches of {batch}: {seconds / len(stories) * 1e6:.1f} CPU µs a story,"
+                f" {seconds / ours[size]:.1f} times filterd; {len(theirs):,} matches, {len(differing)} differ"
+            )
+            for story, rule in sorted(differing)[:20]:
+                finder = "the peer" if (story, rule) in theirs else "filterd"
+                print(f"  only {finder}: story {stories[story].id}, {rules[rule]}")
+
+
+if __name__ == "__main__":
+    main()
