@@ -3,6 +3,7 @@
 import numpy as np
 
 from filterd.kernel import Array
+from filterd.matching.probability import log_odds_of, probability_of, steepness_at
 from filterd.profile import Aim
 
 UTILITY_THRESHOLD = 1 / 3
@@ -12,17 +13,12 @@ _LOWEST_THRESHOLD = 0.001
 _HIGHEST_THRESHOLD = 0.999
 
 
-def probability(log_odds: Array) -> Array:
-    chances: Array = np.exp(-np.logaddexp(0, -log_odds))
-    return chances
+def log_loss(margins: Array, relevant: Array, weights: Array | float = 1.0) -> float:
+    return float(np.sum(weights * np.logaddexp(0, np.where(relevant, -1, 1) * log_odds_of(margins))))
 
 
-def log_loss(log_odds: Array, relevant: Array, weights: Array | float = 1.0) -> float:
-    return float(np.sum(weights * np.logaddexp(0, np.where(relevant, -log_odds, log_odds))))
-
-
-def fit_logistic(features: Array, relevant: Array, mean: Array, spread: Array, weights: Array | float = 1.0) -> Array:
-    """Return the most probable coefficients of a logistic regression under a normal prior, by damped Newton steps.
+def calibrate(features: Array, relevant: Array, mean: Array, spread: Array, weights: Array | float = 1.0) -> Array:
+    """Return the coefficients that make the features' sum the most probable margin, under a normal prior.
 
     `features` has a row for each coefficient. Sums go through einsum, as BLAS rounds differently from CPU to CPU.
     """
@@ -32,15 +28,16 @@ def fit_logistic(features: Array, relevant: Array, mean: Array, spread: Array, w
         return misfit + float(np.sum(((coefficients - mean) / spread) ** 2)) / 2
 
     coefficients, current = mean, loss(mean)
-    for _ in range(50):
-        chances = probability(np.einsum("f,fd->d", coefficients, features))
-        slope = np.einsum("fd,d->f", features, weights * (chances - relevant)) + (coefficients - mean) / spread**2
-        curvature = np.einsum("fd,gd->fg", features * (weights * chances * (1 - chances)), features)
+    for _ in range(50):  # damped Gauss-Newton steps
+        margins = np.einsum("f,fd->d", coefficients, features)
+        chances, levers = probability_of(margins), features * steepness_at(margins)
+        slope = np.einsum("fd,d->f", levers, weights * (chances - relevant)) + (coefficients - mean) / spread**2
+        curvature = np.einsum("fd,gd->fg", levers * (weights * chances * (1 - chances)), levers)
         step = np.linalg.solve(curvature + np.diag(spread**-2.0), slope)
         while (trial := loss(coefficients - step)) > current + 1e-9:
             step /= 2
         coefficients, gain, current = coefficients - step, current - trial, trial
-        if gain < 1e-4:
+        if gain < 1e-3:
             break
     return coefficients.round(6)
 

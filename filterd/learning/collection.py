@@ -13,6 +13,8 @@ from filterd.signals.quantiser import Weibull
 from filterd.signals.vectors import word_terms
 from filterd.text.tokens import SENTENCE_START, WORD
 
+_USUAL_MASS = 150.0  # of a short news story
+
 
 class Collection:
     def __init__(self, documents: Sequence[Document], weibull: Weibull) -> None:
@@ -30,7 +32,7 @@ class Collection:
     @cached_property
     def typical_mass(self) -> float:
         masses = self.batch.vectors.masses
-        return float(np.median(masses[masses > 0])) if masses.any() else 1.0
+        return float(np.median(masses[masses > 0])) if masses.any() else _USUAL_MASS
 
     def word_chances(self, codes: Array) -> Array:
         """Return the chance that a word of running text is each of these."""

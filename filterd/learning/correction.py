@@ -11,17 +11,18 @@ from msgspec.structs import replace
 
 from filterd.kernel import Array, kernel
 from filterd.learning import matrix
+from filterd.learning.background import Background
 from filterd.learning.evidence import strongest
-from filterd.learning.few_examples import Background
 from filterd.learning.phrase_profile import learn_phrases
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of
 from filterd.matching.batch import Batch
+from filterd.matching.probability import BEND, KNEE
 from filterd.matching.scorer import Scorer
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.records import Judgement
 
 _NEW_TERMS = 2000
-_SCORE_VARIANCE = 10.0  # of the error in a typical document's log-odds, before any judgement
+_SCORE_VARIANCE = 10.0  # of the error in a typical document's margin, before any judgement
 _BIAS_VARIANCE = 0.25
 _PASSES = 8
 
@@ -32,15 +33,15 @@ def corrected(
     trained = profile.scoring or Scoring()
     batch = Batch([judgement.document for judgement in judgements], background.batch.weibull)
     relevant = np.array([judgement.relevant for judgement in judgements])
-    log_odds = Scorer([profile], "fused").score(batch, np.array([-np.inf])).margins
+    margins = Scorer([profile], "fused").score(batch, np.array([-np.inf])).margins
 
     old_terms = np.frombuffer(trained.terms, "<u8")
     vocabulary = matrix.vocabulary_of(np.concatenate((old_terms, batch.vectors.terms)))
     rows = matrix.project(batch.vectors, np.arange(len(judgements)), vocabulary, trained.pivot)
     variances = background.rarities(vocabulary.terms) ** 2
-    variances *= _SCORE_VARIANCE / (matrix.times(rows._replace(values=rows.values**2), variances).mean() or 1.0)
+    variances *= _SCORE_VARIANCE / (matrix.times(matrix.squared(rows), variances).mean() or 1.0)
     changes, bias_change = _most_probable_changes(
-        rows, log_odds, relevant, weights * (batch.vectors.masses > 0), variances
+        rows, margins, relevant, weights * (batch.vectors.masses > 0), variances
     )
 
     importance = np.abs(changes) * np.sqrt(vocabulary.counts)
@@ -63,20 +64,22 @@ def corrected(
 
 @kernel
 def _most_probable_changes(
-    rows: matrix.Matrix, log_odds: Array, relevant: Array, weights: Array, variances: Array
+    rows: matrix.Matrix, margins: Array, relevant: Array, weights: Array, variances: Array
 ) -> tuple[Array, float]:
     """Descend in the dual, a judgement at a time. Each one's pull equals its weighted error once it has pulled."""
-    changes, bias_change, pulls = np.zeros(len(variances)), 0.0, np.zeros(len(log_odds))
+    changes, bias_change, pulls = np.zeros(len(variances)), 0.0, np.zeros(len(margins))
     for _ in range(_PASSES):
-        for row in range(len(log_odds)):
-            score, reach = log_odds[row] + bias_change, _BIAS_VARIANCE
+        for row in range(len(margins)):
+            score, reach = margins[row] + bias_change, _BIAS_VARIANCE
             for at in range(rows.bounds[row], rows.bounds[row + 1]):
                 score += changes[rows.columns[at]] * rows.values[at]
                 reach += variances[rows.columns[at]] * rows.values[at] ** 2
             low, high = -weights[row], weights[row]
             for _ in range(24):
                 pull = (low + high) / 2
-                error = relevant[row] - 1 / (1 + np.exp(-score - (pull - pulls[row]) * reach))
+                margin = score + (pull - pulls[row]) * reach
+                stretch = 1 + max(margin - KNEE, 0) / BEND
+                error = (relevant[row] - 1 / (1 + np.exp(-min(margin, KNEE)) * stretch**-BEND)) / stretch
                 low, high = (pull, high) if pull < weights[row] * error else (low, pull)
             step, pulls[row] = pull - pulls[row], pull
             bias_change += step * _BIAS_VARIANCE

@@ -11,6 +11,9 @@ from filterd.signals.vectors import KIND_MASK, PAIR_TERM, Vectors, vectorise
 from filterd.text.tokens import tokenise
 
 
+_PAIR_SHARE = 0.8
+
+
 class Evidence(NamedTuple):
     settings: Settings
     examples: list[Document]
@@ -26,9 +29,9 @@ def query_vector(settings: Settings) -> Vectors:
     return vectorise(tokenise([query_of(settings)]))
 
 
-def rarities(terms: Array, frequencies: Array, documents: int, pair_share: float) -> Array:
+def rarities(terms: Array, frequencies: Array, documents: int) -> Array:
     """Return inverse document frequencies. Pairs are many, so each gets only a share of its own."""
-    shares: Array = np.where(terms & KIND_MASK == PAIR_TERM, pair_share, 1)
+    shares: Array = np.where(terms & KIND_MASK == PAIR_TERM, _PAIR_SHARE, 1)
     return shares * (1 + np.log((documents + 1) / (frequencies + 1)))  # type: ignore[no-any-return]
 
 

@@ -6,9 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from filterd.kernel import Array
+from filterd.learning.background import Background
 from filterd.learning.correction import corrected
 from filterd.learning.evidence import Evidence
-from filterd.learning.few_examples import Background, learn_from_examples
+from filterd.learning.few_examples import learn_from_examples
 from filterd.model.schema import Model, TrainedProfile
 from filterd.records import Judgement
 

@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from filterd.kernel import Array
 from filterd.learning import matrix
-from filterd.learning.calibration import fit_logistic, log_loss, probability, threshold_for
+from filterd.learning.calibration import calibrate, log_loss, threshold_for
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence, query_vector
 from filterd.learning.phrase_profile import learn_phrases
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
 from filterd.learning.term_weights import TermLearner
 from filterd.matching.batch import Batch
+from filterd.matching.probability import probability_of
 from filterd.matching.scorer import Scorer
 from filterd.model.schema import Recipe, Scoring, TrainedProfile
 from filterd.profile import Settings
@@ -32,9 +33,9 @@ SIGNALS = ("phrases", "histogram", "slant")
 
 _RECIPE_TOPICS = 100
 _LEAST_GAIN = 3.0  # in held-out log-likelihood, for a signal to be worth its cost
-_POOLED_MEAN, _POOLED_SPREAD = np.array([-1.0, 3.0, 0.0, 0.0]), np.array([2.0, 2.0, 0.5, 0.5])
-_OWN_SPREAD = np.array([0.5, 0.5])
-_SIGNAL_SPREAD = 2.0
+_POOLED_MEAN, _POOLED_SPREAD = np.array([2.5, 8.0, -0.7, -0.8]), np.array([2.0, 2.0, 0.5, 0.5])
+_OWN_SPREAD = np.array([0.7, 0.7])
+_SIGNAL_SPREAD = 3.0
 
 
 class _Topic(NamedTuple):
@@ -76,10 +77,10 @@ class LabelledTrainer:
             plain = len(topic.relevant) == len(self._labelled) and name in self._plain_held_out
             scores = (self._plain_held_out[name] if plain else _held_out_scores(topic))[: len(documents)]
             others = self._held_out_signals(evidence.settings, documents, extras, relevant, folds, signals)
-            coefficients, log_odds = _fuse(scores, others, relevant, mean)
+            coefficients, margins = _fuse(scores, others, relevant, mean)
         else:
             coefficients = {"bias": mean[0], "terms": mean[1]}
-            log_odds = mean[0] + mean[1] * (matrix.times(topic.learner.rows, weights) + bias)
+            margins = mean[0] + mean[1] * (matrix.times(topic.learner.rows, weights) + bias)
 
         kept = np.flatnonzero(weights)
         kept = kept[np.argsort(topic.learner.terms[kept])]
@@ -92,7 +93,7 @@ class LabelledTrainer:
             phrase_weight=float(coefficients.get("phrases", 0)),
             histogram_weight=float(coefficients.get("histogram", 0)),
             slant_weight=float(coefficients.get("slant", 0)),
-            threshold=threshold_for(evidence.settings.aim, probability(log_odds)),
+            threshold=threshold_for(evidence.settings.aim, probability_of(margins)),
         )
 
     def _choose_recipe(self, progress: Progress) -> Recipe:
@@ -115,7 +116,7 @@ class LabelledTrainer:
         features = np.array([np.ones(len(scores)), scores, _breadth(sizes), _breadth(sizes) * scores])
         relevant = np.concatenate([self._relevant(name) for name in names])
         # A common topic must not speak for the rare ones.
-        pooled = fit_logistic(features, relevant, _POOLED_MEAN, _POOLED_SPREAD, np.minimum(1, 20 / sizes))
+        pooled = calibrate(features, relevant, _POOLED_MEAN, _POOLED_SPREAD, np.minimum(1, 20 / sizes))
         return Recipe(pivot, tuple(pooled.tolist()))
 
     def _relevant(self, name: str) -> Array:
@@ -211,17 +212,17 @@ def _pooled_coefficients(recipe: Recipe, size: int) -> Array:
 
 
 def _fuse(scores: Array, others: dict[str, Array], relevant: Array, mean: Array) -> tuple[dict[str, float], Array]:
-    """Add each signal that raises the held-out likelihood. Return the coefficients and the held-out log-odds."""
+    """Add each signal that raises the held-out likelihood. Return the coefficients and the held-out margins."""
 
     def fit(names: list[str]) -> tuple[dict[str, float], Array]:
         # Centred, a signal leaves the pooled bias its meaning.
         centres = np.array([others[name].mean() for name in names])
         features = np.array([np.ones(len(scores)), scores, *(others[name] - others[name].mean() for name in names)])
         spread = np.r_[_OWN_SPREAD, np.full(len(names), _SIGNAL_SPREAD)]
-        fitted = fit_logistic(features, relevant, np.r_[mean, np.zeros(len(names))], spread)
-        log_odds = np.einsum("f,fd->d", fitted, features)
+        fitted = calibrate(features, relevant, np.r_[mean, np.zeros(len(names))], spread)
+        margins = np.einsum("f,fd->d", fitted, features)
         fitted[0] -= np.sum(fitted[2:] * centres)
-        return dict(zip(["bias", "terms", *names], fitted.tolist(), strict=True)), log_odds
+        return dict(zip(["bias", "terms", *names], fitted.tolist(), strict=True)), margins
 
     names: list[str] = []
     best = fit(names)

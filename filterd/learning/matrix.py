@@ -72,6 +72,10 @@ def stack(upper: Matrix, lower: Matrix) -> Matrix:
     )
 
 
+def squared(matrix: Matrix) -> Matrix:
+    return matrix._replace(values=matrix.values**2)
+
+
 @inlined
 def _slot_of(vocabulary: Vocabulary, term: np.uint64) -> np.uint64:
     slot = term >> vocabulary.shift

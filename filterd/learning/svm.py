@@ -15,7 +15,7 @@ _SAFE_DISTANCE = 0.15  # a row this far beyond the margin rests until the others
 class Separator(NamedTuple):
     weights: Array  # float32
     bias: float
-    own_shares: Array  # by row: how much of its score is due to its own presence in the training set
+    pulls: Array  # by row: the weights are the sum of `pull · value · variance` over the rows
 
 
 @kernel
@@ -66,5 +66,5 @@ def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> 
                 break
             active = len(rows)
     for row in rows:
-        duals[row] *= np.sign(targets[row]) * squares[row]
+        duals[row] *= np.sign(targets[row])
     return Separator(weights, bias, duals)

@@ -12,7 +12,6 @@ from filterd.learning.svm import separate
 
 TERMS = 5000
 COST = 0.5
-PAIR_SHARE = 0.8
 KEYWORD_BOOST = 2.0
 
 
@@ -52,7 +51,7 @@ class TermLearner:
         self.rows, self.terms, self._keywords = rows, terms, keywords
         size = len(rows.bounds) - 1
         self._frequencies = matrix.column_sums(rows, np.ones(size), len(terms), True)
-        self._rarities = rarities(terms, self._frequencies, size, PAIR_SHARE)
+        self._rarities = rarities(terms, self._frequencies, size)
         # Scaled so that an average row has length 1, COST means the same for any language and length of text.
         square = np.einsum("t,t->", rows.values.astype(np.float64) ** 2, self._rarities[rows.columns] ** 2) / size
         self._rarities /= np.sqrt(square or 1.0)

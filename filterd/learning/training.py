@@ -9,9 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from filterd.errors import FilterdError
+from filterd.learning.background import Background
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
-from filterd.learning.few_examples import Background, learn_from_examples
+from filterd.learning.few_examples import learn_from_examples
 from filterd.learning.labelled import LabelledSet, LabelledTrainer
 from filterd.learning.papers import PaperTrainer, word_rarity
 from filterd.learning.sources import Sources, bounded, digest_of, gather

@@ -5,7 +5,7 @@ import numpy as np
 from filterd.kernel import Array
 from filterd.signals.quantiser import BINS, Weibull
 
-DEFAULT_WEIBULL = Weibull(a=0.001, b=3.0, largest=1e7)
+DEFAULT_WEIBULL = Weibull(a=3e-9, b=6.9, largest=2e9)
 """For a model with no collection: round figures near the fit to English news."""
 
 
@@ -26,5 +26,5 @@ def fit_weibull(magnitudes: Array) -> Weibull:
         return errors
 
     median = depths[np.searchsorted(shares_above, 0.5)]
-    scale, b = least_squares(misfit, [max(median, 0.02), 3.0], bounds=([0.02, 0.5], [200, 100])).x.round(4)
+    scale, b = least_squares(misfit, [max(median, 0.02), 3.0], bounds=([0.02, 0.5], [200, 12])).x.round(4)
     return Weibull(float(min(scale**-b, 1e29)), float(b), float(10 ** edges[-1].astype(np.float64)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from filterd.kernel import Array
 from filterd.matching.batch import Batch
+from filterd.matching.probability import margin_of, probability_of
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.phrases.pairs import PRESETS
 from filterd.profile import Method
@@ -21,7 +22,7 @@ Pairs = tuple[Array, Array]
 
 NO_PAIRS: Pairs = (np.empty(0, np.int64), np.empty(0, np.int64))
 NO_EVIDENCE = -12.0
-"""The most log-odds that `fused` gives a document with none of a profile's terms, however common the topic."""
+"""The highest margin that `fused` gives a document with none of a profile's terms, however common the topic."""
 
 _ROUNDING = 1e-3  # kept between a bound and a floor, so that rounding cannot lose a match
 
@@ -70,15 +71,10 @@ class Scorer:
         return slant.build_table([[one.slant for one in own.prototypes] for own in self._scorings])
 
     def to_scores(self, margins: Array) -> Array:
-        scores: Array = np.exp(-np.logaddexp(0, -margins)) if self.method == "fused" else np.clip(margins, 0, 1)
-        return scores
+        return probability_of(margins) if self.method == "fused" else margins.clip(0, 1)
 
     def to_margins(self, scores: Array) -> Array:
-        if self.method != "fused":
-            return scores
-        with np.errstate(divide="ignore"):
-            margins: Array = np.log(scores) - np.log(np.maximum(1 - scores, 0))
-        return margins
+        return margin_of(scores) if self.method == "fused" else scores
 
     def score(self, batch: Batch, floors: Array, forced: Pairs = NO_PAIRS) -> Scored:
         """Return the pairs whose margin reaches the profile's floor, and the forced ones whatever their margin."""

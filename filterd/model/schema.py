@@ -45,7 +45,7 @@ class Scoring(Struct, gc=False):
     """All that scoring needs of one profile.
 
     A document's margin is `bias + terms + phrase_weight · phrases + histogram_weight · histogram + slant_weight · slant`.
-    For `fused` the margin is the log-odds of relevance. For the papers' methods it is the score itself.
+    For `fused`, matching/probability.py turns it into the score. For the papers' methods it is the score itself.
     """
 
     terms: bytes = b""  # uint64, distinct and ascending

@@ -1,0 +1,77 @@
+"""Unlabelled documents like the stream's, indexed so that a profile can be tried on all of them at once."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from filterd.kernel import Array
+from filterd.learning import matrix
+from filterd.learning.collection import Collection
+from filterd.learning.common_words import common_terms
+from filterd.learning.evidence import rarities
+from filterd.records import Document
+
+_PIVOT = 0.15  # in typical masses
+_USUAL_ROW_LENGTH = 6.0
+_IMAGINED_DOCUMENTS = 50  # the weight of the list of common words, against real counts
+_COMMON_SHARE = 0.4
+
+
+class Background(Collection):
+    """It may be empty."""
+
+    @cached_property
+    def pivot(self) -> float:
+        return _PIVOT * self.typical_mass
+
+    def rarities(self, terms: Array) -> Array:
+        """Return each term's rarity, scaled so that a usual document's weighted row has length 1."""
+        return self._unscaled_rarities(terms) / self._row_length
+
+    def frequencies(self, terms: Array) -> Array:
+        return matrix.counts_in(self.vocabulary, terms)
+
+    def means(self, terms: Array) -> Array:
+        """Return each term's mean value in a document."""
+        means: Array = self._means[matrix.numbers_in(self.vocabulary, terms)]
+        return means
+
+    def scores(self, terms: Array, weights: Array) -> Array:
+        """Return every document's `terms` signal."""
+        return matrix.combine_rows(self._postings, matrix.numbers_in(self.vocabulary, terms), weights, len(self))
+
+    def other_than(self, documents: Sequence[Document]) -> Array:
+        """Mark the background's documents whose text is not among these."""
+        other = np.ones(len(self) + 1, np.bool_)
+        other[[self._places.get((document.title, document.text), -1) for document in documents]] = False
+        return other[:-1]
+
+    def _unscaled_rarities(self, terms: Array) -> Array:
+        imagined = _IMAGINED_DOCUMENTS * _COMMON_SHARE * matrix.counts_in(self._common, terms)
+        return rarities(terms, self.frequencies(terms) + imagined, len(self) + _IMAGINED_DOCUMENTS)
+
+    @cached_property
+    def _common(self) -> matrix.Vocabulary:
+        return matrix.vocabulary_of(common_terms())
+
+    @cached_property
+    def _places(self) -> dict[tuple[str, str], int]:
+        return {(document.title, document.text): place for place, document in enumerate(self.documents)}
+
+    @cached_property
+    def _postings(self) -> matrix.Matrix:
+        rows = matrix.project(self.batch.vectors, np.arange(len(self)), self.vocabulary, self.pivot)
+        return matrix.transpose(rows, len(self.vocabulary.terms))
+
+    @cached_property
+    def _means(self) -> Array:
+        """With a zero at the end, for the terms that the vocabulary numbers -1."""
+        return np.append(matrix.times(self._postings, np.full(len(self), 1 / max(1, len(self)))), 0)
+
+    @cached_property
+    def _row_length(self) -> float:
+        if not len(self.vocabulary.terms):
+            return _USUAL_ROW_LENGTH
+        squares = matrix.times(matrix.squared(self._postings), np.ones(len(self)))
+        return float(np.sqrt(np.sum(squares * self._unscaled_rarities(self.vocabulary.terms) ** 2) / len(self)))
