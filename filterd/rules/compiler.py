@@ -2,14 +2,14 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain, zip_longest
 
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from filterd.kernel import Array, lean_kernel
 from filterd.rules import program
-from filterd.rules.patterns import UNBROKEN, Step, patterns
+from filterd.rules.patterns import APART, Step, patterns
 from filterd.rules.program import BOTH, FAILS, FIRST_META, HOLDS, TEXT, TITLE, Program
 from filterd.rules.tree import And, Node, Not, Term
 from filterd.text.stopwords import stop_codes
@@ -38,6 +38,7 @@ class Compiler:
         self._tests: list[tuple[int, int]] = []  # for each term, the `key` and `term` of a branch
         self._branches = array("i")  # flat
         self._initials = np.zeros(256, np.bool_)
+        self._has_pairs = False
 
         uses = [self.term_numbers.setdefault(term, len(self.term_numbers)) for rule in rules for term in terms_of(rule)]
         terms = list(self.term_numbers)
@@ -50,17 +51,29 @@ class Compiler:
         field = self.fields.setdefault(term.field, len(self.fields))
         salt = program.META_SALT * field if field >= FIRST_META else 0
         first_key = len(self._term_keys)
-        self._term_keys += [self._key_of_step(step, salt) for step in steps]
-        self._term_keys += [
-            self._key(first.code * program.PAIR_FACTOR + second.code + salt, _RARE)
-            for first, second in pairwise(steps)
-            if second.link == UNBROKEN
-        ]
+        if len(steps) == 1:
+            self._term_keys.append(self._key_of_step(steps[0], salt))
+        else:
+            self._term_keys += self._keys_of_phrase(steps, term.slop, salt)
         first_step = len(self._steps) // len(Step._fields)
         self._terms.append((first_step, first_step + len(steps), first_key, len(self._term_keys), term.slop, field))
         self._steps.extend(chain.from_iterable(steps))
         is_plain = len(steps) == 1 and field not in (TITLE, TEXT) and not term.cased and _is_always_whole(term.text)
         self._tests.append((self._term_keys[first_key], -1 if is_plain else len(self._tests)))
+
+    def _keys_of_phrase(self, steps: list[Step], slop: int, salt: int) -> Iterator[int]:
+        """Use pairs where two words must be neighbours: a pair is far rarer than either word."""
+        is_paired = False  # with the step before
+        for step, following in zip_longest(steps, steps[1:]):
+            if following is not None and _form_pair(step, following, slop):
+                self._has_pairs = is_paired = True
+                is_common = step.code in self._stop_codes or following.code in self._stop_codes
+                pair = step.code * program.PAIR_FACTOR + following.code + salt
+                yield self._key(pair, _RARE if is_common else _RARE / 10)
+            else:
+                if not is_paired:
+                    yield self._key_of_step(step, salt)
+                is_paired = False
 
     def _key_of_step(self, step: Step, salt: int) -> int:
         if step.prefix >= STEM_LENGTH:
@@ -141,7 +154,7 @@ class Compiler:
             unindexed=np.flatnonzero(sizes == 0).astype(np.int32),
             prefix_lengths=np.unique(steps["prefix"][steps["prefix"] > 0]),
             short_initials=self._initials,
-            has_pairs=bool((steps["link"] == UNBROKEN).any()),
+            has_pairs=self._has_pairs,
         )
 
 
@@ -153,6 +166,11 @@ def terms_of(node: Node) -> Iterator[Term]:
             yield node
         else:
             pending += [node.operand] if isinstance(node, Not) else node.operands
+
+
+def _form_pair(first: Step, second: Step, slop: int) -> bool:
+    are_whole_words = first.word and second.word and not first.prefix and not second.prefix
+    return bool(are_whole_words) and (slop == 0 or second.link != APART)
 
 
 def _is_always_whole(word: str) -> bool:

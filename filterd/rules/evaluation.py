@@ -9,7 +9,7 @@ from filterd.rules import program as layout
 from filterd.rules.metadata import Values
 from filterd.rules.program import BOTH, FIRST_META, HOLDS, TITLE, Program
 from filterd.rules.terms import Alphabet, can_cut, match_end
-from filterd.text.tokens import UNSPACED, Tokens
+from filterd.text.tokens import WORD, Tokens
 from filterd.text.words import code_of, fold_token
 
 _PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
@@ -103,10 +103,13 @@ def _find_keys(program: Program, scratch: Scratch, batch: Batch, document: int) 
         for at in range(low, high):
             counts = _note(program, scratch, batch, tokens.codes[at] + salt, at, segment, counts)
         if program.has_pairs:
-            for at in range(low + np.uint64(1), high):
-                if tokens.flags[at] & UNSPACED:
-                    pair = tokens.codes[at - np.uint64(1)] * _PAIR_FACTOR + tokens.codes[at]
-                    counts = _note(program, scratch, batch, pair + salt, at, segment, counts)
+            previous: Any = high  # the last word, passing over marks; a pair occurs at its first word
+            for at in range(low, high):
+                if tokens.flags[at] & WORD:
+                    if previous < at:
+                        pair = tokens.codes[previous] * _PAIR_FACTOR + tokens.codes[at]
+                        counts = _note(program, scratch, batch, pair + salt, previous, segment, counts)
+                    previous = at
         if len(program.prefix_lengths):
             kinds, folds, _, word = batch.alphabet
             for at in range(low, high):

@@ -163,4 +163,7 @@ def _kind(character: str) -> int:
 def _can_be_sought(character: str) -> bool:
     """Emoji and currency signs mean something alone; punctuation does not."""
     kind = _kind(character)
-    return kind > SYMBOL or (kind == SYMBOL and unicodedata.category(character) in ("So", "Sc", "No"))
+    if kind != SYMBOL:
+        return kind > SYMBOL
+    is_punctuation = unicodedata.category(describe(character)[1][0])[0] == "P"  # ➖ folds to a hyphen
+    return unicodedata.category(character) in ("So", "Sc", "No") and not is_punctuation

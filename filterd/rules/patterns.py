@@ -35,6 +35,7 @@ class Step(NamedTuple):
     cased_code: int  # of the spelling with its case and accents, or 0 where they are ignored
     cased_prefix: int
     initial: int  # the first folded character
+    word: int  # WORD, or 0 for a mark
 
 
 class _Token(Struct, frozen=True, gc=False):
@@ -93,6 +94,7 @@ def _step(token: _Token, link: int, cased: bool) -> Step:
         token.cased_code if cased and token.flags & WORD else 0,
         token.cased_length * is_prefix,
         token.initial,
+        token.flags & WORD,
     )
 
 

@@ -1,7 +1,7 @@
 """Compiled rules, as the kernels read them.
 
-A key is something that a document can contain: a word, a prefix, or two neighbouring characters of a script without
-spaces. The kernels find a document's keys in one pass, and evaluate only the rules that are posted under them.
+A key is something that a document can contain: a word, a prefix, or a pair of neighbouring words. The kernels find a
+document's keys, and evaluate only the rules that are posted under them.
 """
 
 from typing import NamedTuple
@@ -20,21 +20,17 @@ BOTH, TITLE, TEXT, FIRST_META = range(4)
 PREFIX_SALT = 0xD6E8FEB86659FD93
 STEM_SALT = 0xA0761D6478BD642F  # marks the stems of long prefixes, so that most words need no folding
 META_SALT = 0xE7037ED1A0B428DB  # times the field
-PAIR_FACTOR = 0x8EBC6AF09C88C6E3  # times the first character's code
+PAIR_FACTOR = 0x8EBC6AF09C88C6E3  # times the first word's code
 SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its slot
 
 STEP = np.dtype(
     [
-        ("link", "i4"),
-        ("code", "u8"),
-        ("stem", "u8"),
-        ("prefix", "i4"),
-        ("cased_code", "u8"),
-        ("cased_prefix", "i4"),
-        ("initial", "u4"),
+        *[("link", "i4"), ("code", "u8"), ("stem", "u8"), ("prefix", "i4")],
+        *[("cased_code", "u8"), ("cased_prefix", "i4"), ("initial", "u4"), ("word", "u1")],
     ],
     align=True,
 )
+"""See `patterns.Step`."""
 TERM = np.dtype([(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")])
 BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false")])
 """A test of one term, and the branches to take next. `key` is one that the term needs; where having it is enough,
@@ -46,7 +42,7 @@ class Program(NamedTuple):
     branches: Array  # BRANCH
     terms: Array  # TERM
     steps: Array  # STEP
-    term_keys: Array  # int32: the keys that each term needs, starting with that of its first step
+    term_keys: Array  # int32: the keys that each term needs, starting with one found at its first step
 
     sieve: Array  # uint8: a bit for each value of a spread hash's top bits, set where a key may have it
     sieve_shift: np.uint64

@@ -70,6 +70,8 @@ def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int,
 
 @inlined
 def _takes(step: Any, tokens: Tokens, at: int, alphabet: Alphabet) -> bool:
+    if tokens.flags[at] & WORD != step.word:  # ² has the code of 2
+        return False
     if step.prefix == 0:
         if tokens.codes[at] != step.code:
             return False

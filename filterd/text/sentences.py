@@ -6,8 +6,7 @@ It is written plainly here and tabulated, because a table look-up costs the toke
 from itertools import product
 
 import numpy as np
-
-from filterd.kernel import Array
+from numpy.typing import NDArray
 
 WORD = 1  # not punctuation or a symbol
 UNSPACED = 2  # one character of a script that is written without spaces
@@ -61,7 +60,7 @@ def _step(stop: int, line_breaks: int, abbreviated: bool, spaced: bool, role: in
     return flags, _state(stop, 0, abbreviated, False)
 
 
-def _tabulate() -> Array:
+def _tabulate() -> NDArray[np.uint8]:
     table = np.zeros((64, 16, LONG + 1, 2), np.uint8)
     for state in product(_STOPS, range(3), (False, True), (False, True)):
         steps = [[_step(*state, role, length) for length in range(1, LONG + 1)] for role in range(FULL_STOP + 1)]

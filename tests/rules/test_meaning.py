@@ -116,6 +116,7 @@ def test_every_apostrophe_parts_words():
         ('"Mr. Smith, Jr."', ["Mr Smith Jr", "Mr. Smith, Jr."], []),
         ("🔥", ["hot🔥🔥"], ["hot"]),
         ("power", ["power¹"], []),
+        ('"power 2"', ["power 2"], ["power²"]),
     ],
 )
 def test_punctuation_in_names(rule, match, skip):

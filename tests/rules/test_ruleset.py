@@ -1,6 +1,7 @@
 """The index and the kernels against brute force, and against a plain reading of the rules."""
 
 import random
+import re
 from itertools import combinations
 
 import numpy as np
@@ -114,6 +115,19 @@ def test_the_index_changes_nothing(seed):
     for number in [number for number, rule in enumerate(rules) if "NOT" not in rule][:2]:
         highlighted = [bool(ruleset.highlights(document, number)) for document in documents]
         assert highlighted == [(position, number) in found for position in range(len(documents))]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(WILD) | st.characters(min_codepoint=1, max_codepoint=0x33FF), max_size=8).map("".join))
+def test_a_quoted_text_matches_itself(text):
+    rule = '"' + re.sub(r'["*\\]', r"\\\g<0>", text) + '"'
+    try:
+        ruleset = RuleSet([rule, f"cased:{rule}"])
+    except RuleError as error:
+        assert "no word" in error.reason
+    else:
+        documents = [Document("", text=text), Document("", text=f"some {text} more")]
+        assert len(ruleset.matches(documents, tokenise(documents))[0]) == 4
 
 
 def test_more_matches_than_one_call_of_the_kernel_holds():

@@ -53,7 +53,7 @@ FAULTS = {
     "unknown field": ["▸author:a", "▸titel:a", "▸meta:a", "▸meta.:a", "▸http://example.org", "▸10:30"],
     "not metadata": ["▸meta.title:a", "▸meta.id:7"],
     "cannot be inside": ["title:(a OR ▸text:b)"],
-    "no word": ['"▸"', '"▸ "', '"▸..."', "▸...", "a AND ▸#", '"▸\u200b"', '"▸ʼ"', '"▸\u0301"'],
+    "no word": ['"▸"', '"▸ "', '"▸..."', "▸...", "a AND ▸#", '"▸\u200b"', '"▸ʼ"', '"▸➖ ➖"', '"▸\u0301"'],
     "needs and excludes": ["a AND ▸NOT a", "a AND b AND ▸NOT (c OR b)"],
     "not an operator": ["a ▸&& b", "a ▸& b", "a▸|b", "a ▸|| b", "▸-a", "a AND ▸–b", "▸!a", "▸+a", "a ▸NEAR/3 b"],
     "not operators": ["wheat▸+corn", "wheat▸&corn"],
