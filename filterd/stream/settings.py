@@ -85,7 +85,7 @@ def _several(read: Callable[[object], str], least: int = 0) -> Callable[[object]
     return several
 
 
-def _topic(value: object) -> str:
+def read_topic(value: object) -> str:
     if not _TOPIC_NAME.fullmatch(_text(value)):
         raise ValueError("must be 1 to 200 letters, digits, dots, hyphens and underscores")
     return _text(value)
@@ -129,8 +129,8 @@ class Connection:
     """The settings that every command on Kafka takes."""
 
     brokers: tuple[str, ...] = _setting(("127.0.0.1:9092",), _several(_address, 1), "HOST:PORT,...", "Kafka's brokers.")
-    prefix: str = _setting("filterd", _topic, "NAME", "Starts the name of every topic and consumer group.")
-    topics: tuple[str, ...] = _setting((), _several(_topic), "TOPIC,...", "Existing input, for PREFIX.documents.")
+    prefix: str = _setting("filterd", read_topic, "NAME", "Starts the name of every topic and consumer group.")
+    topics: tuple[str, ...] = _setting((), _several(read_topic), "TOPIC,...", "Existing input, for PREFIX.documents.")
     field: tuple[str, ...] = _setting((), _aliases, "KEY=FIELD", "Read the documents' KEY as FIELD. Repeatable.")
     encoding: str = _setting("json", _choice("json", "msgpack"), "json|msgpack", "Of the records that are written.")
     compression: str = _setting(

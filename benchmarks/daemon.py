@@ -1,0 +1,171 @@
+"""The daemon on a real broker: its speed beside scikit-learn in a plain kafka-python loop, its latency, and idling.
+
+python -m benchmarks.daemon [--documents N] [--rounds N]
+"""
+
+import argparse
+import gzip
+import itertools
+import os
+import statistics
+import tempfile
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from kafka import KafkaConsumer, KafkaProducer
+
+from benchmarks.corpora import CORPORA
+from tests.stream.broker import Broker
+from tests.stream.harness import Deployment, eventually, filterd
+
+_WARM_UP = 10_000
+_LATENCY_SECONDS = 20
+_IDLE_SECONDS = 30
+
+
+def read_reuters(name):
+    with gzip.open(CORPORA / "reuters" / f"{name}.jsonl.gz") as lines:
+        return [msgspec.json.decode(line) for line in lines]
+
+
+def endless(stories):
+    """Yield the stories over and over as JSON, each time with a new id, and dated a second apart."""
+    first = datetime(2020, 1, 1, tzinfo=UTC)
+    for number, story in enumerate(itertools.cycle(stories)):
+        yield msgspec.json.encode(story | {"id": str(number), "timestamp": first + timedelta(seconds=number)})
+
+
+@contextmanager
+def reuters_site():
+    """Yield a deployment with default settings, of 90 profiles trained on Reuters, on a broker of its own."""
+    with tempfile.TemporaryDirectory() as folder, Broker(folder, quick_start=False) as broker:
+        model = Path(folder, "model")
+        filterd("train", "--labelled", CORPORA / "reuters" / "train.jsonl.gz", "-o", model)
+        with Deployment(broker.address, model, folder) as site:
+            yield site
+
+
+def load(site, values, producer=None):
+    producer, topic, partitions = producer or site.producer, site.topic("documents"), site.create("documents")
+    for number, value in enumerate(values):
+        producer.send(topic, value, partition=number % partitions)
+        if number % 2000 == 1999:
+            producer.flush()
+    producer.flush()
+
+
+def cpu_seconds(replica):
+    user, system = Path(f"/proc/{replica.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def work_off(site, replica, values):
+    """Give the daemon a backlog all at once. Return the CPU and wall seconds until it has delivered the last match."""
+    options = {"transactional_id": site.prefix, "transaction_timeout_ms": 600_000, "linger_ms": 100}
+    with KafkaProducer(bootstrap_servers=site.settings["brokers"], batch_size=256 << 10, **options) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        load(site, values, producer)
+        before = site.cluster.committed(site.topic("match"))
+        cpu, began = cpu_seconds(replica), time.perf_counter()
+        producer.commit_transaction()
+    # The brokers are asked, not /metrics, whose cost would count against the daemon.
+    eventually(lambda: sum(_committed(site)) - sum(before.values()) >= len(values), "the match stage", 3600)
+    delivered, ended = -1, time.perf_counter()
+    while delivered < (delivered := site.count("matches")):
+        ended = time.perf_counter()
+        time.sleep(0.25)
+    return cpu_seconds(replica) - cpu, ended - began
+
+
+def _committed(site):
+    return site.cluster.committed(site.topic("match")).values()
+
+
+def peer_cpu_seconds(site, peer, starts, count):
+    """The loop that one would write by hand. Its producer batches as generously as the daemon's does."""
+    brokers, output = site.settings["brokers"], site.topic("peer")
+    site.create("peer")
+    consumer = KafkaConsumer(bootstrap_servers=brokers, group_id=output, enable_auto_commit=False)
+    with consumer, KafkaProducer(bootstrap_servers=brokers, batch_size=256 << 10, linger_ms=20) as producer:
+        consumer.assign(list(starts))
+        for partition, offset in starts.items():
+            consumer.seek(partition, offset)
+        done, began = 0, time.process_time()
+        while done < count:
+            values = [record.value for records in consumer.poll(500, 1000).values() for record in records]
+            if values:
+                for match in peer.match(values):
+                    producer.send(output, match)
+                producer.flush()
+                consumer.commit()
+                done += len(values)
+        return time.process_time() - began
+
+
+def latencies(site, stream, rate):
+    """Send at a steady rate. Return the seconds from each send to the broker's storing of its matches."""
+    site.configure("matches", {"message.timestamp.type": "LogAppendTime"})
+    values, sent_at = list(itertools.islice(stream, int(rate * _LATENCY_SECONDS))), {}
+    ids = [msgspec.json.decode(value)["id"] for value in values]
+    topic, partitions = site.topic("documents"), site.create("documents")
+    with KafkaProducer(bootstrap_servers=site.settings["brokers"], batch_size=256 << 10, linger_ms=10) as producer:
+        producer.partitions_for(topic)
+        began = time.time()
+        for number, value in enumerate(values):
+            if (early := began + number / rate - time.time()) > 0.005:
+                time.sleep(early)
+            sent_at[ids[number]] = time.time()
+            producer.send(topic, value, partition=number % partitions)
+        achieved = len(values) / (time.time() - began)
+    time.sleep(3)
+    stored = ((msgspec.json.decode(record.value)["doc_id"], record.timestamp) for record in site.raw("matches"))
+    return achieved, [at / 1000 - sent_at[doc_id] for doc_id, at in stored if doc_id in sent_at]
+
+
+def main():
+    from benchmarks.peers import ScikitPeer
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--documents", type=int, default=100_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    count, stream, peer = options.documents, endless(read_reuters("all")), ScikitPeer(read_reuters("train"))
+    with reuters_site() as site:
+        replica = site.start().wait_ready()
+        work_off(site, replica, warm_up := list(itertools.islice(stream, _WARM_UP)))
+        peer.match(warm_up[:1000])
+        ratios, rates = [], []
+        for _ in range(options.rounds):
+            starts, matches = site.cluster.ends(site.partitions("documents")), site.count("matches")
+            ours, wall = work_off(site, replica, list(itertools.islice(stream, count)))
+            matches = site.count("matches") - matches
+            theirs = peer_cpu_seconds(site, peer, starts, count)
+            ratios.append(theirs / ours)
+            rates.append(count / wall)
+            print(
+                f"filterd {count / ours:,.0f} documents per CPU second ({rates[-1]:,.0f} a second, "
+                f"{matches / count:.2f} matches each); scikit-learn {count / theirs:,.0f}; ratio {ratios[-1]:.2f}",
+                flush=True,
+            )
+        print(f"median ratio {statistics.median(ratios):.2f}")
+        scored = replica.metric("filterd_documents_total")
+        steps = [sample for sample in replica.samples() if sample.name == "filterd_stage_seconds_total"]
+        print("wall µs a document:", ", ".join(f"{s.labels['stage']} {s.value / scored * 1e6:.1f}" for s in steps))
+
+        rate, delays = latencies(site, stream, statistics.median(rates) / 2)
+        median, p99, worst = np.percentile(delays, [50, 99, 100]) * 1000
+        print(f"at {rate:,.0f} a second: median {median:.0f} ms, 99% within {p99:.0f} ms, worst {worst:.0f} ms")
+
+        time.sleep(12)  # for the last digests
+        cpu = cpu_seconds(replica)
+        time.sleep(_IDLE_SECONDS)
+        print(f"idle: {(cpu_seconds(replica) - cpu) / _IDLE_SECONDS:.1%} of a core")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""`filterd run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from filterd.cli.flags import with_settings
+from filterd.stream.settings import Settings
+
+
+@with_settings(Settings)
+def run(model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `train`.")], *, settings: Settings) -> None:
+    """Filter the documents on a Kafka topic, until SIGTERM.
+
+    Start more replicas with the same settings to share the work. The model is replaced when its file changes, or on
+    SIGHUP.
+    """
+    from filterd.stream.daemon import Daemon
+
+    Daemon(model, settings).run()
+
+
+COMMANDS = [run]

@@ -1,0 +1,177 @@
+"""The commands that talk to a running deployment: send, tail, feedback, sample and export."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from filterd.cli.flags import with_settings
+from filterd.cli.reading import Reader
+from filterd.cli.terminal import printable, say, show_progress
+from filterd.errors import BadRecord, FilterdError
+from filterd.stream.settings import Connection, read_start
+
+
+@with_settings(Connection)
+def send(
+    docs: Annotated[list[Path], typer.Argument(metavar="DOCS...", help="Files or folders; - is standard input.")],
+    *,
+    settings: Connection,
+) -> None:
+    """Send documents to the daemon's input topic."""
+    from filterd.stream.cluster import connect
+    from filterd.stream.names import Names
+    from filterd.stream.tools.sending import send_documents
+
+    reader = Reader(settings.field)
+    with connect(settings) as cluster, show_progress() as progress:
+        sent = send_documents(cluster, reader.batches(docs), reader.reject, progress)
+    say(f"sent {_counted(sent, 'document')} to {Names(settings).inputs[0]}")
+    reader.finish()
+
+
+@with_settings(Connection)
+def tail(
+    what: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TOPIC]...", help="matches and digests (the default), rejected, or a profile's route."),
+    ] = None,
+    start: Annotated[str, typer.Option(metavar="earliest|latest|TIME", help="Where to begin.")] = "earliest",
+    follow: Annotated[bool, typer.Option(help="Wait for more when the end is reached.")] = True,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N records.")] = None,
+    form: Annotated[
+        Literal["auto", "json", "text"], typer.Option("--format", help="auto is text on a terminal, else JSON Lines.")
+    ] = "auto",
+    *,
+    settings: Connection,
+) -> None:
+    """Print matches and digests as they are published."""
+    from itertools import chain, islice
+
+    from filterd.stream.cluster import connect
+    from filterd.stream.tools import tailing
+
+    as_text = form == "text" or (form == "auto" and sys.stdout.isatty())
+    beginning = read_start(start)
+    with connect(settings) as cluster:
+        topics = tailing.topics_to_tail(cluster, what or ())
+        if follow:
+            say(f"following {' and '.join(topics)}; Ctrl-C stops")
+        try:
+            for record in islice(chain.from_iterable(tailing.tail(cluster, topics, beginning, follow)), limit):
+                _show(record.value, f"{record.topic}:{record.partition}:{record.offset}", as_text)
+        except KeyboardInterrupt:
+            pass
+
+
+def _show(value: bytes, place: str, as_text: bool) -> None:
+    import msgspec
+
+    from filterd.stream import wire
+    from filterd.stream.tools import tailing
+
+    try:
+        record = wire.decode_public(value)
+        line = (as_text and tailing.as_text(record)) or msgspec.json.encode(record).decode()
+    except (BadRecord, TypeError) as error:
+        say(f"skipped {place}: {error}")
+        return
+    sys.stdout.buffer.write((printable(line) if as_text or sys.stdout.isatty() else line).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+@with_settings(Connection)
+def feedback(
+    profile: Annotated[str, typer.Argument(metavar="PROFILE")],
+    doc_ids: Annotated[list[str] | None, typer.Argument(metavar="DOC_ID...", help="Matched or missed.")] = None,
+    relevant: Annotated[bool, typer.Option("--relevant", help="The profile should match these.")] = False,
+    not_relevant: Annotated[bool, typer.Option("--not-relevant", help="It should not.")] = False,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Undo the judgements of these.")] = False,
+    document: Annotated[
+        Path | None, typer.Option(metavar="DOCS", help="Send the documents too, if Kafka no longer holds them.")
+    ] = None,
+    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the daemon's answer.")] = 10,
+    *,
+    settings: Connection,
+) -> None:
+    """Tell a profile that documents are relevant or not. Every replica learns it within seconds."""
+    from filterd.stream.cluster import connect
+    from filterd.stream.tools.sending import carried_documents, send_feedback
+
+    if relevant + not_relevant + withdraw != 1:
+        raise FilterdError("give one of --relevant, --not-relevant and --withdraw")
+    reader = Reader(settings.field)
+    ids = doc_ids or []
+    documents = carried_documents(reader.documents([document]), ids) if document else dict.fromkeys(ids)
+    if not documents:
+        raise FilterdError("name at least one document: give its id, or a file with --document")
+    with connect(settings) as cluster:
+        reasons = send_feedback(cluster, profile, documents, None if withdraw else relevant, wait)
+    if reasons is None:
+        say(f"sent {_counted(len(documents), 'judgement')}; no daemon has answered yet (see `filterd tail rejected`)")
+    else:
+        for reason in reasons:
+            reader.reject(f"feedback: {reason}")
+        say(f"{profile}: {_counted(len(documents) - len(reasons), 'judgement')} {'withdrawn' if withdraw else 'taken'}")
+    reader.finish()
+
+
+@with_settings(Connection)
+def sample(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="JSON Lines, gzipped if it ends in .gz.")
+    ] = None,
+    size: Annotated[int, typer.Option(min=1, metavar="N", help="The most documents to take.")] = 10_000,
+    *,
+    settings: Connection,
+) -> None:
+    """Sample the input topic into a file for `train --background`, or to standard output."""
+    import gzip
+
+    import msgspec
+
+    from filterd.inputs.decoding import to_mapping
+    from filterd.stream.cluster import connect
+    from filterd.stream.tools import sampling
+
+    reader, lines = Reader(), []
+    with connect(settings) as cluster, show_progress() as progress:
+        for document in sampling.sample(cluster, size, reader.reject):
+            lines.append(msgspec.json.encode(to_mapping(document)) + b"\n")
+            progress("sampling", len(lines), size)
+    if not lines:
+        raise FilterdError("the input topic holds no documents to sample")
+    if output is None:
+        sys.stdout.buffer.writelines(lines)
+    else:
+        output.write_bytes(gzip.compress(b"".join(lines), 6) if output.suffix == ".gz" else b"".join(lines))
+    say(f"sampled {_counted(len(lines), 'document')}")
+    reader.finish()
+
+
+@with_settings(Connection)
+def export(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The deployed model.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    *,
+    settings: Connection,
+) -> None:
+    """Save a model together with all that it has learned from live feedback."""
+    from filterd.model.file import load_model, save_model
+    from filterd.stream.cluster import connect
+    from filterd.stream.tools import exporting
+
+    deployed = load_model(model)
+    with connect(settings) as cluster:
+        learned = exporting.export(cluster, deployed)
+    save_model(learned, output)
+    count = sum(map(len, learned.judgements.values()))
+    say(f"wrote {output}: {_counted(count, 'judgement')} of {_counted(len(learned.judgements), 'profile')}")
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+COMMANDS = [send, tail, feedback, sample, export]

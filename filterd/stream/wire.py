@@ -1,0 +1,90 @@
+"""The records of the internal topics. Each is MAGIC, one byte of VERSION, and msgpack."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from filterd.errors import BadRecord, FilterdError
+from filterd.records import Candidate, Delivery, Document
+from filterd.routing.watermarks import Report
+
+MAGIC = b"fltd"
+VERSION = 1
+_HEADER = MAGIC + bytes([VERSION])
+_Kind = TypeVar("_Kind")
+
+
+class Candidates(Struct, tag=True, gc=False):
+    """Matches of the profiles that share a route partition. Times are in epoch seconds."""
+
+    clock: float
+    deliveries: dict[str, Delivery]  # these travel along, so that a reload cannot orphan a candidate
+    candidates: list[Candidate]
+    dates: list[float]  # of each candidate's document
+    arrivals: list[float]  # the timestamp of each candidate's record
+
+
+class Reports(Struct, tag=True, gc=False):
+    """How far one replica has read its partitions. Every route partition gets a copy."""
+
+    clock: float
+    partition_counts: dict[str, int]
+    reports: list[Report]
+
+
+class IndexPage(Struct, gc=False):
+    """The ids of all the documents from offset `first` up to `end`."""
+
+    topic: str
+    partition: int
+    first: int
+    end: int
+    hashes: bytes  # little-endian uint64
+    steps: bytes  # little-endian uint32: each document's offset, less `first`
+
+
+Stamp = tuple[int, int, int]
+"""The timestamp, partition and offset of a feedback record. Of two verdicts, the one with the greater stamp holds."""
+
+
+class StoredJudgement(Struct, gc=False):
+    profile: str
+    doc_id: str
+    relevant: bool | None
+    stamp: Stamp
+    document: Document | None  # None in a withdrawal
+
+
+def pack(record: Struct) -> bytes:
+    return _HEADER + msgspec.msgpack.encode(record)
+
+
+def unpack(raw: bytes | None, decoder: "msgspec.msgpack.Decoder[_Kind]") -> _Kind:
+    """Raise BadRecord for what filterd did not write. A newer format is not skipped: it stops the reader."""
+    if not raw or not raw.startswith(MAGIC) or len(raw) < len(_HEADER):
+        raise BadRecord("filterd did not write this record of an internal topic")
+    if raw[len(MAGIC)] > VERSION:
+        raise FilterdError(f"an internal topic holds format {raw[len(MAGIC)]}, newer than {VERSION}; upgrade filterd")
+    try:
+        return decoder.decode(memoryview(raw)[len(_HEADER) :])
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        raise BadRecord("this record of an internal topic is damaged") from None
+
+
+def encoder(encoding: str) -> Any:
+    """Return the function that encodes public records."""
+    return (msgspec.json.Encoder() if encoding == "json" else msgspec.msgpack.Encoder()).encode
+
+
+def decode_public(raw: bytes | None) -> dict[str, Any]:
+    """Decode a JSON object or a msgpack map, or raise BadRecord."""
+    if not raw:
+        raise BadRecord("the record is empty")
+    is_msgpack = 0x80 <= raw[0] < 0x90 or raw[0] in (0xDE, 0xDF)
+    try:
+        if is_msgpack:
+            return msgspec.msgpack.decode(raw, type=dict[str, Any])
+        return msgspec.json.decode(raw.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+    except (msgspec.DecodeError, ValueError, RecursionError, TypeError, OverflowError) as error:
+        raise BadRecord(f"not a valid {'msgpack map' if is_msgpack else 'JSON object'}: {error!s:.200}") from None
