@@ -57,16 +57,21 @@ def trained(*profiles):
     )
 
 
-GATED = Settings(rule="NOT beer", always='"ferry ferry"~3', threshold=0.4)
+def with_threshold(profile, threshold):
+    return replace(profile, settings=replace(profile.settings, threshold=threshold))
 
 
 @pytest.fixture(scope="module")
-def model():
-    return trained(
+def model(stream):
+    """The thresholds are put amid the scores, so that these tests do not depend on how training calibrates."""
+    model = trained(
         ("grain", Settings()),
-        ("grain-gated", GATED),
+        ("grain-gated", Settings(rule="NOT beer", always='"ferry ferry"~3')),
         ("ferry", Settings(rule="ferry", delivery=Delivery(cap=5, cap_period=86400, drop_duplicates=True))),
     )
+    scores = sorted(set(Engine(model).scores(stream, "grain").tolist()))
+    middle = (scores[-60] + scores[-61]) / 2
+    return replace(model, profiles=[with_threshold(own, middle) if own.scoring else own for own in model.profiles])
 
 
 def by_name(findings):
@@ -119,7 +124,7 @@ def test_each_other_threshold_counts_what_setting_it_would_match(model, stream):
     assert len(steps) == 10 and steps[0].matches > steps[-1].matches
     (profile,) = (profile for profile in model.profiles if profile.name == "grain-gated")
     for step in steps:
-        edited = replace(model, profiles=[replace(profile, settings=replace(GATED, threshold=step.threshold))])
+        edited = replace(model, profiles=[with_threshold(profile, step.threshold)])
         assert step.matches == len(matched(edited, stream, "grain-gated"))
 
 
