@@ -159,6 +159,9 @@ class Cluster:
         if "Handshake failed" in heard:
             return f"no TLS handshake with {brokers}; if that port has no TLS, set --no-tls ({last})"
         if "disconnected" in heard or "reset" in heard.lower() or "InvalidReceive" in heard:
+            if self.settings.sasl_mechanism and self.settings.tls is not False:
+                # The client drops a refusal that arrives together with the end of the connection.
+                return f"Kafka at {brokers} hung up during the login; it probably refused the user name or the password"
             return f"{brokers} closed the connection; does it need TLS, a client certificate or SASL? ({last})"
         return f"no Kafka broker answers at {brokers}; start one (`make kafka`) or set --brokers ({last})"
 
@@ -178,7 +181,8 @@ def describe(error: Exception) -> str:
     if isinstance(error, errors.TopicAuthorizationFailedError | errors.GroupAuthorizationFailedError):
         kind = "topic" if isinstance(error, errors.TopicAuthorizationFailedError) else "consumer group"
         named = error.args[0] if error.args and error.args[0] else ""
-        return f"no permission for the {kind} {named if isinstance(named, str) else ', '.join(sorted(named))}".strip()
+        names = named.rpartition("GROUP/")[2].rstrip(": ") if isinstance(named, str) else ", ".join(sorted(named))
+        return f"no permission for the {kind} {names}".strip()
     return str(error) if isinstance(error, FilterdError) else f"Kafka: {error}"
 
 

@@ -34,7 +34,7 @@ def test_reuters_gives_the_matches_and_digests_of_a_replay(deploy, reuters, coun
     site = deploy(model, idle="2s")
     replicas = site.start_sharing(count)
     # Partitions that have been idle must still be waited for when the burst comes.
-    site.await_records("internal.candidates", 6 * count)
+    eventually(lambda: site.count("internal.candidates") >= 6 * count, "reports of idleness")
     site.cli("send", documents)
     assert site.await_results(expected).repeats == 0
     counted = {"documents": total, "matches": len(expected.matches), "digests": len(expected.digests), "late": 0}

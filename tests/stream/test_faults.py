@@ -5,6 +5,7 @@ import time
 
 import pytest
 from kafka import TopicPartition
+from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from filterd.records import Delivery
 from tests.stream import wire_service
@@ -61,15 +62,19 @@ def test_a_bad_record_is_rejected_with_its_reason_place_and_bytes(deploy, tmp_pa
     assert "secret" not in replica.log.read_text()
 
 
-def test_headers_that_the_client_library_cannot_read_or_write_do_not_stall_the_stream(deploy, tmp_path):
+def test_headers_that_the_client_library_cannot_read_or_write_do_not_stall_the_stream(deploy, tmp_path, monkeypatch):
     class NotUtf8(str):
         def encode(self, *_):
             return b"\xff\xfe"
 
+    def append(builder, offset, timestamp, key, value, _):
+        return plain_append(builder, offset, timestamp, key, value, [("null", None), (NotUtf8("name"), b"value")])
+
     site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
-    site.send([story("before"), story("odd"), b"{"], partition=0, headers=[(NotUtf8("key"), b"value")])
-    # `send` refuses a null header value, which other clients allow.
-    site.producer._accumulator.append(TopicPartition(site.topic("documents"), 0), None, None, b"{", [("null", None)])
+    plain_append = DefaultRecordBatchBuilder.append
+    monkeypatch.setattr(DefaultRecordBatchBuilder, "append", append)
+    site.send([story("before"), b"{", b"[", story("odd")], partition=0)
+    monkeypatch.undo()
     site.send([story("after")], partition=0)
     site.start()
     assert {match["doc_id"] for match in site.await_records("matches", 3)} == {"before", "odd", "after"}
