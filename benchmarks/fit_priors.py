@@ -1,6 +1,6 @@
 """Fit the constants of filterd/learning/prior.py, on splits of the training sets alone.
 
-Profiles are made as people would make them (keywords, a headline, one to ten examples; with a large, a small or no
+Profiles are made as people would make them (keywords, a headline, one to 100 examples; with a large, a small or no
 background), fed some judged deliveries, and tried on the rest of the split. Every topic and every corpus counts alike.
 """
 
@@ -50,7 +50,7 @@ def words_in(document: Document) -> set[str]:
 
 def made_up_evidence(examples: list[Document], keywords: list[str], random: np.random.Generator) -> Evidence:
     chosen = [examples[at] for at in random.permutation(len(examples))]
-    count = random.choice([0, 0, 0, 1, 2, 3, 3, 3, 5, 10])
+    count = random.choice([0, 0, 0, 1, 2, 3, 3, 3, 5, 10, 30, 100])
     if count == 0 and random.random() < 0.25:
         return Evidence(Settings(description=chosen[0].title or chosen[0].text[:30]), [], [])
     named = random.permutation(keywords)[: random.integers(1, 7)] if count == 0 or random.random() < 0.25 else []

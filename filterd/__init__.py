@@ -1,1 +1,1 @@
-"""A streaming document filter that learns from a few examples and explains its matches."""
+"""A streaming document filter that learns from a few examples and explains its matches. Import from `filterd.api`."""

@@ -1,13 +1,32 @@
 """How kernels are compiled: cached on disk, and without fastmath, because replicas must agree to the last bit."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the long pause of a first run. Loading a kernel from the cache raises no event."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("filterd."):
+            self.given = True
+            logging.getLogger("filterd").warning("compiling kernels: this takes up to a minute, and is done only once")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: _Function) -> _Function:

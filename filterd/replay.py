@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from filterd.engine import Engine
-from filterd.errors import BadRecord
+from filterd.errors import BadRecord, FilterdError
+from filterd.inputs.trec_names import as_in_a_run, plain_name
 from filterd.records import Document, Match
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
@@ -21,19 +22,28 @@ def replay(
     """
     router = LocalRouter(engine.deliveries, digests)
     if feedback is not None:
+        feedback = _by_profile(engine, feedback)
         batches = ([document] for batch in batches for document in batch)
     for batch in batches:
         matches, closed = router.route([document.timestamp for document in batch], engine.match(batch))
         if feedback is not None:
             for match in matches:
-                _teach(engine, match, batch[0], feedback)
+                _teach(engine, match, batch[0], feedback[match.profile])
         yield matches, closed
     yield [], router.finish()
 
 
-def _teach(engine: Engine, match: Match, document: Document, qrels: Qrels) -> None:
+def _teach(engine: Engine, match: Match, document: Document, grades: Mapping[str, int]) -> None:
     try:
         engine.check_judgement(match.profile)
     except BadRecord:
         return  # plain rules and the papers' methods do not learn
-    engine.judge(match.profile, document, qrels.get(match.profile, {}).get(match.doc_id, 0) > 0)
+    engine.judge(match.profile, document, grades.get(match.doc_id, grades.get(as_in_a_run(match.doc_id), 0)) > 0)
+
+
+def _by_profile(engine: Engine, qrels: Qrels) -> Qrels:
+    plain = {plain_name(topic): grades for topic, grades in qrels.items()}
+    found = {name: qrels.get(name) or plain.get(plain_name(name), {}) for name in engine.deliveries}
+    if qrels and not any(found.values()):
+        raise FilterdError(f"no topic of the judgements, such as {next(iter(qrels))!r}, is a profile of the model")
+    return found

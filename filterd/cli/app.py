@@ -1,13 +1,14 @@
 """The `filterd` executable: its commands, and the exit status for what goes wrong in them."""
 
-import importlib
+import gc
+import io
 import os
-import pkgutil
 import sys
 
 import typer
 
-from filterd.cli import commands
+from filterd.cli.commands import backtest, check, daemon, evaluate, explain, live, phrases, replay, train
+from filterd.cli.terminal import say
 from filterd.errors import FilterdError
 
 app = typer.Typer(
@@ -19,27 +20,40 @@ app = typer.Typer(
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("filterd", version("filterd"))
+        raise typer.Exit
+
+
 @app.callback()
-def _options() -> None:
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
+) -> None:
     pass
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    for _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+for _module in (check, train, replay, explain, backtest, evaluate, phrases, daemon, live):
+    for _command in _module.COMMANDS:
         app.command()(_command)
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here gains from them, and idle ones spin
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app()
     except FilterdError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
+    finally:
+        gc.freeze()  # the interpreter's last collections would walk all of numba, for a third of a second
 
 
 def _fail(message: str) -> None:
-    from filterd.cli.terminal import say
-
     say(f"filterd: {message}")
     sys.exit(2)

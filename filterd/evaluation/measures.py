@@ -5,9 +5,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping
 from statistics import fmean
-from urllib.parse import quote, unquote
 
 from msgspec import Struct
+
+from filterd.inputs.trec_names import as_in_a_run, plain_name
 
 DEPTH = 1000
 CUTOFFS = (5, 10, 15, 20, 30, 100, 200, 500, 1000)
@@ -32,11 +33,11 @@ def evaluate(qrels: Mapping[str, Mapping[str, int]], run: Mapping[str, Mapping[s
     >>> overall["map"], overall["T11U"], overall["T11SU"]
     (0.5, 1.0, 0.5)
     """
-    unclaimed = {_plain_name(topic): topic for topic in run if topic not in qrels}
+    unclaimed = {plain_name(topic): topic for topic in run if topic not in qrels}
     unjudged = set(run).difference(qrels)
     topics = {}
     for topic in sorted(qrels, key=_natural_order):
-        name = topic if topic in run else unclaimed.get(_plain_name(topic), topic)
+        name = topic if topic in run else unclaimed.get(plain_name(topic), topic)
         unjudged.discard(name)
         topics[topic] = measure_topic(qrels[topic], run.get(name, {}))
     return Evaluation(_overall(list(topics.values())), topics, sorted(unjudged, key=_natural_order))
@@ -44,7 +45,7 @@ def evaluate(qrels: Mapping[str, Mapping[str, int]], run: Mapping[str, Mapping[s
 
 def measure_topic(grades: Mapping[str, int], scores: Mapping[str, float]) -> Measures:
     relevant = {doc_id for doc_id, grade in grades.items() if grade >= 1}
-    spellings = {doc_id if doc_id in scores else _as_in_a_run(doc_id) for doc_id in relevant}
+    spellings = {doc_id if doc_id in scores else as_in_a_run(doc_id) for doc_id in relevant}
     ranking = sorted(scores, key=lambda doc_id: (scores[doc_id], doc_id), reverse=True)  # trec_eval's order of ties
     hits = [rank for rank, doc_id in enumerate(ranking, 1) if doc_id in spellings]
     return {
@@ -98,15 +99,6 @@ def _overall(topics: list[Measures]) -> Measures:
 
 def _ratio(part: float, whole: float) -> float:
     return part / whole if whole else 0.0
-
-
-def _as_in_a_run(doc_id: str) -> str:
-    return re.sub(r"\s", lambda space: quote(space[0]), doc_id)
-
-
-def _plain_name(topic: str) -> str:
-    """Early TREC files number a topic 051 in one place and 51 in another, and a run spells a space as %20."""
-    return topic.lstrip("0") if topic.isdigit() else unquote(topic)
 
 
 def _natural_order(topic: str) -> tuple[str, str]:

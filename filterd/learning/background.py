@@ -12,7 +12,7 @@ from filterd.learning.common_words import common_terms
 from filterd.learning.evidence import rarities
 from filterd.records import Document
 
-_PIVOT = 0.15  # in typical masses
+PIVOT = 0.15  # in typical masses
 _USUAL_ROW_LENGTH = 6.0
 _IMAGINED_DOCUMENTS = 50  # the weight of the list of common words, against real counts
 _COMMON_SHARE = 0.4
@@ -23,7 +23,7 @@ class Background(Collection):
 
     @cached_property
     def pivot(self) -> float:
-        return _PIVOT * self.typical_mass
+        return PIVOT * self.typical_mass
 
     def rarities(self, terms: Array) -> Array:
         """Return each term's rarity, scaled so that a usual document's weighted row has length 1."""

@@ -16,6 +16,10 @@ from filterd.text.tokens import SENTENCE_START, WORD
 _USUAL_MASS = 150.0  # of a short news story
 
 
+def median_mass(masses: Array) -> float:
+    return float(np.median(masses[masses > 0])) if masses.any() else _USUAL_MASS
+
+
 class Collection:
     def __init__(self, documents: Sequence[Document], weibull: Weibull) -> None:
         self.batch = Batch(documents, weibull)
@@ -31,8 +35,7 @@ class Collection:
 
     @cached_property
     def typical_mass(self) -> float:
-        masses = self.batch.vectors.masses
-        return float(np.median(masses[masses > 0])) if masses.any() else _USUAL_MASS
+        return median_mass(self.batch.vectors.masses)
 
     def word_chances(self, codes: Array) -> Array:
         """Return the chance that a word of running text is each of these."""

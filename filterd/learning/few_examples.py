@@ -7,8 +7,9 @@ import numpy as np
 
 from filterd.kernel import Array
 from filterd.learning import matrix
-from filterd.learning.background import Background
+from filterd.learning.background import PIVOT, Background
 from filterd.learning.calibration import UTILITY_THRESHOLD, calibrate, threshold_for
+from filterd.learning.collection import median_mass
 from filterd.learning.evidence import Evidence, query_of
 from filterd.learning.phrase_profile import learn_phrases
 from filterd.learning.prior import PRIORS, Clues, clues_of, heights
@@ -24,14 +25,16 @@ from filterd.text.tokens import tokenise
 MARGIN_AT_BAR = float(margin_of(np.array(UTILITY_THRESHOLD)))
 PHRASE_WEIGHT = 1.0
 
-_PRIOR_SPREAD = np.array([1.5, 1.5])  # of the margin at the bar, and of its slope
-_CURIOSITY, _CURIOUS_JUDGEMENTS = 0.0, 10
+_PRIOR_SPREAD = np.array([1.7, 0.7])  # of the margin at the bar, and of its slope
+_FIRST_CURIOSITY, _CURIOSITY = 0.3, 0.65  # the threshold's discount before and after a delivery is confirmed
+_PATIENCE = 7  # wrong deliveries that halve it
 
 
 class Draft(NamedTuple):
     """A ranker before calibration, with the verdicts that can calibrate it."""
 
     ranker: Ranker
+    pivot: float
     clues: Clues
     verdict_scores: Array
     verdicts: Array
@@ -48,16 +51,18 @@ def learn_from_examples(
     scale, bias = calibration_of(draft)
     examples = evidence.examples + [judgement.document for judgement in judgements if judgement.relevant]
     phrases, key_pairs = learn_phrases(evidence.settings, examples, background, background.other_than(examples))
+    chances = probability_of(scale * draft.ranker.background_scores + bias)
+    aim = evidence.settings.aim
     return Scoring(
         terms=draft.ranker.terms.astype("<u8").tobytes(),
         weights=(scale * draft.ranker.weights).astype("<f4").tobytes(),
-        pivot=background.pivot,
+        pivot=draft.pivot,
         phrases=phrases,
         key_pairs=key_pairs,
         prototypes=prototypes_of(examples[-PROTOTYPES:], background.batch.weibull),
         bias=bias,
         phrase_weight=PHRASE_WEIGHT if key_pairs else 0.0,
-        threshold=threshold_for(evidence.settings.aim, probability_of(scale * draft.ranker.background_scores + bias)),
+        threshold=curious_threshold(draft) if aim.measure == "utility" else threshold_for(aim, chances),
     )
 
 
@@ -70,11 +75,13 @@ def draft_ranker(
     verdicts = [False] * len(evidence.counterexamples) + [judgement.relevant for judgement in judgements]
     vectors = vectorise(tokenise(documents))
     places = np.flatnonzero(vectors.masses)
-    vectors.masses[0] -= background.pivot  # the query is short by nature, and is not to be discounted for it
+    typical_mass = background.typical_mass if len(background) else median_mass(vectors.masses[1:])
+    vectors.masses[0] -= PIVOT * typical_mass  # the query is short by nature, and is not to be discounted for it
     known = Known(
         matrix.take(vectors, places),
         np.array([True] * len(given) + verdicts)[places],
         np.r_[np.ones(len(documents) - len(judgements)), weights][places],
+        typical_mass,
     )
     if not known.relevant.any():
         return None
@@ -86,7 +93,9 @@ def draft_ranker(
     # Examples were picked for being relevant, whatever they score, so they say nothing of a score's precision.
     judged = places >= len(given)
     clues = clues_of(ranker, ranker.known_scores[examples], known.weights[examples], bool(evidence.settings.keywords))
-    return Draft(ranker, clues, ranker.known_scores[judged], known.relevant[judged], known.weights[judged])
+    return Draft(
+        ranker, PIVOT * typical_mass, clues, ranker.known_scores[judged], known.relevant[judged], known.weights[judged]
+    )
 
 
 def calibration_of(draft: Draft) -> tuple[float, float]:
@@ -101,3 +110,12 @@ def calibration_of(draft: Draft) -> tuple[float, float]:
         )
     slope = max(slope, prior.slope / 4)
     return float(slope * scale), float(at_bar + slope * offset)
+
+
+def curious_threshold(draft: Draft) -> float:
+    """Deliver a little below break-even while that is cheap: a profile learns only from what it delivers."""
+    if not draft.clues.situation.startswith("examples"):
+        return UTILITY_THRESHOLD
+    wrong = float(np.sum(draft.verdict_weights[~draft.verdicts]))
+    curiosity = _CURIOSITY if draft.verdicts.any() else _FIRST_CURIOSITY
+    return round(UTILITY_THRESHOLD * (1 - curiosity * _PATIENCE / (_PATIENCE + wrong)), 6)

@@ -6,6 +6,7 @@ from what all the topics show together, the Recipe, and moves from there as far 
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ from filterd.progress import Progress
 from filterd.records import Document
 
 FOLDS = 4
-PIVOTS = (0.1, 1.5)  # in typical document masses
+PIVOTS = (1.5, 0.05)  # in typical document masses
+BLENDS = (0.5, 0.15, 0.85)
 SIGNALS = ("phrases", "histogram", "slant")
 
 _RECIPE_TOPICS = 100
@@ -71,23 +73,21 @@ class LabelledTrainer:
         documents = [*self._labelled.documents, *extras.documents]
         relevant, folds = topic.relevant[: len(documents)], topic.folds[: len(documents)]
         mean = _pooled_coefficients(self.recipe, int(relevant.sum()))
-        weights, bias = topic.learner.learn(topic.relevant, np.ones(len(topic.relevant), np.bool_))
+        kept, weights, bias = topic.learner.learn(topic.relevant, self.recipe.blend)
 
         if _can_hold_out(relevant):
             plain = len(topic.relevant) == len(self._labelled) and name in self._plain_held_out
-            scores = (self._plain_held_out[name] if plain else _held_out_scores(topic))[: len(documents)]
+            scores = (self._plain_held_out[name] if plain else _held_out_scores(topic))[:, : len(documents)]
             others = self._held_out_signals(evidence.settings, documents, extras, relevant, folds, signals)
-            coefficients, margins = _fuse(scores, others, relevant, mean)
+            coefficients, margins = _fuse(_blended(scores, self.recipe.blend), others, relevant, mean)
         else:
             coefficients = {"bias": mean[0], "terms": mean[1]}
-            margins = mean[0] + mean[1] * (matrix.times(topic.learner.rows, weights) + bias)
+            margins = np.empty(0)
 
-        kept = np.flatnonzero(weights)
-        kept = kept[np.argsort(topic.learner.terms[kept])]
         return replace(
             self._examples_scoring(evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)),
             terms=topic.learner.terms[kept].astype("<u8").tobytes(),
-            weights=(coefficients["terms"] * weights[kept]).astype("<f4").tobytes(),
+            weights=(coefficients["terms"] * weights).astype("<f4").tobytes(),
             pivot=self.recipe.pivot,
             bias=float(coefficients["bias"] + coefficients["terms"] * bias),
             phrase_weight=float(coefficients.get("phrases", 0)),
@@ -106,18 +106,23 @@ class LabelledTrainer:
             for done, name in enumerate(names, trial * len(names)):
                 progress("comparing settings on held-out documents", done, len(PIVOTS) * len(names))
                 held_out[name] = _held_out_scores(self._plain_topic(name, pivot))
-        pivot = max(trials, key=lambda pivot: sum(_merit(trials[pivot][name], self._relevant(name)) for name in names))
+
+        def merit(choice: tuple[float, float]) -> float:
+            pivot, blend = choice
+            return sum(_average_precision(_blended(trials[pivot][name], blend), self._relevant(name)) for name in names)
+
+        pivot, blend = max(product(trials, BLENDS), key=merit)
         self._plain_held_out = trials[pivot]
         if not names:
-            return Recipe(pivot, tuple(_POOLED_MEAN.tolist()))
+            return Recipe(pivot, blend, tuple(_POOLED_MEAN.tolist()))
 
-        scores = np.concatenate(list(self._plain_held_out.values()))
+        scores = _blended(np.hstack(list(self._plain_held_out.values())), blend)
         sizes = np.repeat([len(self._places[name]) for name in names], len(self._labelled))
         features = np.array([np.ones(len(scores)), scores, _breadth(sizes), _breadth(sizes) * scores])
         relevant = np.concatenate([self._relevant(name) for name in names])
         # A common topic must not speak for the rare ones.
         pooled = calibrate(features, relevant, _POOLED_MEAN, _POOLED_SPREAD, np.minimum(1, 20 / sizes))
-        return Recipe(pivot, tuple(pooled.tolist()))
+        return Recipe(pivot, blend, tuple(pooled.tolist()))
 
     def _relevant(self, name: str) -> Array:
         relevant = np.zeros(len(self._labelled), np.bool_)
@@ -185,16 +190,18 @@ def _folds(relevant: Array) -> Array:
 
 
 def _held_out_scores(topic: _Topic) -> Array:
-    scores = np.zeros(len(topic.relevant))
+    scores = np.zeros((2, len(topic.relevant)), np.float32)
     for fold in range(FOLDS):
-        held = topic.folds == fold
-        weights, bias = topic.learner.learn(topic.relevant, ~held)
-        scores[held] = matrix.times(topic.learner.rows, weights)[held] + bias
+        scores[:, topic.folds == fold] = topic.learner.held_out_scores(topic.relevant, topic.folds == fold)
     return scores
 
 
-def _merit(scores: Array, relevant: Array) -> float:
-    """Return average precision."""
+def _blended(scores: Array, blend: float) -> Array:
+    blended: Array = (1 - blend) * scores[0].astype(np.float64) + blend * scores[1]
+    return blended
+
+
+def _average_precision(scores: Array, relevant: Array) -> float:
     ranks = np.flatnonzero(relevant[np.argsort(-scores, kind="stable")]) + 1
     return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
 

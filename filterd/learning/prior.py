@@ -29,12 +29,12 @@ class Prior(NamedTuple):
 
 
 PRIORS = {
-    "examples": Prior(powers=(-0.2, 0.62, -0.15), slope=7.41),
-    "examples, background": Prior(powers=(0.3, 1.1, -0.33, -0.03), slope=5.77),
-    "keywords": Prior(powers=(-2.74, -0.05), slope=5.57),
-    "keywords, background": Prior(powers=(0.55, 0.99, -0.12), slope=5.53),
-    "one text": Prior(powers=(-1.73,), slope=5.61),
-    "one text, background": Prior(powers=(0.64, 0.63), slope=5.13),
+    "examples": Prior(powers=(-0.56, 0.46, -0.17), slope=7.76),
+    "examples, background": Prior(powers=(-1.36, 1.04, 1.3, -0.2), slope=5.97),
+    "keywords": Prior(powers=(-2.72, -0.02), slope=5.29),
+    "keywords, background": Prior(powers=(2.44, 1.09, 0.28), slope=5.62),
+    "one text": Prior(powers=(-1.91,), slope=5.54),
+    "one text, background": Prior(powers=(-2.37, -0.23), slope=5.01),
 }
 """Fitted on splits of three corpora's training sets, by `python -m benchmarks.fit_priors`."""
 
@@ -46,7 +46,8 @@ def clues_of(ranker: Ranker, example_scores: Array, example_weights: Array, has_
     spread = np.hypot(ranker.background_scores.std() / ranker.length, 0.01) if has_background else 0.03
     if len(example_scores):
         height = (np.average(example_scores, weights=example_weights) - usual) / ranker.length
-        situation, clues = "examples", [np.hypot(max(height, 0), spread), 1 + example_weights.sum()]
+        fewness = np.exp((1 + example_weights.sum()) ** -0.5)  # leaving out one of a few lowers its score the most
+        situation, clues = "examples", [np.hypot(max(height, 0), spread), fewness]
     elif has_keywords:
         situation, clues = "keywords", [ranker.best_word / ranker.length]
     else:

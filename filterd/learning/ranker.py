@@ -10,18 +10,18 @@ import numpy as np
 
 from filterd.kernel import Array
 from filterd.learning import matrix
-from filterd.learning.background import Background
+from filterd.learning.background import PIVOT, Background
 from filterd.learning.evidence import strongest
 from filterd.learning.svm import separate
 from filterd.signals.vectors import Vectors
 
 _BASE_TERMS, _TERMS_A_DOCUMENT, _MOST_TERMS = 200, 30, 3000
-_RELEVANT_COST, _OTHER_COST, _BACKGROUND_COST = 0.3, 0.5, 6.0  # the last is shared by all the background's rows
+_RELEVANT_COST, _OTHER_COST, _BACKGROUND_COST = 0.3, 0.15, 6.0  # the last is shared by all the background's rows
 _BACKGROUND_ROWS = 600
-_SET_ASIDE = 0.07  # of the background
-_NEIGHBOURS = 15
+_SET_ASIDE = 0.1  # of the background
+_NEIGHBOURS = 25
 _NEIGHBOUR_VOICE = 4.0  # in the choice of terms, against their weight as examples
-_OWN_SHARE = 0.8  # of a row's effect on its own score, the part that other rows would not make up for
+_OWN_SHARE = 0.9  # of a row's effect on its own score, the part that other rows would not make up for
 
 _NO_WORDS = matrix.Matrix(np.zeros(2, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
 
@@ -32,6 +32,7 @@ class Known(NamedTuple):
     vectors: Vectors
     relevant: Array
     weights: Array
+    typical_mass: float  # in the background or, without one, among these
 
 
 class Ranker(NamedTuple):
@@ -52,12 +53,10 @@ def learn_ranker(known: Known, background: Background, unjudged: Array) -> Ranke
     vectors = matrix.join([known.vectors, matrix.take(background.batch.vectors, neighbours)])
     terms, support = _choose_terms(vectors, np.r_[known.weights * known.relevant, _NEIGHBOUR_VOICE * neighbour_weights])
 
-    vocabulary = matrix.vocabulary_of(terms)
+    vocabulary, pivot = matrix.vocabulary_of(terms), PIVOT * known.typical_mass
     rows = matrix.stack(
-        matrix.project(vectors, np.arange(len(vectors.masses)), vocabulary, background.pivot),
-        matrix.project(background.batch.vectors, negatives, vocabulary, background.pivot)
-        if len(negatives)
-        else _NO_WORDS,
+        matrix.project(vectors, np.arange(len(vectors.masses)), vocabulary, pivot),
+        matrix.project(background.batch.vectors, negatives, vocabulary, pivot) if len(negatives) else _NO_WORDS,
     )
     others = max(1, len(negatives))
     targets = np.r_[np.where(known.relevant, 1.0, -1.0), np.ones(len(neighbours)), -np.ones(others)]
@@ -83,7 +82,7 @@ def learn_ranker(known: Known, background: Background, unjudged: Array) -> Ranke
         terms[kept],
         weights[kept],
         float(np.sqrt(np.sum((weights / rarities) ** 2))),
-        float(np.abs(weights).max(initial=0) / np.sqrt(background.typical_mass + background.pivot)),
+        float(np.abs(weights).max(initial=0) / np.sqrt(known.typical_mass + pivot)),
         (matrix.times(rows, weights) - own_shares)[:known_count],
         background_scores[unjudged],
     )

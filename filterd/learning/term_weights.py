@@ -1,6 +1,5 @@
-"""Term weights from fully judged documents: the mean of support vector machines that favour different terms."""
+"""Term weights from fully judged documents: a blend of two support vector machines that favour different terms."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from filterd.kernel import Array
 from filterd.learning import matrix
 from filterd.learning.evidence import rarities, strongest
-from filterd.learning.svm import separate
+from filterd.learning.svm import Separator, separate
 
-TERMS = 5000
+TERMS = 8000
 COST = 0.5
 KEYWORD_BOOST = 2.0
 
@@ -40,9 +39,6 @@ def overlap(counts: Counts) -> Array:
     return emphasis
 
 
-EMPHASES: tuple[Callable[[Counts], Array], ...] = (log_ratio, overlap)
-
-
 class TermLearner:
     """Learns from any subset of a matrix's rows."""
 
@@ -56,8 +52,23 @@ class TermLearner:
         square = np.einsum("t,t->", rows.values.astype(np.float64) ** 2, self._rarities[rows.columns] ** 2) / size
         self._rarities /= np.sqrt(square or 1.0)
 
-    def learn(self, relevant: Array, used: Array) -> tuple[Array, float]:
-        """Return weights for all columns, of which at most TERMS are not zero, and a bias."""
+    def learn(self, relevant: Array, blend: float) -> tuple[Array, Array, float]:
+        """Learn from all rows. Return the TERMS strongest columns, in the order of their terms, their weights and a bias."""
+        first, second = self._separators(relevant, np.ones(len(relevant), np.bool_))
+        weights = (1 - blend) * first.weights.astype(np.float64) + blend * second.weights
+        kept = strongest(self.terms, np.abs(weights) * np.sqrt(self._frequencies), TERMS)
+        return kept, weights[kept], (1 - blend) * first.bias + blend * second.bias
+
+    def held_out_scores(self, relevant: Array, held: Array) -> Array:
+        """Learn from the other rows. Return the held ones' scores, in a row for each of the two machines."""
+        return np.array(
+            [
+                matrix.times(self.rows, one.weights.astype(np.float64))[held] + one.bias
+                for one in self._separators(relevant, ~held)
+            ]
+        )
+
+    def _separators(self, relevant: Array, used: Array) -> list[Separator]:
         width = len(self.terms)
         inside = matrix.column_sums(self.rows, (relevant & used).astype(np.float64), width, True)
         frequencies = self._frequencies - matrix.column_sums(self.rows, (~used).astype(np.float64), width, True)
@@ -66,12 +77,7 @@ class TermLearner:
         base[self._keywords] = KEYWORD_BOOST * self._rarities[self._keywords]
 
         targets, costs = np.where(relevant, 2.0, -1.0), COST * used
-        separators = [
+        return [
             separate(self.rows, targets, costs, ((base * emphasis(counts)) ** 2).astype(np.float32))
-            for emphasis in EMPHASES
+            for emphasis in (log_ratio, overlap)
         ]
-        weights = np.mean([separator.weights for separator in separators], axis=0, dtype=np.float64)
-        kept = strongest(self.terms, np.abs(weights) * np.sqrt(frequencies), TERMS)
-        pruned = np.zeros(width)
-        pruned[kept] = weights[kept]
-        return pruned, float(np.mean([separator.bias for separator in separators]))

@@ -97,6 +97,7 @@ class Recipe(Struct, frozen=True):
     """What held-out folds showed to work across all the topics of a labelled set."""
 
     pivot: float
+    blend: float  # of the two machines in learning/term_weights.py
     coefficients: tuple[float, ...]  # of the pooled calibration; see learning/labelled.py
 
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
-from urllib.parse import quote
 
 import typer
 
 from filterd.cli.reading import FieldOption, Reader
-from filterd.cli.terminal import show_progress
+from filterd.cli.terminal import printable, show_progress
 from filterd.errors import FilterdError
 
 if TYPE_CHECKING:
@@ -31,6 +29,7 @@ def replay(
     feedback: Annotated[
         Path | None, typer.Option(metavar="QRELS", help="Let each profile learn the judgement of what it delivers.")
     ] = None,
+    readable: Annotated[bool, typer.Option("--readable", help="Print matches and digests for people.")] = False,
     field: FieldOption = None,
 ) -> None:
     """Run a model over documents from files, as `run` would over a topic."""
@@ -48,7 +47,7 @@ def replay(
     reader = Reader(field)
     qrels = read_qrels(feedback) if feedback else None
     engine = Engine(load_model(model))
-    encode = msgspec.json.Encoder().encode_lines
+    encode = _as_text if readable else msgspec.json.Encoder().encode_lines
     with show_progress() as progress:
         batches = _counted(reader.batches(docs), progress)
         if output_format == "trec":
@@ -60,6 +59,14 @@ def replay(
     reader.finish()
 
 
+def _as_text(records: Sequence[object]) -> bytes:
+    import msgspec
+
+    from filterd.stream.tools.tailing import as_text
+
+    return "".join(printable(f"{as_text(msgspec.to_builtins(record))}\n") for record in records).encode()
+
+
 def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[list[Document]]:
     done = 0
     for batch in batches:
@@ -69,16 +76,12 @@ def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[
 
 
 def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
+    from filterd.inputs.trec_names import as_in_a_run
     from filterd.ranking import rankings
 
     for profile, ranking in rankings(engine, batches):
         for rank, (doc_id, score) in enumerate(ranking, 1):
-            print(_one_word(profile), "Q0", _one_word(doc_id), rank, repr(score), "filterd")
-
-
-def _one_word(name: str) -> str:
-    """Percent-encode spaces and control characters, which would break a run's columns or reach a terminal."""
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]", lambda found: quote(found[0]), name)
+            print(as_in_a_run(profile), "Q0", as_in_a_run(doc_id), rank, repr(score), "filterd")
 
 
 COMMANDS = [replay]

@@ -45,9 +45,9 @@ def train(
     from filterd.model.file import save_model
 
     reader = Reader(field)
-    profiles = _with_topics(reader.profiles(profiles_dir) if profiles_dir else [], topics)
     previous = _previous_model(output)
     with show_progress() as progress:
+        profiles = _with_topics(reader.profiles(profiles_dir, progress) if profiles_dir else [], topics)
         model = training.train(
             profiles,
             labelled=reader.documents(labelled or []),

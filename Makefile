@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+DEMO_MODEL := build/demo.model
+
+.PHONY: demo test lint kafka bench clean
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/installed $(VENV)/kernels-current  ## Train the example profiles and replay the sample stream
+	@mkdir -p build
+	$(BIN)/filterd train profiles -o $(DEMO_MODEL)
+	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable
+	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable --format digests
+
+test: $(VENV)/installed-test $(VENV)/kernels-current  ## Run every test, on a real broker where Kafka is involved
+	$(BIN)/python -m tests.stream.broker --fetch
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+kafka: $(BIN)/python  ## Run a throwaway broker on 127.0.0.1, port KAFKA_PORT (9092)
+	@$(BIN)/python -m tests.stream.broker
+
+bench: $(VENV)/installed-bench $(VENV)/kernels-current  ## Measure speed beside the peers
+	$(BIN)/python -m benchmarks.speed
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "filterd needs Python 3.11 or later, and '$(PYTHON)' is missing or older. Try: make PYTHON=python3.12" >&2; exit 2; }
+	@$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); \
+		echo "Python's venv module is missing. On Debian or Ubuntu: apt-get install python3-venv" >&2; exit 2; }
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
+
+# numba notices a change in a kernel's own file, but not in the kernels and constants that it imports.
+$(VENV)/kernels-current: $(shell find filterd -name '*.py') | $(BIN)/python
+	@find filterd -name '*.nb[ic]' -delete
+	@touch $@

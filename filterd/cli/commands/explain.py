@@ -1,0 +1,131 @@
+"""`filterd explain` and `filterd show`: why a document matches, and what a model has learned."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.tables import format_table, one_line
+from filterd.errors import FilterdError
+
+if TYPE_CHECKING:
+    from filterd.explanation import Explanation, TermShare
+    from filterd.model.schema import TrainedProfile
+
+ModelArgument = Annotated[Path, typer.Argument(help="A model file from `filterd train`.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+
+_SHOWN_HIGHLIGHTS = 12
+
+
+def explain(
+    model: ModelArgument,
+    profile: Annotated[str, typer.Argument(help="The profile's name.")],
+    docs: Annotated[list[Path], typer.Argument(help="Files or folders of documents; - is standard input.")],
+    ids: Annotated[list[str] | None, typer.Option("--id", metavar="ID", help="Only this document. Repeatable.")] = None,
+    as_json: JsonOption = False,
+    field: FieldOption = None,
+) -> None:
+    """Say why each document does or does not match a profile."""
+    import msgspec
+
+    from filterd.engine import Engine
+    from filterd.explanation import Explainer
+    from filterd.model.file import load_model
+
+    reader, explainer = Reader(field), Explainer(Engine(load_model(model)), profile)
+    missing = set(ids or ())
+    for document in reader.documents(docs):
+        if not ids or document.id in ids:
+            missing.discard(document.id)
+            explanation = explainer.explain(document)
+            print(msgspec.json.encode(explanation).decode() if as_json else _as_text(explanation))
+    if missing:
+        raise FilterdError(f"no document has the id {', '.join(map(repr, sorted(missing)))}")
+    reader.finish()
+
+
+def _as_text(explanation: Explanation) -> str:
+    rows = [
+        ("verdict", f"{'MATCH' if explanation.matched else 'no match'} for {explanation.profile}: {explanation.reason}")
+    ]
+    for key, verdict in (("rule", explanation.rule), ("always", explanation.always)):
+        if verdict is not None:
+            rows.append((key, f"{'holds' if verdict.holds else 'does not hold'}: {verdict.text}"))
+    if explanation.margin is not None:
+        shares = ", ".join(f"{name} {share:+.2f}" for name, share in explanation.shares.items())
+        rows += [
+            ("score", f"{explanation.score:.3f} (threshold {explanation.threshold:.3f})"),
+            ("shares", f"{shares}; margin {explanation.margin:+.2f}"),
+            ("for", _listed([term for term in explanation.terms if term.share > 0])),
+            ("against", _listed([term for term in reversed(explanation.terms) if term.share < 0])),
+            ("phrases", "; ".join(explanation.phrases)),
+            ("nearest", explanation.prototype or ""),
+        ]
+    places = [f'{one.field} {one.start}-{one.end} "{one.text}"' for one in explanation.highlights]
+    places = list(dict.fromkeys(places))
+    rows.append(("where", ", ".join(places[:_SHOWN_HIGHLIGHTS]) + (", ..." if len(places) > _SHOWN_HIGHLIGHTS else "")))
+    lines = [f"  {label:<8} {one_line(text)}" for label, text in rows if text]
+    return "\n".join([one_line(f"[{explanation.doc_id}] {explanation.title[:200]}"), *lines, ""])
+
+
+def _listed(terms: list[TermShare]) -> str:
+    return ", ".join(f"{term.text} {term.share:+.2f}" for term in terms)
+
+
+def show(
+    model: ModelArgument,
+    profile: Annotated[str | None, typer.Argument(help="List this profile's phrases and prototypes.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List a model's profiles, or one profile's signals, phrases and prototypes."""
+    import msgspec
+
+    from filterd.engine import Engine
+    from filterd.model.file import load_model
+
+    engine = Engine(load_model(model))
+    profiles = [engine.profile(name) for name in (engine.deliveries if profile is None else [profile])]
+    if as_json:
+        for one in profiles:
+            print(msgspec.json.encode(_summary(one)).decode())
+        return
+    header = ["profile", "method", "threshold", "terms", "phrases", "prototypes", "other signals"]
+    print(format_table([header, *map(_row, profiles)], left=(0, 1, 6)))
+    if profile is not None and (scoring := profiles[0].scoring) is not None:
+        phrases = [[one.text, f"{one.support} examples" if one.support else "keyphrase"] for one in scoring.phrases]
+        print("\n" + format_table([["phrase", "from"], *phrases], left=(0, 1)))
+        print("\n" + format_table([["prototype"], *([one.id] for one in scoring.prototypes)]))
+
+
+def _signal_weights(profile: TrainedProfile) -> dict[str, float]:
+    if (scoring := profile.scoring) is None:
+        return {}
+    return {"phrases": scoring.phrase_weight, "histogram": scoring.histogram_weight, "slant": scoring.slant_weight}
+
+
+def _summary(profile: TrainedProfile) -> dict[str, object]:
+    summary: dict[str, object] = {"profile": profile.name, "settings": profile.settings}
+    if (scoring := profile.scoring) is not None:
+        summary |= {
+            "method": profile.method,
+            "threshold": profile.threshold,
+            "weights": _signal_weights(profile),
+            "phrases": [{"text": phrase.text, "support": phrase.support} for phrase in scoring.phrases],
+            "prototypes": [prototype.id for prototype in scoring.prototypes],
+        }
+    return summary
+
+
+def _row(profile: TrainedProfile) -> list[str]:
+    if (scoring := profile.scoring) is None:
+        return [profile.name, "rule", "", "", "", "", ""]
+    counts = len(scoring.terms) // 8, len(scoring.phrases), len(scoring.prototypes)
+    weights = ", ".join(f"{name} {weight:.2f}" for name, weight in _signal_weights(profile).items() if weight)
+    return [profile.name, profile.method, f"{profile.threshold:.3f}", *map(str, counts), weights]
+
+
+COMMANDS = [explain, show]
