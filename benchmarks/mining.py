@@ -14,13 +14,24 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks.corpora import CORPORA
 from filterd.cli.reading import Reader
-from filterd.phrases.sentences import read_sentences
+from filterd.phrases.sentences import Sentences, read_sentences
 from filterd.text.stopwords import stop_codes
 
 REUTERS = CORPORA / "reuters" / "all.jsonl.gz"
 PEER_SUPPORT = 300
+# It starts and ends as the executable does: with no idle BLAS threads, and no last garbage collection.
+MINE_ALONE = """
+import gc, os, sys
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+import numpy
+from filterd.phrases.mining import mine
+mine(*numpy.load(sys.argv[1]).values())
+gc.freeze()
+"""
 TABLE_4_1 = {  # Doucet 2005: phrase, t, expected, observed
     "los angeles": (0.03109, 0.08085, 103),
     "kiichi miyazawa": (0.02824, 0.09455, 85),
@@ -86,13 +97,23 @@ def compare(name: str, path: Path) -> None:
     }
     agree = maximal == {tuple(row["phrase"]): row["support"] for row in ours.phrases}
     print(f"Support {PEER_SUPPORT}, no stop words, {name}: {ours.summary}")
-    print(f"  filterd phrases, whole command  {ours.cpu:6.1f} CPU s")
-    print(f"  prefixspan, enumeration alone   {peer_cpu:6.1f} CPU s for {len(frequent):,} frequent sequences")
-    print(
-        f"  ratio {peer_cpu / ours.cpu:.1f}; its maximal sequences and supports are {'ours' if agree else 'NOT OURS'}"
-    )
+    print(f"  prefixspan, enumeration alone {peer_cpu:6.1f} CPU s for {len(frequent):,} frequent sequences")
+    for what, cpu in {"start-up and mining": mining_alone(sentences), "whole command": ours.cpu}.items():
+        print(f"  filterd, {what:20} {cpu:6.1f} CPU s, ratio {peer_cpu / cpu:.1f}")
+    print(f"  its maximal sequences and their supports are {'ours' if agree else 'NOT OURS'}")
     if not agree:
         sys.exit(1)
+
+
+def mining_alone(sentences: Sentences) -> float:
+    """Return the CPU time of a new process that starts up and mines the sentences, which prefixspan also gets ready."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(f"{folder}/job.npz", sentences.words, sentences.bounds, PEER_SUPPORT)
+        with subprocess.Popen([sys.executable, "-c", MINE_ALONE, f"{folder}/job.npz"]) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("the miner failed")
+    return usage.ru_utime + usage.ru_stime
 
 
 def best_phrases() -> None:

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from filterd.kernel import Array
-from filterd.phrases.mining import Sequences
+from filterd.phrases.mining import DEFAULT_BUDGET, Budget, Sequences
 from filterd.phrases.sentences import Sentences, occurrences
 from filterd.progress import Progress, quiet
 
 _DOCUMENTS_AT_A_TIME = 500
+_BYTES_FOR_AN_ENTRY = 64  # a pair in a sequence, or a sequence in a sentence
 
 
 class Description(NamedTuple):
@@ -23,8 +24,14 @@ class Description(NamedTuple):
 
 
 def describe(
-    sentences: Sentences, sequences: Sequences, max_gap: int | None = None, progress: Progress = quiet
+    sentences: Sentences,
+    sequences: Sequences,
+    max_gap: int | None = None,
+    budget: Budget = DEFAULT_BUDGET,
+    progress: Progress = quiet,
 ) -> Description:
+    lengths = np.diff(sequences.bounds)
+    budget.check_memory(0, _BYTES_FOR_AN_ENTRY * int((lengths * (lengths - 1) // 2 + sequences.supports).sum()))
     descriptors = descriptors_by_document(sentences, sequences, max_gap, progress)
     pairs = pairs_by_sequence(sequences)[0]
     starts = range(0, descriptors.shape[0], _DOCUMENTS_AT_A_TIME)

@@ -7,8 +7,9 @@ import numpy as np
 
 from filterd.errors import FilterdError
 from filterd.kernel import Array
-from filterd.phrases.search import DEPTH, FIRST, FOUND, FOUND_WORDS, LAST, PENDING, SUPPORT, WORK, Search, Text, explore
-from filterd.phrases.trie import new_trie, sift
+from filterd.phrases.layout import set_up
+from filterd.phrases.search import DEPTH, FOUND, FOUND_WORDS, LAST, PENDING, WORK, Search, Text, explore
+from filterd.phrases.trie import new_trie, sift, stride_of
 from filterd.progress import Progress, quiet
 
 _WORK_BETWEEN_REPORTS = 20_000_000
@@ -103,78 +104,20 @@ def mine(
     if min_support < 1 or (max_gap is not None and max_gap < 0):
         raise ValueError("min_support must be 1 or more, and max_gap 0 or more")
     min_support = min(int(min_support), len(sentence_bounds))
-    sentences = np.arange(len(sentence_bounds) - 1).repeat(sentence_bounds[1:] - sentence_bounds[:-1])
-    owners = sentences if owners is None else owners[sentences]
-    positions, supports = _frequent_words(words, owners, min_support, max_word_frequency)
-    text, by_word = _lay_out(words, positions, sentences[positions], owners[positions], supports > 0, max_gap)
-    search = _start(text, by_word, supports[supports > 0], len(sentence_bounds))
-    search = _finish(text, search, min_support, max_gap is not None, cut_at or len(words), budget, progress)
+    words, bounds = np.ascontiguousarray(words, np.int32), np.ascontiguousarray(sentence_bounds, np.int64)
+    owners = np.arange(len(bounds) - 1) if owners is None else np.ascontiguousarray(owners, np.int64)
+    max_frequency = len(words) if max_word_frequency is None else max_word_frequency
+    gapped = max_gap is not None
+    text, positions, search = set_up(words, bounds, owners, min_support, max_frequency, stride_of(max_gap), gapped)
+    search = _finish(text, search, min_support, gapped, cut_at or len(words), budget, progress)
 
     lengths, supports = search.found[: search.counters[FOUND]].T
     found = positions[search.found_places[: search.counters[FOUND_WORDS]]]
-    candidates = Sequences(words[found].astype(np.int32, copy=False), bounds_of(lengths), supports, found)
+    candidates = Sequences(words[found], bounds_of(lengths), supports, found)
     # Peeling can find a sequence twice. The higher support is the true one, so that copy goes first.
     return _keep_maximal(
         candidates.take(np.lexsort((-supports, -lengths))), int(search.counters[WORK]), budget, progress
     )
-
-
-def _frequent_words(words: Array, owners: Array, min_support: int, max_frequency: int | None) -> tuple[Array, Array]:
-    """Return the positions of the words worth mining, and each word's support: 0 for the others."""
-    positions = (words >= 0).nonzero()[0]
-    present = words[positions]
-    frequencies = np.bincount(present)
-    keys = present.astype(np.int64) << 32 | owners[positions]
-    keys.sort()
-    supports = frequencies - np.bincount(keys[1:][keys[1:] == keys[:-1]] >> 32, minlength=len(frequencies))
-    supports[supports < min_support] = 0
-    if max_frequency is not None:
-        supports[frequencies > max_frequency] = 0
-    return positions[supports[present] > 0], supports
-
-
-def _lay_out(
-    words: Array, positions: Array, sentences: Array, owners: Array, frequent: Array, max_gap: int | None
-) -> tuple[Text, Array]:
-    """Return the text of the frequent words, and its places in the order of their words."""
-    renumbered = (frequent.cumsum() - 1)[words[positions]]
-    keys = renumbered << 32 | np.arange(len(positions))
-    keys.sort()
-    by_word = keys & 0xFFFFFFFF
-
-    text = Text(*np.empty((len(Text._fields), len(positions)), np.int32))
-    text.words[:], text.owners[:], text.shadows[:] = renumbered, owners, -1
-    lengths = np.bincount(sentences)
-    text.reach[:] = text.sentence_ends[:] = lengths.cumsum()[sentences]
-    text.reach_back[:] = text.sentence_ends - lengths[sentences]
-    if max_gap is None:
-        text.shadows[by_word[1:]] = np.where(keys[1:] >> 32 == keys[:-1] >> 32, by_word[:-1], -1)
-    else:
-        stride = min(max_gap, len(words)) + 1
-        text.reach_back[:] = np.maximum(text.reach_back, positions.searchsorted(positions - stride))
-        text.reach[:] = np.minimum(text.reach, positions.searchsorted(positions + stride, "right"))
-    return text, by_word
-
-
-def _start(text: Text, by_word: Array, supports: Array, sentence_count: int) -> Search:
-    """Set up a search with one node for each word."""
-    size, vocabulary = len(text.words), len(supports)
-    places = by_word[(text.shadows < text.reach_back)[by_word]]
-    ends, parents = np.zeros((2, 3 * size), np.int32)
-    ends[: len(places)] = places
-
-    bounds = bounds_of(np.bincount(text.words[places], minlength=vocabulary))
-    pending = np.empty((3 * vocabulary, 4), np.int64)
-    roots = pending[:vocabulary]
-    roots[:, DEPTH], roots[:, FIRST], roots[:, LAST], roots[:, SUPPORT] = 1, bounds[:-1], bounds[1:], supports
-    counters = np.zeros(6, np.int64)
-    counters[PENDING] = vocabulary
-
-    found = np.empty((size + 1, 2), np.int32), np.empty(3 * size, np.int32)
-    scratch = [*np.full((4, vocabulary), -1, np.int32), np.zeros(vocabulary, np.int64)]
-    by_place = np.empty((3, size), np.int32)
-    table = np.empty(2 * sentence_count, np.int64), np.empty(2 * sentence_count, np.int32)
-    return Search._make([counters, pending, ends, parents, *found, *scratch, *by_place, *table])
 
 
 def _finish(

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from filterd.phrases.sentences import Sentences, occurrences
 from filterd.progress import Progress, quiet
 
 SENTENCES_IN_A_PART = 50_000
+
+_SECONDS_BETWEEN_REPORTS = 0.5
 
 
 def mine_sweep(
@@ -46,11 +48,12 @@ def mine_sweep(
     pool = ThreadPoolExecutor(workers)  # the kernels release the GIL
     try:
         jobs = [pool.submit(mine_part, chosen) for chosen in members]
-        words_found = 0
-        for done, job in enumerate(as_completed(jobs), 1):
-            words_found += len(job.result().words)
+        waiting, words_found = set(jobs), 0
+        while waiting:
+            progress("mining parts", len(jobs) - len(waiting), len(jobs))
+            finished, waiting = wait(waiting, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
+            words_found += sum(len(job.result().words) for job in finished)
             budget.check_memory(words_found)
-            progress("mining parts", done, len(jobs))
     finally:
         given_up.set()
         pool.shutdown(cancel_futures=True)

@@ -75,3 +75,9 @@ def test_one_part_over_the_budget_fails_the_whole():
     sentences = collection([[0, 1]] * 30 + [rng.choices(range(10), k=200) for _ in range(30)])
     with pytest.raises(OverBudget, match="--max-work"):
         mine_sweep(sentences, np.arange(60) // 30, 5, budget=Budget(work=1_000_000))
+
+
+def test_describing_a_sequence_with_too_many_pairs_is_refused():
+    sentences = [list(range(1000))] * 2
+    with pytest.raises(OverBudget, match="--max-memory"):
+        describe(collection(sentences), mine(*flat(sentences), 2), budget=Budget(memory=1 << 20))

@@ -34,7 +34,7 @@ def phrases(
     stop_words: Annotated[Path | None, Option(metavar="FILE", help="Drop the words in this file.")] = None,
     drop_numbers: Annotated[bool, Option("--drop-numbers", help="Drop words that start with a digit.")] = False,
     partitions: Annotated[
-        int, Option(min=0, max=10_000, help="Mine this many parts in parallel; 0 is one for 50,000 sentences.")
+        int, Option(min=0, max=1000, help="Mine this many parts in parallel; 0 is one for 50,000 sentences.")
     ] = 1,
     split: Annotated[Split, Option(help="How sentences are put into parts.")] = Split.kmeans,
     top: Annotated[int | None, Option(min=0, max=10**12, help="Print only the best phrases.")] = None,
@@ -58,7 +58,7 @@ def phrases(
         found = _mine(sentences, min_support, max_gap, partitions, split, budget, progress)
         summary = f"{len(found.supports):,} phrases in {len(sentences.documents):,} sentences"
         if describe:
-            summary += _description(sentences, found, max_gap, progress)
+            summary += _description(sentences, found, max_gap, budget, progress)
         ranked = islice(rank(sentences, found, max_gap, progress), top)
     (_print_json if as_json else _print_table)(ranked)
     say(summary)
@@ -98,10 +98,12 @@ def _mine(
     return mine_sweep(sentences, parts, min_support, max_gap, budget, progress)
 
 
-def _description(sentences: "Sentences", found: "Sequences", max_gap: int | None, progress: "Progress") -> str:
+def _description(
+    sentences: "Sentences", found: "Sequences", max_gap: int | None, budget: "Budget", progress: "Progress"
+) -> str:
     from filterd.phrases.description import describe
 
-    measures = describe(sentences, found, max_gap, progress)
+    measures = describe(sentences, found, max_gap, budget, progress)
     return f"; {measures.descriptors:,} descriptors, {measures.pairs:,} pairs, density {measures.density:.2f}"
 
 
