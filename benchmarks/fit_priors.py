@@ -6,6 +6,7 @@ background), fed some judged deliveries, and tried on the rest of the split. Eve
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ def keywords_for(documents: list[Document], words: list[set[str]], topic: str) -
 
 def words_in(document: Document) -> set[str]:
     text = f"{document.title} {document.text}".lower()
-    found = text.split() if text.isascii() else map("".join, zip(text, text[1:], strict=False))
+    found = text.split() if text.isascii() else map("".join, pairwise(text))
     return {word for word in found if word.isalpha()}
 
 

@@ -76,7 +76,7 @@ def document_of(record: Mapping[str, Any]) -> Document:
 
 
 def read_documents(*paths: str | os.PathLike[str], on_reject: Callable[[str], None] = _refuse) -> Iterator[Document]:
-    """Stream the documents of files and folders. A bad record raises BadRecord, unless `on_reject` takes its message."""
+    """Stream the documents of files and folders. A bad record raises BadRecord, or goes to `on_reject`."""
     return files.read_documents(paths, Decoder(), on_reject)
 
 

@@ -1,4 +1,4 @@
-"""The engine: documents in, matches out, and judgements that change later matches. It knows no file, broker or clock."""
+"""The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -27,7 +27,7 @@ SCORE_DIGITS = 6
 class Engine:
     """Matches documents against a model's profiles. One thread at a time may use it.
 
-    Results depend on the document, the model and the set of judgements: never on batching, or on how the judgements came.
+    Results depend on the document, the model and the set of judgements: never on batches or the order of events.
     """
 
     def __init__(self, model: Model, passed_meta: Sequence[str] = ("url",)) -> None:
@@ -137,7 +137,7 @@ class Engine:
 
     def _candidates(self, batch: Batch, hits: Hits) -> list[Candidate]:
         positions, counts = np.unique(hits.documents, return_counts=True)
-        content, offsets = memoryview(batch.tokens.buffer), batch.tokens.offsets[::2].tolist()
+        content, offsets = batch.tokens.buffer.data, batch.tokens.offsets[::2].tolist()
         rows = zip(
             self._names[hits.profiles].tolist(), hits.scores.round(SCORE_DIGITS).tolist(), hits.whys, strict=True
         )

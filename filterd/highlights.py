@@ -19,7 +19,7 @@ Span = tuple[str, int, int]
 
 
 class Highlight(Struct, order=True):
-    """Offsets count Unicode characters. In a document that came as markup, `field` is `html` and they point into that."""
+    """Offsets count Unicode characters. If a document came as markup, `field` is `html` and they point into that."""
 
     field: str
     start: int

@@ -10,7 +10,6 @@ from filterd.records import Document
 from filterd.signals.vectors import KIND_MASK, PAIR_TERM, Vectors, vectorise
 from filterd.text.tokens import tokenise
 
-
 _PAIR_SHARE = 0.8
 
 
@@ -29,10 +28,11 @@ def query_vector(settings: Settings) -> Vectors:
     return vectorise(tokenise([query_of(settings)]))
 
 
-def rarities(terms: Array, frequencies: Array, documents: int) -> Array:
+def rarities(terms: Array, frequencies: Array, documents: int, power: float = 1.0) -> Array:
     """Return inverse document frequencies. Pairs are many, so each gets only a share of its own."""
     shares: Array = np.where(terms & KIND_MASK == PAIR_TERM, _PAIR_SHARE, 1)
-    return shares * (1 + np.log((documents + 1) / (frequencies + 1)))  # type: ignore[no-any-return]
+    weights: Array = shares * (1 + np.log((documents + 1) / (frequencies + 1))) ** power
+    return weights
 
 
 def strongest(terms: Array, importance: Array, limit: int) -> Array:

@@ -26,7 +26,7 @@ MARGIN_AT_BAR = float(margin_of(np.array(UTILITY_THRESHOLD)))
 PHRASE_WEIGHT = 1.0
 
 _PRIOR_SPREAD = np.array([1.7, 0.7])  # of the margin at the bar, and of its slope
-_FIRST_CURIOSITY, _CURIOSITY = 0.3, 0.65  # the threshold's discount before and after a delivery is confirmed
+_FIRST_CURIOSITY, _CURIOSITY = 0.4, 0.65  # the threshold's discount before and after a delivery is confirmed
 _PATIENCE = 7  # wrong deliveries that halve it
 
 

@@ -19,7 +19,8 @@ from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence, query_vector
 from filterd.learning.phrase_profile import learn_phrases
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
-from filterd.learning.term_weights import TermLearner
+from filterd.learning.recipe import PIVOTS, HeldOut, choose_recipe, expected_calibration
+from filterd.learning.term_weights import MACHINES, TermLearner
 from filterd.matching.batch import Batch
 from filterd.matching.probability import probability_of
 from filterd.matching.scorer import Scorer
@@ -29,13 +30,10 @@ from filterd.progress import Progress
 from filterd.records import Document
 
 FOLDS = 4
-PIVOTS = (1.5, 0.05)  # in typical document masses
-BLENDS = (0.5, 0.15, 0.85)
 SIGNALS = ("phrases", "histogram", "slant")
 
-_RECIPE_TOPICS = 100
+_RECIPE_TOPICS = 64
 _LEAST_GAIN = 3.0  # in held-out log-likelihood, for a signal to be worth its cost
-_POOLED_MEAN, _POOLED_SPREAD = np.array([2.5, 8.0, -0.7, -0.8]), np.array([2.0, 2.0, 0.5, 0.5])
 _OWN_SPREAD = np.array([0.7, 0.7])
 _SIGNAL_SPREAD = 3.0
 
@@ -72,14 +70,15 @@ class LabelledTrainer:
         topic = self._topic(name, self.recipe.pivot, evidence, extras)
         documents = [*self._labelled.documents, *extras.documents]
         relevant, folds = topic.relevant[: len(documents)], topic.folds[: len(documents)]
-        mean = _pooled_coefficients(self.recipe, int(relevant.sum()))
-        kept, weights, bias = topic.learner.learn(topic.relevant, self.recipe.blend)
+        mean = expected_calibration(self.recipe, int(relevant.sum()))
+        kept, weights, bias = topic.learner.learn(topic.relevant, self.recipe.team)
 
         if _can_hold_out(relevant):
-            plain = len(topic.relevant) == len(self._labelled) and name in self._plain_held_out
-            scores = (self._plain_held_out[name] if plain else _held_out_scores(topic))[:, : len(documents)]
+            scores = self._plain_held_out.get(name) if len(topic.relevant) == len(self._labelled) else None
+            if scores is None:
+                scores = _held_out_scores(topic, self.recipe.team).mean(axis=0, dtype=np.float64)[: len(documents)]
             others = self._held_out_signals(evidence.settings, documents, extras, relevant, folds, signals)
-            coefficients, margins = _fuse(_blended(scores, self.recipe.blend), others, relevant, mean)
+            coefficients, margins = _fuse(scores, others, relevant, mean)
         else:
             coefficients = {"bias": mean[0], "terms": mean[1]}
             margins = np.empty(0)
@@ -99,30 +98,15 @@ class LabelledTrainer:
     def _choose_recipe(self, progress: Progress) -> Recipe:
         names = [name for name in self._places if _can_hold_out(self._relevant(name))]
         names = names[:: -(-len(names) // _RECIPE_TOPICS) or 1]
-        trials = {}
-        for trial, share in enumerate(PIVOTS):
-            pivot = share * self._labelled.typical_mass
-            trials[pivot] = held_out = {}
-            for done, name in enumerate(names, trial * len(names)):
-                progress("comparing settings on held-out documents", done, len(PIVOTS) * len(names))
-                held_out[name] = _held_out_scores(self._plain_topic(name, pivot))
-
-        def merit(choice: tuple[float, float]) -> float:
-            pivot, blend = choice
-            return sum(_average_precision(_blended(trials[pivot][name], blend), self._relevant(name)) for name in names)
-
-        pivot, blend = max(product(trials, BLENDS), key=merit)
-        self._plain_held_out = trials[pivot]
-        if not names:
-            return Recipe(pivot, blend, tuple(_POOLED_MEAN.tolist()))
-
-        scores = _blended(np.hstack(list(self._plain_held_out.values())), blend)
-        sizes = np.repeat([len(self._places[name]) for name in names], len(self._labelled))
-        features = np.array([np.ones(len(scores)), scores, _breadth(sizes), _breadth(sizes) * scores])
-        relevant = np.concatenate([self._relevant(name) for name in names])
-        # A common topic must not speak for the rare ones.
-        pooled = calibrate(features, relevant, _POOLED_MEAN, _POOLED_SPREAD, np.minimum(1, 20 / sizes))
-        return Recipe(pivot, blend, tuple(pooled.tolist()))
+        trials: dict[float, list[HeldOut]] = {share * self._labelled.typical_mass: [] for share in PIVOTS}
+        for done, (pivot, name) in enumerate(product(trials, names)):
+            progress("comparing settings on held-out documents", done, len(PIVOTS) * len(names))
+            topic = self._plain_topic(name, pivot)
+            trials[pivot].append(HeldOut(_held_out_scores(topic, list(MACHINES)), topic.relevant))
+        recipe = choose_recipe(trials)
+        for name, held_out in zip(names, trials[recipe.pivot], strict=True):
+            self._plain_held_out[name] = held_out.by_team(recipe.team)
+        return recipe
 
     def _relevant(self, name: str) -> Array:
         relevant = np.zeros(len(self._labelled), np.bool_)
@@ -147,7 +131,7 @@ class LabelledTrainer:
         relevant = np.r_[plain.relevant, np.arange(len(extras.documents)) < len(evidence.examples)]
         queries = len(own.masses) - len(extras.documents)
         return _Topic(
-            TermLearner(rows, vocabulary.terms, matrix.numbers_in(vocabulary, query.terms)),
+            TermLearner(rows, vocabulary.terms, matrix.numbers_in(vocabulary, query.terms), plain.learner),
             np.r_[relevant, np.ones(queries, np.bool_)],
             np.r_[_folds(relevant), np.full(queries, -1)],
         )
@@ -189,33 +173,11 @@ def _folds(relevant: Array) -> Array:
     return folds
 
 
-def _held_out_scores(topic: _Topic) -> Array:
-    scores = np.zeros((2, len(topic.relevant)), np.float32)
+def _held_out_scores(topic: _Topic, team: Sequence[str]) -> Array:
+    scores = np.zeros((len(team), len(topic.relevant)), np.float32)
     for fold in range(FOLDS):
-        scores[:, topic.folds == fold] = topic.learner.held_out_scores(topic.relevant, topic.folds == fold)
+        scores[:, topic.folds == fold] = topic.learner.held_out_scores(topic.relevant, topic.folds == fold, team)
     return scores
-
-
-def _blended(scores: Array, blend: float) -> Array:
-    blended: Array = (1 - blend) * scores[0].astype(np.float64) + blend * scores[1]
-    return blended
-
-
-def _average_precision(scores: Array, relevant: Array) -> float:
-    ranks = np.flatnonzero(relevant[np.argsort(-scores, kind="stable")]) + 1
-    return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
-
-
-def _breadth(sizes: Array) -> Array:
-    breadth: Array = np.log(sizes / 20)
-    return breadth
-
-
-def _pooled_coefficients(recipe: Recipe, size: int) -> Array:
-    """Return the bias and slope to expect of a topic with this many relevant documents."""
-    common, by_breadth = np.reshape(recipe.coefficients, (2, 2))
-    bias, slope = common + _breadth(np.array(size)) * by_breadth
-    return np.array([bias, max(slope, 1.0)])
 
 
 def _fuse(scores: Array, others: dict[str, Array], relevant: Array, mean: Array) -> tuple[dict[str, float], Array]:

@@ -1,7 +1,7 @@
 """Document vectors as a sparse matrix over a chosen vocabulary, for the solvers."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,6 +70,20 @@ def stack(upper: Matrix, lower: Matrix) -> Matrix:
         np.concatenate((upper.columns, lower.columns)),
         np.concatenate((upper.values, lower.values)),
     )
+
+
+def as_scipy(matrix: Matrix, width: int) -> Any:
+    from scipy import sparse
+
+    return sparse.csr_array((matrix.values, matrix.columns, matrix.bounds), (len(matrix.bounds) - 1, width))
+
+
+def beside(left: Any, right: Array) -> Matrix:
+    """Join a scipy matrix and a dense one of as many rows."""
+    from scipy import sparse
+
+    both = sparse.hstack([left, sparse.csr_array(right)], format="csr")
+    return Matrix(both.indptr.astype(np.int64), both.indices.astype(np.uint32), both.data.astype(np.float32))
 
 
 def squared(matrix: Matrix) -> Matrix:

@@ -53,7 +53,7 @@ class PaperTrainer:
 
     def _scoring(self, method: Method, evidence: Evidence, relevant: Array | None, used: Array) -> Scoring:
         known = np.zeros_like(used) if relevant is None else relevant & used
-        examples = evidence.examples + [self._collection.documents[place] for place in np.flatnonzero(known)]
+        examples = evidence.examples + [self._collection.documents[place] for place in np.flatnonzero(known).tolist()]
         if method == "doucet":
             return self._doucet(evidence._replace(examples=examples), used & ~known)
         examples = examples or [query_of(evidence.settings)]

@@ -29,12 +29,12 @@ class Prior(NamedTuple):
 
 
 PRIORS = {
-    "examples": Prior(powers=(-0.56, 0.46, -0.17), slope=7.76),
-    "examples, background": Prior(powers=(-1.36, 1.04, 1.3, -0.2), slope=5.97),
-    "keywords": Prior(powers=(-2.72, -0.02), slope=5.29),
-    "keywords, background": Prior(powers=(2.44, 1.09, 0.28), slope=5.62),
-    "one text": Prior(powers=(-1.91,), slope=5.54),
-    "one text, background": Prior(powers=(-2.37, -0.23), slope=5.01),
+    "examples": Prior(powers=(-0.56, 0.45, -0.18), slope=7.76),
+    "examples, background": Prior(powers=(-1.27, 1.06, 1.24, -0.19), slope=5.97),
+    "keywords": Prior(powers=(-2.77, -0.03), slope=5.29),
+    "keywords, background": Prior(powers=(2.08, 1.02, 0.26), slope=5.62),
+    "one text": Prior(powers=(-1.93,), slope=5.56),
+    "one text, background": Prior(powers=(-2.61, -0.25), slope=5.06),
 }
 """Fitted on splits of three corpora's training sets, by `python -m benchmarks.fit_priors`."""
 

@@ -48,8 +48,10 @@ def learn_ranker(known: Known, background: Background, unjudged: Array) -> Ranke
     """`unjudged` marks the background's documents that are not among the known ones."""
     neighbours, negatives = _split_background(known, background, unjudged)
     known_count, relevant_weight = len(known.relevant), np.sum(known.weights * known.relevant)
-    # Together the neighbours weigh as much as one example, and less as real examples gather.
-    neighbour_weights = np.full(len(neighbours), 1 / (max(1, len(neighbours)) * (1 + relevant_weight / 10)))
+    # Together the neighbours weigh about as much as one example, and less as real examples gather. The fewer those
+    # are, the less sure the ranking is, and the more of the weight goes to its very top.
+    nearness = np.arange(1.0, len(neighbours) + 1) ** -(1 / max(relevant_weight, 1) ** 2)
+    neighbour_weights = nearness / (nearness.sum() * (1 + relevant_weight / 10))
     vectors = matrix.join([known.vectors, matrix.take(background.batch.vectors, neighbours)])
     terms, support = _choose_terms(vectors, np.r_[known.weights * known.relevant, _NEIGHBOUR_VOICE * neighbour_weights])
 

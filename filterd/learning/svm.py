@@ -22,10 +22,11 @@ class Separator(NamedTuple):
 def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> Separator:
     """Minimise `Σ weight² / variance + bias² + 2 Σ cost · shortfall²`, where a row falls short of its signed target.
 
-    A large variance lets a term take a large weight; that is how rarity and relevance come in. A row of cost 0 is left out.
+    A large variance lets a term take a large weight, which is how rarity and relevance come in. A row of cost 0 is
+    left out.
     """
     bounds, columns, values = matrix
-    weights, bias = np.zeros(len(variances), np.float32), 0.0
+    weights, bias = np.zeros(len(variances), np.float32), np.float64(0)
     duals, squares = np.zeros(len(targets)), np.full(len(targets), -1.0)
     rows = np.flatnonzero(costs)
     active, state = len(rows), np.uint64(1)
@@ -67,4 +68,4 @@ def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> 
             active = len(rows)
     for row in rows:
         duals[row] *= np.sign(targets[row])
-    return Separator(weights, bias, duals)
+    return Separator(weights, float(bias), duals)

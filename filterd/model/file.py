@@ -1,4 +1,4 @@
-"""The model file: one msgpack map with a format name, a format version, a checksum and the model. It holds only data."""
+"""The model file: one msgpack map of a format name, a format version, a checksum and the model. It is only data."""
 
 import os
 import stat

@@ -44,7 +44,7 @@ class Phrase(Struct, gc=False, array_like=True):
 class Scoring(Struct, gc=False):
     """All that scoring needs of one profile.
 
-    A document's margin is `bias + terms + phrase_weight · phrases + histogram_weight · histogram + slant_weight · slant`.
+    A document's margin is the bias, plus the `terms` signal, plus each other signal times its weight.
     For `fused`, matching/probability.py turns it into the score. For the papers' methods it is the score itself.
     """
 
@@ -97,8 +97,8 @@ class Recipe(Struct, frozen=True):
     """What held-out folds showed to work across all the topics of a labelled set."""
 
     pivot: float
-    blend: float  # of the two machines in learning/term_weights.py
-    coefficients: tuple[float, ...]  # of the pooled calibration; see learning/labelled.py
+    team: tuple[str, ...]  # of the machines in learning/term_weights.py
+    coefficients: tuple[float, ...]  # of the pooled calibration; see learning/recipe.py
 
 
 class Model(Struct):

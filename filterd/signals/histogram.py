@@ -71,7 +71,7 @@ def nearest(
                 counts[word] += 1
             length = np.sqrt(max(square, 1))
         for prototype in range(table.prototype_bounds[profile], table.prototype_bounds[profile + 1]):
-            product = 0
+            product = np.int64(0)
             for cell in range(np.uint64(table.cell_bounds[prototype]), np.uint64(table.cell_bounds[prototype + 1])):
                 product += np.int64(counts[table.cells[cell].bin]) * np.int64(table.cells[cell].count)
             cosine = min(product / (length * table.lengths[prototype]), 1.0)

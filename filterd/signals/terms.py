@@ -15,6 +15,7 @@ from filterd.text.tokens import JOINED, Tokens
 
 STRONGEST_TERMS = 5
 
+_SHOWN_BYTES = 100  # of a word
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 
@@ -156,7 +157,7 @@ def strongest_terms(
     """For each pair, return the words and word pairs that add most to the signal, in lower case."""
     strongest = _strongest(index, vectors, postings, documents, profiles)
     text, bounds = _spell(tokens, vectors, strongest)
-    return split(text.tobytes().decode().lower().split("\n"), bounds)
+    return split(text.tobytes().decode(errors="ignore").lower().split("\n"), bounds)
 
 
 @inlined
@@ -217,8 +218,8 @@ def _repeats_a_word(tokens: Tokens, vectors: Vectors, terms: Array, rank: int) -
 
 
 @inlined
-def _copy_token(tokens: Tokens, token: int, text: Array, size: int) -> int:
-    for at in range(tokens.starts[token], tokens.ends[token]):
+def _copy_token(tokens: Tokens, token: np.int64, text: Array, size: int) -> int:
+    for at in range(tokens.starts[token], min(tokens.ends[token], tokens.starts[token] + np.uint32(_SHOWN_BYTES))):
         text[np.uint64(size)] = tokens.buffer[at]
         size += 1
     return size
@@ -231,9 +232,8 @@ def _spell(tokens: Tokens, vectors: Vectors, strongest: Array) -> tuple[Array, A
     for term in strongest.ravel():
         if term >= 0:
             token = vectors.tokens[term]
-            room += (
-                np.int64(tokens.ends[token + (vectors.terms[term] & KIND_MASK == PAIR_TERM)] - tokens.starts[token]) + 1
-            )
+            last = token + (vectors.terms[term] & KIND_MASK == PAIR_TERM)
+            room += min(int(np.int64(tokens.ends[last] - tokens.starts[token])), 2 * _SHOWN_BYTES) + 2
     text, bounds = np.empty(room, np.uint8), np.zeros(len(strongest) + 1, np.int64)
     size = lines = 0
     for pair in range(len(strongest)):

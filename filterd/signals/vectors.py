@@ -17,6 +17,7 @@ STEM_TERM, WORD_TERM, PAIR_TERM = 1, 2, 3
 KIND_MASK = np.uint64(3)
 TITLE_COUNT = 3
 
+_LONGEST_TITLE = 100  # tokens
 _SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 _PAIR_BASE = np.uint64(0xAF251AF3B0F025B5)
 _DAMPED = (1 + np.log(np.maximum(np.arange(1024), 1))).astype(np.float32)
@@ -88,7 +89,7 @@ def _stop_table() -> Array:
 
 
 @kernel
-def _table_bits(terms: int) -> int:
+def _table_bits(terms: int | np.int64) -> int:
     bits = 10
     while 1 << bits < 4 * terms:
         bits += 1
@@ -123,12 +124,23 @@ def _list_terms(tokens: Tokens, start: int, end: int, stops: Array, vectors: Vec
     return at
 
 
+@inlined
+def _first_sentence_end(tokens: Tokens, start: int, end: int) -> int:
+    """Return `start` if the sentence is too long for a title."""
+    for token in range(start + 1, min(end, start + _LONGEST_TITLE)):
+        if tokens.flags[token] & SENTENCE_START:
+            return token
+    return end if end - start <= _LONGEST_TITLE else start
+
+
 @lean_kernel
 def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array) -> None:
     terms = vectors.terms
     size = np.uint64(0)
     for document in range(len(vectors.masses)):
         title, text, end = tokens.bounds[2 * document : 2 * document + 3]
+        if text == title:  # with no title, the first sentence usually serves as one
+            text = _first_sentence_end(tokens, title, end)
         first = size
         title_end = _list_terms(tokens, title, text, stops, vectors, first)
         listed = _list_terms(tokens, text, end, stops, vectors, title_end)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -29,42 +31,74 @@ def replay(
     feedback: Annotated[
         Path | None, typer.Option(metavar="QRELS", help="Let each profile learn the judgement of what it delivers.")
     ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Write the model with what --feedback taught it.")
+    ] = None,
     readable: Annotated[bool, typer.Option("--readable", help="Print matches and digests for people.")] = False,
+    meta: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Metadata to pass on, in place of url. Repeatable.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=0, max=256, help="Processes that match; 0 is one for each core.")] = 1,
     field: FieldOption = None,
 ) -> None:
     """Run a model over documents from files, as `run` would over a topic."""
     if feedback and output_format == "trec":
+        raise FilterdError("--feedback learns from deliveries, and --format trec has none; `evaluate` reads matches")
+    if save and not feedback:
+        raise FilterdError("--save needs --feedback: without it the model learns nothing")
+    if jobs != 1 and (feedback or output_format == "trec"):
         raise FilterdError(
-            "--feedback learns from deliveries, and --format trec has none; `evaluate` reads matches too"
+            "--jobs cannot go with --feedback or --format trec, where a document depends on those before"
         )
-    import msgspec
-
     from filterd.engine import Engine
     from filterd.inputs.qrels import read_qrels
-    from filterd.model.file import load_model
-    from filterd.replay import replay as run_replay
+    from filterd.model.file import load_model, save_model
+    from filterd.replay import replay as replay_serially
 
-    reader = Reader(field)
+    reader, digests = Reader(field), output_format == "digests"
     qrels = read_qrels(feedback) if feedback else None
-    engine = Engine(load_model(model))
-    encode = _as_text if readable else msgspec.json.Encoder().encode_lines
-    with show_progress() as progress:
-        batches = _counted(reader.batches(docs), progress)
-        if output_format == "trec":
-            _print_run(engine, batches)
-        else:
-            for matches, digests in run_replay(engine, batches, digests=output_format == "digests", feedback=qrels):
-                sys.stdout.buffer.write(encode(matches if output_format == "matches" else digests))
-                sys.stdout.buffer.flush()
+    engine = Engine(load_model(model), meta or ("url",))
+    gc.freeze()
+    gc.set_threshold(50_000)  # a batch makes thousands of objects that die by reference count
+    if jobs != 1:
+        _print_in_parallel(engine, reader, docs, jobs or os.cpu_count() or 1, digests, readable)
+    else:
+        with show_progress() as progress:
+            batches = _counted(reader.batches(docs), progress)
+            if output_format == "trec":
+                _print_run(engine, batches)
+            else:
+                for matches, closed in replay_serially(engine, batches, digests=digests, feedback=qrels):
+                    _print(closed if digests else matches, readable)
+    if save:
+        save_model(engine.export(), save)
     reader.finish()
 
 
-def _as_text(records: Sequence[object]) -> bytes:
+def _print_in_parallel(
+    engine: Engine, reader: Reader, docs: list[Path], jobs: int, digests: bool, readable: bool
+) -> None:
+    from filterd.workers import replay_in_parallel
+
+    done = 0
+    with show_progress() as progress:
+        for count, matches, closed in replay_in_parallel(engine, reader.chunks(docs), jobs, digests, reader.reject):
+            _print(closed if digests else matches, readable)
+            done += count
+            progress("documents", done, None)
+
+
+def _print(records: Sequence[object], readable: bool) -> None:
     import msgspec
 
-    from filterd.stream.tools.tailing import as_text
+    output = msgspec.json.Encoder().encode_lines(records)
+    if readable:
+        from filterd.cli.readable import as_text
 
-    return "".join(printable(f"{as_text(msgspec.to_builtins(record))}\n") for record in records).encode()
+        lines = (as_text(record) for record in msgspec.json.Decoder().decode_lines(output))
+        output = printable("".join(f"{line}\n" for line in lines)).encode()
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
 
 
 def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[list[Document]]:
@@ -80,8 +114,11 @@ def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
     from filterd.ranking import rankings
 
     for profile, ranking in rankings(engine, batches):
-        for rank, (doc_id, score) in enumerate(ranking, 1):
-            print(as_in_a_run(profile), "Q0", as_in_a_run(doc_id), rank, repr(score), "filterd")
+        topic = as_in_a_run(profile)
+        sys.stdout.writelines(
+            f"{topic} Q0 {as_in_a_run(doc_id)} {rank} {score!r} filterd\n"
+            for rank, (doc_id, score) in enumerate(ranking, 1)
+        )
 
 
 COMMANDS = [replay]

@@ -1,0 +1,117 @@
+"""Filtering quality on the public corpora's test sets, with default settings.
+
+python -m benchmarks.quality [labelled] [adaptive] [papers] [signals] [topics]
+"""
+
+import sys
+import time
+from collections import defaultdict
+
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.corpora import CORPORA, LABELLED, documents_of
+from filterd import api
+from filterd.learning.evidence import Evidence
+from filterd.learning.labelled import SIGNALS, LabelledSet, LabelledTrainer
+from filterd.learning.sources import gather
+from filterd.matching.scorer import Scorer
+from filterd.progress import quiet
+
+
+def mean_average_precision(model, documents, qrels):
+    run = {name: dict(ranking) for name, ranking in api.rankings(api.Engine(model), api.batches(documents))}
+    return api.evaluate(qrels, run).overall["map"]
+
+
+def delivered(model, documents, qrels, feedback=None):
+    """Return the measures of what replay delivers."""
+    run = defaultdict(dict)
+    for matches, _ in api.replay(api.Engine(model), api.batches(documents), feedback=feedback):
+        for match in matches:
+            run[match.profile][match.doc_id] = match.score
+    return api.evaluate(qrels, run).overall
+
+
+def qrels_of(corpus, name="qrels"):
+    return api.read_qrels(CORPORA / corpus / f"{name}.txt")
+
+
+def summary(model, corpus):
+    documents, qrels = documents_of(corpus, "test"), qrels_of(corpus)
+    return f"MAP {mean_average_precision(model, documents, qrels):.3f}, {sets(delivered(model, documents, qrels))}"
+
+
+def sets(measures):
+    return ", ".join(f"{name} {measures[name]:.3f}" for name in ("T11SU", "precision", "recall"))
+
+
+def labelled(methods=("fused",)):
+    for method in methods:
+        for corpus in LABELLED:
+            began = time.process_time()
+            model = api.train(labelled=documents_of(corpus, "train"), method=method)
+            seconds = time.process_time() - began
+            print(f"{corpus}, {method}: {summary(model, corpus)}; trained in {seconds:.0f} CPU s", flush=True)
+
+
+def papers():
+    labelled(("visa-word", "visa-sentence", "doucet"))
+
+
+def adaptive():
+    for corpus in LABELLED:
+        seeds, documents, qrels = (
+            documents_of(corpus, "seeds"),
+            documents_of(corpus, "test"),
+            qrels_of(corpus, "qrels-adaptive"),
+        )
+        for setting, background in (("background", documents_of(corpus, "background")), ("no background", [])):
+            model = api.train(examples=seeds, background=background)
+            print(f"{corpus}, three examples, {setting}: {sets(delivered(model, documents, qrels))}")
+            print(f"  with feedback: {sets(delivered(model, documents, qrels, qrels))}", flush=True)
+
+
+def topics():
+    documents, qrels = documents_of("cranfield", "docs"), qrels_of("cranfield")
+    for method in ("fused", "doucet"):
+        model = api.train(api.read_topics(CORPORA / "cranfield" / "topics.txt"), background=documents, method=method)
+        print(f"cranfield, {method}: MAP {mean_average_precision(model, documents, qrels):.3f}", flush=True)
+
+
+def signals():
+    """Try each signal alone, and added to `terms`."""
+    for corpus in LABELLED:
+        training = documents_of(corpus, "train")
+        model = api.train(labelled=training)
+        for signal in SIGNALS:
+            print(f"{corpus}, {signal} alone: MAP {signal_alone(model, signal, corpus):.3f}")
+        trainer = LabelledTrainer(LabelledSet(gather(training, (), (), quiet).labelled, model.weibull), None, quiet)
+        for added in ((), *zip(SIGNALS), SIGNALS):
+            scorings = [trainer.train(one.name, Evidence(one.settings, [], []), added) for one in model.profiles]
+            profiles = [replace(one, scoring=own) for one, own in zip(model.profiles, scorings, strict=True)]
+            users = sum(own.phrase_weight + own.histogram_weight + own.slant_weight > 0 for own in scorings)
+            name = " + ".join(("terms", *added))
+            print(
+                f"{corpus}, {name}: {summary(replace(model, profiles=profiles), corpus)}; {users} use more", flush=True
+            )
+
+
+def signal_alone(model, signal, corpus):
+    documents, count = documents_of(corpus, "test"), len(model.profiles)
+    pairs = np.divmod(np.arange(len(documents) * count), count)
+    values = (
+        Scorer(model.profiles, "fused").signal(signal, api.Engine(model).batch(documents), pairs).reshape(-1, count)
+    )
+    ids = [document.id for document in documents]
+    run = {
+        one.name: dict(zip(ids, own, strict=True)) for one, own in zip(model.profiles, values.T.tolist(), strict=True)
+    }
+    return api.evaluate(qrels_of(corpus), run).overall["map"]
+
+
+PARTS = {part.__name__: part for part in (labelled, adaptive, papers, signals, topics)}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
