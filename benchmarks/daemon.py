@@ -7,6 +7,7 @@ import argparse
 import gzip
 import itertools
 import os
+import random
 import statistics
 import tempfile
 import time
@@ -32,11 +33,19 @@ def read_reuters(name):
         return [msgspec.json.decode(line) for line in lines]
 
 
-def endless(stories):
-    """Yield the stories over and over as JSON, each time with a new id, and dated a second apart."""
-    first = datetime(2020, 1, 1, tzinfo=UTC)
-    for number, story in enumerate(itertools.cycle(stories)):
-        yield msgspec.json.encode(story | {"id": str(number), "timestamp": first + timedelta(seconds=number)})
+def endless(stories, first_pass=0):
+    """Yield the stories over and over as JSON, with new ids, dated a second apart.
+
+    After the first pass their words are shuffled, or the stream would be nothing but near-duplicates.
+    """
+    first, chance = datetime(2020, 1, 1, tzinfo=UTC), random.Random(first_pass)
+    for number in itertools.count(first_pass * len(stories)):
+        story = stories[number % len(stories)] | {"id": str(number), "timestamp": first + timedelta(seconds=number)}
+        if number >= len(stories):
+            words = story["text"].split(" ")
+            chance.shuffle(words)
+            story["text"] = " ".join(words)
+        yield msgspec.json.encode(story)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import math
 from bisect import insort
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ NO_TIME = -math.inf
 
 # One story can collapse several entries that are not near-duplicates of each other; spares then fill the digest.
 _SPARE_ENTRIES = 4
+_fingerprint = attrgetter("fingerprint")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_SECOND, _LAST_SECOND = -62135596800.0, 253402300799.0  # of the years 1 and 9999
 
@@ -45,6 +47,7 @@ class Window(Struct, gc=False, array_like=True):
     delivery: Delivery
     total: int = 0
     entries: list[Entry] = []
+    has_late: bool = False  # whether any entry may be dated outside the window
 
     def add(self, match: Match, seen: Seen, originals: Sequence[Original]) -> None:
         self.total += 1
@@ -53,7 +56,7 @@ class Window(Struct, gc=False, array_like=True):
         entries, room = self.entries, self.delivery.top_k + _SPARE_ENTRIES
         if len(entries) >= room and -match.score > entries[-1].minus_score:
             return
-        if not any(entry.fingerprint == seen.fingerprint for entry in entries):
+        if seen.fingerprint not in map(_fingerprint, entries):  # a repeat that has been forgotten
             rank = (-match.score, seen.time, seen.doc_id, seen.fingerprint)
             insort(entries, Entry(*rank, match.title, match.source, match.meta))
             del entries[room:]
@@ -63,14 +66,14 @@ class Window(Struct, gc=False, array_like=True):
 
     def _collapse(self, match: Match, seen: Seen, originals: Sequence[Original]) -> bool:
         """Hide this window's near-duplicates that rank below a match. Tell whether any ranks above it."""
-        ranked = {entry.fingerprint for entry in self.entries}
+        strays = {entry.fingerprint for entry in self.entries} if self.has_late else ()
         outranked = False
         for other, place in originals:
-            if self.start <= other.time < self.end or other.fingerprint in ranked:
+            if self.start <= other.time < self.end or other.fingerprint in strays:
                 their_rank = (-other.scores[place], other.time, other.doc_id, other.fingerprint)
                 if their_rank < (-match.score, seen.time, seen.doc_id, seen.fingerprint):
                     outranked = True
-                elif other.fingerprint in ranked:
+                else:
                     self.hide(other.fingerprint)
         return outranked
 
@@ -107,6 +110,7 @@ class Windows:
             window = self.open[key] = Window(match.profile, key[2], key[0], delivery)
             heapq.heappush(self._closing_order, key)
         window.delivery = delivery
+        window.has_late |= late
         if originals and delivery.drop_duplicates:
             # Only a story's earliest copy is ranked, whichever windows the others are in.
             copies = [other for other, _ in originals if other.doc_id != seen.doc_id]

@@ -21,23 +21,26 @@ from filterd.stream.publisher import Outgoing, Publisher
 from filterd.stream.reader import RangeReader
 
 _PART_BYTES = 512 << 10
-_KEY = re.compile(rb"(?P<name>(?P<offset>\d+)\.[0-9a-f]+)\.(?P<part>\d+)/(?P<parts>\d+)")
+_KEY = re.compile(rb"(?P<source>[^.]*)\.(?P<name>(?P<offset>\d+)\.[0-9a-f]+)\.(?P<part>\d+)/(?P<parts>\d+)")
 _decoder = msgspec.msgpack.Decoder(Checkpoint)
 
 
 class CheckpointStore:
-    def __init__(self, cluster: Cluster, publisher: Publisher, topic: str) -> None:
-        self._cluster, self._publisher, self._topic = cluster, publisher, topic
+    """`source` is Kafka's id of the candidates topic. If that is created anew, the old offsets mean nothing."""
+
+    def __init__(self, cluster: Cluster, publisher: Publisher, topic: str, source: str) -> None:
+        self._cluster, self._publisher, self._topic, self._source = cluster, publisher, topic, source
         self._reader = RangeReader(cluster)
         self._keys: dict[int, list[bytes]] = defaultdict(list)  # that the next checkpoint of a shard replaces
 
     def load(self, shard: int, end: int) -> Checkpoint | None:
-        """Return the whole checkpoint that has come furthest, but not past `end`: that one is of a deleted topic."""
+        """Return the whole checkpoint that has come furthest without passing `end`."""
         stored = self._read(shard)
         self._keys[shard] = list(stored)
         parts: dict[tuple[int, bytes, int], dict[int, bytes]] = defaultdict(dict)
         for key, value in stored.items():
-            if (place := _KEY.fullmatch(key)) and int(place["offset"]) <= end:
+            place = _KEY.fullmatch(key)
+            if place and place["source"] == self._source.encode() and int(place["offset"]) <= end:
                 parts[int(place["offset"]), place["name"], int(place["parts"])][int(place["part"])] = value
         for (_, _, count), found in sorted(parts.items(), reverse=True):
             if len(found) == count:
@@ -58,7 +61,7 @@ class CheckpointStore:
 
     def _cut(self, shard: int, checkpoint: Checkpoint) -> list[Outgoing]:
         whole = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(wire.pack(checkpoint))
-        name, starts = f"{checkpoint.offset}.{secrets.token_hex(8)}", range(0, len(whole), _PART_BYTES)
+        name, starts = f"{self._source}.{checkpoint.offset}.{secrets.token_hex(8)}", range(0, len(whole), _PART_BYTES)
         return [
             Outgoing(self._topic, shard, f"{name}.{part}/{len(starts)}".encode(), whole[start : start + _PART_BYTES])
             for part, start in enumerate(starts)
@@ -69,8 +72,8 @@ class CheckpointStore:
         first, end = self._cluster.beginnings([partition])[partition], self._cluster.ends([partition])[partition]
         stored: dict[bytes, bytes] = {}
         for record in self._reader.read(partition, first, end):
-            if record.value is None:
-                stored.pop(record.key, None)
-            elif record.key:
+            if record.key and record.value:
                 stored[record.key] = record.value
+            elif record.key:
+                stored.pop(record.key, None)
         return stored

@@ -27,7 +27,7 @@ from filterd.stream.settings import Settings
 from filterd.stream.topics import require_topics
 
 _SECONDS_BETWEEN_CHECKS = 0.25
-_SECONDS_TO_STOP = {"match": 6.0, "route": 10.0, "learn": 1.0, "model": 1.0}
+_SECONDS_TO_STOP = {"match": 6.0, "route": 10.0, "learn": 3.0}  # the model loop holds nothing to finish
 
 
 class Daemon:
@@ -108,8 +108,8 @@ class Daemon:
                 loop.stopping.set()
         for name, loop in self._loops.items():
             loop.stopping.set()
-            loop.join(_SECONDS_TO_STOP[name])
-            if loop.is_alive():
+            loop.join(_SECONDS_TO_STOP.get(name, 0))
+            if name in _SECONDS_TO_STOP and loop.is_alive():
                 log(logging.WARNING, "stage left unfinished; it will resume from its last commit", stage=name)
         log(logging.INFO, "stopped")
 

@@ -11,7 +11,8 @@ from filterd.routing.router import CLOCK_SKEW
 from filterd.routing.watermarks import Report
 from filterd.routing.windows import NO_TIME
 from filterd.stream import wire
-from filterd.stream.cluster import Partition, Record
+from filterd.stream.cluster import Partition
+from filterd.stream.fetched import Record
 from filterd.stream.outlet import shard_of, shorten
 
 LONGEST_TITLE = 10_000

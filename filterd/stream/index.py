@@ -19,8 +19,10 @@ from xxhash import xxh3_64_intdigest
 from filterd.errors import BadRecord
 from filterd.inputs.decoding import Decoder
 from filterd.records import Document
+from filterd.routing.router import CLOCK_SKEW
 from filterd.stream import wire
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 from filterd.stream.forwarding import arrival
 from filterd.stream.names import Names
 from filterd.stream.publisher import Outgoing, Publisher
@@ -147,18 +149,18 @@ class Finder:
 
     def _documents(self, partition: Partition, first: int, end: int) -> Iterator[tuple[Record, Document]]:
         for record in self._reader.read(partition, first, end):
-            source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
             try:
-                document = self._decoder.decode(record.value or b"", source)
-            except BadRecord:
-                continue
+                document = self._decoder.decode(record.value or b"", record.source)
+            except Exception:
+                continue  # the match stage has rejected it
             yield record, document
 
 
 def dated(document: Document, record: Record) -> Document:
-    """Learning puts judgements in the order of their documents' times, so each needs one."""
-    if document.timestamp is None:
-        document.timestamp = datetime.fromtimestamp(arrival(record, time.time()), UTC)
+    """Learning puts judgements in the order of their documents' times, so each needs a believable one."""
+    arrived = arrival(record, time.time())
+    if document.timestamp is None or document.timestamp.timestamp() > arrived + CLOCK_SKEW:
+        document.timestamp = datetime.fromtimestamp(arrived, UTC)
     return document
 
 

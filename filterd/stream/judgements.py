@@ -9,7 +9,8 @@ from kafka import TopicPartition
 from filterd.engine import Engine
 from filterd.errors import BadRecord
 from filterd.stream import wire
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 from filterd.stream.names import Names
 from filterd.stream.reader import RangeReader
 

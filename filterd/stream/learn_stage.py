@@ -9,8 +9,9 @@ from filterd.inputs.limits import quote
 from filterd.model.judgements import essentials
 from filterd.records import Document
 from filterd.stream import wire
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
 from filterd.stream.feedback import Feedback, read_feedback
+from filterd.stream.fetched import Record
 from filterd.stream.index import Finder, dated
 from filterd.stream.judgements import judgement_key, judgements_log
 from filterd.stream.live import LiveModel
@@ -75,13 +76,12 @@ class LearnStage:
         accepted, rejections = [], []
         for record in records:
             try:
-                source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-                feedback = read_feedback(record.value, self._decoder, source)
+                feedback = read_feedback(record.value, self._decoder, record.source)
                 if feedback.relevant is not None:
                     with self._live.engine() as engine:
                         engine.check_judgement(feedback.profile)
                 accepted.append((record, feedback))
-            except BadRecord as error:
+            except Exception as error:
                 rejections.append(Rejection.of(record, error))
         return accepted, rejections
 

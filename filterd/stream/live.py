@@ -39,8 +39,8 @@ class LiveModel:
         reader = RangeReader(cluster)
         with self._metrics.timing("learn"):
             applied = taught.read_to_end(cluster, reader)
-            applied += taught.read_to_end(cluster, reader)  # those that came while the first were being learned
         with self.guard:
+            applied += taught.read_to_end(cluster, reader)  # those that the old model has been given meanwhile
             self.taught, self.version = taught, model.version
             self.guard.notify_all()
         self._metrics.judgements.inc(applied)
@@ -66,21 +66,15 @@ class Follower:
     def __init__(self, cluster: Cluster, metrics: Metrics, live: LiveModel) -> None:
         self._metrics, self._live = metrics, live
         self._log = judgements_log(cluster)
-        self._consumer = cluster.consumer(fetch_max_wait_ms=2000, max_poll_records=1000)
+        self._consumer = cluster.consumer(fetch_max_wait_ms=5000, max_poll_records=1000)
         self._consumer.assign([self._log])
-        self._position = -1
+        self._consumer.seek(self._log, live.taught.offset)
 
     def step(self) -> None:
-        taught = self._live.taught
-        if self._position != taught.offset:  # at the start, and perhaps after a reload
-            self._position = taught.offset
-            self._consumer.seek(self._log, taught.offset)
-        if records := self._consumer.poll(500).get(self._log):
+        if records := self._consumer.poll(2000).get(self._log):
             with self._metrics.timing("learn"), self._live.guard:
-                applied = taught.apply(records)
-                self._position = taught.offset = records[-1].offset + 1
+                self._metrics.judgements.inc(self._live.taught.apply(records))
                 self._live.guard.notify_all()
-            self._metrics.judgements.inc(applied)
 
     def finish(self) -> None:
         """Nothing is kept: the next start reads the judgements again."""

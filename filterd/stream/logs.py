@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from kafka import errors
 
 from filterd.errors import BadRecord, FilterdError
-from filterd.stream.cluster import describe
+from filterd.stream.causes import describe
 
 _SECONDS_BETWEEN_REPEATS = 10.0
 _logger = logging.getLogger("filterd")

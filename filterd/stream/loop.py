@@ -9,7 +9,8 @@ from typing import Protocol
 from kafka import errors
 
 from filterd.errors import FilterdError
-from filterd.stream.cluster import Cluster, Unreachable
+from filterd.stream.causes import Unreachable
+from filterd.stream.cluster import Cluster
 from filterd.stream.logs import cause, log
 from filterd.stream.metrics import Metrics
 from filterd.stream.settings import Settings

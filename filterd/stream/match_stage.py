@@ -11,15 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filterd.engine import Engine
-from filterd.errors import BadRecord
 from filterd.inputs.decoding import Decoder
 from filterd.records import Candidate, Delivery, Document
 from filterd.stream import wire
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 from filterd.stream.forwarding import Reporter, arrival, pack_candidates
 from filterd.stream.index import Indexer
 from filterd.stream.live import LiveModel
-from filterd.stream.logs import cause, log
+from filterd.stream.logs import log
 from filterd.stream.member import Member, Offsets
 from filterd.stream.metrics import Metrics
 from filterd.stream.names import Names
@@ -92,19 +92,16 @@ class MatchStage:
     def _decode(self, polled: Mapping[Partition, list[Record]]) -> _Batch:
         batch, decode = _Batch(), self._decoder.decode
         for partition, records in polled.items():
-            topic, number = partition
             documents, readable = [], []
             for record in records:
                 if record.value is None:
                     batch.tombstones += 1
                     continue
                 try:
-                    documents.append(
-                        decode(record.value, {"topic": topic, "partition": number, "offset": record.offset})
-                    )
+                    documents.append(decode(record.value, record.source))
                     readable.append(record)
                 except Exception as error:
-                    batch.rejections.append(_rejection(record, error))
+                    batch.rejections.append(Rejection.of(record, error))
             batch.documents += documents
             batch.records += readable
             batch.dates += self._reporter.date(partition, documents, readable)
@@ -160,17 +157,10 @@ def _match(engine: Engine, batch: _Batch, first: int, end: int) -> list[Candidat
         if end - first > 1:
             middle = (first + end) // 2
             return _match(engine, batch, first, middle) + _match(engine, batch, middle, end)
-        batch.rejections.append(_rejection(batch.records[first], error))
+        engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
+        batch.rejections.append(Rejection.of(batch.records[first], error))
         return []
     return [replace(found, position=found.position + first) for found in candidates] if first else candidates
-
-
-def _rejection(record: Record, error: Exception) -> Rejection:
-    if isinstance(error, BadRecord):
-        return Rejection.of(record, error)
-    place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-    log(logging.WARNING, "a document broke the engine", **place, cause=cause(error))
-    return Rejection.of(record, f"filterd failed on this document: {cause(error)}")
 
 
 def starting_offsets(cluster: Cluster, settings: Settings) -> Offsets:

@@ -7,13 +7,15 @@ from collections.abc import Callable, Collection, Mapping
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 from filterd.stream.logs import cause, log
 from filterd.stream.metrics import Metrics
 from filterd.stream.names import Names
 from filterd.stream.settings import Settings
 
-_POLL_MS = 500
+_LONGEST_WAIT_MS = 2000  # each empty fetch costs an idle replica about a millisecond
+_JOINING_WAIT_MS = 500
 _COMMIT_MS = 5000
 _SECONDS_BETWEEN_SURVEYS = 5.0
 _SECONDS_UNTIL_OUT_OF_TOUCH = 12.0
@@ -42,6 +44,7 @@ class Member:
         self._cluster, self._settings, self._metrics = cluster, settings, metrics
         self._stage, self._take_up = stage, take_up
         self._uncommitted: Offsets = {}
+        self._survey_interval = min(settings.idle, _SECONDS_BETWEEN_SURVEYS)
         self._surveyed_at = self._in_touch_at = -_SECONDS_UNTIL_OUT_OF_TOUCH
         self._consumer = cluster.consumer(
             group_id=Names(settings).group(stage),
@@ -50,6 +53,7 @@ class Member:
             session_timeout_ms=int(settings.session_timeout * 1000),
             heartbeat_interval_ms=int(min(settings.session_timeout / 5, 3) * 1000),
             metadata_max_age_ms=int(settings.session_timeout * 1000),
+            fetch_max_wait_ms=min(_LONGEST_WAIT_MS, int(settings.idle * 400)),
         )
         self._rebalance = _Rebalance(self._consumer, hand_over)
         self._consumer.subscribe(list(topics), listener=self._rebalance)
@@ -67,7 +71,7 @@ class Member:
     def poll(self, most: int) -> dict[Partition, list[Record]]:
         self._rebalance.polling = True
         try:
-            records = self._consumer.poll(_POLL_MS, most)
+            records = self._consumer.poll(self._wait_ms(), most)
         except errors.NoOffsetForPartitionError:
             records = {}  # the partitions are new, and are given their positions below
         except errors.OffsetOutOfRangeError as error:
@@ -99,8 +103,7 @@ class Member:
 
     def survey(self, now: bool = False) -> Offsets | None:
         """Every few seconds, ask the brokers for each owned partition's lag. Return None when they were not asked."""
-        interval = min(self._settings.idle, _SECONDS_BETWEEN_SURVEYS)
-        if self.joining or not (now or time.monotonic() - self._surveyed_at >= interval):
+        if self.joining or not (now or time.monotonic() - self._surveyed_at >= self._survey_interval):
             return None
         self._surveyed_at = time.monotonic()
         try:
@@ -122,6 +125,10 @@ class Member:
             self.note_progress()
         self.commit({})
         return lags
+
+    def _wait_ms(self) -> float:
+        until_survey = (self._surveyed_at + self._survey_interval - time.monotonic()) * 1000
+        return _JOINING_WAIT_MS if self.joining else min(max(until_survey, 10), _LONGEST_WAIT_MS)
 
     def _follow_rebalance(self, began_at: float) -> None:
         self.positions.clear()

@@ -11,11 +11,13 @@ import xxhash
 from msgspec import Struct
 from msgspec.structs import replace
 
+from filterd.errors import BadRecord
 from filterd.records import Match
 from filterd.routing.digests import Digest
 from filterd.stream import wire
-from filterd.stream.cluster import Cluster, Record
-from filterd.stream.logs import log
+from filterd.stream.cluster import Cluster
+from filterd.stream.fetched import Record
+from filterd.stream.logs import cause, log
 from filterd.stream.metrics import Metrics
 from filterd.stream.names import Names
 from filterd.stream.publisher import Outgoing, Publisher, Refusal
@@ -37,8 +39,9 @@ class Rejection(Struct):
     value: bytes  # shorter than `size` if it did not fit
 
     @classmethod
-    def of(cls, record: Record, reason: object) -> "Rejection":
+    def of(cls, record: Record, error: Exception) -> "Rejection":
         value = record.value or b""
+        reason = error if isinstance(error, BadRecord) else f"filterd failed on this record: {cause(error)}"
         return cls(str(reason)[:_LONGEST_REASON], record.topic, record.partition, record.offset, len(value), value)
 
 

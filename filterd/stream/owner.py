@@ -9,7 +9,7 @@ from collections import Counter, deque
 import msgspec
 from msgspec import Struct
 
-from filterd.errors import BadRecord
+from filterd.errors import BadRecord, FilterdError
 from filterd.records import Match
 from filterd.routing.digests import Digest
 from filterd.routing.router import Allowance, Router, Times
@@ -62,6 +62,8 @@ class Owner:
 
     def handle(self, offset: int, value: bytes | None, output: Output) -> None:
         """Add what follows from a record to `output`, or raise BadRecord. A record before `self.offset` is reread."""
+        if offset < self.read_up_to:
+            raise FilterdError(f"{self._names.candidates} has been cut short or created anew")
         is_reread = offset < self.offset
         self.offset, self.read_up_to = max(self.offset, offset + 1), offset + 1
         try:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from kafka import errors
 
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 
 _PATIENCE_SECONDS = 30
 

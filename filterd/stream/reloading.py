@@ -7,7 +7,8 @@ from pathlib import Path
 from kafka import errors
 
 from filterd.model.file import load_model
-from filterd.stream.cluster import Cluster, Unreachable
+from filterd.stream.causes import Unreachable
+from filterd.stream.cluster import Cluster
 from filterd.stream.live import LiveModel
 from filterd.stream.logs import cause, log
 from filterd.stream.metrics import Metrics

@@ -1,14 +1,15 @@
 """The route stage: candidates in, matches and digests out. Each profile has one owner, so its top k is global."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from kafka import TopicPartition
 
 from filterd.errors import BadRecord
 from filterd.records import Match
 from filterd.stream.checkpoints import CheckpointStore
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 from filterd.stream.member import Member, Offsets
 from filterd.stream.metrics import Metrics
 from filterd.stream.names import Names
@@ -18,6 +19,7 @@ from filterd.stream.settings import Settings
 from filterd.stream.topics import route_partition_count
 
 _RECORDS_AT_ONCE = 500
+_BYTES_AT_ONCE = 400_000  # so that a backlog's matches are still in the CPU's cache when they are encoded
 _SECONDS_TO_DRAIN = 5.0
 _SECONDS_BETWEEN_QUIET_CHECKPOINTS = 60.0
 _CHECKPOINT_BYTES_PER_SECOND = 200_000  # a large state is stored less often
@@ -29,7 +31,8 @@ class RouteStage:
         self._names = Names(settings)
         self._shards = route_partition_count(cluster)
         self._outlet = Outlet(cluster, metrics)
-        self._store = CheckpointStore(cluster, self._outlet.publisher, self._names.checkpoints)
+        source = str(cluster.ask("describe_topics", [self._names.candidates])[0].get("topic_id"))
+        self._store = CheckpointStore(cluster, self._outlet.publisher, self._names.checkpoints, source)
         self._owners: dict[int, Owner] = {}
         self._saved: dict[int, int] = {}  # each shard's offset in its last checkpoint
         self._saved_at = time.monotonic()
@@ -42,8 +45,8 @@ class RouteStage:
         return self._member.ready
 
     def step(self) -> None:
-        if polled := self._member.poll(_RECORDS_AT_ONCE):
-            self._process(polled)
+        for records in _portions(self._member.poll(_RECORDS_AT_ONCE)):
+            self._process(records)
         self._member.survey()
         has_news = any(owner.has_news for owner in self._owners.values())
         interval = self._interval if has_news else max(self._interval, _SECONDS_BETWEEN_QUIET_CHECKPOINTS)
@@ -61,17 +64,15 @@ class RouteStage:
             self.step()
         self._member.commit(self._checkpoint())
 
-    def _process(self, polled: Mapping[Partition, list[Record]]) -> None:
+    def _process(self, records: list[Record]) -> None:
         """If publishing fails, the owners are ahead of it. They are then thrown away, and never reach a checkpoint."""
         output, rejections = Output(), []
         with self._metrics.timing("route"):
-            for partition, records in polled.items():
-                owner = self._owners[partition.partition]
-                for record in records:
-                    try:
-                        owner.handle(record.offset, record.value, output)
-                    except BadRecord as error:
-                        rejections.append(Rejection.of(record, error))
+            for record in records:
+                try:
+                    self._owners[record.partition].handle(record.offset, record.value, output)
+                except BadRecord as error:
+                    rejections.append(Rejection.of(record, error))
         with self._metrics.timing("publish"):
             refused = {result.id for result in self._outlet.deliver(output.results)}
             self._outlet.reject("internal", rejections)
@@ -118,3 +119,16 @@ class RouteStage:
             self._owners[shard] = owner
         self._metrics.open_windows.set(sum(len(owner.windows.open) for owner in self._owners.values()))
         return offsets
+
+
+def _portions(polled: Mapping[Partition, list[Record]]) -> Iterator[list[Record]]:
+    portion, size = [], 0
+    for records in polled.values():
+        for record in records:
+            portion.append(record)
+            size += len(record.value or b"")
+            if size >= _BYTES_AT_ONCE:
+                yield portion
+                portion, size = [], 0
+    if portion:
+        yield portion

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from operator import itemgetter
 from typing import Any
 
 from kafka import errors
@@ -22,7 +23,14 @@ def require_topics(
     cluster: Cluster, topics: Collection[str], operation: str, longest_window: float = 0
 ) -> dict[str, int]:
     """Return the topics' partition counts, once they exist and permit the operation, READ or WRITE."""
-    counts: dict[str, int] = {}
+    return {topic: len(own) for topic, own in require_leaders(cluster, topics, operation, longest_window).items()}
+
+
+def require_leaders(
+    cluster: Cluster, topics: Collection[str], operation: str, longest_window: float = 0
+) -> dict[str, list[int]]:
+    """As `require_topics`, but return the broker that leads each partition, or -1."""
+    leaders: dict[str, list[int]] = {}
     wanted = list(dict.fromkeys(topics))
     for first in range(0, len(wanted), _TOPICS_PER_REQUEST):
         some = wanted[first : first + _TOPICS_PER_REQUEST]
@@ -35,13 +43,13 @@ def require_topics(
                 raise errors.LeaderNotAvailableError(missing[0])
             time.sleep(0.05)
             found |= _describe(cluster, missing, operation)
-        counts |= found
-    return counts
+        leaders |= found
+    return leaders
 
 
-def _describe(cluster: Cluster, topics: list[str], operation: str) -> dict[str, int]:
-    counts = {}
-    for topic in cluster.ask(cluster.admin.describe_topics, topics):
+def _describe(cluster: Cluster, topics: list[str], operation: str) -> dict[str, list[int]]:
+    leaders = {}
+    for topic in cluster.ask("describe_topics", topics):
         name, error = topic["name"], errors.for_code(topic["error_code"])
         if error is errors.UnknownTopicOrPartitionError:
             continue
@@ -50,8 +58,8 @@ def _describe(cluster: Cluster, topics: list[str], operation: str) -> dict[str, 
         permitted = topic.get("authorized_operations") or [operation]  # an old broker does not say
         if error is errors.TopicAuthorizationFailedError or operation not in permitted:
             raise TopicError(f"no permission to {operation.lower()} the topic {name}")
-        counts[name] = len(topic["partitions"])
-    return counts
+        leaders[name] = [part["leader_id"] for part in sorted(topic["partitions"], key=itemgetter("partition_index"))]
+    return leaders
 
 
 def _create(cluster: Cluster, topics: list[str], longest_window: float) -> None:
@@ -61,7 +69,7 @@ def _create(cluster: Cluster, topics: list[str], longest_window: float) -> None:
     if not cluster.settings.create_topics:
         raise TopicError(f"the topic {topics[0]} does not exist, and create_topics is off")
     layouts = {topic: _layout(cluster, topic, longest_window) for topic in topics}
-    for answer in cluster.admin.create_topics(layouts, raise_errors=False)["topics"]:
+    for answer in cluster.ask("create_topics", layouts, raise_errors=False)["topics"]:
         error = errors.for_code(answer["error_code"])
         if issubclass(error, errors.AuthorizationError):
             raise TopicError(f"the topic {answer['name']} does not exist, and there is no permission to create it")

@@ -87,7 +87,8 @@ class Broker:
         self.log = self.folder / "broker.log"
         self.process = None
         self._properties = properties or {}
-        self._format_options = format_options
+        self._format_options = ["--standalone", *format_options]
+        self._cluster = base64.urlsafe_b64encode(b"filterd" + uuid.uuid4().bytes[:9]).decode().rstrip("=")
         self._java_options = ["-XX:TieredStopAtLevel=1"] if quick_start else []
 
     def __enter__(self):
@@ -117,6 +118,15 @@ class Broker:
             self.process.kill()
             self.process.wait()
 
+    def companion(self, folder):
+        """Return a second broker of the same cluster, not yet started."""
+        own = f"PLAINTEXT://127.0.0.1:{(port := free_port())}"
+        properties = {"process.roles": "broker", "node.id": 2, "listeners": own, "advertised.listeners": own}
+        properties["controller.quorum.bootstrap.servers"] = f"127.0.0.1:{self.ports['CONTROLLER']}"
+        other = Broker(folder, port, properties=properties)
+        other._cluster, other._format_options = self._cluster, ["--no-initial-controllers"]
+        return other
+
     def _format(self, run_java, config):
         listeners = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
         properties = {
@@ -143,8 +153,7 @@ class Broker:
             "log.index.size.max.bytes": 1 << 20,
         } | self._properties
         config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
-        cluster = base64.urlsafe_b64encode(b"filterd" + uuid.uuid4().bytes[:9]).decode().rstrip("=")
-        command = ["kafka.tools.StorageTool", "format", "--standalone", "-t", cluster, "-c", config]
+        command = ["kafka.tools.StorageTool", "format", "-t", self._cluster, "-c", config]
         done = subprocess.run([*run_java, *command, *self._format_options], capture_output=True, text=True)
         if done.returncode:
             raise Unavailable(f"Kafka could not format {self.folder}:\n{(done.stdout + done.stderr)[-2000:]}")

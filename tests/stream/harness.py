@@ -10,13 +10,16 @@ import urllib.error
 import urllib.request
 import uuid
 import zlib
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from kafka import KafkaProducer
+from kafka.admin import ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
-from filterd.stream.cluster import Cluster
+from filterd.stream.cluster import MAX_RECORD_BYTES, Cluster
 from filterd.stream.reader import RangeReader
 from filterd.stream.settings import Settings
 from filterd.stream.topics import require_topics
@@ -80,6 +83,10 @@ class Replica:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
+        except OSError:
+            time.sleep(1)
+            self._alive()  # its log says more than the socket does
+            raise
 
     def samples(self):
         families = text_string_to_metric_families(self.get("/metrics")[1])
@@ -114,7 +121,7 @@ class Deployment:
         self.model, self.folder = model, Path(folder)
         self.prefix = f"t{uuid.uuid4().hex[:8]}"
         self.settings = {"brokers": address, "prefix": self.prefix, "listen": "127.0.0.1:0", **settings}
-        self.replicas = []
+        self.replicas, self._producers = [], ExitStack()
         layout = {name: settings[name] for name in ("partitions", "route_partitions") if name in settings}
         self.cluster = Cluster(Settings(brokers=(address,), prefix=self.prefix, connect_timeout=60, **layout))
 
@@ -124,6 +131,7 @@ class Deployment:
     def __exit__(self, *_):
         for replica in self.replicas:
             replica.kill()
+        self._producers.close()
         self.cluster.__exit__()
 
     def environment(self, **settings):
@@ -162,13 +170,14 @@ class Deployment:
         return require_topics(self.cluster, [self.topic(name)], "WRITE")[self.topic(name)]
 
     def configure(self, name, configs):
-        from kafka.admin import ConfigResource
-
         self.cluster.admin.alter_configs([ConfigResource("TOPIC", self.topic(name), configs)], raise_on_unknown=False)
 
     @cached_property
     def producer(self):
-        return self.cluster.producer()
+        options = {"batch_size": 256 << 10, "linger_ms": 100, "max_request_size": MAX_RECORD_BYTES}
+        brokers = list(self.cluster.settings.brokers)
+        producer = KafkaProducer(bootstrap_servers=brokers, reconnect_backoff_max_ms=500, **options)
+        return self._producers.enter_context(producer)
 
     def send(self, records, topic="documents", producer=None, **options):
         """Send mappings as JSON, and bytes or None as they are. Return where each went."""

@@ -46,6 +46,22 @@ def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, stre
         eventually(lambda replica=replica: replica.metric("filterd_consumer_lag") == 0, "every partition to advance")
 
 
+def test_writes_follow_a_partition_to_its_new_leader(deploy, broker, wire_model, stream, tmp_path_factory):
+    hours, expected = stream
+    site = deploy(wire_model, replication=2)
+    site.cluster.committed("any")  # so that the offsets, which have no replica, are on the broker that stays
+    with broker.companion(tmp_path_factory.mktemp("companion")):
+        replica = site.start().wait_ready()
+        (candidates,) = site.cluster.ask("describe_topics", [site.topic("internal.candidates")])
+        assert {partition["leader_id"] for partition in candidates["partitions"]} == {1, 2}
+        site.send([story for hour in hours[:10] for story in hour])
+        site.await_records("matches", 100)
+        site.send([story for hour in hours[10:20] for story in hour])
+    site.send([story for hour in hours[20:] for story in hour])
+    site.await_results(expected)
+    assert replica.metric("filterd_restarts_total") == 0
+
+
 def test_a_bad_record_is_rejected_with_its_reason_place_and_bytes(deploy, tmp_path):
     site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
     replica = site.start().wait_ready()
@@ -106,6 +122,18 @@ def test_records_that_expired_unread_are_counted(deploy, tmp_path):
     replica = site.start()
     assert {match["doc_id"] for match in site.await_records("matches", 3)} == {"s7", "s8", "s9"}
     assert replica.metric("filterd_expired_records_total", stage="match") == 7
+
+
+def test_deleted_topics_are_created_anew_as_configured(deploy, tmp_path):
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    site.start()
+    site.send([story("before")])
+    site.await_records("digests", 1)
+    site.cluster.admin.delete_topics([site.topic("internal.candidates"), site.topic("matches")])
+    eventually(lambda: not site.partitions("matches"), "the deletion")
+    site.send([story("after")])
+    assert [match["doc_id"] for match in site.await_records("matches", 1)] == ["after"]
+    assert len(site.partitions("internal.candidates")) == len(site.partitions("internal.checkpoints"))
 
 
 def test_with_the_broker_down_a_replica_is_healthy_but_not_ready_and_still_stops(deploy, broker, tmp_path):

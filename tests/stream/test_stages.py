@@ -1,6 +1,7 @@
 """Faults that cannot be inflicted from outside, with the stages run in this process."""
 
 import os
+import threading
 
 import pytest
 from kafka.record import default_records
@@ -9,14 +10,18 @@ from filterd.engine import Engine
 from filterd.model.file import load_model
 from filterd.records import Delivery
 from filterd.routing.windows import Entry, Window
+from filterd.stream.causes import Unreachable
 from filterd.stream.checkpoints import CheckpointStore
+from filterd.stream.cluster import Cluster
 from filterd.stream.live import LiveModel
 from filterd.stream.loop import Loop
 from filterd.stream.match_stage import MatchStage
 from filterd.stream.metrics import Metrics
 from filterd.stream.owner import Checkpoint
 from filterd.stream.publisher import Publisher
+from filterd.stream.settings import Settings
 from tests.stream import wire_service
+from tests.stream.broker import free_port
 from tests.stream.harness import eventually
 from tests.stream.wire_service import story
 
@@ -57,6 +62,14 @@ def test_the_match_stage_outlives_a_codec_error_and_a_document_that_breaks_the_e
     assert "IndexError" in rejection["reason"] and "secret" not in rejection["reason"]
 
 
+def test_failing_to_connect_leaves_no_thread_behind():
+    before = threading.active_count()
+    for _ in range(3):
+        with pytest.raises(Unreachable):
+            Cluster(Settings(brokers=(f"127.0.0.1:{free_port()}",), connect_timeout=0.1))
+    assert threading.active_count() <= before
+
+
 def test_the_furthest_whole_checkpoint_is_loaded_and_the_others_are_deleted(deploy):
     def checkpoint(offset):
         entries = [Entry(-0.5, 0.0, "d", os.urandom(400_000), "", {}, {}) for _ in range(3)]
@@ -65,9 +78,9 @@ def test_the_furthest_whole_checkpoint_is_loaded_and_the_others_are_deleted(depl
     site = deploy(None)
     site.create("internal.checkpoints")
     publisher = Publisher(site.cluster)
-    owner, stale, heir = (
-        CheckpointStore(site.cluster, publisher, site.topic("internal.checkpoints")) for _ in range(3)
-    )
+    topic = site.topic("internal.checkpoints")
+    owner, stale, heir = (CheckpointStore(site.cluster, publisher, topic, "now") for _ in range(3))
+    CheckpointStore(site.cluster, publisher, topic, "deleted").save({0: Checkpoint(50, 0)})
     owner.save({0: checkpoint(10)})
     owner.save({0: (good := checkpoint(20))})
     stale.save({0: checkpoint(15)})

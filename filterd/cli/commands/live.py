@@ -65,7 +65,7 @@ def tail(
             pass
 
 
-def _show(value: bytes, place: str, as_text: bool) -> None:
+def _show(value: bytes | None, place: str, as_text: bool) -> None:
     import msgspec
 
     from filterd.stream import wire

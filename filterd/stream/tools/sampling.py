@@ -27,10 +27,9 @@ def sample(cluster: Cluster, size: int, on_reject: Callable[[str], None]) -> Ite
         for first, end in runs:
             stretch = max(first + shift, beginnings[partition]), min(end + shift, ends[partition])
             for record in reader.read(partition, *stretch):
-                source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
                 try:
                     if record.value is not None:
-                        yield decoder.decode(record.value, source)
+                        yield decoder.decode(record.value, record.source)
                 except BadRecord as error:
                     on_reject(f"{record.topic}:{record.partition}:{record.offset}: {error}")
 

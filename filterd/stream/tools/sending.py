@@ -57,12 +57,13 @@ def send_feedback(
     count = require_topics(cluster, [names.feedback], "WRITE")[names.feedback]
     partition = TopicPartition(names.feedback, xxh32_intdigest(profile.encode()) % count)
     rejected_before = cluster.ends(cluster.partitions([names.rejected])) if wait else {}
-    producer, futures = cluster.producer(), []
+    records = []
     for doc_id, document in documents.items():
         carried = {"document": to_mapping(document)} if document else {}
         value = encode({"profile": profile, "doc_id": doc_id, "relevant": relevant, **carried})
-        futures.append(producer.send(names.feedback, value, partition=partition.partition))
-    offsets = {future.get().offset for future in futures}
+        records.append(Outgoing(names.feedback, partition.partition, None, value))
+    Publisher(cluster).publish(records)
+    offsets = {record.offset for record in records}
 
     deadline = time.monotonic() + wait
     while not wait or cluster.committed(names.group("learn")).get(partition, -1) <= max(offsets):

@@ -7,7 +7,8 @@ from typing import Any
 from kafka import errors
 
 from filterd.errors import FilterdError
-from filterd.stream.cluster import Cluster, Partition, Record
+from filterd.stream.cluster import Cluster, Partition
+from filterd.stream.fetched import Record
 from filterd.stream.names import Names
 from filterd.stream.settings import read_topic
 
