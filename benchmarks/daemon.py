@@ -79,20 +79,21 @@ def work_off(site, replica, values):
         producer.init_transactions()
         producer.begin_transaction()
         load(site, values, producer)
-        before = site.cluster.committed(site.topic("match"))
+        goal = _committed(site, "match") + len(values)
         cpu, began = cpu_seconds(replica), time.perf_counter()
         producer.commit_transaction()
-    # The brokers are asked, not /metrics, whose cost would count against the daemon.
-    eventually(lambda: sum(_committed(site)) - sum(before.values()) >= len(values), "the match stage", 3600)
-    delivered, ended = -1, time.perf_counter()
-    while delivered < (delivered := site.count("matches")):
-        ended = time.perf_counter()
-        time.sleep(0.25)
+    # The broker is asked, and not /metrics, whose cost would count against the daemon.
+    eventually(lambda: _committed(site, "match") >= goal, "the match stage", 3600)
+    forwarded, delivered = site.count("internal.candidates"), -1
+    while delivered < 0 or _committed(site, "route") < forwarded:
+        if delivered < (delivered := site.count("matches")):
+            ended = time.perf_counter()
+        time.sleep(0.1)
     return cpu_seconds(replica) - cpu, ended - began
 
 
-def _committed(site):
-    return site.cluster.committed(site.topic("match")).values()
+def _committed(site, stage):
+    return sum(site.cluster.committed(site.topic(stage)).values())
 
 
 def peer_cpu_seconds(site, peer, starts, count):

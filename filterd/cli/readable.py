@@ -2,31 +2,35 @@
 
 from typing import Any
 
+_LONGEST_TITLE = 200
+
 
 def as_text(record: dict[str, Any]) -> str | None:
-    """Word a match, a digest or a rejection for a person. Return None for any other record."""
+    """Word a match, a digest or a rejection. Return None for any other record."""
+    word = _digest if "results" in record else _rejection if "reason" in record else _match
     try:
-        if "results" in record:
-            head = f"digest  {record['profile']}  {record['window_start']} to {record['window_end']}"
-            lines = [f"  {result['rank']:>3}. {_summary(result)}" for result in record["results"]]
-            return "\n".join([f"{head}  {record['total']} matched", *lines])
-        if "reason" in record:
-            return _one_line(
-                f"rejected  {record['topic']}:{record['partition']}:{record['offset']}  {record['reason']}"
-            )
-        why = record["why"]
-        evidence = ", ".join([*why["phrases"], *why["terms"]]) or why.get("rule") or ""
-        notes = [f"why: {evidence}"] + [
-            f"duplicate of {record['duplicate_of']}" for key in record if key == "duplicate_of"
-        ]
-        return f"match   {_one_line(record['profile'])}  {_summary(record)}\n        {_one_line('; '.join(notes))}"
-    except (KeyError, TypeError, ValueError):
+        return "\n".join(line.replace("\n", " ") for line in word(record))
+    except (KeyError, TypeError, ValueError, AttributeError):
         return None
 
 
+def _match(match: dict[str, Any]) -> list[str]:
+    why = match["why"]
+    evidence = ", ".join(dict.fromkeys([*why["phrases"], *why["terms"]])) or why.get("rule") or ""
+    duplicate = f"; duplicate of {match['duplicate_of']}" if "duplicate_of" in match else ""
+    return [f"match   {match['profile']}  {_summary(match)}", f"        why: {evidence}{duplicate}"]
+
+
+def _digest(digest: dict[str, Any]) -> list[str]:
+    window = f"{digest['window_start']} to {digest['window_end']}" if digest["window_start"] else "undated"
+    results = [f"  {result['rank']:>3}. {_summary(result)}" for result in digest["results"]]
+    return [f"digest  {digest['profile']}  {window}  {digest['total']} matched", *results]
+
+
+def _rejection(rejection: dict[str, Any]) -> list[str]:
+    place = ":".join(str(rejection[key]) for key in ("topic", "partition", "offset") if rejection[key] is not None)
+    return [f"rejected  {place}  {rejection['reason']}"]
+
+
 def _summary(result: dict[str, Any]) -> str:
-    return _one_line(f"{result['score']:.2f}  [{result['doc_id']}]  {result['title'][:200]}")
-
-
-def _one_line(text: str) -> str:
-    return text.replace("\n", " ")
+    return f"{result['score']:.2f}  [{result['doc_id']}]  {result['title'][:_LONGEST_TITLE]}"

@@ -148,19 +148,18 @@ class MatchStage:
 
 
 def _match(engine: Engine, batch: _Batch, first: int, end: int) -> list[Candidate]:
-    """If the engine fails, narrow the failure down to its documents and reject just those."""
-    try:
-        candidates = engine.match(batch.documents[first:end]) if first < end else []
-    except MemoryError:
-        raise
-    except Exception as error:
-        if end - first > 1:
-            middle = (first + end) // 2
-            return _match(engine, batch, first, middle) + _match(engine, batch, middle, end)
-        engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
-        batch.rejections.append(Rejection.of(batch.records[first], error))
-        return []
-    return [replace(found, position=found.position + first) for found in candidates] if first else candidates
+    """Halve a batch that is too large for the engine, or that breaks it, until just the documents at fault are left."""
+    if end - first <= engine.batch_size:
+        try:
+            candidates = engine.match(batch.documents[first:end]) if first < end else []
+            return [replace(found, position=found.position + first) for found in candidates] if first else candidates
+        except Exception as error:
+            if end - first == 1:
+                engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
+                batch.rejections.append(Rejection.of(batch.records[first], error))
+                return []
+    middle = (first + end) // 2
+    return _match(engine, batch, first, middle) + _match(engine, batch, middle, end)
 
 
 def starting_offsets(cluster: Cluster, settings: Settings) -> Offsets:

@@ -68,12 +68,12 @@ def tail(
 def _show(value: bytes | None, place: str, as_text: bool) -> None:
     import msgspec
 
+    from filterd.cli import readable
     from filterd.stream import wire
-    from filterd.stream.tools import tailing
 
     try:
         record = wire.decode_public(value)
-        line = (as_text and tailing.as_text(record)) or msgspec.json.encode(record).decode()
+        line = (as_text and readable.as_text(record)) or msgspec.json.encode(record).decode()
     except (BadRecord, TypeError) as error:
         say(f"skipped {place}: {error}")
         return
