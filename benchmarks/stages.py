@@ -7,9 +7,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.timing import ROUNDS, lines_in, replay_file
-from filterd import api, engine
+from filterd import api
 from filterd.inputs.chunks import JsonLines
 from filterd.matching import batch
+from filterd.matching.candidates import CandidateWriter
 from filterd.matching.scorer import Scorer
 from filterd.routing.local import LocalRouter
 
@@ -19,7 +20,7 @@ STAGES = {
     "count terms": (batch, "vectorise"),
     "score": (Scorer, "score"),
     "explain": (Scorer, "explain"),
-    "build matches": (engine.Engine, "_candidates"),
+    "build matches": (CandidateWriter, "candidates"),
     "route": (LocalRouter, "route"),
 }
 

@@ -41,6 +41,5 @@ def compare(runs: dict[str, Callable[[], int | None]], documents: int) -> None:
     for name, times in seconds.items():
         each = statistics.median(times) / documents
         found = "" if matches[name] is None else f", {matches[name] / documents:.2f} matches a document"
-        print(
-            f"  {name:<24}{each * 1e6:8.1f} µs, {1 / each:9,.0f} a CPU second, {each * documents / own:5.2f} times{found}"
-        )
+        ratio = each * documents / own
+        print(f"  {name:<24}{each * 1e6:8.1f} µs, {1 / each:9,.0f} a CPU second, {ratio:5.2f} times{found}")

@@ -6,22 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
-from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
 from filterd.errors import BadRecord, FilterdError
 from filterd.kernel import Array
 from filterd.matching.batch import Batch
+from filterd.matching.candidates import SCORE_DIGITS, CandidateWriter
 from filterd.matching.matcher import Hits, Matcher
 from filterd.model.file import versioned
 from filterd.model.judgements import Judgements
 from filterd.model.schema import Model, TrainedProfile
-from filterd.records import Candidate, Document, Judgement, Match
-from filterd.routing.duplicates import sketches
+from filterd.records import Candidate, Document, Judgement
 
 if TYPE_CHECKING:
     from filterd.learning.feedback import Learner
 
-SCORE_DIGITS = 6
+_PAIRS_A_BATCH = 400_000  # of a document and a profile, so that a batch's matches stay in the CPU's cache
 
 
 class Engine:
@@ -33,10 +32,11 @@ class Engine:
     def __init__(self, model: Model, passed_meta: Sequence[str] = ("url",)) -> None:
         self.model = model
         self.deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
-        self._names = np.array(list(self.deliveries), object)
         self._places = {name: place for place, name in enumerate(self.deliveries)}
-        self._passed_meta = tuple(passed_meta)
+        self._writer = CandidateWriter(list(self.deliveries), model.version, passed_meta)
         self._matcher = Matcher(model.profiles)
+        learned = sum(profile.scoring is not None for profile in model.profiles)
+        self.batch_size = max(8, _PAIRS_A_BATCH // (learned + 100))
         self._judgements: dict[str, Judgements] = {}
         self._stale: set[str] = set()
         for name, judgements in model.judgements.items():
@@ -44,9 +44,9 @@ class Engine:
                 self.judge(name, judgement.document, judgement.relevant)
 
     def match(self, documents: Sequence[Document]) -> list[Candidate]:
-        """Return the matches of each document that has any. A few hundred documents a call is fastest."""
+        """Return the matches of each document that has any. Up to `batch_size` documents a call is fastest."""
         batch = self.batch(documents)
-        return self._candidates(batch, self._matcher.match(batch))
+        return self._writer.candidates(batch, self._matcher.match(batch))
 
     def rank(self, documents: Sequence[Document], lowest_scores: Array) -> Hits:
         """Return the pairs of a document and a profile that reach `lowest_scores`, given in the model's order."""
@@ -55,7 +55,7 @@ class Engine:
     def scores(self, documents: Sequence[Document], profile: str) -> Array:
         """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
         place = self._place_of(profile)
-        lowest_scores = np.full(len(self._names), np.inf)
+        lowest_scores = np.full(len(self._places), np.inf)
         lowest_scores[place] = 0
         hits = self.rank(documents, lowest_scores)
         scores = np.zeros(len(documents))
@@ -131,30 +131,6 @@ class Engine:
 
     def _place_of(self, profile: str) -> int:
         if profile not in self._places:
-            some = ", ".join(self._names[:10]) + (", ..." if len(self._names) > 10 else "")
+            some = ", ".join(list(self._places)[:10]) + (", ..." if len(self._places) > 10 else "")
             raise FilterdError(f"the model has no profile {profile!r}; it has {some}")
         return self._places[profile]
-
-    def _candidates(self, batch: Batch, hits: Hits) -> list[Candidate]:
-        positions, counts = np.unique(hits.documents, return_counts=True)
-        content, offsets = batch.tokens.buffer.data, batch.tokens.offsets[::2].tolist()
-        rows = zip(
-            self._names[hits.profiles].tolist(), hits.scores.round(SCORE_DIGITS).tolist(), hits.whys, strict=True
-        )
-        version, passed_meta = self.model.version, self._passed_meta
-        candidates = []
-        for position, count, sketch in zip(
-            positions.tolist(), counts.tolist(), sketches(batch.tokens, positions), strict=True
-        ):
-            document = batch.documents[position]
-            doc_id, title, timestamp, source = document.id, document.title, document.timestamp, document.source
-            text_digest = xxh3_128_digest(content[offsets[position] : offsets[position + 1]])
-            fingerprint = xxh3_128_digest(text_digest + doc_id.encode())
-            meta = {key: document.meta[key] for key in passed_meta if key in document.meta} if document.meta else {}
-            matches = []
-            for _ in range(count):
-                name, score, why = next(rows)
-                match_id = xxh3_128_hexdigest(fingerprint + name.encode())
-                matches.append(Match(match_id, name, doc_id, score, timestamp, title, why, version, source, meta))
-            candidates.append(Candidate(position, fingerprint, sketch, matches))
-        return candidates

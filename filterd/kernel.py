@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -45,3 +47,17 @@ def lean_kernel(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """Compile a small step of an inner loop into the kernels that call it."""
     return cast(_Function, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Ask for the cache line of a flat array's element, without waiting for it. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(call, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache level, as data
+
+    return numba.types.void(array, numba.types.int64), generate

@@ -23,14 +23,17 @@ def replay(
     router = LocalRouter(engine.deliveries, digests)
     if feedback is not None:
         feedback = _by_profile(engine, feedback)
-        batches = ([document] for batch in batches for document in batch)
-    for batch in batches:
+    for batch in _cut(batches, engine.batch_size if feedback is None else 1):
         matches, closed = router.route([document.timestamp for document in batch], engine.match(batch))
         if feedback is not None:
             for match in matches:
                 _teach(engine, match, batch[0], feedback[match.profile])
         yield matches, closed
     yield [], router.finish()
+
+
+def _cut(batches: Iterable[Sequence[Document]], size: int) -> Iterator[Sequence[Document]]:
+    return (batch[start : start + size] for batch in batches for start in range(0, len(batch), size))
 
 
 def _teach(engine: Engine, match: Match, document: Document, grades: Mapping[str, int]) -> None:

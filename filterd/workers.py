@@ -27,7 +27,7 @@ _ROUTED = {"profile": str, "doc_id": str, "score": float}
 _Match = msgspec.defstruct(
     "_Match",
     [(name, _ROUTED.get(name, msgspec.Raw)) for name in Match.__struct_fields__ if name != "duplicate_of"]
-    + [("duplicate_of", str | None, None)],  # type: ignore[list-item]
+    + [("duplicate_of", str | None, None)],
     gc=False,
     omit_defaults=True,
 )

@@ -16,13 +16,13 @@ from filterd.learning.evidence import strongest
 from filterd.learning.phrase_profile import learn_phrases
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of
 from filterd.matching.batch import Batch
-from filterd.matching.probability import BEND, KNEE
+from filterd.matching.probability import BEND, KNEE, probability_of
 from filterd.matching.scorer import Scorer
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.records import Judgement
 
 _NEW_TERMS = 2000
-_SCORE_VARIANCE = 10.0  # of the error in a typical document's margin, before any judgement
+_SCORE_VARIANCE = 80.0  # of the error in a typical document's margin, before any judgement
 _BIAS_VARIANCE = 0.25
 _PASSES = 8
 
@@ -38,7 +38,9 @@ def corrected(
     old_terms = np.frombuffer(trained.terms, "<u8")
     vocabulary = matrix.vocabulary_of(np.concatenate((old_terms, batch.vectors.terms)))
     rows = matrix.project(batch.vectors, np.arange(len(judgements)), vocabulary, trained.pivot)
-    variances = background.rarities(vocabulary.terms) ** 2
+    # A term is likelier to be at fault if the documents that have it were misjudged the same way.
+    errors = matrix.column_sums(rows, weights * (relevant - probability_of(margins)), len(vocabulary.terms), True)
+    variances = background.rarities(vocabulary.terms) ** 2 * (1 + errors**2 / (1 + vocabulary.counts)) ** 2
     variances *= _SCORE_VARIANCE / (matrix.times(matrix.squared(rows), variances).mean() or 1.0)
     changes, bias_change = _most_probable_changes(
         rows, margins, relevant, weights * (batch.vectors.masses > 0), variances

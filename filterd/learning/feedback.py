@@ -9,14 +9,16 @@ from filterd.kernel import Array
 from filterd.learning.background import Background
 from filterd.learning.correction import corrected
 from filterd.learning.evidence import Evidence
+from filterd.learning.exceptions import with_exceptions
 from filterd.learning.few_examples import learn_from_examples
 from filterd.model.schema import Model, TrainedProfile
 from filterd.records import Judgement
 
-LEARNED_BYTES = 1_000_000
+LEARNED_BYTES = 750_000
 """Of judged text, newest first. It bounds the time that a judgement takes."""
 
 _FORGOTTEN = 0.01  # a judgement that has faded to this weight is left out
+_FRESH = 0.5  # one that has faded further is no longer made an exception for
 
 
 class Learner:
@@ -34,16 +36,20 @@ class Learner:
         judgements = [one for one, weight in zip(judgements, weights, strict=True) if weight > _FORGOTTEN]
         weights = weights[weights > _FORGOTTEN]
         if deployed.fully_judged:
-            return replace(deployed, scoring=corrected(deployed, judgements, weights, self._background))
+            scoring = corrected(deployed, judgements, weights, self._background)
+        else:
+            scoring = learn_from_examples(self._evidence(deployed, judgements), judgements, weights, self._background)
+        fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > _FRESH]
+        return replace(deployed, scoring=with_exceptions(replace(deployed, scoring=scoring), fresh, self._background))
 
+    def _evidence(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> Evidence:
         # A judgement of one of the profile's own examples overrules the example.
         judged = {(one.document.title, one.document.text) for one in judgements}
         examples, counterexamples = (
             [own for own in map(self._documents.__getitem__, places) if (own.title, own.text) not in judged]
             for places in (deployed.examples, deployed.counterexamples)
         )
-        evidence = Evidence(deployed.settings, examples, counterexamples)
-        return replace(deployed, scoring=learn_from_examples(evidence, judgements, weights, self._background))
+        return Evidence(deployed.settings, examples, counterexamples)
 
 
 def _faded_weights(judgements: Sequence[Judgement], half_life: float | None) -> Array:

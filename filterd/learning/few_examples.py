@@ -23,7 +23,8 @@ from filterd.signals.vectors import vectorise
 from filterd.text.tokens import tokenise
 
 MARGIN_AT_BAR = float(margin_of(np.array(UTILITY_THRESHOLD)))
-PHRASE_WEIGHT = 1.0
+KEYPHRASE_WEIGHT = 1.0
+MINED_PHRASE_WEIGHT = 0.3  # the terms' adjacent pairs already know most of what mined phrases do
 
 _PRIOR_SPREAD = np.array([1.7, 0.7])  # of the margin at the bar, and of its slope
 _FIRST_CURIOSITY, _CURIOSITY = 0.4, 0.65  # the threshold's discount before and after a delivery is confirmed
@@ -61,7 +62,7 @@ def learn_from_examples(
         key_pairs=key_pairs,
         prototypes=prototypes_of(examples[-PROTOTYPES:], background.batch.weibull),
         bias=bias,
-        phrase_weight=PHRASE_WEIGHT if key_pairs else 0.0,
+        phrase_weight=max((MINED_PHRASE_WEIGHT if one.support else KEYPHRASE_WEIGHT for one in phrases), default=0.0),
         threshold=curious_threshold(draft) if aim.measure == "utility" else threshold_for(aim, chances),
     )
 
@@ -90,11 +91,14 @@ def draft_ranker(
     if not len(ranker.terms):
         return None
     examples = known.relevant & (places > 0) & (known.relevant.sum() > 1)
-    # Examples were picked for being relevant, whatever they score, so they say nothing of a score's precision.
-    judged = places >= len(given)
     clues = clues_of(ranker, ranker.known_scores[examples], known.weights[examples], bool(evidence.settings.keywords))
+    # Examples were picked for being relevant, whatever they score, so alone they say nothing of a score's precision.
+    # They count as far as counterexamples balance them.
+    balance = min(1, len(evidence.counterexamples) / max(1, len(evidence.examples)))
+    votes = known.weights * np.where(places >= len(given), 1, balance * examples)
+    voters = votes > 0
     return Draft(
-        ranker, PIVOT * typical_mass, clues, ranker.known_scores[judged], known.relevant[judged], known.weights[judged]
+        ranker, PIVOT * typical_mass, clues, ranker.known_scores[voters], known.relevant[voters], votes[voters]
     )
 
 

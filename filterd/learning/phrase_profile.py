@@ -21,7 +21,7 @@ from filterd.text.tokens import WORD, Tokens, tokenise, tokenise_texts
 MINED_PHRASES = 12
 
 _MINED_EXAMPLES = 100
-_LEAST_LIFT = 5.0  # how much more of the examples than of the background must have a phrase
+_LEAST_LIFT = 3.0  # how much more of the examples than of the background must have a phrase
 
 
 class PhraseProfile(NamedTuple):

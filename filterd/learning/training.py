@@ -98,7 +98,7 @@ class _Training:
             counterexamples = counterexamples + [one for one in self._sources.labelled if name not in one.topics]
         if not (fully_judged or examples or settings.keywords):
             # Beside a rule, a description is a note for people: scoring by it would silently hold back alerts.
-            if settings.rule is not None or (settings.always is not None and not settings.description):
+            if settings.rule is not None or settings.always is not None:
                 return TrainedProfile(name, settings, method, None)
             if not settings.description:
                 raise FilterdError(

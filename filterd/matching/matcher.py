@@ -1,6 +1,7 @@
 """Joins scores and rules into verdicts: `rule` must hold, and then a score or `always` delivers."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -28,16 +29,16 @@ class _Rules:
 
     def __init__(self, texts: Sequence[str | None]) -> None:
         self.texts = texts
-        self._owners = np.array([place for place, text in enumerate(texts) if text is not None], np.int64)
+        self.owners = np.array([place for place, text in enumerate(texts) if text is not None], np.int64)
         self._numbers = np.full(len(texts), -1, np.int64)
-        self._numbers[self._owners] = np.arange(len(self._owners))
+        self._numbers[self.owners] = np.arange(len(self.owners))
         self._rules = RuleSet([text for text in texts if text is not None])
 
     def matches(self, batch: Batch) -> Pairs:
-        if not len(self._owners):
+        if not len(self.owners):
             return NO_PAIRS
         documents, numbers = self._rules.matches(batch.documents, batch.tokens)
-        return documents, self._owners[numbers]
+        return documents, self.owners[numbers]
 
     def allow(self, batch: Batch, documents: Array, profiles: Array) -> Array:
         """Tell for each pair whether the profile's rule holds, or it has none."""
@@ -89,10 +90,12 @@ class Matcher:
         return self._merge(batch, parts)
 
     def _merge(self, batch: Batch, parts: list[Hits]) -> Hits:
-        documents = np.concatenate([part.documents for part in parts])
-        profiles = np.concatenate([part.profiles for part in parts])
-        scores = np.concatenate([part.scores for part in parts])
-        whys = np.fromiter((why for part in parts for why in part.whys), object)
+        """Put the parts in one order, without the pairs that a gate stops."""
+        parts = [part for part in parts if len(part.profiles)] or parts[:1]
+        if len(parts) == 1 and not self._gates.owners.size:
+            return parts[0]
+        documents, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
+        whys = np.fromiter(chain.from_iterable(part.whys for part in parts), object)
         order = np.argsort(documents * len(self._is_alert) + profiles, kind="stable")
         order = order[self._gates.allow(batch, documents[order], profiles[order])]
         return Hits(documents[order], profiles[order], scores[order], whys[order].tolist() if len(whys) else [])

@@ -14,11 +14,12 @@ from filterd.phrases.pairs import PRESETS
 from filterd.profile import Method
 from filterd.records import Why
 from filterd.signals import histogram, phrases, slant, terms
-from filterd.signals.packing import split
+from filterd.signals.packing import short_lists
+from filterd.signals.strongest import strongest_terms
 from filterd.signals.vectors import Vectors
 
 Pairs = tuple[Array, Array]
-"""Documents' and profiles' numbers, side by side, ordered by document."""
+"""Documents' and profiles' numbers, side by side, ordered by document and then by profile."""
 
 NO_PAIRS: Pairs = (np.empty(0, np.int64), np.empty(0, np.int64))
 NO_EVIDENCE = -12.0
@@ -33,7 +34,7 @@ class Scored(NamedTuple):
     documents: Array
     profiles: Array
     margins: Array
-    postings: Array  # of the batch's terms, which explaining needs again
+    entries: Array  # of the batch's terms, which explaining needs again
 
 
 class Scorer:
@@ -79,12 +80,14 @@ class Scorer:
     def score(self, batch: Batch, floors: Array, forced: Pairs = NO_PAIRS) -> Scored:
         """Return the pairs whose margin reaches the profile's floor, and the forced ones whatever their margin."""
         vectors = self.vectors_of(batch)
-        postings = np.empty(len(vectors.terms), np.uint64)
-        terms.look_up(self._index, vectors, postings)
+        entries = terms.entries_of(self._index, vectors)
         # In `visa-word` profiles compete for a document, so even one that cannot reach its floor must be scored.
         lowest = np.full(len(floors), -np.inf) if self.method == "visa-word" else floors - _ROUNDING
         cutoffs = (lowest - self._biases - self._headroom).astype(np.float32)
-        documents, profiles, margins, kept = terms.select(self._index, vectors, postings, cutoffs, self._blanks, forced)
+        documents, profiles, margins = terms.select(self._index, vectors, entries, cutoffs, self._blanks, forced)
+        kept = np.zeros(len(documents), np.bool_)
+        if len(forced[0]):
+            kept[np.searchsorted(documents * len(floors) + profiles, forced[0] * len(floors) + forced[1])] = True
 
         margins += self._biases[profiles]
         headroom = self._headroom[profiles]
@@ -101,7 +104,7 @@ class Scorer:
             by_document[by_document < by_document.max(axis=1, keepdims=True)] = 0
 
         kept |= margins >= floors[profiles]
-        return Scored(documents[kept], profiles[kept], margins[kept], postings)
+        return Scored(documents[kept], profiles[kept], margins[kept], entries)
 
     def vectors_of(self, batch: Batch) -> Vectors:
         return batch.tf_idf if self.method == "doucet" else batch.vectors
@@ -115,11 +118,10 @@ class Scorer:
 
     def explain(self, batch: Batch, scored: Scored) -> list[Why]:
         pairs = scored.documents, scored.profiles
-        strongest = terms.strongest_terms(self._index, batch.tokens, self.vectors_of(batch), scored.postings, *pairs)
-        held, bounds = phrases.phrases_held(self._phrases, batch.tokens, *pairs)
+        strongest = strongest_terms(self._index, batch.tokens, self.vectors_of(batch), scored.entries, *pairs)
+        held = short_lists(self._phrase_texts, phrases.phrases_held(self._phrases, batch.tokens, *pairs))
         _, prototypes = self._nearest("slant" if self.method == "visa-sentence" else "histogram", batch, pairs)
-        texts = split(self._phrase_texts[held].tolist(), bounds)
-        return list(map(Why, strongest, texts, self._prototype_ids[prototypes].tolist()))
+        return list(map(Why, strongest, held, self._prototype_ids[prototypes].tolist()))
 
     def _nearest(self, name: str, batch: Batch, pairs: Pairs) -> tuple[Array, Array]:
         if name == "slant":

@@ -1,5 +1,6 @@
 """The model file: one msgpack map of a format name, a format version, a checksum and the model. It is only data."""
 
+import io
 import os
 import stat
 import uuid
@@ -20,8 +21,8 @@ MAX_MODEL_BYTES = 4 << 30
 class _Envelope(msgspec.Struct):
     format: str
     format_version: int
-    checksum: str
-    model: msgspec.Raw
+    checksum: str = ""  # optional, so that a later format is told by its version and not by what it lacks
+    model: msgspec.Raw = msgspec.Raw()
 
 
 def versioned(model: Model) -> Model:
@@ -29,13 +30,25 @@ def versioned(model: Model) -> Model:
     return replace(model, version=_envelope_of(model).checksum)
 
 
+def check_destination(path: str | os.PathLike[str]) -> None:
+    """Refuse a place where a model cannot go, or would take the place of something else."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FilterdError(f"{path}: cannot write the model: the folder does not exist")
+    if target.exists() and not target.is_file():
+        raise FilterdError(f"{path}: cannot write the model: it is not a regular file")
+    if target.exists() and target.stat().st_size:
+        with target.open("rb") as file:
+            if not _starts_like_a_model(file):
+                raise FilterdError(f"{path}: not a filterd model, so it is not overwritten; remove it first")
+
+
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model so that a reader, or a crash, finds either the old file or the whole new one."""
+    check_destination(path)
     content = msgspec.msgpack.encode(_envelope_of(model))
     _check_size(path, len(content))
     target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise FilterdError(f"{path}: cannot write the model: it is not a regular file")
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         with draft.open("xb") as file:
@@ -55,7 +68,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     try:
         _check_size(path, os.stat(path).st_size)
         with open(path, "rb") as file:
-            if FORMAT.encode() not in file.peek(64)[:64]:
+            if not _starts_like_a_model(file):
                 raise FilterdError(f"{path}: not a filterd model; make one with `filterd train`")
             envelope = msgspec.msgpack.decode(file.read(), type=_Envelope)
         if envelope.format_version != FORMAT_VERSION:
@@ -72,6 +85,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise FilterdError(f"{path}: the model is damaged ({error}); copy or train it again") from error
     model.version = envelope.checksum
     return model
+
+
+def _starts_like_a_model(file: io.BufferedReader) -> bool:
+    return msgspec.msgpack.encode({"format": FORMAT})[1:] in file.peek(64)[:64]
 
 
 def _envelope_of(model: Model) -> _Envelope:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, kernel
+from filterd.kernel import Array, inlined, kernel, prefetch
 from filterd.signals.packing import bounds_of, packed
 from filterd.text.tokens import Tokens
 
@@ -50,6 +50,13 @@ def _lengths(cells: Array, bounds: Array) -> Array:
     return lengths
 
 
+@inlined
+def _prefetch_cells(table: HistogramTable, profile: int) -> None:
+    first = table.cell_bounds[table.prototype_bounds[profile]]
+    for cell in range(first, min(table.cell_bounds[table.prototype_bounds[profile + 1]], first + 256), 16):
+        prefetch(table.cells, cell)
+
+
 @kernel
 def nearest(
     table: HistogramTable, tokens: Tokens, bins: Array, documents: Array, profiles: Array
@@ -60,6 +67,7 @@ def nearest(
     words = bins[:0]
     counted, length = -1, 1.0
     for at, profile in enumerate(profiles):
+        _prefetch_cells(table, profiles[min(at + 3, len(profiles) - 1)])
         if documents[at] != counted:
             counted = documents[at]
             for word in words:

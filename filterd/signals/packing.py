@@ -1,15 +1,12 @@
 """Many profiles' small arrays, laid end to end for a kernel."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from filterd.kernel import Array
-
-_Item = TypeVar("_Item")
 
 
 def bounds_of(sizes: Iterable[int]) -> Array:
@@ -26,5 +23,15 @@ def packed(parts: Sequence[bytes], dtype: DTypeLike) -> tuple[Array, Array]:
     return np.frombuffer(b"".join(parts), dtype), bounds_of(map(len, parts)) // np.dtype(dtype).itemsize
 
 
-def split(items: list[_Item], bounds: Array) -> list[list[_Item]]:
-    return [items[start:end] for start, end in pairwise(bounds.tolist())]
+def short_lists(items: Array, places: Array) -> list[list[Any]]:
+    """Return a list of items for each row of `places`, which is padded with -1. No Python loop runs per row.
+
+    >>> short_lists(np.array(["a", "b"], object), np.array([[1, 0], [-1, -1], [1, -1]]))
+    [['b', 'a'], [], ['b']]
+    """
+    sizes = (places >= 0).sum(axis=1)
+    lists = np.empty(len(places), object)
+    for size in range(places.shape[1] + 1):
+        rows = np.flatnonzero(sizes == size)
+        lists[rows] = np.fromiter(items[places[rows, :size]].tolist(), object, len(rows))
+    return lists.tolist()

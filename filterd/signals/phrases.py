@@ -121,15 +121,16 @@ def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Ar
 
 
 @kernel
-def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> tuple[Array, Array]:
+def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> Array:
     """For each pair, list the profile's first few phrases whose neighbouring words the document all holds.
 
-    Return the phrases' numbers in the table, and each pair's bounds among them.
+    Return a row of the phrases' numbers in the table, padded with -1.
     """
-    held, bounds = np.empty(SHOWN_PHRASES * len(documents), np.int64), np.zeros(len(documents) + 1, np.int64)
+    held = np.full((len(documents), SHOWN_PHRASES), -1, np.int64)
     places = _room_for(tokens)
-    size, mask, chained = 0, 0, -1
+    mask, chained = 0, -1
     for at, profile in enumerate(profiles):
+        size = 0
         for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
             if documents[at] != chained:
                 chained = documents[at]
@@ -138,9 +139,8 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
                 if not _holds(places, mask, table.words[word], table.words[word + 1], table.max_distances[profile]):
                     break
             else:
-                held[size] = phrase
+                held[at, size] = phrase
                 size += 1
-                if size - bounds[at] == SHOWN_PHRASES:
+                if size == SHOWN_PHRASES:
                     break
-        bounds[at + 1] = size
-    return held[:size], bounds
+    return held

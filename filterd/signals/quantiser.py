@@ -21,11 +21,6 @@ class Weibull(Struct, frozen=True):
     b: _Positive
     largest: _Positive
 
-    def share_above(self, magnitudes: Array) -> Array:
-        depths = np.maximum(-2.6 * np.log10(magnitudes.astype(np.float64) / self.largest), 0)
-        shares: Array = -np.expm1(-self.a * depths**self.b)
-        return shares
-
 
 class Quantiser(NamedTuple):
     edges: Array  # float32, falling: a magnitude is in the first bin whose edge it reaches

@@ -127,7 +127,7 @@ def _list_terms(tokens: Tokens, start: int, end: int, stops: Array, vectors: Vec
 @inlined
 def _first_sentence_end(tokens: Tokens, start: int, end: int) -> int:
     """Return `start` if the sentence is too long for a title."""
-    for token in range(start + 1, min(end, start + _LONGEST_TITLE)):
+    for token in range(start + 1, min(end, start + _LONGEST_TITLE + 1)):
         if tokens.flags[token] & SENTENCE_START:
             return token
     return end if end - start <= _LONGEST_TITLE else start

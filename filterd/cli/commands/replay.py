@@ -52,9 +52,11 @@ def replay(
         )
     from filterd.engine import Engine
     from filterd.inputs.qrels import read_qrels
-    from filterd.model.file import load_model, save_model
+    from filterd.model.file import check_destination, load_model, save_model
     from filterd.replay import replay as replay_serially
 
+    if save:
+        check_destination(save)
     reader, digests = Reader(field), output_format == "digests"
     qrels = read_qrels(feedback) if feedback else None
     engine = Engine(load_model(model), meta or ("url",))

@@ -39,11 +39,10 @@ def train(
     """Train a model from profiles, examples, labelled documents or topics. Any one source is enough."""
     if not (profiles_dir or labelled or examples or topics):
         raise FilterdError("nothing to train: give a folder of profiles, --labelled, --examples or --topics")
-    if not output.resolve().parent.is_dir():
-        raise FilterdError(f"{output}: cannot write the model: the folder {output.parent} does not exist")
     from filterd.learning import training
-    from filterd.model.file import save_model
+    from filterd.model.file import check_destination, save_model
 
+    check_destination(output)
     reader = Reader(field)
     previous = _previous_model(output)
     with show_progress() as progress:

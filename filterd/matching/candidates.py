@@ -1,0 +1,77 @@
+"""From hits to records. Fields are gathered by column, so that no Python code runs for each match."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, repeat
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from filterd.kernel import Array
+from filterd.matching.batch import Batch
+from filterd.matching.matcher import Hits
+from filterd.records import Candidate, Document, Match
+from filterd.routing.duplicates import sketches
+
+SCORE_DIGITS = 6
+
+_DIGEST_BYTES = 16
+
+
+class CandidateWriter:
+    """A match's id is the hash of the profile's name, XORed with the hash of the document's id, title and text."""
+
+    def __init__(self, names: Sequence[str], version: str, passed_meta: Sequence[str]) -> None:
+        self._names = np.array(names, object)
+        self._name_digests = _as_numbers([xxh3_128_digest(name.encode()) for name in names])
+        self._version = version
+        self._passed_meta = tuple(passed_meta)
+
+    def candidates(self, batch: Batch, hits: Hits) -> list[Candidate]:
+        is_first = np.diff(hits.documents, prepend=-1) > 0
+        positions, owners = hits.documents[is_first], np.cumsum(is_first) - 1
+        documents = list(map(batch.documents.__getitem__, positions.tolist()))
+        content, offsets = batch.tokens.buffer.data, batch.tokens.offsets[::2]
+        fingerprints = [
+            xxh3_128_digest(xxh3_128_digest(content[start:end]) + document.id.encode())
+            for document, start, end in zip(
+                documents, offsets[positions].tolist(), offsets[positions + 1].tolist(), strict=True
+            )
+        ]
+        ids = _as_numbers(fingerprints)[owners] ^ self._name_digests[hits.profiles]
+
+        def column(by_document: Iterable[Any]) -> list[Any]:
+            return np.fromiter(by_document, object, len(documents))[owners].tolist()  # type: ignore[no-any-return]
+
+        matches = list(
+            map(
+                Match,
+                ids.tobytes().hex(" ", _DIGEST_BYTES).split(" "),
+                self._names[hits.profiles].tolist(),
+                column(map(attrgetter("id"), documents)),
+                hits.scores.round(SCORE_DIGITS).tolist(),
+                column(map(attrgetter("timestamp"), documents)),
+                column(map(attrgetter("title"), documents)),
+                hits.whys,
+                repeat(self._version),
+                column(map(attrgetter("source"), documents)),
+                column(self._passed_on(documents)),
+            )
+        )
+        by_document = [
+            matches[start:end] for start, end in pairwise([*np.flatnonzero(is_first).tolist(), len(matches)])
+        ]
+        return list(map(Candidate, positions.tolist(), fingerprints, sketches(batch.tokens, positions), by_document))
+
+    def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:
+        passed: list[dict[str, Any]] = [{} for _ in documents]
+        for key in self._passed_meta:
+            for own, document in zip(passed, documents, strict=True):
+                if key in document.meta:
+                    own[key] = document.meta[key]
+        return passed
+
+
+def _as_numbers(digests: Sequence[bytes]) -> Array:
+    return np.frombuffer(b"".join(digests), np.uint64).reshape(-1, _DIGEST_BYTES // 8)

@@ -1,0 +1,112 @@
+import os
+import pickle
+import random
+from pathlib import Path
+
+import msgspec
+import pytest
+import xxhash
+
+from filterd import api
+from filterd.model import file
+from tests.invented import about, matches_of, stories
+
+
+@pytest.fixture(scope="module")
+def model():
+    return api.train(
+        [api.Profile("grain", examples=about("grain", 3)), api.Profile("alert", api.Settings(rule="ferry"))]
+    )
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    api.save_model(model, tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_a_model_comes_back_as_it_was_saved(model, path):
+    assert api.load_model(path) == model
+
+
+def test_a_version_1_file_still_gives_its_matches():
+    """The file is what the first release wrote. It is never made again: a new format needs a migration."""
+    folder = Path(__file__).parent
+    expected = msgspec.json.decode((folder / "format-1.json").read_bytes())
+    matches = matches_of(
+        api.Engine(api.load_model(folder / "format-1.msgpack")), list(map(api.document_of, expected["documents"]))
+    )
+    assert [[match.id, match.profile, match.doc_id] for match in matches] == [row[:3] for row in expected["matches"]]
+    assert [match.score for match in matches] == pytest.approx([row[3] for row in expected["matches"]], abs=0.01)
+
+
+def test_a_failed_write_leaves_the_old_model_and_no_litter(path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(api.FilterdError, match="No space left"):
+        api.save_model(api.train([api.Profile("other", api.Settings(rule="bus"))]), path)
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+
+
+def test_saving_again_keeps_the_files_permissions(model, path):
+    path.chmod(0o600)
+    api.save_model(model, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("content", [b"", b'{"id": 1}\n', pickle.dumps(print), msgspec.msgpack.encode({"a": 1})])
+def test_a_foreign_file_is_refused(path, content):
+    path.write_bytes(content)
+    with pytest.raises(api.FilterdError, match="not a filterd model"):
+        api.load_model(path)
+
+
+def test_any_damage_is_noticed(path):
+    content, chance = path.read_bytes(), random.Random(0)
+    for at in [*range(90), *chance.sample(range(len(content)), 100)]:
+        for damaged in (content[:at], content[:at] + bytes([content[at] ^ 0x10]) + content[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(api.FilterdError, match=str(path)):
+                api.load_model(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade_whatever_else_has_changed(path):
+    path.write_bytes(msgspec.msgpack.encode({"format": "filterd-model", "format_version": 2, "parts": []}))
+    with pytest.raises(api.FilterdError, match=r"format version 2.*upgrade"):
+        api.load_model(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model["profiles"][1]["scoring"].update(weights=b"1234"),
+        lambda model: model["profiles"][1]["scoring"].update(key_pairs=b"1"),
+        lambda model: model["profiles"][1]["scoring"]["prototypes"][0].__setitem__(2, b"1234"),
+        lambda model: model["profiles"][1].update(examples=[99]),
+        lambda model: model["weibull"].update(b=0),
+    ],
+)
+def test_arrays_that_do_not_fit_never_reach_a_kernel(path, change):
+    envelope = msgspec.msgpack.decode(path.read_bytes())
+    change(envelope["model"])
+    envelope["checksum"] = xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(envelope["model"]))
+    path.write_bytes(msgspec.msgpack.encode(envelope))
+    with pytest.raises(api.FilterdError, match=r"damaged.* at `\$|do not fit"):
+        api.load_model(path)
+
+
+def test_a_file_past_the_limit_is_refused_unread(path):
+    os.truncate(path, file.MAX_MODEL_BYTES + 2**30)
+    with pytest.raises(api.FilterdError, match=r"may have 4 GiB, and this has 5\.0"):
+        api.load_model(path)
+
+
+def test_a_model_keeps_no_metadata(path):
+    private = [msgspec.structs.replace(one, meta={"reader": "secret"}, html="secret") for one in stories(120)]
+    engine = api.Engine(api.train([api.Profile("p", examples=private[:3])], labelled=private, background=private))
+    engine.judge("p", private[5], True)
+    api.save_model(engine.export(), path)
+    assert b"secret" not in path.read_bytes()
