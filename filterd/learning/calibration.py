@@ -53,9 +53,11 @@ def threshold_for(aim: Aim, chances: Array) -> float:
     falling = np.r_[np.sort(chances)[::-1], 0]
     found = np.cumsum(falling[:-1])
     if aim.measure == "precision":
-        # With nothing to average over, each document must be as likely as the target by itself.
         taken = int(np.sum(found >= aim.target * np.arange(1, len(found) + 1)))
-        threshold = min(aim.target, (falling[taken - 1] + falling[taken]) / 2) if taken else aim.target
+        if taken:
+            threshold = min(aim.target, (falling[taken - 1] + falling[taken]) / 2)
+        else:  # out of reach for now: deliver what beats all of the sample, or the profile could never learn better
+            threshold = min(aim.target, max(falling[0], UTILITY_THRESHOLD)) if len(found) else aim.target
     elif len(found):
         threshold = falling[np.searchsorted(found, aim.target * found[-1])]
     else:

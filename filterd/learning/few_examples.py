@@ -28,6 +28,7 @@ MINED_PHRASE_WEIGHT = 0.3  # the terms' adjacent pairs already know most of what
 
 _PRIOR_SPREAD = np.array([1.7, 0.7])  # of the margin at the bar, and of its slope
 _FIRST_CURIOSITY, _CURIOSITY = 0.4, 0.65  # the threshold's discount before and after a delivery is confirmed
+_LOWEST_LEVEL = -0.3  # the bar is at 0, and a usual document at -1
 _PATIENCE = 7  # wrong deliveries that halve it
 
 
@@ -108,7 +109,9 @@ def calibration_of(draft: Draft) -> tuple[float, float]:
     scale, offset = heights(draft.clues, prior)
     at_bar, slope = MARGIN_AT_BAR, prior.slope
     if len(draft.verdicts):
-        features = np.array([np.ones(len(draft.verdicts)), scale * draft.verdict_scores + offset])
+        # A relevant document far below the bar was not delivered but reported. It says little of others down there.
+        levels = np.maximum(scale * draft.verdict_scores + offset, np.where(draft.verdicts, _LOWEST_LEVEL, -np.inf))
+        features = np.array([np.ones(len(levels)), levels])
         at_bar, slope = calibrate(
             features, draft.verdicts, np.array([at_bar, slope]), _PRIOR_SPREAD, draft.verdict_weights
         )

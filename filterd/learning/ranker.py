@@ -17,6 +17,7 @@ from filterd.signals.vectors import Vectors
 
 _BASE_TERMS, _TERMS_A_DOCUMENT, _MOST_TERMS = 200, 30, 3000
 _RELEVANT_COST, _OTHER_COST, _BACKGROUND_COST = 0.3, 0.15, 6.0  # the last is shared by all the background's rows
+_LONE_OTHER_COST = 1.0  # with no background, the judged documents are all that the topic is told from
 _BACKGROUND_ROWS = 600
 _SET_ASIDE = 0.1  # of the background
 _NEIGHBOURS = 25
@@ -63,7 +64,7 @@ def learn_ranker(known: Known, background: Background, unjudged: Array) -> Ranke
     others = max(1, len(negatives))
     targets = np.r_[np.where(known.relevant, 1.0, -1.0), np.ones(len(neighbours)), -np.ones(others)]
     costs = np.r_[
-        known.weights * np.where(known.relevant, _RELEVANT_COST, _OTHER_COST),
+        known.weights * np.where(known.relevant, _RELEVANT_COST, _OTHER_COST if len(negatives) else _LONE_OTHER_COST),
         neighbour_weights * _RELEVANT_COST,
         np.full(others, _BACKGROUND_COST / others),
     ]

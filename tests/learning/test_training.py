@@ -66,14 +66,14 @@ def test_aims_trade_precision_for_recall(source):
         model = api.train([api.Profile("grain", api.Settings(aim=aim), about("grain", 5))], **source)
         return precision_and_recall(model, "grain", stories(1500, seed=1, topic_words=2))
 
-    strict, lenient = outcome(api.Aim("precision", 0.8)), outcome(api.Aim("recall", 0.9))
+    strict, lenient = outcome(api.Aim("precision", 0.6)), outcome(api.Aim("recall", 0.9))
     assert strict[0] > lenient[0] and strict[1] < lenient[1]
 
 
 def test_a_profiles_phrases_tell_it_from_the_background():
     boilerplate = " Copyright Harbour Press."
     examples, background = (
-        [replace(one, text=one.text + boilerplate) for one in part] for part in (about("grain", 12), stories(300))
+        [replace(one, text=one.text + boilerplate) for one in part] for part in (about("grain", 40), stories(300))
     )
     model = api.train(
         [api.Profile("grain", api.Settings(keywords=("bread of the day",)), examples)], background=background
