@@ -24,6 +24,7 @@ from filterd.stream.member import Member, Offsets
 from filterd.stream.metrics import Metrics
 from filterd.stream.names import Names
 from filterd.stream.outlet import Outlet, Rejection
+from filterd.stream.pacing import Pacer
 from filterd.stream.publisher import Outgoing
 from filterd.stream.settings import Settings
 from filterd.stream.topics import route_partition_count
@@ -50,6 +51,7 @@ class MatchStage:
         self._shards = route_partition_count(cluster)
         self._outlet = Outlet(cluster, metrics)
         self._reporter = Reporter([], settings.idle)
+        self._pacer = Pacer()
         self._indexer = Indexer(self._names.index)
         self._member = Member(cluster, settings, metrics, "match", self._names.inputs, self._take_up)
         self._first_commit: Offsets = {}
@@ -68,6 +70,7 @@ class MatchStage:
             self._process(polled)
         if not self._member.joining:
             self._report(self._member.survey())
+            self._member.hold(self._pacer.too_far_ahead(polled, self._member.fetched_lags(), began))
         if 0 < sum(map(len, polled.values())) < self._settings.batch:
             # Each batch has a fixed cost, so a trickle is given time to gather.
             time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
@@ -142,7 +145,7 @@ class MatchStage:
         offsets = {partition: committed[partition] for partition in partitions if partition in committed} | first
         self._outlet.publisher.publish(self._indexer.take_pages(every=True))
         self._indexer.start(offsets)
-        self._reporter = Reporter(partitions, self._settings.idle)
+        self._reporter, self._pacer = Reporter(partitions, self._settings.idle), Pacer()
         self._first_commit = first
         return offsets
 

@@ -44,6 +44,7 @@ class Member:
         self._cluster, self._settings, self._metrics = cluster, settings, metrics
         self._stage, self._take_up = stage, take_up
         self._uncommitted: Offsets = {}
+        self._held: set[Partition] = set()
         self._survey_interval = min(settings.idle, _SECONDS_BETWEEN_SURVEYS)
         self._surveyed_at = self._in_touch_at = -_SECONDS_UNTIL_OUT_OF_TOUCH
         self._consumer = cluster.consumer(
@@ -98,6 +99,17 @@ class Member:
         except (errors.CommitFailedError, errors.RebalanceInProgressError, errors.RetriableError) as error:
             log(logging.WARNING, "commit failed", stage=self._stage, cause=cause(error))
 
+    def fetched_lags(self) -> Offsets:
+        """Return the lags as of the last fetches, which costs nothing."""
+        return {part: (self._consumer.highwater(part) or 0) - position for part, position in self.positions.items()}
+
+    def hold(self, partitions: set[Partition]) -> None:
+        """Read all the owned partitions but these."""
+        if partitions != self._held:
+            self._consumer.resume(*self._held - partitions)
+            self._consumer.pause(*partitions)
+            self._held = partitions
+
     def note_progress(self) -> None:
         self._metrics.progress.labels(self._stage).set(time.time())
 
@@ -133,6 +145,7 @@ class Member:
     def _follow_rebalance(self, began_at: float) -> None:
         self.positions.clear()
         self._uncommitted.clear()
+        self._held = set()
         if (assigned := self._rebalance.assigned) is None:
             if time.monotonic() - began_at > 30 + 2 * self._settings.session_timeout:
                 raise errors.KafkaTimeoutError("joining the consumer group has stalled")
