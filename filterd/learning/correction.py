@@ -13,7 +13,7 @@ from filterd.kernel import Array, kernel
 from filterd.learning import matrix
 from filterd.learning.background import Background
 from filterd.learning.evidence import strongest
-from filterd.learning.phrase_profile import learn_phrases
+from filterd.learning.phrase_profile import NEWEST_EXAMPLES, learn_phrases
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of
 from filterd.matching.batch import Batch
 from filterd.matching.probability import BEND, KNEE, probability_of
@@ -53,7 +53,9 @@ def corrected(
 
     examples = [judgement.document for judgement in judgements if judgement.relevant]
     known_phrases = {phrase.words for phrase in trained.phrases}
-    new_phrases = learn_phrases(profile.settings, examples, background, np.ones(len(background), np.bool_)).phrases
+    new_phrases = learn_phrases(
+        profile.settings, examples[-NEWEST_EXAMPLES:], background, np.ones(len(background), np.bool_)
+    ).phrases
     return replace(
         trained,
         terms=vocabulary.terms[kept].astype("<u8").tobytes(),

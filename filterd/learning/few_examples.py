@@ -11,7 +11,7 @@ from filterd.learning.background import PIVOT, Background
 from filterd.learning.calibration import UTILITY_THRESHOLD, calibrate, threshold_for
 from filterd.learning.collection import median_mass
 from filterd.learning.evidence import Evidence, query_of
-from filterd.learning.phrase_profile import learn_phrases
+from filterd.learning.phrase_profile import NEWEST_EXAMPLES, learn_phrases
 from filterd.learning.prior import PRIORS, Clues, clues_of, heights
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of
 from filterd.learning.ranker import Known, Ranker, learn_ranker
@@ -52,7 +52,9 @@ def learn_from_examples(
         return Scoring(bias=NO_EVIDENCE)
     scale, bias = calibration_of(draft)
     examples = evidence.examples + [judgement.document for judgement in judgements if judgement.relevant]
-    phrases, key_pairs = learn_phrases(evidence.settings, examples, background, background.other_than(examples))
+    phrases, key_pairs = learn_phrases(
+        evidence.settings, examples[-NEWEST_EXAMPLES:], background, background.other_than(examples)
+    )
     chances = probability_of(scale * draft.ranker.background_scores + bias)
     aim = evidence.settings.aim
     return Scoring(

@@ -39,14 +39,6 @@ def vocabulary_of(terms: Array) -> Vocabulary:
     return room._replace(terms=room.terms[:size].copy(), counts=room.counts[:size].copy())
 
 
-def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
-    """Return each term's count, or 0 for one that the vocabulary lacks."""
-    numbers = numbers_in(vocabulary, terms)
-    counts = np.zeros(len(terms), np.int64)
-    counts[numbers >= 0] = vocabulary.counts[numbers[numbers >= 0]]
-    return counts
-
-
 def take(vectors: Vectors, documents: Array) -> Vectors:
     sizes = np.diff(vectors.bounds)[documents]
     bounds = np.r_[0, np.cumsum(sizes)]
@@ -117,6 +109,15 @@ def numbers_in(vocabulary: Vocabulary, terms: Array) -> Array:
     for at, term in enumerate(terms):
         numbers[at] = vocabulary.table[_slot_of(vocabulary, term)]
     return numbers
+
+
+@kernel
+def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
+    """Return each term's count, or 0 for one that the vocabulary lacks."""
+    counts = numbers_in(vocabulary, terms)
+    for at, number in enumerate(counts):
+        counts[at] = vocabulary.counts[number] if number >= 0 else 0
+    return counts
 
 
 @kernel

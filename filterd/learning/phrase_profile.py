@@ -19,6 +19,7 @@ from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import WORD, Tokens, tokenise, tokenise_texts
 
 MINED_PHRASES = 12
+NEWEST_EXAMPLES = 40  # what is mined where that happens after every judgement
 
 _MINED_EXAMPLES = 100
 _LEAST_LIFT = 3.0  # how much more of the examples than of the background must have a phrase

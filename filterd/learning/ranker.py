@@ -94,7 +94,7 @@ def learn_ranker(known: Known, background: Background, unjudged: Array) -> Ranke
 def _split_background(known: Known, background: Background, unjudged: Array) -> tuple[Array, Array]:
     """Rank the background by Rocchio's method. Return the places of its top, and of a sample of its safe part."""
     places = np.flatnonzero(unjudged)
-    vocabulary = matrix.vocabulary_of(known.vectors.terms)
+    vocabulary = matrix.vocabulary_of(known.vectors.terms[np.repeat(known.relevant, np.diff(known.vectors.bounds))])
     terms, relevant = vocabulary.terms, np.flatnonzero(known.relevant)
     rows = matrix.project(known.vectors, relevant, vocabulary, background.pivot)
     centroid = matrix.column_sums(rows, known.weights[relevant] / known.weights[relevant].sum(), len(terms), False)

@@ -1,8 +1,8 @@
 """From profiles and documents to a model: which learner each profile gets, and which need not be trained again."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from importlib.metadata import version
+from functools import cache, cached_property
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -49,16 +49,16 @@ def train(
         raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(get_args(Method))}")
     by_name = _checked(profiles)
     sources = gather(labelled, examples, background, progress)
-    session = _Training(sources, previous, progress)
-    names = sorted({*by_name, *sources.examples, *session.topics})
+    run = _Training(sources, previous, progress)
+    names = sorted({*by_name, *sources.examples, *run.topics})
     if not names:
         raise FilterdError("nothing to train: no profile was given, and no document has `topics`")
 
     trained = []
     for done, name in enumerate(names):
         progress("training profiles", done, len(names))
-        trained.append(session.train(by_name.get(name) or Profile(name), method))
-    return versioned(session.model(trained))
+        trained.append(run.train(by_name.get(name) or Profile(name), method))
+    return versioned(run.model(trained))
 
 
 def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:
@@ -80,7 +80,7 @@ class _Training:
 
     def __init__(self, sources: Sources, previous: Model | None, progress: Progress) -> None:
         self._sources, self._progress = sources, progress
-        self._digest = digest_of((version("filterd"), sources.digest))
+        self._digest = digest_of((_code_digest(), sources.digest))
         same = previous if previous is not None and previous.sources == self._digest else None
         self._earlier = {profile.inputs: profile.scoring for profile in same.profiles} if same else {}
         self._recipe = same.recipe if same else None
@@ -174,3 +174,11 @@ class _Training:
 def _learned(settings: Settings) -> Settings:
     """Clear the settings that training does not read, so that editing them retrains nothing."""
     return replace(settings, rule=None, always=None, threshold=None, half_life=None, delivery=Delivery())
+
+
+@cache
+def _code_digest() -> str:
+    """Tell one state of the training code from another, so that no profile outlives an upgrade as "unchanged"."""
+    package = Path(__file__).parents[1]
+    parts = ("learning", "matching", "phrases", "signals", "text")
+    return digest_of([path.read_bytes() for part in parts for path in sorted((package / part).glob("*.py"))])
