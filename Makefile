@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
+CHECKED_KERNELS := $(VENV)/checked-kernels
+KERNEL_TESTS := tests/text tests/signals tests/matching tests/rules tests/phrases tests/routing/test_duplicates.py \
+	tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
 
 .PHONY: demo test lint kafka bench clean
 .DELETE_ON_ERROR:
@@ -15,6 +18,7 @@ demo: $(VENV)/installed $(VENV)/kernels-current  ## Train the example profiles a
 test: $(VENV)/installed-test $(VENV)/kernels-current  ## Run every test, on a real broker where Kafka is involved
 	$(BIN)/python -m tests.stream.broker --fetch
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CHECKED_KERNELS) $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -47,4 +51,5 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/python
 # numba notices a change in a kernel's own file, but not in the kernels and constants that it imports.
 $(VENV)/kernels-current: $(shell find filterd -name '*.py') | $(BIN)/python
 	@find filterd -name '*.nb[ic]' -delete
+	@rm -rf $(CHECKED_KERNELS)
 	@touch $@
