@@ -39,11 +39,11 @@ def qrels_of(corpus, name="qrels"):
 
 def summary(model, corpus):
     documents, qrels = documents_of(corpus, "test"), qrels_of(corpus)
-    return f"MAP {mean_average_precision(model, documents, qrels):.3f}, {sets(delivered(model, documents, qrels))}"
+    return f"MAP {mean_average_precision(model, documents, qrels):.4f}, {sets(delivered(model, documents, qrels))}"
 
 
 def sets(measures):
-    return ", ".join(f"{name} {measures[name]:.3f}" for name in ("T11SU", "precision", "recall"))
+    return ", ".join(f"{name} {measures[name]:.4f}" for name in ("T11SU", "precision", "recall"))
 
 
 def labelled(methods=("fused",)):
@@ -76,7 +76,7 @@ def topics():
     documents, qrels = documents_of("cranfield", "docs"), qrels_of("cranfield")
     for method in ("fused", "doucet"):
         model = api.train(api.read_topics(CORPORA / "cranfield" / "topics.txt"), background=documents, method=method)
-        print(f"cranfield, {method}: MAP {mean_average_precision(model, documents, qrels):.3f}", flush=True)
+        print(f"cranfield, {method}: MAP {mean_average_precision(model, documents, qrels):.4f}", flush=True)
 
 
 def signals():
@@ -85,7 +85,7 @@ def signals():
         training = documents_of(corpus, "train")
         model = api.train(labelled=training)
         for signal in SIGNALS:
-            print(f"{corpus}, {signal} alone: MAP {signal_alone(model, signal, corpus):.3f}")
+            print(f"{corpus}, {signal} alone: MAP {signal_alone(model, signal, corpus):.4f}")
         trainer = LabelledTrainer(LabelledSet(gather(training, (), (), quiet).labelled, model.weibull), None, quiet)
         for added in ((), *zip(SIGNALS), SIGNALS):
             scorings = [trainer.train(one.name, Evidence(one.settings, [], []), added) for one in model.profiles]

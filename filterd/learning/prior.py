@@ -29,12 +29,12 @@ class Prior(NamedTuple):
 
 
 PRIORS = {
-    "examples": Prior(powers=(-0.56, 0.45, -0.18), slope=7.76),
-    "examples, background": Prior(powers=(-1.27, 1.06, 1.24, -0.19), slope=5.97),
-    "keywords": Prior(powers=(-2.77, -0.03), slope=5.29),
-    "keywords, background": Prior(powers=(2.08, 1.02, 0.26), slope=5.62),
-    "one text": Prior(powers=(-1.93,), slope=5.56),
-    "one text, background": Prior(powers=(-2.61, -0.25), slope=5.06),
+    "examples": Prior(powers=(-0.66, 0.5, 0.48), slope=7.95),
+    "examples, background": Prior(powers=(-1.22, 1.07, 1.54, -0.18), slope=6.34),
+    "keywords": Prior(powers=(-0.55, 0.56), slope=5.7),
+    "keywords, background": Prior(powers=(1.79, 1.04, 0.17), slope=5.89),
+    "one text": Prior(powers=(-1.35,), slope=5.91),
+    "one text, background": Prior(powers=(2.98, 1.18), slope=5.31),
 }
 """Fitted on splits of three corpora's training sets, by `python -m benchmarks.fit_priors`."""
 

@@ -20,7 +20,7 @@ _RELEVANT_COST, _OTHER_COST, _BACKGROUND_COST = 0.3, 0.15, 6.0  # the last is sh
 _LONE_OTHER_COST = 1.0  # with no background, the judged documents are all that the topic is told from
 _BACKGROUND_ROWS = 600
 _SET_ASIDE = 0.1  # of the background
-_NEIGHBOURS = 25
+_NEIGHBOURS = 50
 _NEIGHBOUR_VOICE = 4.0  # in the choice of terms, against their weight as examples
 _OWN_SHARE = 0.9  # of a row's effect on its own score, the part that other rows would not make up for
 
