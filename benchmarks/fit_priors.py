@@ -24,8 +24,8 @@ from filterd.profile import Settings
 from filterd.progress import quiet
 from filterd.records import Document, Judgement
 
-PROFILES_A_CORPUS = 500
-_RIDGE = 0.002
+PROFILES_A_CORPUS = 1500
+_RIDGE = 0.005
 
 
 class Trial(NamedTuple):
@@ -51,7 +51,7 @@ def words_in(document: Document) -> set[str]:
 
 def made_up_evidence(examples: list[Document], keywords: list[str], random: np.random.Generator) -> Evidence:
     chosen = [examples[at] for at in random.permutation(len(examples))]
-    count = random.choice([0, 0, 0, 1, 2, 3, 3, 3, 5, 10, 30, 100])
+    count = random.choice([0, 0, 0, 0, 0, 1, 1, 2, 3, 3, 3, 5, 10, 30, 100])
     if count == 0 and random.random() < 0.25:
         return Evidence(Settings(description=chosen[0].title or chosen[0].text[:30]), [], [])
     named = random.permutation(keywords)[: random.integers(1, 7)] if count == 0 or random.random() < 0.25 else []
@@ -60,14 +60,13 @@ def made_up_evidence(examples: list[Document], keywords: list[str], random: np.r
 
 def trials(corpus: str, split: Split, random: np.random.Generator) -> Iterator[Trial]:
     sample = gather((), (), split.known, quiet).background
-    backgrounds = [Background(documents, DEFAULT_WEIBULL) for documents in (sample, sample, sample[:300], [])]
-    streams = [Background(split.stream, DEFAULT_WEIBULL) for _ in backgrounds]
-    for stream, background in zip(streams, backgrounds, strict=True):
-        stream.pivot = background.pivot
+    backgrounds = [Background(documents, DEFAULT_WEIBULL) for documents in (sample, sample[:300], [])]
+    stream = Background(split.stream, DEFAULT_WEIBULL)
+    masses = stream.batch.vectors.masses
     words = [words_in(document) for document in split.known]
     keywords = {topic: keywords_for(split.known, words, topic) for topic in split.topics}
     for number in range(PROFILES_A_CORPUS):
-        topic, setting = split.topics[number % len(split.topics)], random.integers(len(backgrounds))
+        topic, setting = str(random.choice(split.topics)), random.integers(len(backgrounds))
         evidence = made_up_evidence([one for one in split.known if topic in one.topics], keywords[topic], random)
         relevant = np.array([topic in document.topics for document in split.stream])
         judgements: list[Judgement] = []
@@ -76,8 +75,11 @@ def trials(corpus: str, split: Split, random: np.random.Generator) -> Iterator[T
             draft = draft_ranker(evidence, judgements, np.ones(len(judgements)), backgrounds[setting])
             if draft is None or relevant[start:].sum() < 4:
                 break
-            scores = streams[setting].scores(draft.ranker.terms, draft.ranker.weights)
+            scores = stream.scores(draft.ranker.terms, draft.ranker.weights)
+            scores *= np.sqrt((masses + stream.pivot) / (masses + draft.pivot))
             yield Trial(corpus, draft, scores[start:], relevant[start:])
+            if number % 3:  # feedback is dear to simulate, and matters less to the prior
+                break
             order = np.argsort(-scores)
             depth = int((np.argmax(np.cumsum(3 * relevant[order] - 1)) + 1) * random.lognormal(-0.1, 0.4))
             delivered = np.sort(order[: max(5, depth)])

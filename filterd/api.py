@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from filterd.backtest.run import backtest
 from filterd.engine import Engine
@@ -71,8 +72,13 @@ def _refuse(message: str) -> NoReturn:
 
 
 def document_of(record: Mapping[str, Any]) -> Document:
-    """Make a Document of a record as the daemon would, with its markup, timestamp and metadata understood."""
-    return Decoder().from_mapping(record, {})
+    """Make a Document of a record with its markup, timestamp and metadata understood.
+
+    With no id it has no place to be named after, so it gets a digest of its text.
+    """
+    document = Decoder().from_mapping(record, {})
+    document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode(errors="replace"))
+    return document
 
 
 def read_documents(*paths: str | os.PathLike[str], on_reject: Callable[[str], None] = _refuse) -> Iterator[Document]:

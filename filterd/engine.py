@@ -1,6 +1,6 @@
 """The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,7 @@ class Engine:
             for judgement in judgements:
                 self.judge(name, judgement.document, judgement.relevant)
 
-    def match(self, documents: Sequence[Document]) -> list[Candidate]:
+    def match(self, documents: Iterable[Document]) -> list[Candidate]:
         """Return the matches of each document that has any. Up to `batch_size` documents a call is fastest."""
         batch = self.batch(documents)
         return self._writer.candidates(batch, self._matcher.match(batch))
@@ -71,9 +71,9 @@ class Engine:
     def threshold(self, profile: str) -> float:
         return self.profile(profile).threshold
 
-    def batch(self, documents: Sequence[Document]) -> Batch:
+    def batch(self, documents: Iterable[Document]) -> Batch:
         self.catch_up()
-        return Batch(documents, self.model.weibull, self.model.rarity)
+        return Batch(list(documents), self.model.weibull, self.model.rarity)
 
     def warm_up(self) -> None:
         """Load the kernels, or compile them, now rather than in the middle of a stream."""

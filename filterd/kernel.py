@@ -22,7 +22,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("filterd."):
             self.given = True
-            logging.getLogger("filterd").warning("compiling kernels: this takes up to a minute, and is done only once")
+            logging.getLogger("filterd").warning(
+                "compiling the kernels that this job needs: up to a minute, the first time only"
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

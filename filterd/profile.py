@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from filterd.errors import FilterdError
 from filterd.records import Delivery, Document
 
 Method = Literal["fused", "visa-word", "visa-sentence", "doucet"]
@@ -30,6 +31,10 @@ class Settings(Struct, frozen=True, gc=False, omit_defaults=True):
     threshold: float | None = None  # replaces the one that training sets
     half_life: float | None = None  # seconds of document time in which a judgement loses half its weight
     delivery: Delivery = Delivery()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.keywords, str):
+            raise FilterdError(f"keywords must be a tuple of strings, such as ({self.keywords!r},)")
 
 
 class Profile(Struct):

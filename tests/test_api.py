@@ -30,3 +30,12 @@ def test_a_bad_record_raises_unless_someone_takes_it(tmp_path):
     with pytest.raises(api.BadRecord, match=r"docs\.jsonl:2"):
         list(api.read_documents(path))
     assert (len(list(api.read_documents(path, on_reject=rejects.append))), len(rejects)) == (1, 1)
+
+
+def test_documents_without_an_id_are_told_apart():
+    assert api.document_of({"text": "a"}).id == api.document_of({"text": "a"}).id != api.document_of({"text": "b"}).id
+
+
+def test_one_string_is_not_taken_for_its_letters():
+    with pytest.raises(api.FilterdError, match="tuple of strings"):
+        api.Settings(keywords="wheat")

@@ -6,8 +6,9 @@ import numpy as np
 
 from filterd.backtest.results import Sample, Step
 from filterd.backtest.samples import Shortlist
-from filterd.engine import SCORE_DIGITS, Engine
+from filterd.engine import Engine
 from filterd.kernel import Array
+from filterd.matching.candidates import SCORE_DIGITS
 from filterd.records import Candidate, Document
 
 # Each step multiplies the odds of the profile's own threshold, so the steps suit a threshold of 0.02 or 0.9 alike.

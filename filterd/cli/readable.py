@@ -16,7 +16,7 @@ def as_text(record: dict[str, Any]) -> str | None:
 
 def _match(match: dict[str, Any]) -> list[str]:
     why = match["why"]
-    evidence = ", ".join(dict.fromkeys([*why["phrases"], *why["terms"]])) or why.get("rule") or ""
+    evidence = why.get("rule") or ", ".join(dict.fromkeys([*why["phrases"], *why["terms"]]))
     duplicate = f"; duplicate of {match['duplicate_of']}" if "duplicate_of" in match else ""
     return [f"match   {match['profile']}  {_summary(match)}", f"        why: {evidence}{duplicate}"]
 

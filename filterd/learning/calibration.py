@@ -9,6 +9,7 @@ from filterd.profile import Aim
 UTILITY_THRESHOLD = 1 / 3
 """A relevant document gains 2 and any other costs 1, so delivery pays above this probability."""
 
+_LEAST_RECALL = 0.1
 _LOWEST_THRESHOLD = 0.001
 _HIGHEST_THRESHOLD = 0.999
 
@@ -42,24 +43,26 @@ def calibrate(features: Array, relevant: Array, mean: Array, spread: Array, weig
     return coefficients.round(6)
 
 
-def threshold_for(aim: Aim, chances: Array) -> float:
-    """Return the probability to deliver from. `chances` are those of unseen documents like the stream's, if any.
+def threshold_for(aim: Aim, chances: Array, relevant_chances: Array, weights: Array | None = None) -> float:
+    """Return the probability to deliver from.
 
-    >>> threshold_for(Aim("precision", 0.7), np.array([0.9, 0.6, 0.3, 0.1]))
+    `chances` are those of unseen documents like the stream's, each standing for `weights` of them, and
+    `relevant_chances` those of unseen relevant ones.
+
+    >>> threshold_for(Aim("precision", 0.7), np.array([0.9, 0.6, 0.3, 0.1]), np.array([0.9, 0.6]))
     0.45
     """
     if aim.measure == "utility":
         return UTILITY_THRESHOLD
-    falling = np.r_[np.sort(chances)[::-1], 0]
-    found = np.cumsum(falling[:-1])
-    if aim.measure == "precision":
-        taken = int(np.sum(found >= aim.target * np.arange(1, len(found) + 1)))
-        if taken:
-            threshold = min(aim.target, (falling[taken - 1] + falling[taken]) / 2)
-        else:  # out of reach for now: deliver what beats all of the sample, or the profile could never learn better
-            threshold = min(aim.target, max(falling[0], UTILITY_THRESHOLD)) if len(found) else aim.target
-    elif len(found):
-        threshold = falling[np.searchsorted(found, aim.target * found[-1])]
+    if not len(relevant_chances):
+        threshold = aim.target if aim.measure == "precision" else 1 - aim.target
+    elif aim.measure == "recall":
+        threshold = np.quantile(relevant_chances, 1 - aim.target, method="lower") - 1e-6
     else:
-        threshold = 1 - aim.target
+        order = np.argsort(-chances)
+        falling, weights = np.r_[chances[order], 0], np.ones(len(order)) if weights is None else weights[order]
+        taken = int(np.sum(np.cumsum(weights * falling[:-1]) >= aim.target * np.cumsum(weights)))
+        threshold = (falling[taken - 1] + falling[taken]) / 2 if taken else aim.target
+        # A target that is out of reach must not silence the profile, or it could never learn better.
+        threshold = min(threshold, aim.target, float(np.quantile(relevant_chances, 1 - _LEAST_RECALL)))
     return float(np.clip(round(threshold, 6), _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD))

@@ -7,8 +7,7 @@ import numpy as np
 from filterd.kernel import Array
 from filterd.profile import Settings
 from filterd.records import Document
-from filterd.signals.vectors import KIND_MASK, PAIR_TERM, Vectors, vectorise
-from filterd.text.tokens import tokenise
+from filterd.signals.vectors import KIND_MASK, PAIR_TERM
 
 _PAIR_SHARE = 0.8
 
@@ -17,15 +16,6 @@ class Evidence(NamedTuple):
     settings: Settings
     examples: list[Document]
     counterexamples: list[Document]
-
-
-def query_of(settings: Settings) -> Document:
-    """Return the keywords and the description as a document. Keywords count most, so they are its title."""
-    return Document("", "\n\n".join(settings.keywords), settings.description)
-
-
-def query_vector(settings: Settings) -> Vectors:
-    return vectorise(tokenise([query_of(settings)]))
 
 
 def rarities(terms: Array, frequencies: Array, documents: int, power: float = 1.0) -> Array:

@@ -1,6 +1,7 @@
 """Training `fused` on what people usually have: some keywords, a few examples, judgements, and perhaps a background."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,16 @@ from filterd.learning import matrix
 from filterd.learning.background import PIVOT, Background
 from filterd.learning.calibration import UTILITY_THRESHOLD, calibrate, threshold_for
 from filterd.learning.collection import median_mass
-from filterd.learning.evidence import Evidence, query_of
+from filterd.learning.evidence import Evidence
 from filterd.learning.phrase_profile import NEWEST_EXAMPLES, learn_phrases
 from filterd.learning.prior import PRIORS, Clues, clues_of, heights
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of
+from filterd.learning.query import query_vector
 from filterd.learning.ranker import Known, Ranker, learn_ranker
 from filterd.matching.probability import margin_of, probability_of
 from filterd.matching.scorer import NO_EVIDENCE
 from filterd.model.schema import Scoring
+from filterd.profile import Aim
 from filterd.records import Judgement
 from filterd.signals.vectors import vectorise
 from filterd.text.tokens import tokenise
@@ -30,6 +33,10 @@ _PRIOR_SPREAD = np.array([2.0, 0.7])  # of the margin at the bar, and of its slo
 _FIRST_CURIOSITY, _CURIOSITY = 0.4, 0.65  # the threshold's discount before and after a delivery is confirmed
 _LOWEST_LEVEL = -0.3  # the bar is at 0, and a usual document at -1
 _PATIENCE = 12  # wrong deliveries that halve it
+
+# Relevant documents' scores above the usual one, as shares of the examples' mean, in 200 even steps of a normal spread.
+# Examples tend to resemble each other more than they do what comes later.
+_RELEVANT_HEIGHTS = np.maximum([NormalDist(0.75, 0.42).inv_cdf((step + 0.5) / 200) for step in range(200)], 0.15)
 
 
 class Draft(NamedTuple):
@@ -55,7 +62,6 @@ def learn_from_examples(
     phrases, key_pairs = learn_phrases(
         evidence.settings, examples[-NEWEST_EXAMPLES:], background, background.other_than(examples)
     )
-    chances = probability_of(scale * draft.ranker.background_scores + bias)
     aim = evidence.settings.aim
     return Scoring(
         terms=draft.ranker.terms.astype("<u8").tobytes(),
@@ -66,7 +72,7 @@ def learn_from_examples(
         prototypes=prototypes_of(examples[-PROTOTYPES:], background.batch.weibull),
         bias=bias,
         phrase_weight=max((MINED_PHRASE_WEIGHT if one.support else KEYPHRASE_WEIGHT for one in phrases), default=0.0),
-        threshold=curious_threshold(draft) if aim.measure == "utility" else threshold_for(aim, chances),
+        threshold=curious_threshold(draft) if aim.measure == "utility" else _aimed_threshold(aim, draft, scale, bias),
     )
 
 
@@ -74,17 +80,17 @@ def draft_ranker(
     evidence: Evidence, judgements: Sequence[Judgement], weights: Array, background: Background
 ) -> Draft | None:
     """Return None if nothing relevant has any words."""
-    given = [query_of(evidence.settings), *evidence.examples]
-    documents = [*given, *evidence.counterexamples, *(judgement.document for judgement in judgements)]
+    given = 1 + len(evidence.examples)  # the query comes first
+    documents = [*evidence.examples, *evidence.counterexamples, *(judgement.document for judgement in judgements)]
     verdicts = [False] * len(evidence.counterexamples) + [judgement.relevant for judgement in judgements]
-    vectors = vectorise(tokenise(documents))
+    vectors = matrix.join([query_vector(evidence.settings), vectorise(tokenise(documents))])
     places = np.flatnonzero(vectors.masses)
     typical_mass = background.typical_mass if len(background) else median_mass(vectors.masses[1:])
     vectors.masses[0] -= PIVOT * typical_mass  # the query is short by nature, and is not to be discounted for it
     known = Known(
         matrix.take(vectors, places),
-        np.array([True] * len(given) + verdicts)[places],
-        np.r_[np.ones(len(documents) - len(judgements)), weights][places],
+        np.array([True] * given + verdicts)[places],
+        np.r_[np.ones(given + len(evidence.counterexamples)), weights][places],
         typical_mass,
     )
     if not known.relevant.any():
@@ -98,7 +104,7 @@ def draft_ranker(
     # Examples were picked for being relevant, whatever they score, so alone they say nothing of a score's precision.
     # They count as far as counterexamples balance them.
     balance = min(1, len(evidence.counterexamples) / max(1, len(evidence.examples)))
-    votes = known.weights * np.where(places >= len(given), 1, balance * examples)
+    votes = known.weights * np.where(places >= given, 1, balance * examples)
     voters = votes > 0
     return Draft(
         ranker, PIVOT * typical_mass, clues, ranker.known_scores[voters], known.relevant[voters], votes[voters]
@@ -128,3 +134,15 @@ def curious_threshold(draft: Draft) -> float:
     wrong = float(np.sum(draft.verdict_weights[~draft.verdicts]))
     curiosity = _CURIOSITY if draft.verdicts.any() else _FIRST_CURIOSITY
     return round(UTILITY_THRESHOLD * (1 - curiosity * _PATIENCE / (_PATIENCE + wrong)), 6)
+
+
+def _aimed_threshold(aim: Aim, draft: Draft, scale: float, bias: float) -> float:
+    """Judge by where relevant documents are likely to score.
+
+    The background cannot say: its many small chances are a guess at the topic's breadth, and swamp the few real ones.
+    """
+    usual, known = scale * draft.clues.usual_score + bias, draft.clues.relevant_score
+    typical = 2 * MARGIN_AT_BAR - usual if known is None else max(scale * known + bias, (usual + MARGIN_AT_BAR) / 2)
+    chances = probability_of(usual + (typical - usual) * _RELEVANT_HEIGHTS)
+    # A relevant document that had one chance in five stands for five delivered ones.
+    return threshold_for(aim, chances, chances, 1 / np.maximum(chances, 1e-9))

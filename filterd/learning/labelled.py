@@ -16,9 +16,10 @@ from filterd.kernel import Array
 from filterd.learning import matrix
 from filterd.learning.calibration import calibrate, log_loss, threshold_for
 from filterd.learning.collection import Collection
-from filterd.learning.evidence import Evidence, query_vector
+from filterd.learning.evidence import Evidence
 from filterd.learning.phrase_profile import learn_phrases
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
+from filterd.learning.query import query_vector
 from filterd.learning.recipe import PIVOTS, HeldOut, choose_recipe, expected_calibration
 from filterd.learning.term_weights import MACHINES, TermLearner
 from filterd.matching.batch import Batch
@@ -83,6 +84,7 @@ class LabelledTrainer:
             coefficients = {"bias": mean[0], "terms": mean[1]}
             margins = np.empty(0)
 
+        chances = probability_of(margins)
         return replace(
             self._examples_scoring(evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)),
             terms=topic.learner.terms[kept].astype("<u8").tobytes(),
@@ -92,7 +94,7 @@ class LabelledTrainer:
             phrase_weight=float(coefficients.get("phrases", 0)),
             histogram_weight=float(coefficients.get("histogram", 0)),
             slant_weight=float(coefficients.get("slant", 0)),
-            threshold=threshold_for(evidence.settings.aim, probability_of(margins)),
+            threshold=threshold_for(evidence.settings.aim, chances, chances[relevant[: len(chances)]]),
         )
 
     def _choose_recipe(self, progress: Progress) -> Recipe:
@@ -125,6 +127,7 @@ class LabelledTrainer:
         plain, query = self._plain_topic(name, pivot), query_vector(evidence.settings)
         if not extras.documents and not len(query.terms):
             return plain
+        query.masses[:] -= pivot  # it is short by nature, and is not to be discounted for it
         own = matrix.join([extras.vectors, query]) if len(query.terms) else extras.vectors
         vocabulary = matrix.vocabulary_of(np.concatenate((self._terms, own.terms)))
         rows = matrix.stack(plain.learner.rows, matrix.project(own, np.arange(len(own.masses)), vocabulary, pivot))

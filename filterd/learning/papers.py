@@ -6,9 +6,10 @@ from msgspec.structs import replace
 from filterd.kernel import Array
 from filterd.learning import matrix
 from filterd.learning.collection import Collection
-from filterd.learning.evidence import Evidence, query_of, strongest
+from filterd.learning.evidence import Evidence, strongest
 from filterd.learning.phrase_profile import learn_phrases, words_of
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
+from filterd.learning.query import query_of
 from filterd.matching.batch import Batch
 from filterd.matching.scorer import Scorer
 from filterd.model.schema import Scoring, TrainedProfile, WordRarity

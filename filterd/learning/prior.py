@@ -19,6 +19,7 @@ LEAST_BACKGROUND = 30
 class Clues(NamedTuple):
     situation: str
     usual_score: float  # of a document that is not relevant
+    relevant_score: float | None  # the examples' mean, if it is known
     unit: float
     logarithms: Array
 
@@ -29,12 +30,12 @@ class Prior(NamedTuple):
 
 
 PRIORS = {
-    "examples": Prior(powers=(-0.66, 0.5, 0.48), slope=7.95),
-    "examples, background": Prior(powers=(-1.22, 1.07, 1.54, -0.18), slope=6.34),
-    "keywords": Prior(powers=(-0.55, 0.56), slope=5.7),
-    "keywords, background": Prior(powers=(1.79, 1.04, 0.17), slope=5.89),
-    "one text": Prior(powers=(-1.35,), slope=5.91),
-    "one text, background": Prior(powers=(2.98, 1.18), slope=5.31),
+    "examples": Prior(powers=(-0.46, 0.53, -0.08), slope=7.89),
+    "examples, background": Prior(powers=(-0.61, 1.0, 1.32, 0.0), slope=6.28),
+    "keywords": Prior(powers=(-0.24, 0.74), slope=5.7),
+    "keywords, background": Prior(powers=(2.18, 1.38, 0.02), slope=5.99),
+    "one text": Prior(powers=(-1.48,), slope=6.15),
+    "one text, background": Prior(powers=(2.42, 1.04), slope=5.45),
 }
 """Fitted on splits of three corpora's training sets, by `python -m benchmarks.fit_priors`."""
 
@@ -44,8 +45,9 @@ def clues_of(ranker: Ranker, example_scores: Array, example_weights: Array, has_
     has_background = len(ranker.background_scores) >= LEAST_BACKGROUND
     usual = float(np.median(ranker.background_scores)) if has_background else 0.0
     spread = np.hypot(ranker.background_scores.std() / ranker.length, 0.01) if has_background else 0.03
-    if len(example_scores):
-        height = (np.average(example_scores, weights=example_weights) - usual) / ranker.length
+    relevant = float(np.average(example_scores, weights=example_weights)) if len(example_scores) else None
+    if relevant is not None:
+        height = (relevant - usual) / ranker.length
         fewness = np.exp((1 + example_weights.sum()) ** -0.5)  # leaving out one of a few lowers its score the most
         situation, clues = "examples", [np.hypot(max(height, 0), spread), fewness]
     elif has_keywords:
@@ -54,7 +56,7 @@ def clues_of(ranker: Ranker, example_scores: Array, example_weights: Array, has_
         situation, clues = "one text", []
     if has_background:
         situation, clues = f"{situation}, background", [*clues, spread]
-    return Clues(situation, usual, ranker.length, np.log([np.e, *clues]))
+    return Clues(situation, usual, relevant, ranker.length, np.log([np.e, *clues]))
 
 
 def heights(clues: Clues, prior: Prior) -> tuple[float, float]:

@@ -43,7 +43,7 @@ def train(
 ) -> Model:
     """Train a profile for each of `profiles`, and for each other topic of the labelled documents and examples.
 
-    What has not changed since `previous` is taken from there. The result is the same as without it.
+    What has not changed since `previous` is taken from there, which only saves time. Its judgements are kept too.
     """
     if method not in get_args(Method):
         raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(get_args(Method))}")
@@ -58,7 +58,9 @@ def train(
     for done, name in enumerate(names):
         progress("training profiles", done, len(names))
         trained.append(run.train(by_name.get(name) or Profile(name), method))
-    return versioned(run.model(trained))
+    learners = {profile.name for profile in trained if profile.scoring is not None and profile.method == "fused"}
+    judgements = {name: own for name, own in previous.judgements.items() if name in learners} if previous else {}
+    return versioned(replace(run.model(trained), judgements=judgements))
 
 
 def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:

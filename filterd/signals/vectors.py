@@ -126,11 +126,11 @@ def _list_terms(tokens: Tokens, start: int, end: int, stops: Array, vectors: Vec
 
 @inlined
 def _first_sentence_end(tokens: Tokens, start: int, end: int) -> int:
-    """Return `start` if the sentence is too long for a title."""
+    """Return `start` if the sentence is too long for a title, or is all that there is."""
     for token in range(start + 1, min(end, start + _LONGEST_TITLE + 1)):
         if tokens.flags[token] & SENTENCE_START:
             return token
-    return end if end - start <= _LONGEST_TITLE else start
+    return start
 
 
 @lean_kernel

@@ -112,6 +112,8 @@ def test_retraining_reports_what_it_redid(tmp_path):
     filterd("train", profiles, "-o", tmp_path / "model")
     (profiles / "rail.toml").write_text('examples = "rail.jsonl"\nkeywords = ["tram"]')
     assert "1 trained, 1 unchanged, 1 rule-only" in filterd("train", profiles, "-o", tmp_path / "model").stderr
+    (profiles / "grain.toml").unlink()
+    assert "profiles removed: grain" in filterd("train", profiles, "-o", tmp_path / "model").stderr
 
 
 def test_explain_and_show_keep_a_documents_text_as_text(model):
@@ -130,6 +132,8 @@ def test_explain_and_show_keep_a_documents_text_as_text(model):
         ("train --examples absent.jsonl -o new", "absent.jsonl"),
         ("train --labelled SAMPLE -o absent/new", "does not exist"),
         ("train --labelled notes.jsonl -o notes.jsonl", "not a filterd model"),
+        ("train . -o new", "no profile (.toml file)"),
+        ("train --labelled notes.jsonl --background /dev/null -o new", "--background: no documents"),
         ("replay SAMPLE SAMPLE", "not a filterd model"),
         ("replay MODEL absent.jsonl", "absent.jsonl"),
         ("replay MODEL absent.jsonl --jobs 2", "absent.jsonl"),

@@ -65,6 +65,7 @@ def test_a_correction_is_the_optimum_that_a_general_solver_finds():
 def test_a_threshold_meets_its_aim_where_the_chances_are_true(measure, target):
     chance = np.random.default_rng(0)
     chances = chance.beta(0.2, 1.5, 100_000)
-    relevant, delivered = chance.random(100_000) < chances, chances >= threshold_for(Aim(measure, target), chances)
+    relevant = chance.random(100_000) < chances
+    delivered = chances >= threshold_for(Aim(measure, target), chances, chances[relevant])
     reached = relevant[delivered].mean() if measure == "precision" else delivered[relevant].mean()
     assert reached == pytest.approx(target, abs=0.02)

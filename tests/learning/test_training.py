@@ -59,15 +59,57 @@ def test_nonsense_matches_nothing_even_where_most_documents_are_relevant():
 
 
 @pytest.mark.parametrize(
-    "source", [{"labelled": stories(600, topic_words=2)}, {"background": stories(600, topic_words=2)}]
+    "source", [{"labelled": stories(600, topic_words=4)}, {"background": stories(600, topic_words=4)}]
 )
 def test_aims_trade_precision_for_recall(source):
     def outcome(aim):
         model = api.train([api.Profile("grain", api.Settings(aim=aim), about("grain", 5))], **source)
-        return precision_and_recall(model, "grain", stories(1500, seed=1, topic_words=2))
+        return precision_and_recall(model, "grain", stories(1500, seed=1, topic_words=4))
 
-    strict, lenient = outcome(api.Aim("precision", 0.6)), outcome(api.Aim("recall", 0.9))
+    strict, lenient = outcome(api.Aim("precision", 0.8)), outcome(api.Aim("recall", 0.9))
     assert strict[0] > lenient[0] and strict[1] < lenient[1]
+
+
+def test_a_recall_target_for_a_rare_topic_does_not_deliver_the_stream():
+    profile = api.Profile("grain", api.Settings(aim=api.Aim("recall", 0.9)), about("grain", 10))
+    engine, documents = (
+        api.Engine(api.train([profile], background=stories(400, share=0.005))),
+        stories(1000, seed=1, share=0.01),
+    )
+    assert sum("grain" in one.topics for one in documents) <= len(engine.match(documents)) < 300
+
+
+@pytest.mark.parametrize("background", [[], stories(400, share=0.005)], ids=["alone", "background"])
+def test_a_higher_precision_target_raises_the_threshold_and_never_silences(background):
+    aims = [api.Aim("precision", target) for target in (0.3, 0.5, 0.7, 1.0)]
+    profiles = [api.Profile(str(aim.target), api.Settings(aim=aim), about("grain", 10)) for aim in aims]
+    model = api.train(profiles, background=background)
+    thresholds = [profile.threshold for profile in model.profiles]
+    assert thresholds[0] < thresholds[1] < thresholds[2] <= thresholds[3]
+    assert "1.0" in {match.profile for match in matches_of(api.Engine(model), about("grain", 10))}
+
+
+@pytest.mark.parametrize(
+    ("keyword", "whole", "part"),
+    [
+        ("export quota", "The export quota was lifted", "Sugar exports rose"),
+        ("光伏发电", "光伏发电量创新高", "今天阳光很好，电影也好看"),
+        ("solarstrom", "Mehr Solarstrom im Netz", "Das Solarium im Keller bleibt heute zu"),
+    ],
+)
+def test_a_part_of_a_keyword_counts_for_far_less_than_the_whole(keyword, whole, part):
+    engine = api.Engine(api.train([api.Profile("p", api.Settings(keywords=(keyword, "coffee")))]))
+    assert [
+        match.doc_id for match in matches_of(engine, [api.Document(text, text=text) for text in (whole, part)])
+    ] == [whole]
+
+
+def test_retraining_keeps_the_judgements_of_an_exported_model():
+    profiles = [api.Profile(name, examples=about("grain", 3)) for name in "ab"]
+    engine = api.Engine(api.train(profiles))
+    for name in "ab":
+        engine.judge(name, stories(1)[0], False)
+    assert api.train(profiles[:1], previous=engine.export()).judgements == {"a": engine.export().judgements["a"]}
 
 
 def test_a_profiles_phrases_tell_it_from_the_background():

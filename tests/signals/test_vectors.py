@@ -19,7 +19,7 @@ documents = st.lists(st.builds(Document, st.just("1"), st.just("") | texts, text
 def plain_counts(tokens, document):
     title, text, end = tokens.bounds[2 * document : 2 * document + 3]
     if title == text:
-        text = next((at for at in range(title + 1, end) if tokens.flags[at] & SENTENCE_START), end)
+        text = next((at for at in range(title + 1, end) if tokens.flags[at] & SENTENCE_START), title)
         text = text if text - title <= 100 else title
     counts, before = Counter(), None
     for at in range(title, end):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from filterd.cli.reading import FieldOption, Reader
-from filterd.cli.terminal import printable, show_progress
+from filterd.cli.terminal import printable, say, show_progress
 from filterd.errors import FilterdError
 
 if TYPE_CHECKING:
@@ -99,8 +100,16 @@ def _print(records: Sequence[object], readable: bool) -> None:
 
         lines = (as_text(record) for record in msgspec.json.Decoder().decode_lines(output))
         output = printable("".join(f"{line}\n" for line in lines)).encode()
-    sys.stdout.buffer.write(output)
-    sys.stdout.buffer.flush()
+    _write(output)
+
+
+def _write(output: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(output)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # after `| head`, end as filters do; status 1 would say that records were rejected
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(128 + signal.SIGPIPE) from None
 
 
 def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[list[Document]]:
@@ -109,6 +118,8 @@ def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[
         yield batch
         done += len(batch)
         progress("documents", done, None)
+    if not done:
+        say("filterd: the input holds no documents")
 
 
 def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
@@ -117,9 +128,11 @@ def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
 
     for profile, ranking in rankings(engine, batches):
         topic = as_in_a_run(profile)
-        sys.stdout.writelines(
-            f"{topic} Q0 {as_in_a_run(doc_id)} {rank} {score!r} filterd\n"
-            for rank, (doc_id, score) in enumerate(ranking, 1)
+        rows = enumerate(ranking, 1)
+        _write(
+            "".join(
+                f"{topic} Q0 {as_in_a_run(doc_id)} {rank} {score!r} filterd\n" for rank, (doc_id, score) in rows
+            ).encode()
         )
 
 

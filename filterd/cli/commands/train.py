@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -15,6 +16,7 @@ from filterd.errors import FilterdError
 if TYPE_CHECKING:
     from filterd.model.schema import Model
     from filterd.profile import Profile
+    from filterd.records import Document
 
 
 def _documents(description: str) -> object:
@@ -47,11 +49,15 @@ def train(
     previous = _previous_model(output)
     with show_progress() as progress:
         profiles = _with_topics(reader.profiles(profiles_dir, progress) if profiles_dir else [], topics)
+        if profiles_dir and not (profiles or labelled or examples):
+            raise FilterdError(
+                f"{profiles_dir}: no profile (.toml file) is there; documents go after --examples or --labelled"
+            )
         model = training.train(
             profiles,
-            labelled=reader.documents(labelled or []),
-            examples=reader.documents(examples or []),
-            background=reader.documents(background or []),
+            labelled=_some(reader, "--labelled", labelled),
+            examples=_some(reader, "--examples", examples),
+            background=_some(reader, "--background", background),
             method=method,
             previous=previous,
             progress=progress,
@@ -59,6 +65,15 @@ def train(
     save_model(model, output)
     _report(model, previous, output)
     reader.finish()
+
+
+def _some(reader: Reader, option: str, paths: list[Path] | None) -> Iterator[Document]:
+    """Yield an option's documents, and refuse an option that names none."""
+    document = None
+    for document in reader.documents(paths or []):
+        yield document
+    if paths and document is None:
+        raise FilterdError(f"{option}: no documents in {', '.join(map(str, paths))}")
 
 
 def _with_topics(profiles: list[Profile], path: Path | None) -> list[Profile]:
@@ -97,8 +112,25 @@ def _report(model: Model, previous: Model | None, output: Path) -> None:
     counts = {"trained": len(learned) - reused, "unchanged": reused, "rule-only": len(model.profiles) - len(learned)}
     summary = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
     say(f"wrote {output}, version {model.version} (profiles: {summary})")
+    if previous is not None:
+        _report_losses(model, previous)
     if learned and not model.background and any(profile.method == "fused" for profile in learned):
         say("tip: thresholds are much surer with --background, a few hundred documents like the stream's")
+
+
+def _report_losses(model: Model, previous: Model) -> None:
+    """A running daemon takes up the new file at once, so say what the old one had that this has not."""
+    removed = sorted({one.name for one in previous.profiles} - {one.name for one in model.profiles})
+    if removed:
+        say(
+            f"profiles removed: {', '.join(removed[:20])}"
+            + (f" and {len(removed) - 20:,} more" if removed[20:] else "")
+        )
+    if previous.background and not model.background:
+        say("the earlier model had a background, and this one has none")
+    for fate, kept in (("kept", True), ("dropped, as their profiles are gone or no longer learn", False)):
+        if count := sum(len(own) for name, own in previous.judgements.items() if (name in model.judgements) == kept):
+            say(f"the earlier model's judgements: {count:,} {fate}")
 
 
 COMMANDS = [train]

@@ -1,0 +1,47 @@
+"""A profile's keywords and description, as one short relevant document."""
+
+import numpy as np
+
+from filterd.learning import matrix
+from filterd.profile import Settings
+from filterd.records import Document
+from filterd.signals.vectors import KIND_MASK, PAIR_TERM, STEM_TERM, Vectors, vectorise
+from filterd.text.tokens import UNSPACED, tokenise, tokenise_texts
+
+# Shares of a keyword's weight. A part of a keyword is far weaker evidence than the whole.
+_STEM_SHARE = 0.5  # "coffe", of "coffee"
+_WORD_SHARE = 0.25  # "export", of "export quota"
+_CHARACTER_SHARE = 0.05  # 太, of 太阳能
+_DESCRIPTION_SHARE = 0.25  # each word of a description, beside keywords
+
+
+def query_of(settings: Settings) -> Document:
+    return Document("", "\n\n".join(settings.keywords), settings.description)
+
+
+def query_vector(settings: Settings) -> Vectors:
+    """Return one vector, which may be empty."""
+    description = vectorise(tokenise([Document("", text=settings.description)]))
+    if not settings.keywords:
+        return description
+    tokens = tokenise_texts(settings.keywords)
+    keywords = vectorise(tokens)
+    owners = np.repeat(np.arange(len(settings.keywords)), np.diff(keywords.bounds))
+    kinds = keywords.terms & KIND_MASK
+    pairs = np.bincount(owners, kinds == PAIR_TERM, len(settings.keywords))[owners]
+    words = np.bincount(owners, kinds == STEM_TERM, len(settings.keywords))[owners]
+
+    part_shares = np.where(tokens.flags[keywords.tokens] & UNSPACED, _CHARACTER_SHARE, _WORD_SHARE)
+    values = np.where(pairs > 0, part_shares, 1 / np.maximum(words, 1))  # stop words can leave a keyphrase no pair
+    values *= np.where((kinds == STEM_TERM) & (tokens.stems != tokens.codes)[keywords.tokens], _STEM_SHARE, 1)
+    values = np.where(kinds == PAIR_TERM, 1.5 / np.maximum(pairs, 1), values)
+    described = _DESCRIPTION_SHARE * description.values / description.values.max(initial=1)
+
+    terms = np.concatenate((keywords.terms, description.terms))
+    vocabulary = matrix.vocabulary_of(terms)
+    merged = np.zeros(len(vocabulary.terms), np.float32)
+    np.maximum.at(merged, matrix.numbers_in(vocabulary, terms), np.r_[values, described])
+    size = len(merged)
+    return Vectors(
+        np.array([0, size]), vocabulary.terms, merged, np.zeros(size, np.uint32), np.array([np.sum(merged**2)])
+    )
