@@ -37,6 +37,10 @@ def test_a_rule_must_hold_whatever_the_score_or_always_says():
     assert matched(engine, WHEAT, f"{WHEAT} Beer.", "An embargo", "A beer embargo", "Rain") == [WHEAT, "An embargo"]
 
 
+def test_a_threshold_of_zero_takes_any_evidence_but_not_none():
+    assert matched(engine_of(keywords=("export subsidy",), threshold=0.0), "Exports", "Rain", "") == ["Exports"]
+
+
 def test_why_names_the_rule_only_where_no_score_delivered():
     engine = engine_of(keywords=("wheat", "export subsidy"), always="embargo")
     scored, forced = matches_of(engine, [Document("1", text=f"{WHEAT} Embargo."), Document("2", text="Embargo")])

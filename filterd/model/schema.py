@@ -13,6 +13,7 @@ from filterd.signals.quantiser import Weibull
 from filterd.signals.slant import SIZE
 
 _Weight = Annotated[float, Meta(ge=0, le=1e6)]
+_LEAST_SCORE = 1e-5  # even with a threshold of 0, a document with no evidence is no match
 
 
 def _require(condition: bool) -> None:
@@ -79,7 +80,7 @@ class TrainedProfile(Struct, gc=False):
     def threshold(self) -> float:
         if self.scoring is None:
             return 1.0
-        return self.scoring.threshold if self.settings.threshold is None else self.settings.threshold
+        return self.scoring.threshold if self.settings.threshold is None else max(self.settings.threshold, _LEAST_SCORE)
 
 
 class WordRarity(Struct, frozen=True):

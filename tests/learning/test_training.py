@@ -58,13 +58,12 @@ def test_nonsense_matches_nothing_even_where_most_documents_are_relevant():
     assert engine.match([api.Document("1", text="qzxv wkjh"), api.Document("2", text="the of")]) == []
 
 
-@pytest.mark.parametrize(
-    "source", [{"labelled": stories(600, topic_words=4)}, {"background": stories(600, topic_words=4)}]
-)
-def test_aims_trade_precision_for_recall(source):
+@pytest.mark.parametrize(("source", "topic_words"), [("labelled", 2), ("background", 4)])
+def test_aims_trade_precision_for_recall(source, topic_words):
     def outcome(aim):
-        model = api.train([api.Profile("grain", api.Settings(aim=aim), about("grain", 5))], **source)
-        return precision_and_recall(model, "grain", stories(1500, seed=1, topic_words=4))
+        profile = api.Profile("grain", api.Settings(aim=aim), about("grain", 5))
+        model = api.train([profile], **{source: stories(600, topic_words=topic_words)})
+        return precision_and_recall(model, "grain", stories(1500, seed=1, topic_words=topic_words))
 
     strict, lenient = outcome(api.Aim("precision", 0.8)), outcome(api.Aim("recall", 0.9))
     assert strict[0] > lenient[0] and strict[1] < lenient[1]
