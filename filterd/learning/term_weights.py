@@ -46,9 +46,10 @@ def relevance_frequency(counts: Counts) -> Array:
 
 
 def overlap(counts: Counts) -> Array:
-    """Favour the terms whose documents are most nearly the topic's, by Dice's coefficient."""
+    """Favour the terms whose documents are most nearly the topic's, and that cover most of it."""
     dice = 2 * counts.relevant / (counts.relevant_total + counts.relevant + counts.other)
-    emphasis: Array = relevance_frequency(counts) * (1 + 2 * np.sqrt(dice))
+    coverage = counts.relevant / counts.relevant_total
+    emphasis: Array = relevance_frequency(counts) * (1 + 2 * np.sqrt(dice)) * (0.6 + np.sqrt(coverage))
     return emphasis
 
 
@@ -67,7 +68,7 @@ class Machine(NamedTuple):
 
 MACHINES = {
     "log ratio": Machine(log_ratio),
-    "overlap": Machine(overlap),
+    "overlap": Machine(overlap, cost=0.3),
     "precision": Machine(precision, rarity_power=0.5),
     "themes": Machine(relevance_frequency, cost=2.0, themed=True),
 }
