@@ -1,22 +1,24 @@
 """Filtering quality on the public corpora's test sets, with default settings.
 
-python -m benchmarks.quality [labelled] [adaptive] [papers] [signals] [topics]
+python -m benchmarks.quality [labelled] [adaptive] [papers] [signals] [topics] [aims] [quantiser]
 """
 
 import sys
 import time
 from collections import defaultdict
+from unittest.mock import patch
 
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.corpora import CORPORA, LABELLED, documents_of
+from benchmarks.corpora import CORPORA, LABELLED, documents_of, training_split
 from filterd import api
 from filterd.learning.evidence import Evidence
 from filterd.learning.labelled import SIGNALS, LabelledSet, LabelledTrainer
 from filterd.learning.sources import gather
 from filterd.matching.scorer import Scorer
 from filterd.progress import quiet
+from filterd.text.tokens import tokenise
 
 
 def mean_average_precision(model, documents, qrels):
@@ -97,6 +99,37 @@ def signals():
             )
 
 
+def quantiser():
+    """Choose the quantiser's k, on halves of the training sets."""
+    for corpus in ("reuters", "ohsumed"):
+        known, stream, names = training_split(corpus)
+        qrels = {name: {one.id: 1 for one in stream if name in one.topics} for name in names}
+        for k in (1.25, 1.5, 2.0, 3.0, 31.0, 256.0):
+            with patch.object(tokenise, "__defaults__", (k,)):
+                model = api.train(labelled=known, method="visa-word")
+                used = len(np.unique(api.Engine(model).batch(stream).bins))
+                print(
+                    f"{corpus}, k = {k}: {used} bins, MAP {mean_average_precision(model, stream, qrels):.4f}",
+                    flush=True,
+                )
+
+
+def aims():
+    """Ask for a precision or a recall, with a labelled set and with three examples."""
+    for corpus in LABELLED:
+        training, seeds, documents = (documents_of(corpus, part) for part in ("train", "seeds", "test"))
+        qrels, model = qrels_of(corpus, "qrels-adaptive"), None
+        for source in ({"labelled": training}, {"examples": seeds, "background": training}):
+            for aim in (api.Aim("precision", 0.8), api.Aim("recall", 0.8)):
+                model = api.train(
+                    [api.Profile(name, api.Settings(aim=aim)) for name in qrels], **source, previous=model
+                )
+                print(
+                    f"{corpus}, {', '.join(source)}, {aim.measure} 0.8: {sets(delivered(model, documents, qrels))}",
+                    flush=True,
+                )
+
+
 def signal_alone(model, signal, corpus):
     documents, count = documents_of(corpus, "test"), len(model.profiles)
     pairs = np.divmod(np.arange(len(documents) * count), count)
@@ -110,7 +143,7 @@ def signal_alone(model, signal, corpus):
     return api.evaluate(qrels_of(corpus), run).overall["map"]
 
 
-PARTS = {part.__name__: part for part in (labelled, adaptive, papers, signals, topics)}
+PARTS = {part.__name__: part for part in (labelled, adaptive, papers, signals, topics, aims, quantiser)}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
