@@ -45,6 +45,11 @@ class Taught:
         self.engine.catch_up()
         return changes
 
+    def count_in_force(self) -> int:
+        """Count the stored judgements that are not withdrawn, of profiles that this model has."""
+        profiles = self.engine.deliveries
+        return sum(verdict is not None and key[0] in profiles for key, (_, verdict) in self.verdicts.items())
+
     def has_in_model(self, profile: str, doc_id: str) -> bool:
         """An exported model brings judgements of its own."""
         return any(judgement.document.id == doc_id for judgement in self.engine.model.judgements.get(profile, ()))

@@ -98,8 +98,8 @@ class LearnStage:
             document = feedback.document or found.get(feedback.doc_id)
             if document is None:
                 raise BadRecord(
-                    f"Kafka holds no document {quote(feedback.doc_id)} in {', '.join(self._names.inputs)}; "
-                    "send the document with the feedback"
+                    f"Kafka holds no document with the id {quote(feedback.doc_id)} in {', '.join(self._names.inputs)}; "
+                    "check the id, or send the document along (`filterd feedback --document FILE`)"
                 )
             document = essentials(dated(document, record))
         elif earlier is None and not self._live.taught.has_in_model(*key):

@@ -41,11 +41,12 @@ class LiveModel:
             applied = taught.read_to_end(cluster, reader)
         with self.guard:
             applied += taught.read_to_end(cluster, reader)  # those that the old model has been given meanwhile
+            in_force = taught.count_in_force()
             self.taught, self.version = taught, model.version
             self.guard.notify_all()
         self._metrics.judgements.inc(applied)
         self._metrics.show_model(model.version, list(taught.engine.deliveries))
-        log(logging.INFO, "model loaded", version=model.version, profiles=len(model.profiles), judgements=applied)
+        log(logging.INFO, "model loaded", version=model.version, profiles=len(model.profiles), judgements=in_force)
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:

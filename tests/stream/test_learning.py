@@ -87,7 +87,7 @@ def test_feedback_that_cannot_be_applied_is_rejected_with_the_reason(deploy, tmp
     wrong = {
         "no profile 'nobody'": verdict | {"profile": "nobody"},
         "plain rule": verdict | {"profile": "plain"},
-        "holds no document 'expired'": verdict | {"doc_id": "expired"},
+        "no document with the id 'expired'": verdict | {"doc_id": "expired"},
         "to withdraw": verdict | {"profile": "grain", "relevant": None},
         "true, false, or null": verdict | {"relevant": "yes"},
         "doc_id must be": {"profile": "oil", "relevant": True},
