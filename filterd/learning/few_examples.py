@@ -30,7 +30,7 @@ KEYPHRASE_WEIGHT = 1.0
 MINED_PHRASE_WEIGHT = 0.3  # the terms' adjacent pairs already know most of what mined phrases do
 
 _PRIOR_SPREAD = np.array([2.0, 0.7])  # of the margin at the bar, and of its slope
-_FIRST_CURIOSITY, _CURIOSITY = 0.4, 0.65  # the threshold's discount before and after a delivery is confirmed
+_FIRST_CURIOSITY, _CURIOSITY = 0.4, 0.75  # the threshold's discount before and after a delivery is confirmed
 _LOWEST_LEVEL = -0.3  # the bar is at 0, and a usual document at -1
 _PATIENCE = 12  # wrong deliveries that halve it
 

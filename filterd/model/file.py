@@ -46,15 +46,17 @@ def check_destination(path: str | os.PathLike[str]) -> None:
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model so that a reader, or a crash, finds either the old file or the whole new one."""
     check_destination(path)
-    content = msgspec.msgpack.encode(_envelope_of(model))
-    _check_size(path, len(content))
+    envelope = _envelope_of(model)
+    _check_size(path, len(envelope.model))
+    # The model is the map's last value, so it can follow the rest without being copied into one buffer with it.
+    head = msgspec.msgpack.encode(replace(envelope, model=msgspec.Raw()))
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         with draft.open("xb") as file:
             if target.exists():
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            file.write(content)
+            file.writelines((head, envelope.model))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -122,6 +122,7 @@ def _fill(index: TermIndex, distinct: Array, entries: Array, terms: Array, weigh
             largest = max(largest, abs(weights[at]))
         index.scales[profile] = largest / 32767
         for at in range(bounds[profile], bounds[profile + 1]):
+            prefetch(index.table, 2 * (terms[min(at + _AHEAD, len(terms) - 1)] >> index.shift))
             row = _row_of(index, terms[at])
             start, size = unpack(index.table[row, 1])
             place = start + (np.uint64(profile) if size == FULL_ROW else size)
