@@ -1,10 +1,10 @@
 """The words and word pairs that add most to a match's `terms` signal."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, kernel, prefetch
+from filterd.kernel import Array, inlined, kernel, lean_kernel, prefetch
 from filterd.signals.packing import short_lists
 from filterd.signals.terms import FULL_ROW, TermIndex, unpack
 from filterd.signals.vectors import KIND_MASK, PAIR_TERM, Vectors
@@ -17,13 +17,22 @@ _SHOWN_BYTES = 100  # of a word
 _PLACE_BITS = np.int64(0xFFFFFFFF)
 
 
+class _Room(NamedTuple):
+    pair_of: Array  # by profile: its pair with the current document, or -1
+    full: Array  # the document's terms that have a full row
+    sparse: Array  # and those that have postings
+    touched: Array  # of one term's postings, those of matched profiles
+
+
 def strongest_terms(
     index: TermIndex, tokens: Tokens, vectors: Vectors, entries: Array, documents: Array, profiles: Array
 ) -> list[list[str]]:
     """For pairs of a document and a profile, ordered by document, return the terms as written, in lower case."""
-    ranked = _rank(index, vectors, entries, documents, profiles)
+    ranked = np.full((len(documents), _RANKED), _PLACE_BITS)  # no gain
+    _rank(index, vectors, entries, documents, profiles, ranked, _room_for(index, vectors))
     text, lines = _spell(tokens, vectors, ranked)
-    return short_lists(np.array(text.tobytes().decode(errors="ignore").lower().split("\n"), object), lines)
+    spellings = text.tobytes().decode(errors="ignore").lower().split("\n")
+    return short_lists(np.fromiter(spellings, object, len(spellings)), lines)
 
 
 @inlined
@@ -31,40 +40,50 @@ def _offer(ranked: Array, pair: Any, value: float, weight: int, term: int) -> No
     """Insert a term into a falling list of keys. A key is the gain above the term's place, inverted so that of equal
     gains the earlier term wins. Exchanging by min and max has no branch to mispredict."""
     key = np.int64(np.float32(min(value, 1000.0)) * np.float32(64) * np.float32(weight)) << 32 | _PLACE_BITS - term
-    for rank in range(_RANKED):
-        ranked[pair, rank], key = max(ranked[pair, rank], key), min(ranked[pair, rank], key)
+    if key > ranked[pair, _RANKED - 1]:
+        for rank in range(_RANKED):
+            ranked[pair, rank], key = max(ranked[pair, rank], key), min(ranked[pair, rank], key)
 
 
-@kernel
-def _rank(index: TermIndex, vectors: Vectors, entries: Array, documents: Array, profiles: Array) -> Array:
-    ranked = np.full((len(documents), _RANKED), _PLACE_BITS)  # no gain
-    pair_of = np.full(len(index.pivots), -1, np.int32)
-    touched = np.empty(len(index.pivots) + 1, np.uint32)
+def _room_for(index: TermIndex, vectors: Vectors) -> _Room:
+    terms, profiles = int(np.diff(vectors.bounds).max(initial=0)) + 1, len(index.pivots)
+    return _Room(np.full(profiles, -1, np.int32), *(np.empty(size, np.uint32) for size in (terms, terms, profiles + 1)))
+
+
+@lean_kernel
+def _rank(
+    index: TermIndex, vectors: Vectors, entries: Array, documents: Array, profiles: Array, ranked: Array, room: _Room
+) -> None:
+    pair_of, full, sparse, touched = room
     first = end = 0
     while end < len(documents):
         first, document = end, documents[end]
         while end < len(documents) and documents[end] == document:
             pair_of[profiles[end]] = end
             end += 1
-        for term in range(vectors.bounds[document], vectors.bounds[document + 1]):
-            coming, _ = unpack(entries[min(term + 4, len(entries) - 1)])
-            prefetch(index.profiles, coming)
-            prefetch(index.weights, coming)
+        fulls = sparses = np.uint64(0)
+        for term in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
             start, size = unpack(entries[term])
-            value = vectors.values[term]
-            if size == FULL_ROW:
-                for pair in range(np.uint64(first), np.uint64(end)):
-                    _offer(ranked, pair, value, index.weights[start + np.uint64(profiles[pair])], term)
-                continue
+            prefetch(index.weights, start + (np.uint64(profiles[first]) if size == FULL_ROW else np.uint64(0)))
+            full[fulls] = sparse[sparses] = term
+            fulls += np.uint64(size == FULL_ROW)
+            sparses += np.uint64((size != FULL_ROW) & (size != 0))
+        for pair in range(np.uint64(first), np.uint64(end)):
+            profile = np.uint64(profiles[pair])
+            for at in range(fulls):
+                weight = index.weights[unpack(entries[full[at]])[0] + profile]
+                _offer(ranked, pair, vectors.values[full[at]], weight, full[at])
+        for at in range(sparses):
+            start, size = unpack(entries[sparse[at]])
             count = np.uint64(0)
             for posting in range(start, start + min(size, np.uint64(len(pair_of)))):
                 touched[count] = posting
                 count += np.uint64(pair_of[index.profiles[posting]] >= 0)
-            for at in range(count):
-                _offer(ranked, pair_of[index.profiles[touched[at]]], value, index.weights[touched[at]], term)
-        for pair in range(first, end):
-            pair_of[profiles[pair]] = -1
-    return ranked
+            for place in range(count):
+                owner, weight = pair_of[index.profiles[touched[place]]], index.weights[touched[place]]
+                _offer(ranked, owner, vectors.values[sparse[at]], weight, sparse[at])
+        for done in range(first, end):
+            pair_of[profiles[done]] = -1
 
 
 @inlined
