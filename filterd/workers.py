@@ -1,14 +1,15 @@
 """Replay on several cores. Workers decode and match chunks; one process routes them in order, so output is the same."""
 
+import fcntl
 import multiprocessing
-import os
 import queue
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from datetime import datetime
+from itertools import cycle
+from multiprocessing.connection import Connection
 from typing import Any
 
 import msgspec
@@ -20,7 +21,7 @@ from filterd.records import Candidate, Match
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
 
-_CHUNKS_AHEAD = 4  # for each worker; this bounds memory
+_PIPE_BYTES = 1 << 20  # a few chunks, so that a worker seldom waits for the router
 
 # Routing reads only these fields. The others stay as the JSON that the worker wrote, and are copied to the output.
 _ROUTED = {"profile": str, "doc_id": str, "score": float}
@@ -38,7 +39,6 @@ class _Candidate(Candidate):
 
 
 _Outcome = tuple[list[datetime | None], list[_Candidate], list[str]]
-_engine: Engine  # a worker's
 
 
 def replay_in_parallel(
@@ -56,45 +56,53 @@ def replay_in_parallel(
 
 
 def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[bytes]:
-    # Forked, the workers share the engine's arrays instead of each loading its own.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _adopt, (engine,))
-    pending: queue.Queue[Future[bytes] | None] = queue.Queue(_CHUNKS_AHEAD * jobs)
+    """Deal the chunks to the workers in turn, and collect their outcomes in the same turn.
+
+    Each worker has a pipe either way. A full pipe stops its writer, and that is what bounds memory.
+    """
+    turns: queue.SimpleQueue[Connection | Exception | None] = queue.SimpleQueue()
+    workers = [_start_worker(engine) for _ in range(jobs)]  # forked now, before the thread below
 
     def feed() -> None:
         """Read in a thread, so that waiting for input never holds back results."""
         try:
-            for chunk in chunks:
-                pending.put(pool.submit(_work, chunk))
+            for chunk, (inbox, outbox) in zip(chunks, cycle(workers)):
+                inbox.send(chunk)
+                turns.put(outbox)
+            turns.put(None)
         except Exception as error:
-            failed: Future[bytes] = Future()
-            failed.set_exception(error)
-            pending.put(failed)
-        pending.put(None)
+            turns.put(error)
 
+    threading.Thread(target=feed, daemon=True).start()
     try:
-        pool.submit(int).result()  # forks the workers now, before there are threads
-        threading.Thread(target=feed, daemon=True).start()
-        while (future := pending.get()) is not None:
-            yield future.result()
-    except BrokenProcessPool as error:
+        while (turn := turns.get()) is not None:
+            if isinstance(turn, Exception):
+                raise turn
+            yield turn.recv_bytes()
+    except (EOFError, BrokenPipeError) as error:
         raise FilterdError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
-def _adopt(engine: Engine) -> None:
-    global _engine
-    _engine = engine
+def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
+    """Fork, so that the worker shares the engine's arrays instead of loading its own. It ends with this process."""
+    context = multiprocessing.get_context("fork")
+    (chunks, inbox), (outbox, outcomes) = context.Pipe(duplex=False), context.Pipe(duplex=False)
+    if hasattr(fcntl, "F_SETPIPE_SZ"):
+        for pipe in (inbox, outbox):
+            with suppress(OSError):  # a small pipe is only slower
+                fcntl.fcntl(pipe.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    context.Process(target=_work, args=(engine, chunks, outcomes, (inbox, outbox)), daemon=True).start()
+    chunks.close()
+    outcomes.close()
+    return inbox, outbox
+
+
+def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends: Iterable[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _work(chunk: Chunk) -> bytes:
-    documents, rejects = chunk.decode()
-    return msgspec.json.encode(([document.timestamp for document in documents], _engine.match(documents), rejects))
+    for end in parents_ends:
+        end.close()
+    encode = msgspec.json.Encoder().encode
+    with suppress(EOFError, OSError):  # the parent has gone
+        while True:
+            documents, rejects = chunks.recv().decode()
+            outcomes.send_bytes(encode(([one.timestamp for one in documents], engine.match(documents), rejects)))
