@@ -49,6 +49,13 @@ def long_stream(stories: Path, count: int) -> Path:
     return path
 
 
+def replay_seconds(model: Path, stories: Path) -> float:
+    """Return the CPU seconds of `filterd replay` over the stories, less its start-up."""
+    lines, few = stories.read_bytes().splitlines(keepends=True), stories.with_name("few.jsonl")
+    few.write_bytes(b"".join(lines[:100]))
+    return (filterd("replay", model, stories).cpu - filterd("replay", model, few).cpu) * len(lines) / (len(lines) - 100)
+
+
 def cores(model: Path, stories: Path) -> None:
     stream, short, jobs = long_stream(stories, 400_000), long_stream(stories, 1000), os.cpu_count()
     outputs, seconds = {count: stream.with_suffix(f".{count}.out") for count in (1, jobs)}, {1: [], jobs: []}

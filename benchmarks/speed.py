@@ -68,12 +68,12 @@ def learned() -> None:
     stories, engine = unpacked("reuters", "all"), api.Engine(api.load_model(trained("reuters")))
     scikit, wabbit = ScikitPeer(labelled_records("reuters")), WabbitPeer(labelled_records("reuters"))
     runs = {
-        "filterd": lambda: replay_file(engine, stories),
+        "filterd, in this process": lambda: replay_file(engine, stories),
         "scikit-learn": lambda: run_peer(scikit, stories),
         "Vowpal Wabbit": lambda: run_peer(wabbit, stories),
         "the floor": lambda: run_floor(stories),
     }
-    compare(runs, lines_in(stories))
+    compare(runs, lines_in(stories), lambda: processes.replay_seconds(trained("reuters"), stories))
 
 
 def chinese() -> None:
