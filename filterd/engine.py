@@ -26,7 +26,8 @@ _PAIRS_A_BATCH = 400_000  # of a document and a profile, so that a batch's match
 class Engine:
     """Matches documents against a model's profiles. One thread at a time may use it.
 
-    Results depend on the document, the model and the set of judgements: never on batches or the order of events.
+    Results depend on the document, the model and the set of judgements, never on batches. The order of judgements
+    matters only among undated documents.
     """
 
     def __init__(self, model: Model, passed_meta: Sequence[str] = ("url",)) -> None:
@@ -110,11 +111,10 @@ class Engine:
     def catch_up(self) -> None:
         """Relearn the profiles whose judgements have changed. Matching does so by itself."""
         if self._stale:
-            relearned = {
-                place: self._learner.relearn(self.model.profiles[place], self._judgements[name].newest())
-                for name in self._stale
-                for place in [self._places[name]]
-            }
+            relearned = {}
+            for name in self._stale:
+                place = self._places[name]
+                relearned[place] = self._learner.relearn(self.model.profiles[place], self._judgements[name].newest())
             self._matcher.scorers.replace(relearned)
             self._stale.clear()
 

@@ -21,7 +21,7 @@ class Hits(NamedTuple):
     documents: Array
     profiles: Array
     scores: Array
-    whys: list[Why]  # empty unless asked for
+    whys: list[Why]  # empty in a ranking
 
 
 class _Rules:
@@ -64,13 +64,14 @@ class Matcher:
 
     def match(self, batch: Batch) -> Hits:
         """Return what the profiles deliver, explained."""
-        return self._find(batch, None, explained=True)
+        return self._find(batch, None)
 
     def rank(self, batch: Batch, lowest_scores: Array) -> Hits:
         """Return the pairs that score at least `lowest_scores`, given for each profile, whatever the thresholds."""
-        return self._find(batch, lowest_scores, explained=False)
+        return self._find(batch, lowest_scores)
 
-    def _find(self, batch: Batch, lowest_scores: Array | None, explained: bool) -> Hits:
+    def _find(self, batch: Batch, lowest_scores: Array | None) -> Hits:
+        explained = lowest_scores is None  # only deliveries are explained
         triggered = self._triggers.matches(batch)
         alerts = self._is_alert[triggered[1]]
         documents, profiles = triggered[0][alerts], triggered[1][alerts]
