@@ -16,7 +16,7 @@ demo: $(VENV)/installed $(VENV)/kernels-current  ## Train the example profiles a
 	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable --format digests
 
 test: $(VENV)/installed-test $(VENV)/kernels-current  ## Run every test, on a real broker where Kafka is involved
-	$(BIN)/python -m tests.stream.broker --fetch
+	$(BIN)/python -m tests.kafka.broker --fetch
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CHECKED_KERNELS) $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
@@ -26,7 +26,7 @@ lint: $(VENV)/installed-test
 	$(BIN)/mypy
 
 kafka: $(BIN)/python  ## Run a throwaway broker on 127.0.0.1, port KAFKA_PORT (9092)
-	@$(BIN)/python -m tests.stream.broker
+	@$(BIN)/python -m tests.kafka.broker
 
 bench: $(VENV)/installed-bench $(VENV)/kernels-current  ## Measure speed beside the peers
 	$(BIN)/python -m benchmarks.speed

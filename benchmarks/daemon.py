@@ -20,8 +20,8 @@ import numpy as np
 from kafka import KafkaConsumer, KafkaProducer
 
 from benchmarks.corpora import CORPORA
-from tests.stream.broker import Broker
-from tests.stream.harness import Deployment, eventually, filterd
+from tests.kafka.broker import Broker
+from tests.service.harness import Deployment, eventually, filterd
 
 _WARM_UP = 10_000
 _LATENCY_SECONDS = 20

@@ -13,10 +13,10 @@ import time
 from pathlib import Path
 
 from benchmarks.daemon import endless, load, read_reuters, reuters_site, work_off
-from tests.stream import wire_service
-from tests.stream.broker import Broker
-from tests.stream.faults import Storm
-from tests.stream.harness import QUICK, Deployment, Results, eventually, write_documents
+from tests.kafka.broker import Broker
+from tests.service import wire_service
+from tests.service.faults import Storm
+from tests.service.harness import QUICK, Deployment, Results, eventually, write_documents
 
 _KILLS = ["kill"] * 8 + ["kill_all", "kill_while_joining"]
 _OTHER_FAULTS = ["leave_and_join", "freeze", "restart_broker", "add_partitions", "refuse_output"]

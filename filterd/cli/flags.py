@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from filterd.stream.settings import Connection, load_settings
+from filterd.service.settings import Connection, load_settings
 
 _Command = Callable[..., None]
 _ConfigOption = Annotated[

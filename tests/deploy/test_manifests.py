@@ -7,7 +7,7 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from filterd.stream.settings import Settings, load_settings
+from filterd.service.settings import Settings, load_settings
 
 
 @pytest.fixture

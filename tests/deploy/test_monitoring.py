@@ -12,8 +12,8 @@ import yaml
 
 from filterd.profile import Settings
 from filterd.records import Delivery
-from tests.stream import wire_service
-from tests.stream.harness import eventually
+from tests.service import wire_service
+from tests.service.harness import eventually
 
 VARIABLES = {"$job": "filterd", "$profile": ".*", "$__rate_interval": "5m"}
 

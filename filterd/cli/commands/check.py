@@ -45,8 +45,8 @@ def check(
 
 def _refused_routes(profiles: list[Profile]) -> list[str]:
     """These are only warnings, because the daemon's own topics depend on its settings."""
-    from filterd.stream.names import Names
-    from filterd.stream.settings import Connection
+    from filterd.service.names import Names
+    from filterd.service.settings import Connection
 
     names, refusals = Names(Connection()), []
     for profile in profiles:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from filterd.cli.flags import with_settings
-from filterd.stream.settings import Settings
+from filterd.service.settings import Settings
 
 
 @with_settings(Settings)
@@ -16,7 +16,7 @@ def run(model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `train
     Start more replicas with the same settings to share the work. The model is replaced when its file changes, or on
     SIGHUP.
     """
-    from filterd.stream.daemon import Daemon
+    from filterd.service.daemon import Daemon
 
     Daemon(model, settings).run()
 

@@ -10,7 +10,7 @@ from filterd.cli.flags import with_settings
 from filterd.cli.reading import Reader
 from filterd.cli.terminal import printable, say, show_progress
 from filterd.errors import BadRecord, FilterdError
-from filterd.stream.settings import Connection, read_start
+from filterd.service.settings import Connection, read_start
 
 
 @with_settings(Connection)
@@ -20,9 +20,9 @@ def send(
     settings: Connection,
 ) -> None:
     """Send documents to the daemon's input topic."""
-    from filterd.stream.cluster import connect
-    from filterd.stream.names import Names
-    from filterd.stream.tools.sending import send_documents
+    from filterd.kafka.cluster import connect
+    from filterd.service.names import Names
+    from filterd.service.tools.sending import send_documents
 
     reader = Reader(settings.field)
     with connect(settings) as cluster, show_progress() as progress:
@@ -49,8 +49,8 @@ def tail(
     """Print matches and digests as they are published."""
     from itertools import chain, islice
 
-    from filterd.stream.cluster import connect
-    from filterd.stream.tools import tailing
+    from filterd.kafka.cluster import connect
+    from filterd.service.tools import tailing
 
     as_text = form == "text" or (form == "auto" and sys.stdout.isatty())
     beginning = read_start(start)
@@ -69,7 +69,7 @@ def _show(value: bytes | None, place: str, as_text: bool) -> None:
     import msgspec
 
     from filterd.cli import readable
-    from filterd.stream import wire
+    from filterd.service import wire
 
     try:
         record = wire.decode_public(value)
@@ -96,8 +96,8 @@ def feedback(
     settings: Connection,
 ) -> None:
     """Tell a profile that documents are relevant or not. Every replica learns it within seconds."""
-    from filterd.stream.cluster import connect
-    from filterd.stream.tools.sending import carried_documents, send_feedback
+    from filterd.kafka.cluster import connect
+    from filterd.service.tools.sending import carried_documents, send_feedback
 
     if relevant + not_relevant + withdraw != 1:
         raise FilterdError("give one of --relevant, --not-relevant and --withdraw")
@@ -132,8 +132,8 @@ def sample(
     import msgspec
 
     from filterd.inputs.decoding import to_mapping
-    from filterd.stream.cluster import connect
-    from filterd.stream.tools import sampling
+    from filterd.kafka.cluster import connect
+    from filterd.service.tools import sampling
 
     reader, lines = Reader(), []
     with connect(settings) as cluster, show_progress() as progress:
@@ -158,9 +158,9 @@ def export(
     settings: Connection,
 ) -> None:
     """Save a model together with all that it has learned from live feedback."""
+    from filterd.kafka.cluster import connect
     from filterd.model.file import load_model, save_model
-    from filterd.stream.cluster import connect
-    from filterd.stream.tools import exporting
+    from filterd.service.tools import exporting
 
     deployed = load_model(model)
     with connect(settings) as cluster:

@@ -1,0 +1,1 @@
+"""The only package that imports kafka-python. It knows topics, records and groups, and nothing of filtering."""

@@ -1,0 +1,132 @@
+"""One replica: its start, its stages' threads, its signals, and its stop."""
+
+import gc
+import logging
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from filterd.errors import FilterdError
+from filterd.inputs.decoding import Decoder
+from filterd.kafka.cluster import Cluster, connect
+from filterd.model.file import load_model
+from filterd.routing.duplicates import NearDuplicates
+from filterd.service.health import serve
+from filterd.service.live_model import Follower, LiveModel
+from filterd.service.logs import log, start_logging
+from filterd.service.metrics import Metrics
+from filterd.service.names import Names
+from filterd.service.reloading import Reloader
+from filterd.service.settings import Settings
+from filterd.service.stages.learn.stage import LearnStage
+from filterd.service.stages.loop import Loop, Stage
+from filterd.service.stages.match.stage import MatchStage, starting_offsets
+from filterd.service.stages.member import Offsets
+from filterd.service.stages.route.stage import RouteStage
+from filterd.service.topics import require_topics
+
+_SECONDS_BETWEEN_CHECKS = 0.25
+_SECONDS_TO_STOP = {"match": 6.0, "route": 10.0, "learn": 3.0}  # the model loop holds nothing to finish
+
+
+class Daemon:
+    """`run` must be called on the main thread, and returns after SIGTERM or SIGINT."""
+
+    def __init__(self, model_path: Path, settings: Settings) -> None:
+        Decoder(settings.aliases)  # refuses a wrong alias before anything has started
+        self._model_path, self._settings = model_path, settings
+        self._names = Names(settings)
+        self._metrics = Metrics(settings.profile_series)
+        self._metrics.ready.set_function(lambda: not self._readiness())
+        self._live = LiveModel(settings, self._metrics)
+        self._reloader = Reloader(model_path, self._live, settings, self._metrics)
+        self._loops: dict[str, Loop] = {}
+        self._stopping = False
+
+    def run(self) -> None:
+        start_logging(self._settings.log_format, self._settings.log_level)
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, self._on_stop)
+        signal.signal(signal.SIGHUP, self._on_hangup)
+        gc.set_threshold(50_000)  # a batch makes thousands of objects that die by reference count
+        with serve(self._settings.listen, self._metrics.registry, self._health, self._readiness) as address:
+            log(logging.INFO, "starting", listen=address, brokers=self._settings.brokers, prefix=self._settings.prefix)
+            self._start(self._prepare())
+            try:
+                self._watch()
+            finally:
+                self._stop()
+
+    def _prepare(self) -> Offsets:
+        """Find what is wrong with the setup before joining any group. A replica that stalls in joining stalls all."""
+        names, model = self._names, load_model(self._model_path)
+        deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
+        names.routes(deliveries)
+        longest_window = max((delivery.window for delivery in deliveries.values()), default=0.0)
+        internal = [names.candidates, names.checkpoints, names.index, names.judgements]
+        with connect(self._settings) as cluster:
+            require_topics(cluster, [*names.inputs, names.feedback], "READ")
+            require_topics(cluster, [*internal, names.matches, names.digests, names.rejected], "WRITE", longest_window)
+            require_topics(cluster, internal, "READ")
+            starts = starting_offsets(cluster, self._settings)
+            self._live.deploy(model, cluster)
+        NearDuplicates(1).add([b""])  # loads the route stage's kernel
+        return starts
+
+    def _start(self, starts: Offsets) -> None:
+        settings, metrics, live = self._settings, self._metrics, self._live
+        makers: dict[str, Callable[[Cluster], Stage]] = {
+            "match": lambda cluster: MatchStage(cluster, settings, metrics, live, starts),
+            "route": lambda cluster: RouteStage(cluster, settings, metrics),
+            "learn": lambda cluster: LearnStage(cluster, settings, metrics, live, self._loops["learn"].pulse),
+            "model": lambda cluster: Follower(cluster, metrics, live),
+        }
+        wanted = (*settings.stages, "model")
+        self._loops = {name: Loop(name, make, settings, metrics) for name, make in makers.items() if name in wanted}
+        for stage in settings.stages:
+            metrics.progress.labels(stage).set(time.time())
+        for loop in self._loops.values():
+            loop.start()
+
+    def _watch(self) -> None:
+        was_ready = False
+        while not self._stopping:
+            for loop in self._loops.values():
+                if loop.fatal:
+                    raise FilterdError(loop.fatal)
+            if not was_ready and (was_ready := not self._readiness()):
+                log(logging.INFO, "ready", reading=self._names.inputs, stages=self._settings.stages)
+            self._reloader.check()
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+
+    def _stop(self) -> None:
+        """The route stage stops after the match stage, to deliver its last candidates."""
+        self._stopping = True
+        for name, loop in self._loops.items():
+            if name != "route":
+                loop.stopping.set()
+        for name, loop in self._loops.items():
+            loop.stopping.set()
+            loop.join(_SECONDS_TO_STOP.get(name, 0))
+            if name in _SECONDS_TO_STOP and loop.is_alive():
+                log(logging.WARNING, "stage left unfinished; it will resume from its last commit", stage=name)
+        log(logging.INFO, "stopped")
+
+    def _health(self) -> list[str]:
+        loops = {} if self._stopping else self._loops
+        return [f"the {name} loop is stuck" for name, loop in loops.items() if not loop.healthy]
+
+    def _readiness(self) -> list[str]:
+        if self._stopping or not self._loops:
+            return ["stopping" if self._stopping else "starting"]
+        return [f"the {name} loop is not connected" for name, loop in self._loops.items() if not loop.ready]
+
+    def _on_stop(self, *_: object) -> None:
+        """Only sets a flag, because closing a client here would hang. Before the stages start, none needs it."""
+        self._stopping = True
+        if not self._loops:
+            raise SystemExit(0)
+
+    def _on_hangup(self, *_: object) -> None:
+        self._reloader.requested = True

@@ -1,0 +1,54 @@
+"""The topics and consumer groups under one prefix, and where a route may point."""
+
+from collections.abc import Mapping
+
+from filterd.errors import FilterdError
+from filterd.records import Delivery
+from filterd.service.settings import Connection
+
+
+class Names:
+    def __init__(self, settings: Connection) -> None:
+        self._prefix = prefix = settings.prefix
+        self.documents = f"{prefix}.documents"
+        self.inputs = settings.topics or (self.documents,)
+        self.matches = f"{prefix}.matches"
+        self.digests = f"{prefix}.digests"
+        self.feedback = f"{prefix}.feedback"
+        self.rejected = f"{prefix}.rejected"
+        self.candidates = f"{prefix}.internal.candidates"
+        self.checkpoints = f"{prefix}.internal.checkpoints"
+        self.index = f"{prefix}.internal.index"
+        self.judgements = f"{prefix}.internal.judgements"
+        self._service = (self.feedback, self.rejected, self.candidates, self.checkpoints, self.index, self.judgements)
+        for topic in self.inputs:
+            if topic in (self.matches, self.digests, *self._service):
+                raise FilterdError(f"{topic} is one of filterd's own topics, and cannot be its input")
+
+    def group(self, stage: str) -> str:
+        return f"{self._prefix}.{stage}"
+
+    def matches_of(self, route: str | None) -> str:
+        return route or self.matches
+
+    def digests_of(self, route: str | None) -> str:
+        return self.digests if route in (None, self.matches) else f"{route}.digests"
+
+    def routes(self, deliveries: Mapping[str, Delivery]) -> list[str]:
+        """Return the topics that these profiles publish to. Refuse one that would feed the daemon its own output."""
+        reserved = {_as_kafka_sees(topic) for topic in (self.documents, *self.inputs, *self._service)}
+        topics = []
+        for route, profile in {delivery.route: name for name, delivery in deliveries.items()}.items():
+            for topic in (self.matches_of(route), self.digests_of(route)):
+                if _as_kafka_sees(topic) in reserved or topic.startswith("__") or route == self.digests:
+                    raise FilterdError(
+                        f"profile {profile}: the route {route} would publish to {topic}, which is an input or "
+                        "internal topic; choose another route"
+                    )
+                topics.append(topic)
+        return topics
+
+
+def _as_kafka_sees(topic: str) -> str:
+    """Kafka does not let two topics differ only in dots and underscores."""
+    return topic.replace(".", "_")

@@ -1,0 +1,60 @@
+"""Replacing the model on SIGHUP, or when its file changes."""
+
+import logging
+import time
+from pathlib import Path
+
+from kafka import errors
+
+from filterd.kafka.cluster import Cluster
+from filterd.kafka.errors import Unreachable
+from filterd.model.file import load_model
+from filterd.service.live_model import LiveModel
+from filterd.service.logs import cause, log
+from filterd.service.metrics import Metrics
+from filterd.service.settings import Settings
+
+_SECONDS_BETWEEN_RETRIES = 5.0
+
+
+class Reloader:
+    """Make it before the first model is read, so that no change to the file goes unseen."""
+
+    def __init__(self, path: Path, live: LiveModel, settings: Settings, metrics: Metrics) -> None:
+        self.requested = False
+        self._path, self._live, self._settings, self._metrics = path, live, settings, metrics
+        self._tried = self._last_seen = self._file_state()
+        self._retry_at = float("inf")
+        metrics.reload_ok.set(1)
+
+    def check(self) -> None:
+        """A changed file is read once it is the same at two checks, so as not to catch a copy halfway."""
+        state, before = self._file_state(), self._last_seen
+        self._last_seen = state
+        if self.requested or (state == before != self._tried) or time.monotonic() >= self._retry_at:
+            self.requested, self._tried, self._retry_at = False, state, float("inf")
+            succeeded = self._reload()
+            self._metrics.reload_ok.set(succeeded)
+            self._metrics.reloads.labels("success" if succeeded else "failure").inc()
+
+    def _reload(self) -> bool:
+        try:
+            model = load_model(self._path)
+            if model.version == self._live.version:
+                log(logging.INFO, "the model is unchanged", version=model.version)
+                return True
+            with Cluster(self._settings) as cluster:
+                self._live.deploy(model, cluster)
+        except Exception as error:
+            log(logging.ERROR, "reload failed; the old model goes on", cause=cause(error))
+            if isinstance(error, Unreachable | errors.KafkaError):
+                self._retry_at = time.monotonic() + _SECONDS_BETWEEN_RETRIES
+            return False
+        return True
+
+    def _file_state(self) -> tuple[int, ...]:
+        try:
+            stat = self._path.stat()
+        except OSError:
+            return ()
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

@@ -1,0 +1,1 @@
+"""The learn stage: feedback in, stored judgements out."""

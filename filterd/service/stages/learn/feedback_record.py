@@ -1,0 +1,45 @@
+"""The record that users write to the feedback topic."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from filterd.errors import BadRecord
+from filterd.inputs.decoding import CONTENT_FIELDS, Decoder
+from filterd.inputs.limits import MAX_ID_LENGTH, quote
+from filterd.records import Document, Source
+from filterd.service import wire
+
+
+class Feedback(Struct, gc=False):
+    profile: str
+    doc_id: str
+    relevant: bool | None  # None withdraws the judgement
+    document: Document | None
+
+
+def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedback:
+    """Decode a feedback record, or raise BadRecord. Its document is under `document`, or its keys are at the top."""
+    record = wire.decode_public(raw)
+    carried = record.get("document")
+    if carried is None and (record.get("text") or record.get("html")):
+        carried = {key: record[key] for key in (*CONTENT_FIELDS, "timestamp") if key in record}
+    if carried is not None and not isinstance(carried, dict):
+        raise BadRecord("document must be an object with keys")
+    if "relevant" not in record or not (record["relevant"] is None or isinstance(record["relevant"], bool)):
+        raise BadRecord("relevant must be true, false, or null to withdraw a judgement")
+    profile = _name(record.get("profile"), "profile")
+    doc_id = _name(record.get("doc_id", (carried or {}).get("id")), "doc_id")
+    if carried is None or record["relevant"] is None:
+        return Feedback(profile, doc_id, record["relevant"], None)
+    document = decoder.from_mapping(carried, source)
+    if carried.get("id") is not None and document.id != doc_id:
+        raise BadRecord(f"doc_id is {quote(doc_id)}, but the document's id is {quote(document.id)}")
+    document.id = doc_id
+    return Feedback(profile, doc_id, record["relevant"], document)
+
+
+def _name(value: Any, key: str) -> str:
+    if type(value) not in (str, int) or not 0 < len(str(value)) <= MAX_ID_LENGTH:
+        raise BadRecord(f"{key} must be a string or a whole number, of 1 to {MAX_ID_LENGTH} characters")
+    return str(value)

@@ -1,0 +1,1 @@
+"""The match stage: documents in, candidates out."""

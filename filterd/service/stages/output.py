@@ -1,0 +1,116 @@
+"""Publishing matches, digests and rejections, so that no single record can stall the stream or vanish."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import xxhash
+from msgspec import Struct
+from msgspec.structs import replace
+
+from filterd.errors import BadRecord
+from filterd.kafka.batches import Record
+from filterd.kafka.cluster import Cluster
+from filterd.kafka.publisher import Outgoing, Publisher, Refusal
+from filterd.records import Match
+from filterd.routing.digests import Digest
+from filterd.service import wire
+from filterd.service.logs import cause, log
+from filterd.service.metrics import Metrics
+from filterd.service.names import Names
+from filterd.service.topics import TopicError
+
+_KEPT_BYTES = (512 << 10, 4 << 10, 0)  # of a rejected record: the next is tried if the topic refuses one
+_LONGEST_REASON = 1000
+_SHORT_TITLE = 200
+_SHORT_META_BYTES = 512
+_MODEST_BYTES = 16 << 10  # a topic that refuses less than this is at fault, not the record
+
+
+class Rejection(Struct):
+    reason: str
+    topic: str
+    partition: int | None
+    offset: int | None
+    size: int
+    value: bytes  # shorter than `size` if it did not fit
+
+    @classmethod
+    def of(cls, record: Record, error: Exception) -> "Rejection":
+        value = record.value or b""
+        reason = error if isinstance(error, BadRecord) else f"filterd failed on this record: {cause(error)}"
+        return cls(str(reason)[:_LONGEST_REASON], record.topic, record.partition, record.offset, len(value), value)
+
+
+@lru_cache(maxsize=1 << 17)
+def shard_of(profile: str) -> int:
+    return xxhash.xxh32_intdigest(profile.encode())
+
+
+def shorten(result: Any, title_length: int, meta_bytes: int) -> Any:
+    """Cut the title of a match or a digest's result, and leave out metadata that is too large."""
+    meta = {key: value for key, value in result.meta.items() if len(msgspec.msgpack.encode(value)) <= meta_bytes}
+    return replace(result, title=result.title[:title_length], meta=meta)
+
+
+class Outlet:
+    def __init__(self, cluster: Cluster, metrics: Metrics) -> None:
+        self.publisher = Publisher(cluster)
+        self._names = Names(cluster.settings)
+        self._encode = wire.encoder(cluster.settings.encoding)
+        self._metrics = metrics
+
+    def deliver(self, results: Sequence[tuple[str, Match | Digest]]) -> list[Match | Digest]:
+        """Publish results to their topics, and return those that had to go to the rejected topic instead.
+
+        One that is too large is sent again in short form. If a shared topic refuses a modest record, this raises, so
+        that the stream waits for the operator. A profile's own route harms only that profile.
+        """
+        refusals = self.publisher.offer([self._outgoing(*result) for result in results])
+        if not refusals:
+            return []
+        refused = [results[refusal.index] for refusal in refusals]
+        again = [
+            self._outgoing(topic, _short_form(result) if refusal.too_large else result)
+            for refusal, (topic, result) in zip(refusals, refused, strict=True)
+        ]
+        refusals = self.publisher.offer(again)
+        self.reject("output", [self._give_up(again[refusal.index], refusal) for refusal in refusals])
+        return [refused[refusal.index][1] for refusal in refusals]
+
+    def reject(self, kind: str, rejections: Sequence[Rejection]) -> None:
+        if not rejections:
+            return
+        waiting = rejections
+        for kept in _KEPT_BYTES:
+            values = [self._encode(replace(rejection, value=rejection.value[:kept])) for rejection in waiting]
+            refusals = self.publisher.offer(
+                [Outgoing(self._names.rejected, 0, kind.encode(), value) for value in values]
+            )
+            waiting = [waiting[refusal.index] for refusal in refusals]
+            if refusals and (kind == "output" or not kept):
+                raise TopicError(refusals[0].reason)
+        self._metrics.rejected.labels(kind).inc(len(rejections))
+        for topic, count in Counter(rejection.topic for rejection in rejections).items():
+            # A reason can quote the record, so it stays out of the log.
+            log(logging.WARNING, "records rejected", kind=kind, topic=topic, count=count, see=self._names.rejected)
+
+    def _outgoing(self, topic: str, result: Match | Digest) -> Outgoing:
+        """The key is the id, so that compaction removes only repeats. A profile's results stay in order."""
+        return Outgoing(topic, shard_of(result.profile), result.id.encode(), self._encode(result))
+
+    def _give_up(self, record: Outgoing, refusal: Refusal) -> Rejection:
+        value = record.value or b""
+        is_shared = record.topic in (self._names.matches, self._names.digests)
+        if is_shared and not (refusal.too_large and len(value) > _MODEST_BYTES):
+            raise TopicError(refusal.reason)
+        return Rejection(refusal.reason, record.topic, None, None, len(value), value)
+
+
+def _short_form(result: Match | Digest) -> Any:
+    if isinstance(result, Digest):
+        return replace(result, results=[shorten(entry, _SHORT_TITLE, _SHORT_META_BYTES) for entry in result.results])
+    return shorten(result, _SHORT_TITLE, _SHORT_META_BYTES)

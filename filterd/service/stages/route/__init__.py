@@ -1,0 +1,1 @@
+"""The route stage: candidates in, matches and digests out."""

@@ -1,0 +1,143 @@
+"""Faults to inflict on a deployment while a time-ordered stream flows through it."""
+
+import random
+import signal
+import time
+from collections import Counter
+
+from kafka import KafkaProducer
+
+from tests.service.harness import eventually
+
+CODECS = ("gzip", "snappy", "lz4", "zstd")
+POISON = (b"", b"{", b"\xff\xfe\x00", b"[1]", b'{"id": "no content"}', b"[" * 100_000, b"\x81\xa4text\xc1", None)
+
+
+class Storm:
+    """Sends the stream an hour at a time, and after each hour does one thing to the deployment.
+
+    Only whole hours are sent, because a window that an idle input closes early is rightly published in two parts.
+    """
+
+    def __init__(self, site, broker, hours, seed):
+        self.site, self.broker, self.hours = site, broker, list(hours)
+        self.chance = random.Random(seed)
+        self.running = site.start_sharing(2)
+        self.inflicted = Counter()
+        self.poisoned = 0
+
+    def run(self, faults):
+        for fault in faults:
+            self.feed()
+            time.sleep(self.chance.uniform(0, 0.08))  # a batch takes about as long to pass both stages
+            getattr(self, fault)()
+            self.inflicted[fault] += 1
+        while self.hours:
+            self.feed()
+
+    def feed(self, **options):
+        if self.hours:
+            self.site.send(self.hours.pop(0), **options)
+
+    def kill(self):
+        self._take_one().kill()
+        self.feed()
+        self.join()
+
+    def kill_all(self):
+        count = len(self.running)
+        while self.running:
+            self.running.pop().kill()
+        self.feed()
+        self.running += [self.site.start() for _ in range(count)]
+        for replica in self.running:
+            replica.wait_ready()
+
+    def kill_while_joining(self):
+        replica = self.site.start()
+        eventually(lambda: replica.events("model loaded"), "the start")
+        self.feed()
+        time.sleep(self.chance.uniform(0, 1))
+        replica.kill()
+
+    def join(self):
+        self.running.append(self.site.start().wait_ready())
+
+    def leave_and_join(self):
+        self._take_one().stop()
+        self.feed()
+        self.join()
+
+    def freeze(self):
+        """Hold a replica still until the others have taken over its partitions and moved on."""
+        frozen = self._take_one()
+        frozen.process.send_signal(signal.SIGSTOP)
+        self.feed()
+        for stage, topic in {"match": "documents", "route": "internal.candidates"}.items():
+            total = len(self.site.partitions(topic))
+            eventually(lambda s=stage, t=total: self._assigned(s) == t, "the others to take over")
+        self.feed()
+        time.sleep(self.chance.uniform(0, 0.5))
+        frozen.process.send_signal(signal.SIGCONT)
+        self.running.append(frozen)
+
+    def restart_broker(self):
+        self.broker.kill()
+        self.broker.start()
+        eventually(self._broker_answers, "the broker")
+
+    def add_partitions(self):
+        count = len(self.site.partitions("documents")) + 1
+        self.site.cluster.admin.create_partitions({self.site.topic("documents"): count})
+        eventually(lambda: len(self.site.partitions("documents")) == count, "the partition")
+        del self.site.producer  # it knows only the old partitions
+
+    def refuse_output(self):
+        before = self._total("filterd_restarts_total", stage="route")
+        self.site.configure("matches", {"max.message.bytes": "100"})
+
+        def refused():
+            self.feed()
+            time.sleep(0.5)
+            return self._total("filterd_restarts_total", stage="route") > before
+
+        eventually(refused, "a refusal")
+        self.site.configure("matches", {"max.message.bytes": "1000000"})
+
+    def poison(self):
+        self.site.send(POISON, partition=0)
+        self.poisoned += len(POISON) - 1  # a tombstone is skipped
+
+    def compress(self):
+        for codec in CODECS:
+            with KafkaProducer(bootstrap_servers=self.broker.address, compression_type=codec, linger_ms=50) as producer:
+                self.feed(producer=producer)
+
+    def abort(self):
+        """Abort stories that would match, between committed ones."""
+        ghosts = [story | {"id": f"aborted-{story['id']}"} for hour in self.hours[:1] for story in hour]
+        with KafkaProducer(bootstrap_servers=self.broker.address, transactional_id=self.site.prefix) as producer:
+            producer.init_transactions()
+            for stories, commit in ((ghosts, False), (None, True), (ghosts, False)):
+                producer.begin_transaction()
+                if commit:
+                    self.feed(producer=producer)
+                    producer.commit_transaction()
+                else:
+                    self.site.send(stories, producer=producer)
+                    producer.abort_transaction()
+
+    def _take_one(self):
+        return self.running.pop(self.chance.randrange(len(self.running)))
+
+    def _assigned(self, stage):
+        return self._total("filterd_assigned_partitions", stage=stage)
+
+    def _total(self, name, **labels):
+        return sum(replica.metric(name, **labels) for replica in self.running)
+
+    def _broker_answers(self):
+        try:
+            return self.site.count("documents") > 0
+        except Exception:
+            return False

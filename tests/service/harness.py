@@ -1,0 +1,255 @@
+"""Real `filterd run` processes on a real broker, driven as a user would drive them. Tests and benchmarks share this."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+import zlib
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from kafka import KafkaProducer
+from kafka.admin import ConfigResource
+from prometheus_client.parser import text_string_to_metric_families
+
+from filterd.kafka.cluster import MAX_RECORD_BYTES, Cluster
+from filterd.kafka.reader import RangeReader
+from filterd.service.settings import Settings
+from filterd.service.topics import require_topics
+from filterd.service.wire import decode_public
+
+FILTERD = [sys.executable, "-m", "filterd"]
+QUICK = {"idle": "1s", "session_timeout": "3s", "checkpoint_interval": "0.5s", "partitions": 4, "route_partitions": 2}
+PATIENCE = int(os.environ.get("FILTERD_TEST_PATIENCE", 120))  # seconds to wait for what should come at once
+
+_loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def eventually(condition, what, seconds=PATIENCE):
+    """Wait for a condition to return something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def filterd(*arguments, environment=None, status=0, **options):
+    done = subprocess.run(
+        [*FILTERD, *map(str, arguments)],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=3 * PATIENCE,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def write_documents(path, documents):
+    Path(path).write_text("".join(json.dumps(document) + "\n" for document in documents))
+    return path
+
+
+class Replica:
+    def __init__(self, model, environment, log):
+        self.log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen([*FILTERD, "run", model], env=environment, stdout=output, stderr=output)
+
+    def events(self, name):
+        whole_lines = self.log.read_text().rpartition("\n")[0].splitlines()
+        return [event for line in whole_lines if line[:1] == "{" and (event := json.loads(line))["event"] == name]
+
+    @cached_property
+    def url(self):
+        return "http://" + eventually(lambda: self._alive() and self.events("starting"), "a port")[0]["listen"]
+
+    def get(self, path):
+        try:
+            with _loopback.open(self.url + path, timeout=60) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            time.sleep(1)
+            self._alive()  # its log says more than the socket does
+            raise
+
+    def samples(self):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        """Sum the series of a metric that have these labels."""
+        self._alive()
+        return sum(s.value for s in self.samples() if s.name == name and labels.items() <= s.labels.items())
+
+    def wait_ready(self):
+        eventually(lambda: self._alive() and self.get("/readyz")[0] == 200, "readiness", 3 * PATIENCE)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.send_signal(signal.SIGKILL)
+        self.process.wait()
+
+    def _alive(self):
+        assert self.process.poll() is None, f"the daemon exited:\n{self.log.read_text()}"
+        return True
+
+
+class Deployment:
+    """Replicas that share a new prefix. Leaving it kills them. `settings` become FILTERD_* variables."""
+
+    def __init__(self, address, model, folder, **settings):
+        self.model, self.folder = model, Path(folder)
+        self.prefix = f"t{uuid.uuid4().hex[:8]}"
+        self.settings = {"brokers": address, "prefix": self.prefix, "listen": "127.0.0.1:0", **settings}
+        self.replicas, self._producers = [], ExitStack()
+        layout = {name: settings[name] for name in ("partitions", "route_partitions") if name in settings}
+        self.cluster = Cluster(Settings(brokers=(address,), prefix=self.prefix, connect_timeout=60, **layout))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for replica in self.replicas:
+            replica.kill()
+        self._producers.close()
+        self.cluster.__exit__()
+
+    def environment(self, **settings):
+        return os.environ | {f"FILTERD_{key.upper()}": str(value) for key, value in (self.settings | settings).items()}
+
+    def start(self, **settings):
+        log = self.folder / f"{self.prefix}-{len(self.replicas)}.log"
+        self.replicas.append(Replica(self.model, self.environment(**settings), log))
+        return self.replicas[-1]
+
+    def start_sharing(self, count):
+        """Start replicas, and wait until each has its share of the documents and of the candidates."""
+        replicas = [self.start() for _ in range(count)]
+        for replica in replicas:
+            replica.wait_ready()
+        for stage, topic in {"match": "documents", "route": "internal.candidates"}.items():
+            total = len(self.partitions(topic))
+
+            def shared(stage=stage, total=total):
+                shares = [replica.metric("filterd_assigned_partitions", stage=stage) for replica in replicas]
+                return all(shares) and sum(shares) == total
+
+            eventually(shared, f"the {stage} partitions to be shared")
+        return replicas
+
+    def cli(self, *arguments, status=0, **options):
+        return filterd(*arguments, environment=self.environment(), status=status, **options)
+
+    def topic(self, name):
+        return f"{self.prefix}.{name}"
+
+    def partitions(self, name):
+        return self.cluster.partitions([self.topic(name)])
+
+    def create(self, name):
+        return require_topics(self.cluster, [self.topic(name)], "WRITE")[self.topic(name)]
+
+    def configure(self, name, configs):
+        self.cluster.admin.alter_configs([ConfigResource("TOPIC", self.topic(name), configs)], raise_on_unknown=False)
+
+    @cached_property
+    def producer(self):
+        options = {"batch_size": 256 << 10, "linger_ms": 100, "max_request_size": MAX_RECORD_BYTES}
+        brokers = list(self.cluster.settings.brokers)
+        producer = KafkaProducer(bootstrap_servers=brokers, reconnect_backoff_max_ms=500, **options)
+        return self._producers.enter_context(producer)
+
+    def send(self, records, topic="documents", producer=None, **options):
+        """Send mappings as JSON, and bytes or None as they are. Return where each went."""
+        producer, count, futures = producer or self.producer, self.create(topic), []
+        for record in records:
+            value = msgspec.json.encode(record) if isinstance(record, dict) else record
+            key = str(record.get("id")).encode() if isinstance(record, dict) else b"key"
+            place = {"partition": zlib.crc32(key) % count} | options
+            futures.append(producer.send(self.topic(topic), value, key, **place))
+        producer.flush(PATIENCE)
+        return [future.get(PATIENCE) for future in futures]
+
+    @cached_property
+    def _reader(self):
+        return RangeReader(self.cluster)
+
+    def raw(self, name):
+        partitions = self.partitions(name)
+        return [
+            record for part, end in self.cluster.ends(partitions).items() for record in self._reader.read(part, 0, end)
+        ]
+
+    def read(self, name):
+        return [decode_public(record.value) for record in self.raw(name)]
+
+    def count(self, name):
+        return sum(self.cluster.ends(self.partitions(name)).values())
+
+    def await_records(self, name, count):
+        eventually(lambda: self.count(name) >= count, f"{count} records in {name}")
+        return self.read(name)
+
+    def await_results(self, expected, seconds=PATIENCE):
+        """Wait for as many matches and digests as a replay gave, and insist that they are the same."""
+
+        def arrived():
+            if self.count("matches") < len(expected.matches) or self.count("digests") < len(expected.digests):
+                return False
+            self.got = Results(self.read("matches"), self.read("digests"))
+            return self.got.ranked() >= expected.ranked() and len(self.got.matches) >= len(expected.matches)
+
+        eventually(arrived, "the matches and digests", seconds)
+        assert self.got.matches == expected.matches
+        assert self.got.digests == expected.digests
+        return self.got
+
+
+class Results:
+    """Matches and digests by id, without what rightly differs from a replay. A repeat must equal its first copy."""
+
+    def __init__(self, matches, digests):
+        self.matches = _by_id([_without(match, "source", "duplicate_of") for match in matches])
+        self.digests = _by_id(
+            [digest | {"results": [_without(result, "source") for result in digest["results"]]} for digest in digests]
+        )
+        self.repeats = len(matches) + len(digests) - len(self.matches) - len(self.digests)
+
+    @classmethod
+    def of_replay(cls, model, documents):
+        outputs = [filterd("replay", model, documents, "--format", form).stdout for form in ("matches", "digests")]
+        return cls(*map(json_lines, outputs))
+
+    def ranked(self):
+        return sum(digest["total"] for digest in self.digests.values())
+
+
+def _without(record, *keys):
+    return {key: value for key, value in record.items() if key not in keys}
+
+
+def _by_id(records):
+    first = {}
+    for record in records:
+        assert first.setdefault(record["id"], record) == record
+    return first

@@ -1,0 +1,128 @@
+"""Feedback through the real broker."""
+
+import itertools
+
+import pytest
+from kafka import TopicPartition
+
+from filterd.engine import Engine
+from filterd.kafka.publisher import Outgoing, Publisher
+from filterd.model.file import load_model
+from filterd.profile import Settings
+from filterd.records import Document
+from filterd.service import document_index as index
+from filterd.service import wire
+from filterd.service.stored_judgements import judgement_key
+from tests.service import wire_service
+from tests.service.harness import eventually, json_lines, write_documents
+from tests.service.wire_service import story
+
+pytestmark = pytest.mark.kafka
+
+ALWAYS = Settings(keywords=("wheat",), always="probe")  # so that the probe is delivered, and shows its score
+PROBE = {"title": "probe", "text": wire_service.text("probe", "ships")}
+_serials = itertools.count()
+
+
+def probe_scores(site):
+    """Return the scores that the profile gives to one text in every partition, and so on every replica."""
+    ids = [f"probe-{next(_serials)}" for _ in site.partitions("documents")]
+    for partition, doc_id in enumerate(ids):
+        site.send([PROBE | {"id": doc_id}], partition=partition)
+
+    def scores():
+        found = {m["doc_id"]: m["score"] for m in site.read("matches") if m["doc_id"] in ids and m["profile"] == "mine"}
+        return len(found) == len(ids) and set(found.values())
+
+    return eventually(scores, "the probes")
+
+
+def test_feedback_changes_both_replicas_outlives_a_kill_and_an_edit_and_can_be_withdrawn(deploy, tmp_path):
+    site = deploy(wire_service.write_model(tmp_path / "model", mine=ALWAYS))
+    replicas = site.start_sharing(2)
+    missed = [f"missed-{number}" for number in range(5)]
+    site.send([story(doc_id, "ships") for doc_id in missed])
+    (before,) = probe_scores(site)
+
+    assert "5 judgements taken" in site.cli("feedback", "mine", *missed, "--relevant", "--wait", 60).stderr
+    eventually(lambda: all(r.metric("filterd_judgements_applied_total") == 5 for r in replicas), "both to learn", 10)
+    (learned,) = probe_scores(site)
+    assert learned > before
+
+    site.cli("feedback", "mine", *missed, "--relevant", "--wait", 60)
+    assert site.count("internal.judgements") == 5
+
+    site.cli("export", site.model, "-o", tmp_path / "learned")
+    probe = write_documents(tmp_path / "probe.jsonl", [PROBE])
+    replayed = json_lines(site.cli("replay", tmp_path / "learned", probe).stdout)
+    assert [match["score"] for match in replayed if match["profile"] == "mine"] == [learned]
+
+    for replica in replicas:
+        replica.kill()
+    replica = site.start()
+    assert probe_scores(site) == {learned}
+
+    wire_service.write_model(site.model, mine=Settings(keywords=("wheat", "barley"), always="probe"))
+    edited = load_model(site.model)
+    eventually(lambda: replica.metric("filterd_model_info", version=edited.version), "the reload")
+    (unlearned,) = Engine(edited).scores([Document("probe", **PROBE)], "mine")
+    assert min(probe_scores(site)) > unlearned
+
+    site.cli("feedback", "mine", *missed, "--withdraw", "--wait", 60)
+    eventually(lambda: replica.metric("filterd_judgements_applied_total") == 15, "the withdrawals")
+    assert probe_scores(site) == {unlearned}
+
+    # A stale owner of the feedback topic stores a verdict that has since been withdrawn.
+    stale = wire.StoredJudgement("mine", missed[0], True, (1, 0, 0), Document(missed[0], **PROBE))
+    log = site.topic("internal.judgements")
+    Publisher(site.cluster).publish([Outgoing(log, 0, judgement_key(stale, stale.stamp), wire.pack(stale))])
+    assert "0 judgements" in site.cli("export", site.model, "-o", tmp_path / "learned").stderr
+
+
+def test_feedback_that_cannot_be_applied_is_rejected_with_the_reason(deploy, tmp_path):
+    site = deploy(wire_service.write_model(tmp_path / "model", plain=Settings(rule="wheat")))
+    site.send([story("expired"), story("held")], partition=0)
+    site.cluster.admin.delete_records({TopicPartition(site.topic("documents"), 0): 1})
+    replica = site.start(start="latest").wait_ready()
+    verdict = {"profile": "oil", "doc_id": "held", "relevant": False}
+    wrong = {
+        "no profile 'nobody'": verdict | {"profile": "nobody"},
+        "plain rule": verdict | {"profile": "plain"},
+        "no document with the id 'expired'": verdict | {"doc_id": "expired"},
+        "to withdraw": verdict | {"profile": "grain", "relevant": None},
+        "true, false, or null": verdict | {"relevant": "yes"},
+        "doc_id must be": {"profile": "oil", "relevant": True},
+        "the document's id is 'other'": verdict | {"document": story("other")},
+        "not a valid JSON": b"{",
+    }
+    site.send([*wrong.values(), verdict, verdict | {"doc_id": 7, "document": {"body": "crude"}}], "feedback")
+    rejected = sorted(site.await_records("rejected", len(wrong)), key=lambda record: record["offset"])
+    for reason, record in zip(wrong, rejected, strict=True):
+        assert reason in record["reason"]
+    eventually(lambda: replica.metric("filterd_feedback_total", verdict="not_relevant") == 2, "the good feedback")
+
+    assert "holds no document" in site.cli("feedback", "oil", "expired", "--relevant", "--wait", 60, status=1).stderr
+    file = write_documents(tmp_path / "expired.jsonl", [story("expired")])
+    assert "1 judgement taken" in site.cli("feedback", "oil", "--document", file, "--relevant", "--wait", 60).stderr
+
+
+def test_the_newest_document_of_an_id_is_found_in_pages_and_in_holes(deploy, monkeypatch):
+    monkeypatch.setattr(index, "_PAGE_DOCUMENTS", 10)
+    site = deploy(None, partitions=2)
+    site.create("internal.index")
+    site.send([b"{", None, *({"id": number, "text": "first"} for number in range(1500))])
+    finder = index.Finder(site.cluster, Publisher(site.cluster))
+    wanted = {str(number) for number in range(0, 1500, 37)}
+    assert set(finder.find(wanted | {"absent"})) == wanted
+    pages = site.count("internal.index")
+    assert pages >= 148
+
+    site.send([{"id": 37, "text": "revised"}])
+    for ids in (wanted, wanted | {"absent"}, {"1499"}):
+        found = finder.find(ids | {"37"})
+        assert {doc_id: document.text for doc_id, document in found.items()} == {
+            **dict.fromkeys(ids - {"absent"}, "first"),
+            "37": "revised",
+        }
+        assert all(document.timestamp for document in found.values())
+    assert site.count("internal.index") <= pages + 1

@@ -1,0 +1,151 @@
+"""The short form of the fault suite. `python -m benchmarks.soak faults` runs the long one."""
+
+import base64
+import time
+
+import pytest
+from kafka import TopicPartition
+from kafka.record.default_records import DefaultRecordBatchBuilder
+
+from filterd.records import Delivery
+from tests.service import wire_service
+from tests.service.faults import Storm
+from tests.service.harness import Results, eventually, write_documents
+from tests.service.wire_service import story
+
+pytestmark = pytest.mark.kafka
+
+STORMS = {
+    "kills": ["kill", "kill_while_joining", "kill_all", "kill"],
+    "membership": ["join", "add_partitions", "leave_and_join", "freeze"],
+    "broker": ["restart_broker", "refuse_output"],
+    "input": ["poison", "compress", "add_partitions", "abort"],
+}
+
+
+@pytest.fixture(scope="module")
+def stream(wire_model, tmp_path_factory):
+    hours = wire_service.hours(30)
+    documents = write_documents(tmp_path_factory.mktemp("stream") / "all.jsonl", [s for hour in hours for s in hour])
+    expected = Results.of_replay(wire_model, documents)
+    assert len(expected.matches) > 800 and len(expected.digests) > 100
+    return hours, expected
+
+
+@pytest.mark.parametrize("name", STORMS)
+def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, stream, name):
+    hours, expected = stream
+    site = deploy(wire_model)
+    storm = Storm(site, broker, hours, seed=name)
+    storm.run(STORMS[name])
+    site.await_results(expected)
+    rejected = site.await_records("rejected", storm.poisoned)
+    assert len({(record["partition"], record["offset"]) for record in rejected}) == storm.poisoned
+    for replica in storm.running:
+        replica.wait_ready()
+        eventually(lambda replica=replica: replica.metric("filterd_consumer_lag") == 0, "every partition to advance")
+
+
+def test_writes_follow_a_partition_to_its_new_leader(deploy, broker, wire_model, stream, tmp_path_factory):
+    hours, expected = stream
+    site = deploy(wire_model, replication=2)
+    site.cluster.committed("any")  # so that the offsets, which have no replica, are on the broker that stays
+    with broker.companion(tmp_path_factory.mktemp("companion")):
+        replica = site.start().wait_ready()
+        (candidates,) = site.cluster.ask("describe_topics", [site.topic("internal.candidates")])
+        assert {partition["leader_id"] for partition in candidates["partitions"]} == {1, 2}
+        site.send([story for hour in hours[:10] for story in hour])
+        site.await_records("matches", 100)
+        site.send([story for hour in hours[10:20] for story in hour])
+    site.send([story for hour in hours[20:] for story in hour])
+    site.await_results(expected)
+    assert replica.metric("filterd_restarts_total") == 0
+
+
+def test_a_bad_record_is_rejected_with_its_reason_place_and_bytes(deploy, tmp_path):
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    replica = site.start().wait_ready()
+    huge = b"secret " * 400_000
+    sent = site.send([{"id": 1, "secret key": "x"}, huge, None, story("good")], partition=0)
+    site.send([b"not filterd's"], "internal.candidates")
+    assert site.await_records("matches", 1)[0]["doc_id"] == "good"
+    rejected = {(record["topic"], record["offset"]): record for record in site.await_records("rejected", 3)}
+    keyless, large = (rejected[place.topic, place.offset] for place in sent[:2])
+    assert "'secret key'" in keyless["reason"] and base64.b64decode(keyless["value"]) == b'{"id":1,"secret key":"x"}'
+    assert large["size"] == len(huge) and huge.startswith(kept := base64.b64decode(large["value"])) and len(kept) > 1000
+    eventually(lambda: replica.metric("filterd_rejected_total") == 3, "the count")
+    assert (replica.metric("filterd_tombstones_total"), replica.metric("filterd_documents_total")) == (1, 1)
+    assert "secret" not in replica.log.read_text()
+
+
+def test_headers_that_the_client_library_cannot_read_or_write_do_not_stall_the_stream(deploy, tmp_path, monkeypatch):
+    class NotUtf8(str):
+        def encode(self, *_):
+            return b"\xff\xfe"
+
+    def append(builder, offset, timestamp, key, value, _):
+        return plain_append(builder, offset, timestamp, key, value, [("null", None), (NotUtf8("name"), b"value")])
+
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    plain_append = DefaultRecordBatchBuilder.append
+    monkeypatch.setattr(DefaultRecordBatchBuilder, "append", append)
+    site.send([story("before"), b"{", b"[", story("odd")], partition=0)
+    monkeypatch.undo()
+    site.send([story("after")], partition=0)
+    site.start()
+    assert {match["doc_id"] for match in site.await_records("matches", 3)} == {"before", "odd", "after"}
+    assert len(site.await_records("rejected", 2)) == 2
+
+
+def test_an_oversized_result_is_shortened_and_a_refusing_route_harms_only_its_profile(deploy, tmp_path):
+    site = deploy(tmp_path / "model")
+    wire_service.write_rules(site.model, shared="story", routed=("story", Delivery(route=site.topic("desk"))))
+    for topic, limit in {"matches": "2000", "digests": "2000", "desk": "100"}.items():
+        site.create(topic)
+        site.configure(topic, {"max.message.bytes": limit})
+    site.send([story("long", title="Story " * 500_000, url="x" * 2_000_000), *(story(f"s{n}") for n in range(6))])
+    replica = site.start()
+    matches = {match["doc_id"]: match for match in site.await_records("matches", 7)}
+    assert (matches["long"]["title"], matches["long"]["meta"]) == (("Story " * 40)[:200], {})
+    assert site.await_records("digests", 1)[0]["total"] == 7
+    rejected = site.await_records("rejected", 7)
+    assert all("max.message.bytes" in record["reason"] and record["topic"] == site.topic("desk") for record in rejected)
+    assert all(b'"profile":"routed"' in base64.b64decode(record["value"]) for record in rejected)
+    assert replica.metric("filterd_matches_total", profile="routed") == replica.metric("filterd_restarts_total") == 0
+
+
+def test_records_that_expired_unread_are_counted(deploy, tmp_path):
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    site.start().wait_ready().stop()
+    site.send([story(f"s{number}") for number in range(10)], partition=0)
+    site.cluster.admin.delete_records({TopicPartition(site.topic("documents"), 0): 7})
+    replica = site.start()
+    assert {match["doc_id"] for match in site.await_records("matches", 3)} == {"s7", "s8", "s9"}
+    assert replica.metric("filterd_expired_records_total", stage="match") == 7
+
+
+def test_deleted_topics_are_created_anew_as_configured(deploy, tmp_path):
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    site.start()
+    site.send([story("before")])
+    site.await_records("digests", 1)
+    site.cluster.admin.delete_topics([site.topic("internal.candidates"), site.topic("matches")])
+    eventually(lambda: not site.partitions("matches"), "the deletion")
+    site.send([story("after")])
+    assert [match["doc_id"] for match in site.await_records("matches", 1)] == ["after"]
+    assert len(site.partitions("internal.candidates")) == len(site.partitions("internal.checkpoints"))
+
+
+def test_with_the_broker_down_a_replica_is_healthy_but_not_ready_and_still_stops(deploy, broker, tmp_path):
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    replica = site.start().wait_ready()
+    site.send([story(f"s{number}") for number in range(200)])
+    broker.kill()
+    try:
+        eventually(lambda: replica.get("/readyz")[0] == 503, "the outage to show")
+        assert replica.get("/healthz")[0] == 200
+        began = time.monotonic()
+        replica.stop()
+        assert time.monotonic() - began < 25
+    finally:
+        broker.start()
