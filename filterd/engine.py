@@ -1,8 +1,8 @@
 """The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +11,8 @@ from filterd.errors import BadRecord, FilterdError
 from filterd.kernel import Array
 from filterd.matching.batch import Batch
 from filterd.matching.candidates import SCORE_DIGITS, CandidateWriter
-from filterd.matching.matcher import Hits, Matcher
+from filterd.matching.matcher import NO_HITS, Found, Hits, Matcher
+from filterd.matching.steps import BATCH_CHARACTERS, BATCH_PAIRS, STEP_MATCHES, characters, ranges_within, within
 from filterd.model.file import versioned
 from filterd.model.judgements import Judgements
 from filterd.model.schema import Model, TrainedProfile
@@ -20,7 +21,12 @@ from filterd.records import Candidate, Document, Judgement
 if TYPE_CHECKING:
     from filterd.learning.feedback import Learner
 
-_PAIRS_A_BATCH = 400_000  # of a document and a profile, so that a batch's matches stay in the CPU's cache
+
+class Step(NamedTuple):
+    """A run of consecutive documents, and their candidates, whose positions count in that run."""
+
+    documents: Sequence[Document]
+    candidates: list[Candidate]
 
 
 class Engine:
@@ -37,7 +43,7 @@ class Engine:
         self._writer = CandidateWriter(list(self.deliveries), model.version, passed_meta)
         self._matcher = Matcher(model.profiles)
         learned = sum(profile.scoring is not None for profile in model.profiles)
-        self.batch_size = max(8, _PAIRS_A_BATCH // (learned + 100))
+        self.batch_size = max(8, BATCH_PAIRS // (learned + 100))
         self._judgements: dict[str, Judgements] = {}
         self._stale: set[str] = set()
         for name, judgements in model.judgements.items():
@@ -45,23 +51,55 @@ class Engine:
                 self.judge(name, judgement.document, judgement.relevant)
 
     def match(self, documents: Iterable[Document]) -> list[Candidate]:
-        """Return the matches of each document that has any. Up to `batch_size` documents a call is fastest."""
-        batch = self.batch(documents)
-        return self._writer.candidates(batch, self._matcher.match(batch))
+        """Return the matches of each document that has any. Many documents a call are faster than few."""
+        return [candidate for candidates in self.match_in_steps(list(documents)) for candidate in candidates]
+
+    def match_in_steps(self, documents: Sequence[Document]) -> Iterator[list[Candidate]]:
+        """Yield what `match` returns, a step at a time. A step may have no candidates."""
+        start = 0
+        for step in self.steps(documents):
+            if start:
+                for candidate in step.candidates:
+                    candidate.position += start
+            start += len(step.documents)
+            yield step.candidates
+
+    def steps(self, documents: Sequence[Document]) -> Iterator[Step]:
+        """Match all the documents, in runs that are bounded by text and by matches, or are one document.
+
+        A judgement made between two steps holds from the next one on.
+        """
+        start = 0
+        while start < len(documents):
+            for step in self._leading_steps(documents, start):
+                start += len(step.documents)
+                yield step
 
     def rank(self, documents: Sequence[Document], lowest_scores: Array) -> Hits:
         """Return the pairs of a document and a profile that reach `lowest_scores`, given in the model's order."""
-        return self._matcher.rank(self.batch(documents), lowest_scores)
+        parts = [NO_HITS, *self.rank_in_steps(documents, lowest_scores)]
+        positions, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
+        return Hits(positions, profiles, scores, [])
+
+    def rank_in_steps(self, documents: Sequence[Document], lowest_scores: Array) -> Iterator[Hits]:
+        """Yield what `rank` returns, a step at a time. `lowest_scores` is read anew for each."""
+        start = 0
+        while start < len(documents):
+            found = self._find(documents, start, lowest_scores)
+            hits = self._matcher.hits(found, 0, found.size, explained=False)
+            hits, start = hits._replace(documents=hits.documents + start), start + found.size
+            del found  # its work arrays, before the next step makes its own
+            yield hits
 
     def scores(self, documents: Sequence[Document], profile: str) -> Array:
         """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
         place = self._place_of(profile)
         lowest_scores = np.full(len(self._places), np.inf)
         lowest_scores[place] = 0
-        hits = self.rank(documents, lowest_scores)
         scores = np.zeros(len(documents))
-        own = hits.profiles == place
-        scores[hits.documents[own]] = hits.scores[own]
+        for hits in self.rank_in_steps(documents, lowest_scores):
+            own = hits.profiles == place
+            scores[hits.documents[own]] = hits.scores[own]
         return scores.round(SCORE_DIGITS)
 
     def profile(self, name: str) -> TrainedProfile:
@@ -81,7 +119,7 @@ class Engine:
         from filterd.learning.rehearsal import rehearse
 
         rehearse(Engine)
-        self.match([])
+        self.match([Document("")])
 
     def check_judgement(self, profile: str) -> None:
         """Raise BadRecord if a judgement for this profile could not be applied."""
@@ -122,6 +160,24 @@ class Engine:
         """Return the deployed model with the judgements. An engine made from it decides as this one does."""
         judgements = {name: own.in_order() for name, own in sorted(self._judgements.items()) if len(own)}
         return versioned(replace(self.model, judgements=judgements))
+
+    def _leading_steps(self, documents: Sequence[Document], start: int) -> Iterator[Step]:
+        """Yield the steps of one batch, or stop early if a judgement outdates its scores."""
+        found = self._find(documents, start, None)
+        layers = list(self._matcher.scorers.layers)
+        for first, end in ranges_within(found.counts(), STEP_MATCHES):
+            hits = self._matcher.hits(found, first, end, explained=True)
+            step = Step(found.batch.documents[first:end], self._writer.candidates(found.batch, hits, first))
+            if end == found.size:
+                del found  # its work arrays, before the caller needs room
+            yield step
+            if self._stale or layers != self._matcher.scorers.layers:
+                return
+
+    def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Found:
+        """Select pairs among as many documents from `start` on as one batch can take."""
+        coming = documents[start : start + self.batch_size]
+        return self._matcher.find(self.batch(coming[: within(characters(coming), BATCH_CHARACTERS)]), lowest_scores)
 
     @cached_property
     def _learner(self) -> "Learner":

@@ -1,6 +1,7 @@
 """TREC routing: each profile's best documents of a whole input, whatever its threshold."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -19,8 +20,11 @@ def rankings(
     best: list[dict[str, float]] = [{} for _ in names]
     lowest_scores: Array = np.zeros(len(names))
     for batch in batches:
-        hits = engine.rank(batch, lowest_scores)
-        for position, place, score in zip(*(column.tolist() for column in hits[:3]), strict=True):
+        steps = (
+            zip(*(column.tolist() for column in hits[:3]), strict=True)
+            for hits in engine.rank_in_steps(batch, lowest_scores)
+        )
+        for position, place, score in chain.from_iterable(steps):
             own, doc_id = best[place], batch[position].id
             if score > own.get(doc_id, -1.0):  # an id is listed once, as evaluation tools insist
                 own.pop(doc_id, None)

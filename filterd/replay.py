@@ -15,7 +15,7 @@ Qrels = Mapping[str, Mapping[str, int]]
 def replay(
     engine: Engine, batches: Iterable[Sequence[Document]], *, digests: bool = False, feedback: Qrels | None = None
 ) -> Iterator[tuple[list[Match], list[Digest]]]:
-    """Yield the matches of each batch and, if asked, the digests of the windows that it closes.
+    """Yield the matches of each step of the engine and, if asked, the digests of the windows that it closes.
 
     With `feedback`, this is TREC's adaptive filtering: once a match is delivered, and only then, its profile learns
     that one judgement. A document that the judgements do not list is not relevant.
@@ -23,17 +23,15 @@ def replay(
     router = LocalRouter(engine.deliveries, digests)
     if feedback is not None:
         feedback = _by_profile(engine, feedback)
-    for batch in _cut(batches, engine.batch_size if feedback is None else 1):
-        matches, closed = router.route([document.timestamp for document in batch], engine.match(batch))
-        if feedback is not None:
-            for match in matches:
-                _teach(engine, match, batch[0], feedback[match.profile])
-        yield matches, closed
+        batches = ([document] for batch in batches for document in batch)
+    for batch in batches:
+        for documents, candidates in engine.steps(batch):
+            matches, closed = router.route([document.timestamp for document in documents], candidates)
+            if feedback is not None:
+                for match in matches:
+                    _teach(engine, match, documents[0], feedback[match.profile])
+            yield matches, closed
     yield [], router.finish()
-
-
-def _cut(batches: Iterable[Sequence[Document]], size: int) -> Iterator[Sequence[Document]]:
-    return (batch[start : start + size] for batch in batches for start in range(0, len(batch), size))
 
 
 def _teach(engine: Engine, match: Match, document: Document, grades: Mapping[str, int]) -> None:

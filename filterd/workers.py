@@ -39,12 +39,13 @@ class _Candidate(Candidate):
 
 
 _Outcome = tuple[list[datetime | None], list[_Candidate], list[str]]
+_END_OF_CHUNK = b""
 
 
 def replay_in_parallel(
     engine: Engine, chunks: Iterable[Chunk], jobs: int, digests: bool, on_reject: Callable[[str], None]
 ) -> Iterator[tuple[int, list[Any], list[Digest]]]:
-    """Yield each chunk's number of documents, matches and digests. The records are good only for encoding as JSON."""
+    """Yield each step's number of documents, matches and digests. The records are good only for encoding as JSON."""
     router = LocalRouter(engine.deliveries, digests)
     decode = msgspec.json.Decoder(_Outcome).decode
     for outcome in _in_order(engine, chunks, jobs):
@@ -56,7 +57,7 @@ def replay_in_parallel(
 
 
 def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[bytes]:
-    """Deal the chunks to the workers in turn, and collect their outcomes in the same turn.
+    """Deal the chunks to the workers in turn, and collect the outcomes of their steps in the same turn.
 
     Each worker has a pipe either way. A full pipe stops its writer, and that is what bounds memory.
     """
@@ -78,7 +79,7 @@ def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[by
         while (turn := turns.get()) is not None:
             if isinstance(turn, Exception):
                 raise turn
-            yield turn.recv_bytes()
+            yield from iter(turn.recv_bytes, _END_OF_CHUNK)
     except (EOFError, BrokenPipeError) as error:
         raise FilterdError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
 
@@ -105,4 +106,8 @@ def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends
     with suppress(EOFError, OSError):  # the parent has gone
         while True:
             documents, rejects = chunks.recv().decode()
-            outcomes.send_bytes(encode(([one.timestamp for one in documents], engine.match(documents), rejects)))
+            if rejects:
+                outcomes.send_bytes(encode(([], [], rejects)))
+            for step in engine.steps(documents):
+                outcomes.send_bytes(encode(([one.timestamp for one in step.documents], step.candidates, [])))
+            outcomes.send_bytes(_END_OF_CHUNK)

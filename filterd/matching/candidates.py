@@ -28,7 +28,8 @@ class CandidateWriter:
         self._version = version
         self._passed_meta = tuple(passed_meta)
 
-    def candidates(self, batch: Batch, hits: Hits) -> list[Candidate]:
+    def candidates(self, batch: Batch, hits: Hits, origin: int) -> list[Candidate]:
+        """Count positions from the batch's document `origin`."""
         is_first = np.diff(hits.documents, prepend=-1) > 0
         positions, owners = hits.documents[is_first], np.cumsum(is_first) - 1
         documents = list(map(batch.documents.__getitem__, positions.tolist()))
@@ -62,7 +63,8 @@ class CandidateWriter:
         by_document = [
             matches[start:end] for start, end in pairwise([*np.flatnonzero(is_first).tolist(), len(matches)])
         ]
-        return list(map(Candidate, positions.tolist(), fingerprints, sketches(batch.tokens, positions), by_document))
+        own_sketches = sketches(batch.tokens, positions)
+        return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
 
     def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:
         passed: list[dict[str, Any]] = [{} for _ in documents]

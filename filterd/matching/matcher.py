@@ -8,8 +8,9 @@ import numpy as np
 
 from filterd.kernel import Array
 from filterd.matching.batch import Batch
-from filterd.matching.layers import Layers
-from filterd.matching.scorer import NO_PAIRS, Pairs
+from filterd.matching.layers import Layer, Layers
+from filterd.matching.scorer import NO_PAIRS, Pairs, Scored
+from filterd.matching.steps import BATCH_PAIRS
 from filterd.model.schema import TrainedProfile
 from filterd.records import Why
 from filterd.rules.ruleset import RuleSet
@@ -24,6 +25,23 @@ class Hits(NamedTuple):
     whys: list[Why]  # empty in a ranking
 
 
+NO_HITS = Hits(*NO_PAIRS, np.empty(0), [])
+
+
+class Found(NamedTuple):
+    """The pairs that a rule or a score selects among a batch's first documents. No gate has been tried yet."""
+
+    batch: Batch
+    size: int  # the number of those documents: fewer than the batch has, if rules hold for too many pairs
+    alerts: Pairs
+    scored: list[tuple[Layer, Array, Scored]]  # with each layer's floors
+
+    def counts(self) -> Array:
+        """Return each document's number of pairs."""
+        documents = np.concatenate([self.alerts[0], *(scored.documents for _, _, scored in self.scored)])
+        return np.bincount(documents, minlength=self.size)[: self.size]
+
+
 class _Rules:
     """One optional rule for each profile."""
 
@@ -34,11 +52,11 @@ class _Rules:
         self._numbers[self.owners] = np.arange(len(self.owners))
         self._rules = RuleSet([text for text in texts if text is not None])
 
-    def matches(self, batch: Batch) -> Pairs:
+    def leading_matches(self, batch: Batch) -> tuple[int, Pairs]:
         if not len(self.owners):
-            return NO_PAIRS
-        documents, numbers = self._rules.matches(batch.documents, batch.tokens)
-        return documents, self.owners[numbers]
+            return len(batch.documents), NO_PAIRS
+        size, (documents, numbers) = self._rules.leading_matches(batch.documents, batch.tokens, BATCH_PAIRS)
+        return size, (documents, self.owners[numbers])
 
     def allow(self, batch: Batch, documents: Array, profiles: Array) -> Array:
         """Tell for each pair whether the profile's rule holds, or it has none."""
@@ -62,25 +80,25 @@ class Matcher:
             gates.append(None if rule_alone else profile.settings.rule)
         self._triggers, self._gates = _Rules(triggers), _Rules(gates)
 
-    def match(self, batch: Batch) -> Hits:
-        """Return what the profiles deliver, explained."""
-        return self._find(batch, None)
+    def find(self, batch: Batch, lowest_scores: Array | None = None) -> Found:
+        """Select by the profiles' thresholds or, to rank, by a lowest score given for each profile."""
+        size, triggered = self._triggers.leading_matches(batch)
+        is_alert = self._is_alert[triggered[1]]
+        scored = []
+        for layer in self.scorers.layers:
+            floors = layer.floors(lowest_scores)
+            scored.append((layer, floors, layer.scorer.score(batch, floors, layer.own_pairs(triggered))))
+        return Found(batch, size, (triggered[0][is_alert], triggered[1][is_alert]), scored)
 
-    def rank(self, batch: Batch, lowest_scores: Array) -> Hits:
-        """Return the pairs that score at least `lowest_scores`, given for each profile, whatever the thresholds."""
-        return self._find(batch, lowest_scores)
-
-    def _find(self, batch: Batch, lowest_scores: Array | None) -> Hits:
-        explained = lowest_scores is None  # only deliveries are explained
-        triggered = self._triggers.matches(batch)
-        alerts = self._is_alert[triggered[1]]
-        documents, profiles = triggered[0][alerts], triggered[1][alerts]
+    def hits(self, found: Found, first: int, end: int, *, explained: bool) -> Hits:
+        """Return what the profiles deliver of the documents `first:end`."""
+        batch, own = found.batch, slice(*np.searchsorted(found.alerts[0], (first, end)))
+        documents, profiles = found.alerts[0][own], found.alerts[1][own]
         whys = [Why([], [], None, self._triggers.texts[place]) for place in profiles.tolist()] if explained else []
         parts = [Hits(documents, profiles, np.ones(len(profiles)), whys)]
 
-        for layer in self.scorers.layers:
-            floors = layer.floors(lowest_scores)
-            scored = layer.scorer.score(batch, floors, layer.own_pairs(triggered))
+        for layer, floors, all_scored in found.scored:
+            scored = all_scored.of_documents(first, end)
             profiles = layer.members[scored.profiles]
             whys = []
             if explained and len(profiles):

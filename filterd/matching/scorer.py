@@ -36,6 +36,10 @@ class Scored(NamedTuple):
     margins: Array
     entries: Array  # of the batch's terms, which explaining needs again
 
+    def of_documents(self, first: int, end: int) -> "Scored":
+        own = slice(*np.searchsorted(self.documents, (first, end)))
+        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.entries)
+
 
 class Scorer:
     """Profiles are numbered by their place in `profiles`."""

@@ -43,15 +43,22 @@ class RuleSet:
             every = np.indices((len(documents), len(self.rules)), np.int64).reshape(2, -1)
             found = every[:, self.holds(documents, tokens, every[0], every[1])]
             return found[0].copy(), found[1].copy()
+        return self.leading_matches(documents, tokens, len(documents) * len(self.rules) + 1)[1]
+
+    def leading_matches(
+        self, documents: Sequence[Document], tokens: Tokens, enough: int
+    ) -> tuple[int, tuple[Array, Array]]:
+        """Like `matches`, but stop soon after `enough` pairs. Return first the number of documents that were tried."""
         batch = self._batch(documents, tokens)
         verdicts = np.empty(self._pairs.shape[1], np.bool_)
         parts = [np.empty(0, np.int64)]
-        done = 0
-        while done < len(documents):
+        done = found = 0
+        while done < len(documents) and found < enough:
             done, count = evaluate(self._program, self._scratch, batch, True, done, self._pairs, verdicts)
             parts.append(self._pairs[0, :count] << 32 | self._pairs[1, :count])
+            found += count
         packed = np.sort(np.concatenate(parts))
-        return packed >> 32, packed & 0xFFFFFFFF
+        return done, (packed >> 32, packed & 0xFFFFFFFF)
 
     def holds(
         self, documents: Sequence[Document], tokens: Tokens, document_indices: Array, rule_indices: Array
