@@ -1,8 +1,9 @@
 """What each Unicode character is to the tokeniser, and what it folds to.
 
 Folding ignores case, width and the accents of Latin and Greek letters. Every other mark is kept, in decomposed form,
-because there it makes another letter or syllable (й, が, कि). The tables are filled a page at a time, when a text first
-needs the page: filling all of Unicode would add seconds to every start.
+because there it makes another letter or syllable (й, が, कि). The tables are filled a page at a time, because filling
+all of Unicode would add seconds to every start. `tokenise` loads every page of a batch before any kernel looks up one
+of its characters, and a loaded page never changes. So no result depends on earlier texts or on other threads.
 """
 
 import re
@@ -10,6 +11,7 @@ import unicodedata
 
 import numpy as np
 
+from filterd.kernel import Array
 from filterd.text import sentences
 
 UNLOADED, SPACE, NEWLINE, INVISIBLE, MARK, SYMBOL, UNSPACED_LETTER, LETTER, PLAIN_LETTER, DIGIT = range(10)
@@ -27,6 +29,13 @@ FOLDS = np.zeros((0x110000, MAX_FOLD), np.uint32)
 """Each character's folded code points, zero-padded, with the combining class above CLASS_SHIFT."""
 SPELLINGS = np.zeros((0x110000, MAX_FOLD), np.uint32)
 """The same, decomposed but with case and accents kept."""
+LOADED = np.zeros(len(KINDS) >> PAGE_BITS, np.bool_)
+"""Whether each page is in all three tables."""
+
+IDEOGRAPHS = range(0x4E00, 0xA000)
+COMMON_PAGES = (0x00, 0x20, 0x30, 0xFF)
+"""Latin-1, punctuation, kana and full-width forms. These and the IDEOGRAPHS are loaded from the start, so that English,
+Chinese and Japanese text has hardly a page to look for."""
 
 _UNSPACED_SCRIPTS = re.compile(
     r"(HALFWIDTH |VERTICAL )?(CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|KANA|HENTAIGANA|HANGUL|HANGZHOU|BOPOMOFO|YI |THAI|LAO"
@@ -127,7 +136,13 @@ def _role(character: str, kind: int, folded: str) -> int:
     return sentences.CAPITAL_OTHER if base.isupper() else sentences.CASELESS
 
 
-def load_page(page: int) -> None:
+def load_pages(needed: Array) -> None:
+    """Load those that are missing, given a flag for each page. Two threads that load one page write the same values."""
+    for page in np.flatnonzero(needed & ~LOADED).tolist():
+        _load_page(page)
+
+
+def _load_page(page: int) -> None:
     for point in range(page << PAGE_BITS, (page + 1) << PAGE_BITS):
         character = chr(point)
         kind, folded = describe(character)
@@ -136,6 +151,16 @@ def load_page(page: int) -> None:
             for place, part in enumerate(parts):
                 table[point, place] = ord(part) | unicodedata.combining(part) << CLASS_SHIFT
         KINDS[point] = kind | _role(character, kind, folded) << ROLE_SHIFT
+    LOADED[page] = True
 
 
-load_page(0)
+def _load_ideographs() -> None:
+    first, end = IDEOGRAPHS.start, IDEOGRAPHS.stop
+    FOLDS[first:end, 0] = SPELLINGS[first:end, 0] = np.arange(first, end)
+    KINDS[first:end] = UNSPACED_LETTER | _ROLES[UNSPACED_LETTER] << ROLE_SHIFT
+    LOADED[first >> PAGE_BITS : end >> PAGE_BITS] = True
+
+
+for _page in COMMON_PAGES:
+    _load_page(_page)
+_load_ideographs()

@@ -40,3 +40,9 @@ def in_range(_: Any, buffer: Any, at: Any, low: Any, high: Any) -> Any:
 def lowest_bit(_: Any, bits: Any) -> Any:
     """Return the place of the lowest bit that is set, or 64."""
     return types.int64(types.uint64), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(0))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(_: Any, bits: Any) -> Any:
+    """Return the number of bits that are set."""
+    return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(given[0])

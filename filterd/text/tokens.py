@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from filterd.errors import FilterdError
 from filterd.kernel import Array, inlined, lean_kernel
 from filterd.records import Document
 from filterd.text import characters, octets
-from filterd.text.characters import KIND_MASK, LETTER, MARK, PAGE_BITS, ROLE_SHIFT, SYMBOL, UNLOADED
-from filterd.text.octets import in_range, lowest_bit
+from filterd.text.characters import KIND_MASK, LETTER, MARK, PAGE_BITS, ROLE_SHIFT, SYMBOL
+from filterd.text.octets import count_bits, in_range, lowest_bit
 from filterd.text.sentences import (
     FIELD_START,
     JOINED,
@@ -85,17 +86,13 @@ def tokenise(documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BA
     True
     """
     buffer, offsets = _flatten(documents)
+    pages = np.zeros(len(characters.LOADED), np.bool_)
+    columns = _columns(_survey(buffer, pages))
+    characters.load_pages(pages)
     bounds = np.zeros(len(offsets), np.int64)
-    columns = _columns(_most_tokens(buffer))
     tokens = Tokens(buffer, offsets, bounds, *columns)
-    word = word_room(offsets)
-    while True:
-        missing_pages = np.zeros(len(characters.KINDS) >> PAGE_BITS, np.bool_)
-        _scan(tokens, characters.KINDS, characters.FOLDS, np.float32(magnitude_base), word, missing_pages)
-        if not missing_pages.any():
-            return Tokens(buffer, offsets, bounds, *(column[: bounds[-1]] for column in columns))
-        for page in np.flatnonzero(missing_pages):
-            characters.load_page(int(page))
+    _scan(tokens, characters.KINDS, characters.FOLDS, np.float32(magnitude_base), word_room(offsets))
+    return Tokens(buffer, offsets, bounds, *(column[: bounds[-1]] for column in columns))
 
 
 def tokenise_texts(texts: Sequence[str]) -> Tokens:
@@ -116,6 +113,8 @@ def _flatten(documents: Sequence[Document]) -> tuple[Array, Array]:
         fields = [text.encode(errors="replace") for text in texts]
     offsets = np.zeros(len(fields) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, fields), np.int64, len(fields)) + 1, out=offsets[1:])
+    if offsets[-1] >= 1 << 32:
+        raise FilterdError(f"a batch has {offsets[-1]:,} bytes of text; pass under 4 GiB at a time")
     fields.append(bytes(octets.WIDTH))
     return np.frombuffer(b"\n".join(fields), np.uint8)[: offsets[-1]], offsets
 
@@ -131,25 +130,51 @@ def _columns(room: int) -> list[Array]:
 
 
 @lean_kernel
-def _most_tokens(buffer: Array) -> int:
-    """Bound the number of tokens: each starts a character that is no space and does not continue an ASCII word."""
-    count = np.uint32(2)  # for the first byte, and for the blanks that `_scan` writes past the last token
-    before, after = buffer[:-1], buffer[1:]
-    for at in range(len(after)):
-        byte = after[at]
-        inside_word = _is_ascii_letter(byte) & _is_ascii_letter(before[at])
-        count = np.uint32(count + ((byte > 32) & (byte & 0xC0 != 0x80) & (not inside_word)))
-    return int(np.int64(count))
+def _survey(buffer: Array, pages: Array) -> int:
+    """Flag the pages that may need loading, and return a bound on the number of tokens.
+
+    Each token starts at a character that is no space and does not continue an ASCII word.
+    """
+    count = 1  # for the blanks that `_scan` writes past the last token
+    in_word = np.uint64(0)  # whether the window before ended in one
+    two_byte_leads = np.uint64(0)
+    for at in range(0, len(buffer), octets.WIDTH):
+        letters = _ascii_letters_and_digits(buffer, at)
+        visible = in_range(buffer, at, 33, 127) | in_range(buffer, at, 0xC0, 0xFF)
+        count += count_bits(visible & ~(letters & (letters << _ONE | in_word)))
+        in_word = letters >> np.uint64(octets.WIDTH - 1)
+
+        two_byte_leads |= in_range(buffer, at, 0xC4, 0xDF)
+        leads = in_range(buffer, at, 0xE0, 0xFF) & ~_leads_of_common_pages(buffer, at)
+        while leads:
+            pages[np.uint64(decode(buffer, at + lowest_bit(leads))[0] >> PAGE_BITS)] = True
+            leads &= leads - _ONE
+    for page in range(1, 0x800 >> PAGE_BITS):  # so few that loading them all costs less than telling them apart
+        pages[page] = two_byte_leads != 0
+    return count
 
 
 @inlined
-def _is_ascii_letter(byte: int) -> bool:
-    return bool(np.uint8((byte | 32) - 97) < 26)
+def _leads_of_common_pages(buffer: Array, at: int) -> Any:
+    """Find the first bytes of the three-byte characters that are in `characters.COMMON_PAGES` or IDEOGRAPHS."""
+    pages_20_and_30 = in_range(buffer, at, 0xE2, 0xE3) & in_range(buffer, at + 1, 0x80, 0x83)
+    pages_4e_and_4f = in_range(buffer, at, 0xE4, 0xE4) & in_range(buffer, at + 1, 0xB8, 0xBF)
+    pages_50_to_9f = in_range(buffer, at, 0xE5, 0xE9)
+    page_ff = in_range(buffer, at, 0xEF, 0xEF) & in_range(buffer, at + 1, 0xBC, 0xBF)
+    return pages_20_and_30 | pages_4e_and_4f | pages_50_to_9f | page_ff
+
+
+@inlined
+def _ascii_letters_and_digits(buffer: Array, at: int) -> Any:
+    return in_range(buffer, at, 48, 57) | in_range(buffer, at, 65, 90) | in_range(buffer, at, 97, 122)
 
 
 @lean_kernel
-def _scan(tokens: Tokens, kinds: Array, folds: Array, base: np.float32, word: Array, missing_pages: Array) -> None:
-    """Fill in the tokens. Two fast loops take what they can, and leave the rest to a step that can take anything."""
+def _scan(tokens: Tokens, kinds: Array, folds: Array, base: np.float32, word: Array) -> None:
+    """Fill in the tokens. Two fast loops take what they can, and leave the rest to a step that can take anything.
+
+    The fast loops never move back, and that step passes at least one character, whatever the tables hold.
+    """
     buffer = tokens.buffer
     count: Any = np.uint64(0)
     for field in range(len(tokens.offsets) - 1):
@@ -164,14 +189,14 @@ def _scan(tokens: Tokens, kinds: Array, folds: Array, base: np.float32, word: Ar
             point, end = decode(buffer, at)
             traits = kinds[np.uint64(point)]
             kind = traits & KIND_MASK
-            missing_pages[point >> PAGE_BITS] |= kind == UNLOADED
             is_late_mark = kind == MARK and not state & SPACED  # it belongs to a character that is already taken
             if is_late_mark:
                 count -= _ONE
                 at = np.int64(tokens.starts[count])
             length = 1
             if kind >= SYMBOL or is_late_mark:
-                encoded, length, end = encode_token(buffer, at, kinds, folds, base, word)
+                encoded, length, token_end = encode_token(buffer, at, kinds, folds, base, word)
+                end = max(end, token_end)
                 _write(tokens, count, encoded, at, end)
             count, state = (count + _ONE, state) if is_late_mark else _step(tokens, traits, length, count, state)
             is_spaced = buffer[np.uint64(end)] == 32
@@ -188,7 +213,7 @@ def _take_ascii(
     first_token = count
     while at < field_end and not octets.load_eight(buffer, at) & _HIGH_BITS:
         # A bit for each byte of a window. A token that reaches the window's edge may go on, and is not taken yet.
-        letters = in_range(buffer, at, 48, 57) | in_range(buffer, at, 65, 90) | in_range(buffer, at, 97, 122)
+        letters = _ascii_letters_and_digits(buffer, at)
         spaces = in_range(buffer, at, 32, 32)
         size = min(lowest_bit(in_range(buffer, at, 128, 255)), field_end + 1 - at)
         firsts = ~spaces & ~(letters & letters << _ONE)
@@ -227,7 +252,7 @@ def _take_characters(
         point, end = decode(tokens.buffer, at)
         traits = kinds[np.uint64(point)]
         kind = traits & KIND_MASK
-        if (kind == UNLOADED) | (kind == MARK) | (kind >= LETTER) | (folds[np.uint64(point), 1] != 0):
+        if (kind == MARK) | (kind >= LETTER) | (folds[np.uint64(point), 1] != 0):
             break
         folded = folds[np.uint64(point), 0]
         _write(tokens, count, (np.uint64(folded), np.uint64(folded), np.float32(folded)), at, end)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import subprocess
 import sys
 import unicodedata
 from itertools import islice
@@ -10,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filterd.records import Document
-from filterd.text.tokens import SENTENCE_START, WORD, spelling, tokenise, tokenise_texts
+from filterd.text import characters
+from filterd.text.tokens import SENTENCE_START, WORD, _survey, spelling, tokenise, tokenise_texts
 from tests.text import reference
 
 PIECES = [
@@ -107,11 +109,11 @@ def test_equals_the_reference_on_real_text(corpora, corpus):
 
 
 def test_every_composed_character_equals_its_decomposition():
-    characters = [chr(point) for point in range(sys.maxunicode + 1) if not unicodedata.is_normalized("NFD", chr(point))]
-    texts = [f"{character}. Aa{character}a ж{character}. {character}" for character in characters]
+    letters = [chr(point) for point in range(sys.maxunicode + 1) if not unicodedata.is_normalized("NFD", chr(point))]
+    texts = [f"{character}. Aa{character}a ж{character}. {character}" for character in letters]
     composed, decomposed = tokenise_texts(texts), tokenise_texts([unicodedata.normalize("NFD", t) for t in texts])
     differing = np.flatnonzero(np.diff(composed.bounds) != np.diff(decomposed.bounds))
-    assert [characters[field // 2] for field in differing] == []
+    assert [letters[field // 2] for field in differing] == []
     for column in ("codes", "stems", "magnitudes", "flags"):
         differing = np.flatnonzero(getattr(composed, column) != getattr(decomposed, column))
         assert (column, [spelling(composed, token) for token in differing]) == (column, [])
@@ -218,3 +220,30 @@ def test_an_empty_batch_has_no_tokens():
 def test_the_densest_texts_fit_their_arrays():
     for text, count in [("." * 999, 999), ("a." * 999, 1998), ("ﬃ" * 999, 1), ("ж" + "\u0301\u0323" * 999, 1)]:
         assert len(codes(text)) == count
+
+
+def test_a_late_mark_after_a_letter_of_a_new_page():
+    """In a process of its own, where the mark's page is loaded and the letter's is not."""
+    script = """if True:
+        from filterd.text.tokens import tokenise_texts
+        tokenise_texts(["cafe\\u0301"])
+        print(tokenise_texts(["ferry [\\u025b\\u0303] [\\u1e01\\u0303]"]).codes.tolist())
+    """
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, timeout=300).stdout
+    assert json.loads(printed) == [reference.code(word) for word in ("ferry", "[", "\u025b", "]", "[", "a", "]")]
+
+
+def test_the_ideographs_are_loaded_as_they_are_described():
+    assert_equals_reference([Document("", text="".join(map(chr, characters.IDEOGRAPHS)))])
+    assert all(unicodedata.is_normalized("NFKD", chr(point)) for point in characters.IDEOGRAPHS)
+    assert characters.SPELLINGS[characters.IDEOGRAPHS].tolist() == [[point, 0, 0, 0] for point in characters.IDEOGRAPHS]
+
+
+def test_every_page_is_asked_for_or_loaded_from_the_start():
+    from_the_start = {*characters.COMMON_PAGES, *(point >> 8 for point in characters.IDEOGRAPHS)}
+    for page in set(range(len(characters.LOADED))) - from_the_start - set(range(0xD8, 0xE0)):
+        for point, shift in [(page << 8, 0), (page << 8 | 255, 63)]:
+            text = (" " * shift + chr(point) + "\n").encode()
+            asked = np.zeros_like(characters.LOADED)
+            _survey(np.frombuffer(text + bytes(64), np.uint8)[: len(text)], asked)
+            assert asked[page], hex(point)
