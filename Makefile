@@ -2,23 +2,22 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
-CHECKED_KERNELS := $(VENV)/checked-kernels
 KERNEL_TESTS := tests/text tests/signals tests/matching tests/rules tests/phrases tests/routing/test_duplicates.py \
 	tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
 
 .PHONY: demo test lint kafka bench clean
 .DELETE_ON_ERROR:
 
-demo: $(VENV)/installed $(VENV)/kernels-current  ## Train the example profiles and replay the sample stream
+demo: $(VENV)/installed  ## Train the example profiles and replay the sample stream
 	@mkdir -p build
 	$(BIN)/filterd train profiles -o $(DEMO_MODEL)
 	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable
 	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable --format digests
 
-test: $(VENV)/installed-test $(VENV)/kernels-current  ## Run every test, on a real broker where Kafka is involved
+test: $(VENV)/installed-test  ## Run every test, on a real broker where Kafka is involved
 	$(BIN)/python -m tests.stream.broker --fetch
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CHECKED_KERNELS) $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -28,7 +27,7 @@ lint: $(VENV)/installed-test
 kafka: $(BIN)/python  ## Run a throwaway broker on 127.0.0.1, port KAFKA_PORT (9092)
 	@$(BIN)/python -m tests.stream.broker
 
-bench: $(VENV)/installed-bench $(VENV)/kernels-current  ## Measure speed beside the peers
+bench: $(VENV)/installed-bench  ## Measure speed beside the peers
 	$(BIN)/python -m benchmarks.speed
 
 clean:
@@ -46,10 +45,4 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	@touch $@
-
-# numba notices a change in a kernel's own file, but not in the kernels and constants that it imports.
-$(VENV)/kernels-current: $(shell find filterd -name '*.py') | $(BIN)/python
-	@find filterd -name '*.nb[ic]' -delete
-	@rm -rf $(CHECKED_KERNELS)
 	@touch $@

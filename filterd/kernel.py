@@ -7,8 +7,12 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from filterd.interrupts import deliver_interrupts, interrupts_held
+from filterd.kernel_cache import KernelCache
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -30,20 +34,49 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _InterruptBetweenPasses(event.Listener):  # type: ignore[misc]
+    """Lets Ctrl-C end a long compilation, at the points where that is safe."""
+
+    def on_start(self, started: Any) -> None:
+        deliver_interrupts()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
 event.register("numba:compile", _CompileNotice())
+event.register("numba:run_pass", _InterruptBetweenPasses())
+
+
+class _LeanKernel(CPUDispatcher):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        super().__init__(function, targetoptions={"nopython": True, "nogil": True, "error_model": "numpy", **options})
+        self._cache = KernelCache(function)
+
+    def compile(self, signature: Any) -> Any:
+        """Compile or load. LLVM calls back into Python, where a KeyboardInterrupt would be printed and lost."""
+        with interrupts_held():
+            return super().compile(signature)
+
+
+class _Kernel(_LeanKernel):
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """numba runs Python code to return an array or a named tuple, and crashes if that code is interrupted."""
+        with interrupts_held():
+            return super().__call__(*arguments, **named)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function over flat arrays."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, _Kernel(function))
 
 
 def lean_kernel(function: _Function) -> _Function:
-    """Compile a function that neither allocates nor returns arrays.
+    """Compile a function that allocates no arrays, and returns only numbers or a plain tuple of them.
 
     It counts no references, which otherwise costs two atomic operations per array on every inner call.
     """
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return cast(_Function, _LeanKernel(function, _nrt=False))
 
 
 def inlined(function: _Function) -> _Function:

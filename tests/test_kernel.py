@@ -1,0 +1,84 @@
+import ast
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import filterd
+from filterd.kernel_cache import dependencies
+
+ROOT = Path(filterd.__file__).parents[1]
+PACKAGE = {
+    "__init__.py": "",
+    "deep/__init__.py": "",
+    "deep/constants.py": "STEP = 1\n",
+    "middle.py": "from sample.deep import (\n    constants,\n)\nSTEP = constants.STEP\n",
+    "unrelated.py": "",
+    "top.py": """
+from filterd.kernel import lean_kernel
+from sample.middle import STEP
+
+@lean_kernel
+def step(numbers, at):
+    return numbers[at] + STEP
+""",
+}
+# The view is shorter than its array, so that reading past its end is harmless.
+STEP = """
+import json, numpy
+from sample.top import step
+try:
+    answer = step(numpy.zeros(9, int)[:1], 1)
+except IndexError:
+    answer = "checked"
+print(json.dumps([answer, "loaded" if step.stats.cache_hits else "compiled"]))
+"""
+
+
+def run(folder, program, **settings):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment |= {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1", **settings}
+    result = subprocess.run(
+        [sys.executable, "-c", program], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)
+
+
+@pytest.fixture
+def package(tmp_path):
+    (tmp_path / "sample/deep").mkdir(parents=True)
+    for name, source in PACKAGE.items():
+        (tmp_path / "sample" / name).write_text(source)
+    return tmp_path / "sample"
+
+
+def test_a_kernel_is_compiled_again_only_when_the_content_of_what_it_imports_changes(package):
+    assert run(package.parent, STEP) == [1, "compiled"]
+    assert run(package.parent, STEP, NUMBA_BOUNDSCHECK="1") == ["checked", "compiled"]
+    (package / "unrelated.py").write_text("CHANGED = True\n")
+    for path in package.rglob("*.py"):
+        os.utime(path, (1e9, 1e9))
+    assert run(package.parent, STEP) == [1, "loaded"]
+    (package / "deep/constants.py").write_text("STEP = 2\n")
+    os.utime(package / "deep/constants.py", (1e9, 1e9))
+    assert run(package.parent, STEP) == [2, "compiled"]
+    assert len(list(package.rglob("*.nbc"))) == 1
+
+
+def test_the_quick_search_for_imports_finds_all_that_the_parser_does():
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "filterd").rglob("*.py")
+    }
+    for module, path in paths.items():
+        imported = set()
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom):
+                imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+        assert imported & paths.keys() <= dependencies(module), module
