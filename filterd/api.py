@@ -8,7 +8,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +24,7 @@ from filterd.inputs.decoding import Decoder
 from filterd.inputs.qrels import read_qrels
 from filterd.inputs.topics import read_topics
 from filterd.learning.training import train
+from filterd.matching.steps import BATCH_CHARACTERS, characters
 from filterd.model.file import load_model, save_model
 from filterd.model.schema import Model
 from filterd.phrases.mining import mine
@@ -91,9 +91,17 @@ def load_profiles(folder: str | os.PathLike[str], on_reject: Callable[[str], Non
 
 
 def batches(documents: Iterable[Document], size: int = 256) -> Iterator[list[Document]]:
-    """Group documents for `replay`, `rankings` and `backtest`."""
-    remaining = iter(documents)
-    return iter(lambda: list(islice(remaining, size)), [])
+    """Group documents for `replay`, `rankings` and `backtest`: `size` at a time, or fewer if they are long."""
+    batch: list[Document] = []
+    length = 0
+    for document in documents:
+        batch.append(document)
+        length += characters(document, with_metadata=True) + len(document.html or "")
+        if len(batch) >= size or length >= 4 * BATCH_CHARACTERS:
+            yield batch
+            batch, length = [], 0
+    if batch:
+        yield batch
 
 
 def mine_phrases(

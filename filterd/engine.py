@@ -12,7 +12,7 @@ from filterd.kernel import Array
 from filterd.matching.batch import Batch
 from filterd.matching.candidates import SCORE_DIGITS, CandidateWriter
 from filterd.matching.matcher import NO_HITS, Found, Hits, Matcher
-from filterd.matching.steps import BATCH_CHARACTERS, BATCH_PAIRS, STEP_MATCHES, characters, ranges_within, within
+from filterd.matching.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch, ranges_within
 from filterd.model.file import versioned
 from filterd.model.judgements import Judgements
 from filterd.model.schema import Model, TrainedProfile
@@ -165,7 +165,7 @@ class Engine:
         """Yield the steps of one batch, or stop early if a judgement outdates its scores."""
         found = self._find(documents, start, None)
         layers = list(self._matcher.scorers.layers)
-        for first, end in ranges_within(found.counts(), STEP_MATCHES):
+        for first, end in ranges_within(self._writer.costs(found.batch, found.counts()), STEP_MATCHES):
             hits = self._matcher.hits(found, first, end, explained=True)
             step = Step(found.batch.documents[first:end], self._writer.candidates(found.batch, hits, first))
             if end == found.size:
@@ -176,8 +176,8 @@ class Engine:
 
     def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Found:
         """Select pairs among as many documents from `start` on as one batch can take."""
-        coming = documents[start : start + self.batch_size]
-        return self._matcher.find(self.batch(coming[: within(characters(coming), BATCH_CHARACTERS)]), lowest_scores)
+        batch = leading_batch(documents[start : start + self.batch_size], self._matcher.reads_metadata)
+        return self._matcher.find(self.batch(batch), lowest_scores)
 
     @cached_property
     def _learner(self) -> "Learner":

@@ -4,15 +4,15 @@ import numpy as np
 from msgspec import Struct
 
 from filterd.engine import Engine
-from filterd.highlights import Highlight, highlight, phrase_spans, term_spans
+from filterd.highlights import Highlight, TermFinder, highlight, phrase_spans
 from filterd.kernel import Array
-from filterd.matching.batch import Batch
 from filterd.matching.scorer import Scorer
 from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
 from filterd.profile import Method
 from filterd.records import Document
 from filterd.rules.ruleset import RuleSet
+from filterd.text.tokens import tokenise
 
 TERMS_EACH_WAY = 8
 
@@ -62,11 +62,12 @@ class Explainer:
         self._rules = RuleSet(list(self._rule_texts.values()))
 
     def explain(self, document: Document) -> Explanation:
-        profile, batch = self._profile, self._engine.batch([document])
+        # Each stage reads the document anew, and lets go of its tokens, which for a long one are most of the memory.
+        profile = self._profile
         found = [
             match for one in self._engine.match([document]) for match in one.matches if match.profile == profile.name
         ]
-        holding = self._rules.matches([document], batch.tokens)[1].tolist()
+        holding = self._rules.matches([document], tokenise([document]))[1].tolist()
         verdicts = {key: RuleVerdict(text, at in holding) for at, (key, text) in enumerate(self._rule_texts.items())}
         explanation = Explanation(
             profile.name,
@@ -80,21 +81,22 @@ class Explainer:
             rule=verdicts.get("rule"),
             always=verdicts.get("always"),
         )
-        spans = [
+        spans = [] if profile.scoring is None else self._add_scores(explanation, document, profile.scoring)
+        spans += [
             (key, *span)
             for at, key in enumerate(verdicts)
             if at in holding
             for span in self._rules.highlights(document, at)
         ]
-        if profile.scoring is not None:
-            spans += self._add_scores(explanation, batch, profile.scoring)
         explanation.highlights = highlight(document, spans)
         explanation.reason = _reason(explanation)
         return explanation
 
-    def _add_scores(self, explanation: Explanation, batch: Batch, scoring: Scoring) -> list[tuple[str, str, int, int]]:
+    def _add_scores(
+        self, explanation: Explanation, document: Document, scoring: Scoring
+    ) -> list[tuple[str, str, int, int]]:
         """Fill in the signals. Return the spans of the words and phrases that speak for the profile."""
-        scorer = self._scorer
+        scorer, batch = self._scorer, self._engine.batch([document])
         scored = scorer.score(batch, np.array([-np.inf]))
         why = scorer.explain(batch, scored)[0]
         weights = {
@@ -112,19 +114,20 @@ class Explainer:
         explanation.phrases, explanation.prototype = why.phrases, why.prototype
 
         vectors = scorer.vectors_of(batch)
-        gains = vectors.values * _weights_of(vectors.terms, scoring) / np.sqrt(vectors.masses[0] + scoring.pivot or 1)
-        ranked = sorted(
-            term_spans(batch, vectors, gains, stemmed=scorer.method == "fused"), key=lambda term: -term.gain
-        )
+        known = np.flatnonzero(scored.entries)
+        length = np.sqrt(vectors.masses[0] + scoring.pivot or 1)
+        gains = vectors.values[known] * _weights_of(vectors.terms[known], scoring) / length
+        finder = TermFinder(batch, stemmed=scorer.method == "fused")
+        ranked = sorted(finder.weighted(vectors, known, gains), key=lambda term: -term.gain)
         helping = [term for term in ranked[:TERMS_EACH_WAY] if term.gain > 0]
         hurting = [term for term in ranked[-TERMS_EACH_WAY:] if term.gain < 0]
-        explanation.terms = [TermShare(term.text, round(term.gain, 6)) for term in helping + hurting]
+        explanation.terms = [TermShare(finder.text(term), round(term.gain, 6)) for term in helping + hurting]
 
         reach = PRESETS[self._profile.settings.phrase_matching].max_distance
         shown = [np.frombuffer(phrase.words, "<u8") for phrase in scoring.phrases if phrase.text in why.phrases]
         return [
-            *(("terms", *span) for term in helping for span in term.spans),
-            *(("phrases", *span) for words in shown for span in phrase_spans(batch, words, reach)),
+            *(("terms", *span) for span in finder.spans(helping)),
+            *(("phrases", *span) for span in phrase_spans(batch, shown, reach)),
         ]
 
 

@@ -1,17 +1,17 @@
 """From a document's terms and phrases to their places in the text as it was sent."""
 
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from filterd.inputs.markup import original_offsets
-from filterd.kernel import Array
+from filterd.kernel import Array, inlined, lean_kernel
 from filterd.matching.batch import Batch
 from filterd.records import Document
 from filterd.signals.vectors import KIND_MASK, PAIR_TERM, Vectors
+from filterd.text.places import MOST_HIGHLIGHTS, character_spans
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
 Span = tuple[str, int, int]
@@ -29,54 +29,46 @@ class Highlight(Struct, order=True):
 
 
 class Term(NamedTuple):
-    text: str
+    keys: tuple[int, ...]  # the stem or the code of a word, or of each word of a pair
     gain: float
-    spans: list[Span]
 
 
-def term_spans(batch: Batch, vectors: Vectors, gains: Array, stemmed: bool) -> list[Term]:
-    """Return the weighted words and pairs of a batch's one document. A word's gain includes that of its stem."""
-    tokens = batch.tokens
-    keys = (tokens.stems if stemmed else tokens.codes).tolist()
-    totals: dict[tuple[int, ...], float] = {}
-    for at in np.flatnonzero(gains):
-        first, size = int(vectors.tokens[at]), 2 if vectors.terms[at] & KIND_MASK == PAIR_TERM else 1
-        key = tuple(keys[first : first + size])
-        totals[key] = totals.get(key, 0.0) + float(gains[at])
+class TermFinder:
+    """Finds words and pairs in a batch's one document, by their stems or as they are."""
 
-    places = _Places(tokens)
-    spans: dict[tuple[int, ...], list[Span]] = {key: [] for key in totals}
-    for token, key in enumerate(zip(keys)):
-        if key in spans:
-            spans[key].append(places.span(token, token))
-    for token, key in enumerate(pairwise(keys)):
-        if key in spans and not tokens.flags[token + 1] & SENTENCE_START:
-            spans[key].append(places.span(token, token + 1))
-    document = batch.documents[0]
-    return [
-        Term(" ".join(_visible(document, *spans[key][0]).lower().split()), gain, spans[key])
-        for key, gain in totals.items()
-    ]
+    def __init__(self, batch: Batch, stemmed: bool) -> None:
+        self._batch = batch
+        self._keys = batch.tokens.stems if stemmed else batch.tokens.codes
+
+    def weighted(self, vectors: Vectors, places: Array, gains: Array) -> list[Term]:
+        """Return the terms at some places of the vector, if they have a gain. A word's includes that of its stem."""
+        totals: dict[tuple[int, ...], float] = {}
+        for at, gain in zip(places[gains != 0], gains[gains != 0].tolist(), strict=True):
+            first, size = int(vectors.tokens[at]), 2 if vectors.terms[at] & KIND_MASK == PAIR_TERM else 1
+            keys = tuple(self._keys[first : first + size].tolist())
+            totals[keys] = totals.get(keys, 0.0) + gain
+        return [Term(keys, gain) for keys, gain in totals.items()]
+
+    def text(self, term: Term) -> str:
+        """Return a term as it is first written, in lower case."""
+        (first,) = self._spans(term, 1)
+        return " ".join(_visible(self._batch.documents[0], *first).lower().split())
+
+    def spans(self, terms: Sequence[Term]) -> list[Span]:
+        return [span for term in terms for span in self._spans(term, MOST_HIGHLIGHTS // len(terms))]
+
+    def _spans(self, term: Term, most: int) -> list[Span]:
+        tokens, found = self._batch.tokens, np.empty((most, 2), np.int64)
+        return _as_spans(tokens, found[: _list_term(self._keys, tokens.flags, np.array(term.keys, np.uint64), found)])
 
 
-def phrase_spans(batch: Batch, words: Array, max_distance: int) -> Iterator[Span]:
-    """Yield the stretches where a phrase's neighbouring words are near each other. Those that touch are joined."""
-    tokens, places = batch.tokens, _Places(batch.tokens)
-    running = np.flatnonzero(tokens.flags & WORD)
-    codes, sentences = tokens.codes[running], np.cumsum(tokens.flags & SENTENCE_START != 0)[running]
-    stretches = []
-    for first, second in pairwise(words):
-        for at in np.flatnonzero(codes == first):
-            near = slice(at + 1, at + max_distance + 2)
-            found = np.flatnonzero((codes[near] == second) & (sentences[near] == sentences[at]))
-            stretches += [[int(at), int(at + 1 + distance)] for distance in found[:1]]
-    joined: list[list[int]] = []
-    for start, end in sorted(stretches):
-        if joined and start <= joined[-1][1]:
-            joined[-1][1] = max(joined[-1][1], end)
-        else:
-            joined.append([start, end])
-    return (places.span(running[start], running[end]) for start, end in joined)
+def phrase_spans(batch: Batch, phrases: Sequence[Array], max_distance: int) -> list[Span]:
+    """Return the stretches where a phrase's neighbouring words are near each other. Those that touch are joined."""
+    spans = []
+    for words in phrases:
+        found = np.empty((MOST_HIGHLIGHTS // len(phrases), 2), np.int64)
+        spans += _as_spans(batch.tokens, found[: _list_phrase(batch.tokens, words, max_distance, found)])
+    return spans
 
 
 def highlight(document: Document, spans: Iterable[tuple[str, str, int, int]]) -> list[Highlight]:
@@ -111,16 +103,54 @@ def _visible(document: Document, field: str, start: int, end: int) -> str:
     return value[start:end] if isinstance(value, str) else ""
 
 
-class _Places:
-    """Turns the tokens of a batch's one document into spans of characters."""
+def _as_spans(tokens: Tokens, stretches: Array) -> list[Span]:
+    return [(("title", "text")[field], start, end) for field, start, end in character_spans(tokens, stretches).tolist()]
 
-    def __init__(self, tokens: Tokens) -> None:
-        self._tokens = tokens
-        self._characters_before = np.r_[0, np.cumsum(tokens.buffer & 0xC0 != 0x80)]
 
-    def span(self, first: int, last: int) -> Span:
-        tokens, before = self._tokens, self._characters_before
-        field = int(first >= tokens.bounds[1])
-        origin = before[tokens.offsets[field]]
-        start, end = before[tokens.starts[first]] - origin, before[tokens.ends[last]] - origin
-        return ("title", "text")[field], int(start), int(end)
+@lean_kernel
+def _list_term(keys: Array, flags: Array, term: Array, found: Array) -> int:
+    """Write the first and last token of each place of a word or pair while `found` has room. Return their number."""
+    count = 0
+    for first in range(len(keys) - len(term) + 1):
+        last = first + len(term) - 1
+        if keys[first] == term[0] and keys[last] == term[-1] and (last == first or not flags[last] & SENTENCE_START):
+            found[count, 0], found[count, 1] = first, last
+            count += 1
+            if count == len(found):
+                break
+    return count
+
+
+@lean_kernel
+def _list_phrase(tokens: Tokens, words: Array, max_distance: int, found: Array) -> int:
+    """Like `_list_term`, for the stretches of a phrase."""
+    count = 0
+    for first in range(len(tokens.codes)):
+        for link in range(len(words) - 1):
+            if tokens.codes[first] != words[link] or not tokens.flags[first] & WORD:
+                continue
+            last = _next_near(tokens, first, words[link + 1], max_distance)
+            if last < 0:
+                continue
+            if count and first <= found[count - 1, 1]:
+                found[count - 1, 1] = max(found[count - 1, 1], last)
+            elif count == len(found):
+                return count
+            else:
+                found[count, 0], found[count, 1] = first, last
+                count += 1
+    return count
+
+
+@inlined
+def _next_near(tokens: Tokens, token: int, code: np.uint64, max_distance: int) -> int:
+    """Return the next token that is this word, in the same sentence and with few enough words between; or -1."""
+    between = 0
+    for later in range(token + 1, len(tokens.codes)):
+        if tokens.flags[later] & SENTENCE_START or between > max_distance:
+            break
+        if tokens.flags[later] & WORD:
+            if tokens.codes[later] == code:
+                return later
+            between += 1
+    return -1

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from filterd.engine import Engine
+from filterd.engine import Engine, Step
 from filterd.errors import FilterdError
 from filterd.inputs.chunks import Chunk
 from filterd.records import Candidate, Match
@@ -23,23 +23,35 @@ from filterd.routing.local import LocalRouter
 
 _PIPE_BYTES = 1 << 20  # a few chunks, so that a worker seldom waits for the router
 
-# Routing reads only these fields. The others stay as the JSON that the worker wrote, and are copied to the output.
-_ROUTED = {"profile": str, "doc_id": str, "score": float}
-_Match = msgspec.defstruct(
-    "_Match",
-    [(name, _ROUTED.get(name, msgspec.Raw)) for name in Match.__struct_fields__ if name != "duplicate_of"]
-    + [("duplicate_of", str | None, None)],
-    gc=False,
-    omit_defaults=True,
-)
-
-
-class _Candidate(Candidate):
-    matches: list[_Match]  # type: ignore[valid-type]
-
-
-_Outcome = tuple[list[datetime | None], list[_Candidate], list[str]]
 _END_OF_CHUNK = b""
+
+
+def _outcome_decoder(digests: bool) -> Callable[[bytes], Any]:
+    """Decode only the fields that routing reads. The others stay as the JSON that the worker wrote, to be copied out.
+
+    Such a field keeps its whole message in memory, so those that a window holds on to are decoded too.
+    """
+    kinds: dict[str, Any] = {name: msgspec.Raw for name in Match.__struct_fields__ if name != "duplicate_of"}
+    kinds |= {"profile": str, "doc_id": str, "score": float}
+    if digests:
+        kinds |= {"title": str, "source": dict, "meta": dict}
+    match: Any = msgspec.defstruct(
+        "_Match", [*kinds.items(), ("duplicate_of", str | None, None)], gc=False, omit_defaults=True
+    )
+    candidate: Any = msgspec.defstruct("_Candidate", [("matches", list[match])], bases=(Candidate,))
+    shared: Any = tuple[str, dict[str, Any]] if digests else tuple[msgspec.Raw, msgspec.Raw]
+    return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, list[str]]).decode
+
+
+def _outcome_of(step: Step) -> tuple[Any, ...]:
+    """A step of one document may be of any size, so what all its matches share is sent once."""
+    shared = None
+    if len(step.documents) == len(step.candidates) == 1:
+        matches = step.candidates[0].matches
+        shared = matches[0].title, matches[0].meta
+        for match in matches:
+            match.title, match.meta = "", {}
+    return [document.timestamp for document in step.documents], step.candidates, shared, []
 
 
 def replay_in_parallel(
@@ -47,9 +59,12 @@ def replay_in_parallel(
 ) -> Iterator[tuple[int, list[Any], list[Digest]]]:
     """Yield each step's number of documents, matches and digests. The records are good only for encoding as JSON."""
     router = LocalRouter(engine.deliveries, digests)
-    decode = msgspec.json.Decoder(_Outcome).decode
+    decode = _outcome_decoder(digests)
     for outcome in _in_order(engine, chunks, jobs):
-        timestamps, candidates, rejects = decode(outcome)
+        timestamps, candidates, shared, rejects = decode(outcome)
+        if shared:
+            for match in candidates[0].matches:
+                match.title, match.meta = shared
         for message in rejects:
             on_reject(message)
         yield len(timestamps), *router.route(timestamps, candidates)
@@ -107,7 +122,7 @@ def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends
         while True:
             documents, rejects = chunks.recv().decode()
             if rejects:
-                outcomes.send_bytes(encode(([], [], rejects)))
+                outcomes.send_bytes(encode(([], [], None, rejects)))
             for step in engine.steps(documents):
-                outcomes.send_bytes(encode(([one.timestamp for one in step.documents], step.candidates, [])))
+                outcomes.send_bytes(encode(_outcome_of(step)))
             outcomes.send_bytes(_END_OF_CHUNK)

@@ -1,21 +1,26 @@
 """One pass over the documents, which delivers as `replay` does and keeps only counts and a few samples."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from operator import itemgetter
 from typing import Literal
 
 from filterd.backtest.ladder import Ladder
 from filterd.backtest.results import Backtest, Change, ProfileResult
 from filterd.backtest.samples import Shortlist
-from filterd.engine import Engine
+from filterd.engine import Engine, Step
 from filterd.model.schema import Model
 from filterd.profile import Settings
 from filterd.progress import Progress, quiet
-from filterd.records import Candidate, Document, Match
+from filterd.records import Document, Match
 from filterd.routing.local import LocalRouter
 
-_Delivered = list[tuple[Match, Document]]
+_Delivered = list[tuple[int, Match]]
+"""Matches in order, each after its document's position in a step."""
+
+_position = itemgetter(0)
 
 
 def backtest(
@@ -36,15 +41,14 @@ def backtest(
     tallies = {name: _Tally(shown) for name in profiles or settings}
     ladder = Ladder(new.engine, [name for name in tallies if name in new.settings], shown)
     days: Counter[date | None] = Counter()
-    for documents in batches:
+    for (documents, candidates), delivered in new.deliver(batches):
         days.update(map(_day, documents))
-        candidates, delivered = new.deliver(documents)
         ladder.add(documents, candidates)
-        for match, document in delivered:
+        for position, match in delivered:
             if tally := tallies.get(match.profile):
-                tally.add(match, document)
+                tally.add(match, documents[position])
         if old:
-            _compare(delivered, old.deliver(documents)[1], tallies)
+            _compare(documents, delivered, old, tallies)
         progress("documents", days.total(), None)
 
     dated = _dated(days)
@@ -73,12 +77,13 @@ class _Pipeline:
         self.router = LocalRouter(self.engine.deliveries, digests=False)
         self.settings = {profile.name: profile.settings for profile in model.profiles}
 
-    def deliver(self, documents: Sequence[Document]) -> tuple[list[Candidate], _Delivered]:
-        candidates = self.engine.match(documents)
-        # In reverse, so that a repeated document is known by its first appearance, which is the one delivered.
-        origins = {match.id: documents[own.position] for own in reversed(candidates) for match in own.matches}
-        matches, _ = self.router.route([document.timestamp for document in documents], candidates)
-        return candidates, [(match, origins[match.id]) for match in matches]
+    def deliver(self, batches: Iterable[Sequence[Document]]) -> Iterator[tuple[Step, _Delivered]]:
+        for batch in batches:
+            for step in self.engine.steps(batch):
+                # In reverse, so that a repeated document is known by its first appearance, which is the one delivered.
+                origins = {match.id: own.position for own in reversed(step.candidates) for match in own.matches}
+                matches, _ = self.router.route([document.timestamp for document in step.documents], step.candidates)
+                yield step, sorted([(origins[match.id], match) for match in matches], key=_position)
 
 
 class _Tally:
@@ -123,17 +128,22 @@ class _Tally:
         return Change(status, before, self.gained, self.lost, self.best_gained.ranked(), self.best_lost.ranked())
 
 
-def _compare(now: _Delivered, before: _Delivered, tallies: dict[str, _Tally]) -> None:
-    """Compare one batch's deliveries by their ids, which do not depend on the model."""
-    ids_now, ids_before = ({match.id for match, _ in delivered} for delivered in (now, before))
-    for match, document in now:
-        if match.id not in ids_before and (tally := tallies.get(match.profile)):
-            tally.gained += 1
-            tally.best_gained.offer(match.score, document, match.score, match.why)
-    for match, document in before:
-        if match.id not in ids_now and (tally := tallies.get(match.profile)):
-            tally.lost += 1
-            tally.best_lost.offer(match.score, document, match.score, match.why)
+def _compare(documents: Sequence[Document], delivered: _Delivered, old: _Pipeline, tallies: dict[str, _Tally]) -> None:
+    """Compare one step's deliveries with the old model's, by their ids, which do not depend on the model."""
+    start = 0
+    for step, before in old.deliver([documents]):
+        end = start + len(step.documents)
+        now = delivered[bisect_left(delivered, start, key=_position) : bisect_left(delivered, end, key=_position)]
+        ids_now, ids_before = ({match.id for _, match in own} for own in (now, before))
+        for position, match in now:
+            if match.id not in ids_before and (tally := tallies.get(match.profile)):
+                tally.gained += 1
+                tally.best_gained.offer(match.score, documents[position], match.score, match.why)
+        for position, match in before:
+            if match.id not in ids_now and (tally := tallies.get(match.profile)):
+                tally.lost += 1
+                tally.best_lost.offer(match.score, step.documents[position], match.score, match.why)
+        start = end
 
 
 def _day(document: Document) -> date | None:

@@ -14,6 +14,7 @@ from filterd.signals.vectors import Vectors, vectorise, word_counts
 from filterd.text.tokens import tokenise
 
 _NO_RARITY = WordRarity()
+_QUANTISED_AT_ONCE = 1 << 18
 
 
 class Batch:
@@ -29,7 +30,14 @@ class Batch:
 
     @cached_property
     def bins(self) -> Array:
-        return quantise(quantiser_of(self.weibull), self.tokens.magnitudes)
+        """The bins overwrite the tokens' magnitudes, which nothing else reads, and so take no memory of their own."""
+        magnitudes, quantiser = self.tokens.magnitudes, quantiser_of(self.weibull)
+        self.tokens = self.tokens._replace(magnitudes=magnitudes[:0])
+        bins = magnitudes.view(np.uint16)[: len(magnitudes)]
+        for start in range(0, len(bins), _QUANTISED_AT_ONCE):
+            run = slice(start, start + _QUANTISED_AT_ONCE)
+            bins[run] = quantise(quantiser, magnitudes[run])
+        return bins
 
     @cached_property
     def slants(self) -> Array:

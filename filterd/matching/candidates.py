@@ -11,6 +11,7 @@ from xxhash import xxh3_128_digest
 from filterd.kernel import Array
 from filterd.matching.batch import Batch
 from filterd.matching.matcher import Hits
+from filterd.matching.steps import CHARACTERS_A_MATCH
 from filterd.records import Candidate, Document, Match
 from filterd.routing.duplicates import sketches
 
@@ -65,6 +66,17 @@ class CandidateWriter:
         ]
         own_sketches = sketches(batch.tokens, positions)
         return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
+
+    def costs(self, batch: Batch, counts: Array) -> Array:
+        """Weigh each document's number of matches by how much of the document every one of them repeats."""
+        positions = np.flatnonzero(counts)
+        documents = list(map(batch.documents.__getitem__, positions.tolist()))
+        repeated = np.array([len(document.id) + len(document.title) for document in documents], np.int64)
+        for key in self._passed_meta:
+            repeated += np.array([len(str(one.meta[key])) if key in one.meta else 0 for one in documents], np.int64)
+        costs = counts.copy()
+        costs[positions] *= 1 + repeated // CHARACTERS_A_MATCH
+        return costs
 
     def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:
         passed: list[dict[str, Any]] = [{} for _ in documents]

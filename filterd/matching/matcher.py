@@ -51,6 +51,7 @@ class _Rules:
         self._numbers = np.full(len(texts), -1, np.int64)
         self._numbers[self.owners] = np.arange(len(self.owners))
         self._rules = RuleSet([text for text in texts if text is not None])
+        self.reads_metadata = self._rules.reads_metadata
 
     def leading_matches(self, batch: Batch) -> tuple[int, Pairs]:
         if not len(self.owners):
@@ -79,6 +80,7 @@ class Matcher:
             triggers.append(profile.settings.rule if rule_alone else profile.settings.always)
             gates.append(None if rule_alone else profile.settings.rule)
         self._triggers, self._gates = _Rules(triggers), _Rules(gates)
+        self.reads_metadata = self._triggers.reads_metadata or self._gates.reads_metadata
 
     def find(self, batch: Batch, lowest_scores: Array | None = None) -> Found:
         """Select by the profiles' thresholds or, to rank, by a lowest score given for each profile."""

@@ -1,6 +1,6 @@
 """Cutting work into steps, so that memory follows neither the size of the input nor its number of matches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -8,22 +8,15 @@ from filterd.kernel import Array
 from filterd.records import Document
 
 BATCH_CHARACTERS = 1 << 21
-"""Of titles and texts that are tokenised together. Work arrays take some tens of bytes for each."""
+"""Of titles, texts and, if rules read it, metadata, that are tokenised together. Each takes some tens of bytes."""
 
 BATCH_PAIRS = 400_000
 """Of a document and a profile, held as numbers. So many still stay in the CPU's cache."""
 
 STEP_MATCHES = 20_000
-"""That are made into objects together, at about a kilobyte each."""
+"""That are made into objects together. One with a long title counts as several, as each writes the title out."""
 
-
-def within(costs: Array, budget: int) -> int:
-    """Return how many leading items the budget pays for. The first is taken whatever it costs.
-
-    >>> within(np.array([2, 3, 1]), 5), within(np.array([9, 1]), 5)
-    (2, 1)
-    """
-    return min(max(int(np.searchsorted(np.cumsum(costs), budget, side="right")), 1), len(costs))
+CHARACTERS_A_MATCH = 500
 
 
 def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
@@ -34,10 +27,23 @@ def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
     """
     start = 0
     while start < len(costs):
-        end = start + within(costs[start:], budget)
+        end = start + max(int(np.searchsorted(np.cumsum(costs[start:]), budget, side="right")), 1)
         yield start, end
         start = end
 
 
-def characters(documents: Sequence[Document]) -> Array:
-    return np.array([len(document.title) + len(document.text) for document in documents], np.int64)
+def characters(document: Document, with_metadata: bool) -> int:
+    size = len(document.title) + len(document.text)
+    return size + len(repr(document.meta)) if with_metadata else size
+
+
+def leading_batch(documents: Iterable[Document], with_metadata: bool) -> list[Document]:
+    """Return the first documents that fit in BATCH_CHARACTERS, or the first alone."""
+    batch: list[Document] = []
+    size = 0
+    for document in documents:
+        size += characters(document, with_metadata)
+        if size > BATCH_CHARACTERS and batch:
+            break
+        batch.append(document)
+    return batch

@@ -1,6 +1,10 @@
 """A bounded memory of matched documents, which knows a repeat or a near-duplicate of one."""
 
-from collections.abc import Sequence
+import sys
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
 from msgspec import Struct
@@ -8,28 +12,30 @@ from msgspec import Struct
 from filterd.records import Candidate, Match
 from filterd.routing.duplicates import NearDuplicates
 
+MATCHES_A_DOCUMENT = 120
+FEWEST_MATCHES = 3_000_000
+"""The memory has room for so many matches: MATCHES_A_DOCUMENT for each document, and at least FEWEST_MATCHES."""
+
 _profile = attrgetter("profile")
-_score = attrgetter("score")
 
 
 class Seen(Struct, gc=False):
-    """What is remembered of a document: no text, and a few bytes for each profile that it matched."""
+    """What is remembered of a document: no text, and 8 bytes for each profile that it matched, or 16 with scores."""
 
     serial: int
     fingerprint: bytes
     doc_id: str
     time: float
-    profiles: tuple[str, ...]
-    scores: tuple[float, ...]  # kept only for digests
+    profiles: tuple[str, ...]  # sorted, and interned so that all documents share one copy of a name
+    scores: Sequence[float]  # kept only for digests
+
+    def score(self, profile: str) -> float:
+        return self.scores[bisect_left(self.profiles, profile)]
 
 
-Original = tuple[Seen, int]
-"""An earlier near-duplicate, and the place of one profile among its matches."""
-
-
-def is_revision(seen: Seen, originals: Sequence[Original]) -> bool:
+def is_revision(seen: Seen, originals: Sequence[Seen]) -> bool:
     """The same id with new text is a new result, however little has changed."""
-    return originals[0][0].doc_id == seen.doc_id
+    return originals[0].doc_id == seen.doc_id
 
 
 class Arrival(Struct, gc=False):
@@ -38,11 +44,27 @@ class Arrival(Struct, gc=False):
     index: int  # among the candidates given to `admit`
     matches: list[Match]
     seen: Seen
-    originals: dict[str, list[Original]] | None = None  # by profile, oldest first
+    lookalikes: Sequence[Seen] = ()  # its earlier near-duplicates, oldest first
+
+    def originals(self) -> Mapping[str, Sequence[Seen]]:
+        """Return, for each profile, the lookalikes that matched it."""
+        if not self.lookalikes:
+            return {}
+        first = self.lookalikes[0].profiles
+        if all(other.profiles == first for other in self.lookalikes):
+            return dict.fromkeys(first, self.lookalikes)
+        originals = defaultdict(list)
+        for other in self.lookalikes:
+            for profile in other.profiles:
+                originals[profile].append(other)
+        return originals
 
 
 class RecentDocuments:
-    """The last `capacity` matched documents. What it answers does not depend on how they were batched."""
+    """The last `capacity` matched documents, or as many of them as there is room for the matches of.
+
+    What it answers does not depend on how they were batched.
+    """
 
     def __init__(self, capacity: int, keep_scores: bool) -> None:
         self.repeats = 0
@@ -51,34 +73,21 @@ class RecentDocuments:
         self._keep_scores = keep_scores
         self._near = NearDuplicates(capacity)
         self._by_fingerprint: dict[bytes, Seen] = {}
-        self._ring: list[Seen | None] = [None] * capacity
+        self._by_serial: dict[int, Seen] = {}
+        self._oldest = 0
+        self._room = max(FEWEST_MATCHES, MATCHES_A_DOCUMENT * capacity)  # for more matches
+
+    @property
+    def oldest_serial(self) -> int:
+        """The serial of the oldest document that is remembered. Serials count the admitted documents, from 0."""
+        return self._oldest
 
     def admit(self, candidates: Sequence[Candidate], times: Sequence[float]) -> list[Arrival]:
         """Remember candidates, and return them without the matches that were seen before."""
-        arrivals = self._drop_repeats(candidates, times)
-        if not arrivals:
-            return arrivals
-        ring, capacity, by_fingerprint = self._ring, self._capacity, self._by_fingerprint
-        lookalikes = self._near.add([candidates[arrival.index].sketch for arrival in arrivals])
-        for arrival, serials in zip(arrivals, lookalikes, strict=True):
-            if serials:
-                arrival.originals = self._originals(serials)
-            seen = arrival.seen
-            place = seen.serial % capacity
-            oldest = ring[place]
-            ring[place] = seen
-            if oldest is not None and by_fingerprint[oldest.fingerprint] is oldest:
-                del by_fingerprint[oldest.fingerprint]
-        return arrivals
-
-    def _drop_repeats(self, candidates: Sequence[Candidate], times: Sequence[float]) -> list[Arrival]:
         arrivals = []
-        serial, by_fingerprint, keep_scores = self.admitted, self._by_fingerprint, self._keep_scores
+        horizons = []  # the oldest serial when each came
         for index, candidate in enumerate(candidates):
-            matches, fingerprint = candidate.matches, candidate.fingerprint
-            earlier = by_fingerprint.get(fingerprint)
-            if earlier is not None and earlier.serial < serial - self._capacity:
-                earlier = None  # pushed out by this very batch
+            matches, earlier = candidate.matches, self._by_fingerprint.get(candidate.fingerprint)
             if earlier is not None:
                 # Under a new model, the same document can match profiles that it did not match before.
                 known = set(earlier.profiles)
@@ -86,22 +95,40 @@ class RecentDocuments:
                 self.repeats += len(candidate.matches) - len(matches)
                 if not matches:
                     continue
-            scores = tuple(map(_score, matches)) if keep_scores else ()
-            seen = Seen(serial, fingerprint, matches[0].doc_id, times[index], tuple(map(_profile, matches)), scores)
-            if earlier is not None:
-                seen.profiles += earlier.profiles
-                seen.scores += earlier.scores
-            by_fingerprint[fingerprint] = seen
+            profiles, scores = self._columns(matches, earlier)
+            seen = Seen(self.admitted, candidate.fingerprint, matches[0].doc_id, times[index], profiles, scores)
             arrivals.append(Arrival(index, matches, seen))
-            serial += 1
-        self.admitted = serial
+            horizons.append(self._oldest)
+            self._remember(seen)
+        if not arrivals:
+            return arrivals
+
+        lookalikes = self._near.add([candidates[arrival.index].sketch for arrival in arrivals])
+        for arrival, horizon, serials in zip(arrivals, horizons, lookalikes, strict=True):
+            if serials:
+                arrival.lookalikes = [self._by_serial[serial] for serial in serials if serial >= horizon]
+        for serial in range(horizons[0], self._oldest):  # only now, as the batch's first arrivals still knew them
+            del self._by_serial[serial]
         return arrivals
 
-    def _originals(self, serials: list[int]) -> dict[str, list[Original]]:
-        originals: dict[str, list[Original]] = {}
-        for serial in serials:
-            seen = self._ring[serial % self._capacity]
-            assert seen is not None
-            for place, profile in enumerate(seen.profiles):
-                originals.setdefault(profile, []).append((seen, place))
-        return originals
+    def _columns(self, matches: list[Match], earlier: Seen | None) -> tuple[tuple[str, ...], Sequence[float]]:
+        """Return the profiles and scores of the matches, with those that the same document had before."""
+        if not self._keep_scores:
+            names = [*map(_profile, matches), *(earlier.profiles if earlier else ())]
+            return tuple(sorted(map(sys.intern, names))), ()
+        scores = {sys.intern(match.profile): match.score for match in matches}
+        if earlier is not None:
+            scores.update(zip(earlier.profiles, earlier.scores, strict=True))
+        profiles = tuple(sorted(scores))
+        return profiles, array("d", [scores[profile] for profile in profiles])
+
+    def _remember(self, seen: Seen) -> None:
+        self._by_fingerprint[seen.fingerprint] = self._by_serial[seen.serial] = seen
+        self._room -= len(seen.profiles)
+        self.admitted += 1
+        while self.admitted - self._oldest > self._capacity or (self._room < 0 and self._oldest < seen.serial):
+            oldest = self._by_serial[self._oldest]
+            if self._by_fingerprint[oldest.fingerprint] is oldest:
+                del self._by_fingerprint[oldest.fingerprint]
+            self._room += len(oldest.profiles)
+            self._oldest += 1

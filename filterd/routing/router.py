@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filterd.records import Candidate, Delivery, Match
-from filterd.routing.recent import Arrival, RecentDocuments, is_revision
+from filterd.routing.recent import Arrival, RecentDocuments, Seen, is_revision
 from filterd.routing.windows import NO_TIME, Windows
 
 GRACE = 60.0
@@ -52,32 +52,33 @@ class Router:
         delivered: list[Match] = []
         windows = self._windows
         for arrival in self.recent.admit(candidates, times.documents):
-            matches = arrival.matches
+            matches, originals = arrival.matches, arrival.originals()
             if windows is not None:
-                originals, watermark = arrival.originals or {}, times.watermarks[arrival.index]
+                watermark = times.watermarks[arrival.index]
                 for match in matches:
                     profile = match.profile
                     windows.add(match, arrival.seen, originals.get(profile, ()), deliveries[profile], watermark)
-            if arrival.originals:
-                matches = self._mark_duplicates(arrival, deliveries)
+            if originals:
+                matches = self._mark_duplicates(arrival, originals, deliveries)
             if capped:
                 clock = times.clocks[arrival.index]
                 matches = [match for match in matches if self._allows(match.profile, deliveries[match.profile], clock)]
             delivered += matches
         return delivered
 
-    def _mark_duplicates(self, arrival: Arrival, deliveries: Mapping[str, Delivery]) -> list[Match]:
+    def _mark_duplicates(
+        self, arrival: Arrival, by_profile: Mapping[str, Sequence[Seen]], deliveries: Mapping[str, Delivery]
+    ) -> list[Match]:
         """A match is a duplicate only of a document that matched the same profile."""
-        assert arrival.originals is not None
         kept = []
         for match in arrival.matches:
-            originals = arrival.originals.get(match.profile)
+            originals = by_profile.get(match.profile)
             if originals is None or is_revision(arrival.seen, originals):
                 kept.append(match)
                 continue
             self.duplicates += 1
             if not deliveries[match.profile].drop_duplicates:
-                kept.append(replace(match, duplicate_of=originals[0][0].doc_id))
+                kept.append(replace(match, duplicate_of=originals[0].doc_id))
         return kept
 
     def _allows(self, profile: str, delivery: Delivery, clock: float) -> bool:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from filterd.records import Delivery, Match, Source
 from filterd.routing.digests import Digest, Result
-from filterd.routing.recent import Original, Seen, is_revision
+from filterd.routing.recent import Seen, is_revision
 
 NO_TIME = -math.inf
 """The watermark before any date has been seen."""
@@ -49,7 +49,7 @@ class Window(Struct, gc=False, array_like=True):
     entries: list[Entry] = []
     has_late: bool = False  # whether any entry may be dated outside the window
 
-    def add(self, match: Match, seen: Seen, originals: Sequence[Original]) -> None:
+    def add(self, match: Match, seen: Seen, originals: Sequence[Seen]) -> None:
         self.total += 1
         if originals and self._collapse(match, seen, originals):
             return
@@ -64,16 +64,19 @@ class Window(Struct, gc=False, array_like=True):
     def hide(self, fingerprint: bytes) -> None:
         self.entries = [entry for entry in self.entries if entry.fingerprint != fingerprint]
 
-    def _collapse(self, match: Match, seen: Seen, originals: Sequence[Original]) -> bool:
+    def _collapse(self, match: Match, seen: Seen, originals: Sequence[Seen]) -> bool:
         """Hide this window's near-duplicates that rank below a match. Tell whether any ranks above it."""
-        strays = {entry.fingerprint for entry in self.entries} if self.has_late else ()
+        ranked = {entry.fingerprint for entry in self.entries}
         outranked = False
-        for other, place in originals:
-            if self.start <= other.time < self.end or other.fingerprint in strays:
-                their_rank = (-other.scores[place], other.time, other.doc_id, other.fingerprint)
+        for other in originals:
+            is_ranked = other.fingerprint in ranked
+            if outranked and not is_ranked:
+                continue  # it can change nothing
+            if self.start <= other.time < self.end or (is_ranked and self.has_late):
+                their_rank = (-other.score(match.profile), other.time, other.doc_id, other.fingerprint)
                 if their_rank < (-match.score, seen.time, seen.doc_id, seen.fingerprint):
                     outranked = True
-                else:
+                elif is_ranked:
                     self.hide(other.fingerprint)
         return outranked
 
@@ -98,7 +101,7 @@ class Windows:
         self._grace = grace
         self._closing_order = sorted(self.open)
 
-    def add(self, match: Match, seen: Seen, originals: Sequence[Original], delivery: Delivery, mark: float) -> None:
+    def add(self, match: Match, seen: Seen, originals: Sequence[Seen], delivery: Delivery, mark: float) -> None:
         """Count and rank a match that came when the watermark stood at `mark`."""
         key = _key(match.profile, seen.time, delivery.window)
         late = key[0] + self._grace <= mark
@@ -113,13 +116,13 @@ class Windows:
         window.has_late |= late
         if originals and delivery.drop_duplicates:
             # Only a story's earliest copy is ranked, whichever windows the others are in.
-            copies = [other for other, _ in originals if other.doc_id != seen.doc_id]
+            copies = [other for other in originals if other.doc_id != seen.doc_id]
             if not late:
                 self._hide_later_copies(match.profile, seen, copies, delivery.window)
             if not is_revision(seen, originals) and any(late or other.time <= seen.time for other in copies):
                 window.total += 1
                 return
-            originals = [original for original in originals if original[0].doc_id == seen.doc_id]
+            originals = [other for other in originals if other.doc_id == seen.doc_id]
         window.add(match, seen, originals)
 
     def close_passed(self, watermark: float) -> list[Window]:

@@ -30,6 +30,7 @@ class Scratch(NamedTuple):
     rule_stamps: Array  # int64
     found_keys: Array  # int32
     candidates: Array  # int32
+    overflowed: Array  # int64[1]: the stamp, if the document has more occurrences than there is room for
 
 
 def make_scratch(program: Program) -> Scratch:
@@ -42,6 +43,7 @@ def make_scratch(program: Program) -> Scratch:
         rule_stamps=np.zeros(rules, np.int64),
         found_keys=np.zeros(keys, np.int32),
         candidates=np.zeros(rules + 1, np.int32),
+        overflowed=np.zeros(1, np.int64),
     )
 
 
@@ -49,7 +51,7 @@ class Batch(NamedTuple):
     tokens: Tokens
     values: Values
     alphabet: Alphabet
-    occurrences: Array  # OCCURRENCE: room for those of any one document
+    occurrences: Array  # OCCURRENCE: room for those of one document, or of a stretch of a long one
 
 
 @lean_kernel
@@ -69,7 +71,13 @@ def evaluate(
         document = document if select else pairs[0, count]
         scratch.stamp[0] += 2
         is_empty = bounds[2 * document] == bounds[2 * document + 2]
-        found = _find_keys(program, scratch, batch, document)
+        found = 0
+        for _ in range(2):
+            found = _find_keys(program, scratch, batch, document, found)
+            if scratch.overflowed[0] != scratch.stamp[0]:
+                break
+            # A stretch was not tried for the terms that lacked a key until later. A second reading knows them all.
+            _settle(program, scratch, batch)
         wanted = _select(program, scratch, found) if select else _run_length(pairs[0], count)
         for place in range(wanted):
             rule = scratch.candidates[place] if select else pairs[1, count]
@@ -89,9 +97,9 @@ def _run_length(values: Array, start: int) -> int:
 
 
 @inlined
-def _find_keys(program: Program, scratch: Scratch, batch: Batch, document: int) -> int:
-    """Note where each key occurs in a document, and return the number of distinct ones."""
-    counts = (0, 0)
+def _find_keys(program: Program, scratch: Scratch, batch: Batch, document: int, found: int) -> int:
+    """Note where each key occurs in a document, and return the number of distinct ones, with those `found` before."""
+    counts = (found, 0)
     first_value = batch.values.bounds[document]
     for part in range(2 + batch.values.bounds[document + 1] - first_value):
         value = first_value + part - 2
@@ -146,6 +154,9 @@ def _note(
     if key < 0:
         return counts
     found, occurred = counts
+    if occurred == len(batch.occurrences):
+        _settle(program, scratch, batch)
+        occurred = 0
     is_new = scratch.key_stamps[key] != scratch.stamp[0]
     occurrence = batch.occurrences[occurred]
     occurrence.token = at
@@ -156,6 +167,17 @@ def _note(
         scratch.key_stamps[key] = scratch.stamp[0]
         scratch.found_keys[found] = key
     return found + is_new, occurred + 1
+
+
+@lean_kernel
+def _settle(program: Program, scratch: Scratch, batch: Batch) -> None:
+    """Stamp the terms that match at one of the occurrences noted, so that these can be forgotten."""
+    stamp = scratch.stamp[0]
+    for term in range(len(program.terms)):
+        if scratch.term_stamps[term] < stamp and _occurs(program, scratch, batch, program.terms[term]):
+            scratch.term_stamps[term] = stamp + 1
+    scratch.last_occurrences[:] = -1
+    scratch.overflowed[0] = stamp
 
 
 @inlined

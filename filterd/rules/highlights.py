@@ -1,5 +1,9 @@
 """The words that make a rule hold on one document."""
 
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
 from filterd.kernel import Array, lean_kernel
@@ -10,6 +14,7 @@ from filterd.rules.patterns import patterns
 from filterd.rules.program import STEP
 from filterd.rules.terms import Alphabet, alphabet_for, match_end
 from filterd.rules.tree import And, Node, Not, Term
+from filterd.text.places import MOST_HIGHLIGHTS, character_spans
 from filterd.text.tokens import Tokens, tokenise_texts
 
 Highlight = tuple[str, int, int]
@@ -17,27 +22,33 @@ Highlight = tuple[str, int, int]
 
 
 def highlights(document: Document, rule: Node) -> list[Highlight]:
-    terms = list(set(terms_of(rule)))
-    fields = [("title", document.title), ("text", document.text)]
-    fields += Metadata({term.field: 0 for term in terms}).texts(document)
-    tokens = tokenise_texts([text for _, text in fields])
+    """The terms share MOST_HIGHLIGHTS places, but each gets its first, which tells whether it matches."""
+    terms = list(dict.fromkeys(terms_of(rule)))
+    names = list(dict.fromkeys(["title", "text", *(term.field for term in terms)]))
+    numbers = {name: number for number, name in enumerate(names)}
+    fields = array("i", [0, 1])  # of each text, as a number of `names`
+
+    def texts() -> Iterator[str]:
+        yield from (document.title, document.text)
+        for name, text in Metadata(numbers).texts(document):
+            fields.append(numbers[name])
+            yield text
+
+    tokens = tokenise_texts(texts())
     if tokens.bounds[4] == 0:
         return []
     alphabet = alphabet_for(tokens)
-    characters = np.concatenate([[0], np.cumsum(tokens.buffer & 0xC0 != 0x80)])  # before each byte
-    ends = np.empty(len(tokens.codes), np.int64)
-
-    spans: dict[Term, list[Highlight]] = {term: [] for term in terms}
+    room = np.empty((MOST_HIGHLIGHTS, 2), np.int64)
+    stretches, left = [], MOST_HIGHLIGHTS
     for term, steps in zip(terms, patterns(terms), strict=True):
-        for number, (name, _) in enumerate(fields):
-            if name == term.field or (not term.field and number < 2):
-                segment = 2 * number + 1
-                _match_everywhere(np.array(steps, STEP), term.slop, tokens, segment, alphabet, ends)
-                low, high = tokens.bounds[segment : segment + 2]
-                firsts = low + np.flatnonzero(ends[low:high] >= 0)
-                places = characters[[tokens.starts[firsts], tokens.ends[ends[firsts] - 1]]]
-                places -= characters[tokens.offsets[segment]]
-                spans[term] += [(name, start, end) for start, end in places.T.tolist()]
+        own = np.flatnonzero(np.frombuffer(fields, np.int32) == numbers[term.field]) if term.field else np.arange(2)
+        count = _list_matches(np.array(steps, STEP), term.slop, tokens, 2 * own + 1, alphabet, room[: max(left, 1)])
+        stretches.append(room[:count].copy())
+        left -= count
+
+    places = character_spans(tokens, np.concatenate(stretches)).tolist()
+    found = ((names[fields[segment // 2]], start, end) for segment, start, end in places)
+    spans = {term: list(islice(found, len(own))) for term, own in zip(terms, stretches, strict=True)}
     return sorted(
         set(_evidence(rule, True, spans) or ()), key=lambda span: (span[0] != "title", span[0] != "text", span)
     )
@@ -55,6 +66,15 @@ def _evidence(node: Node, wanted: bool, spans: dict[Term, list[Highlight]]) -> l
 
 
 @lean_kernel
-def _match_everywhere(steps: Array, slop: int, tokens: Tokens, segment: int, alphabet: Alphabet, ends: Array) -> None:
-    for start in range(tokens.bounds[segment], tokens.bounds[segment + 1]):
-        ends[start] = match_end(steps, slop, tokens, segment, start, alphabet)
+def _list_matches(steps: Array, slop: int, tokens: Tokens, segments: Array, alphabet: Alphabet, found: Array) -> int:
+    """Write the first and last token of each match while `found` has room, and return their number."""
+    count = 0
+    for segment in segments:
+        for start in range(tokens.bounds[segment], tokens.bounds[segment + 1]):
+            end = match_end(steps, slop, tokens, segment, start, alphabet)
+            if end >= 0:
+                found[count, 0], found[count, 1] = start, end - 1
+                count += 1
+                if count == len(found):
+                    return count
+    return count

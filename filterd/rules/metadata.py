@@ -1,7 +1,9 @@
 """The metadata that rules name, as tokens."""
 
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,9 @@ from filterd.kernel import Array
 from filterd.records import Document
 from filterd.rules.lexemes import fold_key
 from filterd.text.tokens import Tokens, tokenise_texts
+
+_REMEMBERED_VALUES = 1 << 16
+_CONTAINERS = (dict, list, tuple)
 
 
 class Values(NamedTuple):
@@ -27,31 +32,49 @@ class Metadata:
         self._fields = {name: number for name, number in fields.items() if name.startswith("meta.")}
         self._parents = {name[:at] for name in self._fields for at, letter in enumerate(name) if letter == "."}
         self._no_tokens = tokenise_texts([])
+        self.is_wanted = bool(self._fields)
 
     def values(self, documents: Sequence[Document]) -> Values:
         bounds = np.zeros(len(documents) + 1, np.int64)
         if not self._fields:
             return Values(self._no_tokens, bounds[:0], bounds)
-        found: list[tuple[str, str]] = []
-        for position, document in enumerate(documents):
-            found += self.texts(document)
-            bounds[position + 1] = len(found)
-        fields = np.array([self._fields[name] for name, _ in found], np.int64)
-        return Values(tokenise_texts([text for _, text in found]), fields, bounds)
+        fields = array("q")
+
+        def every_text() -> Iterator[str]:
+            for position, document in enumerate(documents):
+                for name, text in self.texts(document):
+                    fields.append(self._fields[name])
+                    yield text
+                bounds[position + 1] = len(fields)
+
+        tokens = tokenise_texts(every_text())
+        return Values(tokens, np.frombuffer(fields, np.int64), bounds)
 
     def texts(self, document: Document) -> Iterator[tuple[str, str]]:
-        """Yield the name and text of each wanted value."""
-        pending: list[tuple[str, Any]] = [("meta", document.meta)]
-        for name, value in pending:
-            if isinstance(value, dict):
-                for key, inner in value.items():
-                    path = _path(name, key)
-                    if path in self._fields or path in self._parents:
-                        pending.append((path, inner))
-            elif isinstance(value, list | tuple):
-                pending += [(name, element) for element in value]
-            elif value is not None and name in self._fields:
-                yield name, _as_text(value)
+        """Yield the name and text of each wanted value. Repeats tell nothing, and most are left out."""
+        recent: set[tuple[str, str]] = set()
+        pending: list[Iterator[tuple[str, Any]]] = [iter([("meta", document.meta)])]  # one for each level of nesting
+        while pending:
+            for name, value in pending[-1]:
+                if isinstance(value, _CONTAINERS):
+                    pending.append(self._inside(name, value))
+                    break
+                if value is not None and name in self._fields and (found := (name, _as_text(value))) not in recent:
+                    if len(recent) == _REMEMBERED_VALUES:
+                        recent.clear()
+                    recent.add(found)
+                    yield found
+            else:
+                pending.pop()
+
+    def _inside(self, name: str, container: dict[Any, Any] | Sequence[Any]) -> Iterator[tuple[str, Any]]:
+        if isinstance(container, dict):
+            for key, inner in container.items():
+                path = _path(name, key)
+                if path in self._fields or path in self._parents:
+                    yield path, inner
+        else:
+            yield from zip(repeat(name), container)
 
 
 @lru_cache(maxsize=1024)

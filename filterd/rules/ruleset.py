@@ -15,6 +15,7 @@ from filterd.rules.terms import alphabet_for
 from filterd.text.tokens import Tokens
 
 _PAIRS_A_CALL = 1 << 14
+_MOST_OCCURRENCES = 1 << 19  # of keys at a time; a document that has more is read twice
 
 
 class RuleSet:
@@ -31,6 +32,7 @@ class RuleSet:
         compiled = Compiler([parse_rule(rule) for rule in rules])
         self._program = compiled.program
         self._metadata = Metadata(compiled.fields)
+        self.reads_metadata = self._metadata.is_wanted
         self._scratch = make_scratch(self._program)
         self._pairs = np.empty((2, len(rules) + _PAIRS_A_CALL), np.int64)
 
@@ -80,5 +82,5 @@ class RuleSet:
         values = self._metadata.values(documents)
         sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds])
         keys_a_token = 2 + len(self._program.prefix_lengths)
-        occurrences = np.empty(int(sizes.max(initial=0)) * keys_a_token, OCCURRENCE)
+        occurrences = np.empty(min(int(sizes.max(initial=0)) * keys_a_token, _MOST_OCCURRENCES), OCCURRENCE)
         return Batch(tokens, values, alphabet_for(tokens, values.tokens), occurrences)

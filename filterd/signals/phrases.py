@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, kernel
+from filterd.kernel import Array, inlined, kernel, lean_kernel
 from filterd.signals.packing import bounds_of, packed
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
 KEY_PAIR = np.dtype([("first", "<u8"), ("second", "<u8"), ("weight", "<f8")])
 SHOWN_PHRASES = 3
 
+_WINDOW = 1 << 16  # tokens that are chained at a time
 _SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 
 
@@ -28,12 +29,17 @@ class PhraseTable(NamedTuple):
 
 
 class _Places(NamedTuple):
-    """One document's words, chained by hash so that a word's places are found without a scan."""
+    """The words of one window of a document, chained by hash so that a word's places are found without a scan.
+
+    Nearly every document is one window. Of a longer one, the flags tell what its earlier windows held.
+    """
 
     codes: Array
     sentences: Array
     earlier: Array  # the word before that has the same hash, or -1
     last: Array  # by hash
+    held_pairs: Array  # bool, by key pair of the table
+    held_links: Array  # bool, by word of the table's phrases: whether it was near the next
 
 
 def build_table(
@@ -53,15 +59,18 @@ def _hash(code: np.uint64, mask: int) -> np.uint64:
 
 
 @inlined
-def _chain(tokens: Tokens, document: int, places: _Places) -> int:
-    """Fill `places` with a document's words. Return the mask of its hashes."""
-    start, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 2]
-    size = sentence = 0
+def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> tuple[int, int]:
+    """Add the words among some tokens to the `size` that `places` has.
+
+    Return the number of words, or 0 if their last sentence has ended; and the mask of their hashes.
+    """
+    sentence = places.sentences[size - 1] if size else 0
     for token in range(np.uint64(start), np.uint64(end)):
         sentence += tokens.flags[token] & SENTENCE_START
         places.codes[np.uint64(size)] = tokens.codes[token]
         places.sentences[np.uint64(size)] = sentence
         size += tokens.flags[token] & WORD
+    carried = size if size and places.sentences[size - 1] == sentence else 0
     places.sentences[size] = -1
     mask = 1023
     while mask < 4 * size:
@@ -71,7 +80,7 @@ def _chain(tokens: Tokens, document: int, places: _Places) -> int:
         slot = _hash(places.codes[word], mask)
         places.earlier[word] = places.last[slot]
         places.last[slot] = word
-    return mask
+    return carried, mask
 
 
 @inlined
@@ -91,32 +100,85 @@ def _holds(places: _Places, mask: int, first: np.uint64, second: np.uint64, max_
 
 
 @kernel
-def _room_for(tokens: Tokens) -> _Places:
-    room = 1
+def _room_for(table: PhraseTable, tokens: Tokens) -> _Places:
+    longest = 0
     for document in range(len(tokens.bounds) // 2):
-        room = max(room, tokens.bounds[2 * document + 2] - tokens.bounds[2 * document] + 1)
+        longest = max(longest, tokens.bounds[2 * document + 2] - tokens.bounds[2 * document])
+    room = min(longest, 2 * _WINDOW) + 1
+    is_long = longest > _WINDOW
     return _Places(
         np.empty(room, np.uint64),
         np.empty(room, np.int32),
         np.empty(room, np.int32),
         np.empty(8 * room + 1024, np.int32),
+        np.empty(len(table.pairs) * is_long, np.bool_),
+        np.empty(len(table.words) * is_long, np.bool_),
     )
+
+
+@lean_kernel
+def _read(
+    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, first: int, places: _Places
+) -> tuple[int, bool]:
+    """Chain the document of the pair `first`, up to its last window. Return that one's mask, and whether it had others.
+
+    What the others hold is flagged for the profiles of all that document's pairs.
+    """
+    document = documents[first]
+    begin, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 2]
+    start, carried = begin, 0
+    while True:
+        size, mask = _chain(tokens, start, min(start + _WINDOW, end), places, carried)
+        if start + _WINDOW >= end:
+            return mask, start > begin
+        at, reach = first, 0
+        while at < len(documents) and documents[at] == document:
+            _flag_held(table, profiles[at], places, mask, start > begin)
+            reach = max(reach, table.max_distances[profiles[at]] + 1)
+            at += 1
+        # A pair may lie across two windows, so the last few words begin the next.
+        start, carried = start + _WINDOW, min(size, reach, _WINDOW)
+        for word in range(carried):
+            places.codes[word] = places.codes[size - carried + word]
+            places.sentences[word] = places.sentences[size - carried + word]
+
+
+@inlined
+def _flag_held(table: PhraseTable, profile: int, places: _Places, mask: int, has_flags: bool) -> None:
+    for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
+        places.held_pairs[key] = _holds_pair(table, profile, key, places, mask, has_flags)
+    for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
+        for word in range(table.word_bounds[phrase], table.word_bounds[phrase + 1] - 1):
+            places.held_links[word] = _holds_link(table, profile, word, places, mask, has_flags)
+
+
+@inlined
+def _holds_pair(table: PhraseTable, profile: int, key: int, places: _Places, mask: int, has_flags: bool) -> bool:
+    if has_flags and places.held_pairs[key]:
+        return True
+    return _holds(places, mask, table.pairs[key].first, table.pairs[key].second, table.max_distances[profile])
+
+
+@inlined
+def _holds_link(table: PhraseTable, profile: int, word: int, places: _Places, mask: int, has_flags: bool) -> bool:
+    if has_flags and places.held_links[word]:
+        return True
+    return _holds(places, mask, table.words[word], table.words[word + 1], table.max_distances[profile])
 
 
 @kernel
 def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> Array:
     """Return the summed weights for pairs of a document and a profile, which are ordered by document."""
     sums = np.zeros(len(documents))
-    places = _room_for(tokens)
-    mask, chained = 0, -1
+    places = _room_for(table, tokens)
+    mask, has_flags, chained = 0, False, -1
     for at, profile in enumerate(profiles):
         if documents[at] != chained:
             chained = documents[at]
-            mask = _chain(tokens, chained, places)
+            mask, has_flags = _read(table, tokens, documents, profiles, at, places)
         for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
-            pair = table.pairs[key]
-            if _holds(places, mask, pair.first, pair.second, table.max_distances[profile]):
-                sums[at] += pair.weight
+            if _holds_pair(table, profile, key, places, mask, has_flags):
+                sums[at] += table.pairs[key].weight
     return sums
 
 
@@ -127,16 +189,16 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
     Return a row of the phrases' numbers in the table, padded with -1.
     """
     held = np.full((len(documents), SHOWN_PHRASES), -1, np.int64)
-    places = _room_for(tokens)
-    mask, chained = 0, -1
+    places = _room_for(table, tokens)
+    mask, has_flags, chained = 0, False, -1
     for at, profile in enumerate(profiles):
         size = 0
         for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
             if documents[at] != chained:
                 chained = documents[at]
-                mask = _chain(tokens, chained, places)
+                mask, has_flags = _read(table, tokens, documents, profiles, at, places)
             for word in range(table.word_bounds[phrase], table.word_bounds[phrase + 1] - 1):
-                if not _holds(places, mask, table.words[word], table.words[word + 1], table.max_distances[profile]):
+                if not _holds_link(table, profile, word, places, mask, has_flags):
                     break
             else:
                 held[at, size] = phrase

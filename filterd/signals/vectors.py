@@ -18,6 +18,7 @@ KIND_MASK = np.uint64(3)
 TITLE_COUNT = 3
 
 _LONGEST_TITLE = 100  # tokens
+_RUN = 1 << 16  # tokens whose terms are listed before their repeats are merged
 _SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 _PAIR_BASE = np.uint64(0xAF251AF3B0F025B5)
 _DAMPED = (1 + np.log(np.maximum(np.arange(1024), 1))).astype(np.float32)
@@ -34,7 +35,10 @@ class Vectors(NamedTuple):
 
 
 def vectorise(tokens: Tokens) -> Vectors:
-    """Return each document's terms, leaving out stop words and punctuation."""
+    """Return each document's terms, leaving out stop words and punctuation.
+
+    The arrays have room for the worst case, but only pages that distinct terms reach are touched, and so take memory.
+    """
     longest = int(np.diff(tokens.bounds[::2]).max(initial=0))
     room = 3 * len(tokens.codes) + 1
     documents = len(tokens.bounds) // 2
@@ -45,8 +49,8 @@ def vectorise(tokens: Tokens) -> Vectors:
         np.empty(room, np.uint32),
         np.empty(documents, np.float32),
     )
-    places = np.full(2 ** _table_bits(3 * longest), -1, np.int32)
-    _vectorise(tokens, _stop_table(), vectors, places, np.empty(3 * longest + 1, np.int32))
+    places = np.zeros(2 ** _table_bits(3 * longest), np.int32)
+    _vectorise(tokens, _stop_table(), vectors, places, np.empty(3 * longest + 1, np.int32), _RUN)
     size = vectors.bounds[-1]
     return Vectors(vectors.bounds, vectors.terms[:size], vectors.values[:size], vectors.tokens[:size], vectors.masses)
 
@@ -54,19 +58,26 @@ def vectorise(tokens: Tokens) -> Vectors:
 def word_counts(tokens: Tokens) -> Vectors:
     """Return each document's whole words with their raw counts, as the thesis indexes them. The masses are 1."""
     documents = len(tokens.bounds) // 2
-    words = np.flatnonzero(tokens.flags & WORD)
-    owners = np.searchsorted(tokens.bounds[::2], words, side="right") - 1
-    terms = word_terms(tokens.codes[words])
+    runs = [_count_words(tokens, start) for start in range(0, len(tokens.codes) + 1, _RUN)]
+    columns = list(map(np.concatenate, zip(*runs, strict=True)))
+    del runs
+    owners, terms, counts, firsts = _merge_counts(*columns)
+    bounds = np.searchsorted(owners, np.arange(documents + 1))
+    return Vectors(bounds, terms, counts.astype(np.float32), firsts, np.ones(documents, np.float32))
+
+
+def _count_words(tokens: Tokens, start: int) -> tuple[Array, Array, Array, Array]:
+    words = (start + np.flatnonzero(tokens.flags[start : start + _RUN] & WORD)).astype(np.uint32)
+    owners = (np.searchsorted(tokens.bounds[::2], words, side="right") - 1).astype(np.int32)
+    return _merge_counts(owners, word_terms(tokens.codes[words]), np.ones(len(words), np.int32), words)
+
+
+def _merge_counts(owners: Array, terms: Array, counts: Array, firsts: Array) -> tuple[Array, Array, Array, Array]:
+    """Sort by document and term, and make one row of each such pair, with its total count and its first token."""
     order = np.lexsort((terms, owners))
-    words, owners, terms = words[order], owners[order], terms[order]
-    firsts = np.flatnonzero(np.r_[len(words) > 0, (terms[1:] != terms[:-1]) | (owners[1:] != owners[:-1])])
-    return Vectors(
-        np.searchsorted(owners[firsts], np.arange(documents + 1)),
-        terms[firsts],
-        np.diff(np.r_[firsts, len(words)]).astype(np.float32),
-        words[firsts].astype(np.uint32),
-        np.ones(documents, np.float32),
-    )
+    owners, terms = owners[order], terms[order]
+    rows = np.flatnonzero(np.r_[len(order) > 0, (terms[1:] != terms[:-1]) | (owners[1:] != owners[:-1])])
+    return owners[rows], terms[rows], np.add.reduceat(counts[order], rows, dtype=np.int32), firsts[order[rows]]
 
 
 def word_terms(codes: Array) -> Array:
@@ -102,15 +113,26 @@ def _term(code: np.uint64, kind: int) -> np.uint64:
 
 
 @inlined
-def _list_terms(tokens: Tokens, start: int, end: int, stops: Array, vectors: Vectors, at: np.uint64) -> np.uint64:
-    """Write every occurrence of a term from `at` on. Each is written first and then kept or not, to spare branches."""
-    row_mask = np.uint64(len(stops) - 1)
-    after_content = False
-    previous = np.uint64(0)
+def _is_content(tokens: Tokens, token: int | np.uint64, stops: Array) -> bool:
+    code = tokens.codes[token]
+    row = code * _SCRAMBLE >> np.uint64(48) & np.uint64(len(stops) - 1)
+    return bool((tokens.flags[token] & WORD != 0) & (stops[row, 0] != code) & (stops[row, 1] != code))
+
+
+@inlined
+def _list_terms(
+    tokens: Tokens, field: int, start: int, end: int, stops: Array, vectors: Vectors, at: np.uint64
+) -> np.uint64:
+    """Write, from `at` on, every occurrence of a term in a run of the field that begins at the token `field`.
+
+    Each is written first and then kept or not, to spare branches.
+    """
+    after_content, previous = False, np.uint64(0)
+    if field < start < end:
+        after_content, previous = _is_content(tokens, np.uint64(start - 1), stops), tokens.stems[start - 1]
     for token in range(np.uint64(start), np.uint64(end)):
         code, stem, flags = tokens.codes[token], tokens.stems[token], tokens.flags[token]
-        row = code * _SCRAMBLE >> np.uint64(48) & row_mask
-        content = (flags & WORD != 0) & (stops[row, 0] != code) & (stops[row, 1] != code)
+        content = _is_content(tokens, token, stops)
         vectors.terms[at] = _term(stem, STEM_TERM)
         vectors.tokens[at] = token
         at += np.uint64(content)
@@ -133,35 +155,53 @@ def _first_sentence_end(tokens: Tokens, start: int, end: int) -> int:
     return start
 
 
+@inlined
+def _place_of(term: np.uint64, terms: Array, first: np.uint64, new: np.uint64, places: Array, bits: int) -> np.uint64:
+    """Look a term up among `terms[first:new]`. One that is not there gets the place `new`, which must hold it.
+
+    An entry of `places` is a place plus 1. One from before `first` counts as free, so documents need no clearing.
+    """
+    slot = term >> np.uint64(64 - bits)
+    while True:
+        place = np.uint64(places[slot] - 1) if places[slot] > np.int64(first) else new
+        if terms[place] == term:
+            break
+        slot = slot + np.uint64(1) & np.uint64((1 << bits) - 1)
+    places[slot] = place + np.uint64(1)
+    return place
+
+
 @lean_kernel
-def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array) -> None:
+def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array, run: int) -> None:
     terms = vectors.terms
     size = np.uint64(0)
     for document in range(len(vectors.masses)):
         title, text, end = tokens.bounds[2 * document : 2 * document + 3]
         if text == title:  # with no title, the first sentence usually serves as one
             text = _first_sentence_end(tokens, title, end)
-        first = size
-        title_end = _list_terms(tokens, title, text, stops, vectors, first)
-        listed = _list_terms(tokens, text, end, stops, vectors, title_end)
+        first, bits = size, 0
+        for start in range(title, end, run):
+            stop, unmerged = min(start + run, end), size
+            title_end = _list_terms(tokens, title, start, min(text, stop), stops, vectors, unmerged)
+            listed = _list_terms(tokens, text, max(text, start), stop, stops, vectors, title_end)
 
-        # Merge repeats in place. `places` is never cleared: an entry from before `first` counts as free.
-        bits = _table_bits(np.int64(listed - first))
-        shift, mask = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
-        counts[: listed - first] = 0
-        for at in range(first, listed):
-            term = terms[at]
-            terms[size] = term
-            vectors.tokens[size] = vectors.tokens[at]
-            slot = term >> shift
-            while True:
-                place = np.uint64(places[slot]) if places[slot] >= np.int64(first) else size
-                if terms[place] == term:
-                    break
-                slot = slot + np.uint64(1) & mask
-            places[slot] = place
-            counts[place - first] += TITLE_COUNT if at < title_end else 1
-            size += np.uint64(place == size)
+            needed_bits = _table_bits(np.int64(listed - first))
+            if needed_bits > bits:
+                if bits:
+                    places[: 1 << bits] = 0
+                bits = needed_bits
+                for at in range(first, size):
+                    _place_of(terms[at], terms, first, np.uint64(at), places, bits)
+
+            # Merge repeats in place.
+            counts[unmerged - first : listed - first] = 0
+            for at in range(unmerged, listed):
+                term = terms[at]
+                terms[size] = term
+                vectors.tokens[size] = vectors.tokens[at]
+                place = _place_of(term, terms, first, size, places, bits)
+                counts[place - first] += TITLE_COUNT if at < title_end else 1
+                size += np.uint64(place == size)
 
         mass = np.float32(0)
         for at in range(first, size):

@@ -1,6 +1,7 @@
 """One pass over a batch's bytes that yields every word's code and every sentence's start."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,7 +86,12 @@ def tokenise(documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BA
     >>> bool(tokens.codes[0] == tokens.codes[2])
     True
     """
-    buffer, offsets = _flatten(documents)
+    return _tokenise(*_flatten(documents), magnitude_base)
+
+
+def _tokenise(buffer: Array, offsets: Array, magnitude_base: float) -> Tokens:
+    if offsets[-1] >= 1 << 32:
+        raise FilterdError(f"a batch has {offsets[-1]:,} bytes of text; pass under 4 GiB at a time")
     pages = np.zeros(len(characters.LOADED), np.bool_)
     columns = _columns(_survey(buffer, pages))
     characters.load_pages(pages)
@@ -95,9 +101,9 @@ def tokenise(documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BA
     return Tokens(buffer, offsets, bounds, *(column[: bounds[-1]] for column in columns))
 
 
-def tokenise_texts(texts: Sequence[str]) -> Tokens:
+def tokenise_texts(texts: Iterable[str]) -> Tokens:
     """Tokenise plain strings, each as the text of a document with no title."""
-    return tokenise([Document("", text=text) for text in texts])
+    return _tokenise(*_flatten_texts(texts), MAGNITUDE_BASE)
 
 
 def spelling(tokens: Tokens, token: int) -> str:
@@ -113,10 +119,19 @@ def _flatten(documents: Sequence[Document]) -> tuple[Array, Array]:
         fields = [text.encode(errors="replace") for text in texts]
     offsets = np.zeros(len(fields) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, fields), np.int64, len(fields)) + 1, out=offsets[1:])
-    if offsets[-1] >= 1 << 32:
-        raise FilterdError(f"a batch has {offsets[-1]:,} bytes of text; pass under 4 GiB at a time")
     fields.append(bytes(octets.WIDTH))
     return np.frombuffer(b"\n".join(fields), np.uint8)[: offsets[-1]], offsets
+
+
+def _flatten_texts(texts: Iterable[str]) -> tuple[Array, Array]:
+    """Keep no object for each text, as a list in one document's metadata may have millions."""
+    joined, offsets = bytearray(), array("q", [0])
+    for text in texts:
+        offsets.append(len(joined) + 1)
+        joined += b"\n%b\n" % text.encode(errors="replace")
+        offsets.append(len(joined))
+    joined += bytes(octets.WIDTH)
+    return np.frombuffer(bytes(joined), np.uint8)[: offsets[-1]], np.frombuffer(offsets, np.int64)
 
 
 def _columns(room: int) -> list[Array]:

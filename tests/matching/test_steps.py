@@ -33,7 +33,7 @@ def mixed_model():
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr("filterd.engine.STEP_MATCHES", 12)
-    monkeypatch.setattr("filterd.engine.BATCH_CHARACTERS", 20_000)
+    monkeypatch.setattr("filterd.matching.steps.BATCH_CHARACTERS", 20_000)
     monkeypatch.setattr("filterd.matching.matcher.BATCH_PAIRS", 25)
     monkeypatch.setattr("filterd.rules.ruleset._PAIRS_A_CALL", 4)
 

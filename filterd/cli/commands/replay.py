@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from filterd.progress import Progress
     from filterd.records import Document
 
+_PRINTED_BYTES = 4 << 20  # at a time, roughly
+
 
 def replay(
     model: Annotated[Path, typer.Argument(help="A model file from `filterd train`.")],
@@ -94,13 +96,19 @@ def _print_in_parallel(
 def _print(records: Sequence[object], readable: bool) -> None:
     import msgspec
 
-    output = msgspec.json.Encoder().encode_lines(records)
-    if readable:
-        from filterd.cli.readable import as_text
+    if not records:
+        return
+    encoder = msgspec.json.Encoder()
+    # The first record is measure enough: a step's matches are small in all, or are one document's and alike in size.
+    count = 1 + _PRINTED_BYTES // len(encoder.encode(records[0]))
+    for start in range(0, len(records), count):
+        output = encoder.encode_lines(records[start : start + count])
+        if readable:
+            from filterd.cli.readable import as_text
 
-        lines = (as_text(record) for record in msgspec.json.Decoder().decode_lines(output))
-        output = printable("".join(f"{line}\n" for line in lines)).encode()
-    _write(output)
+            lines = (as_text(record) for record in msgspec.json.Decoder().decode_lines(output))
+            output = printable("".join(f"{line}\n" for line in lines)).encode()
+        _write(output)
 
 
 def _write(output: bytes) -> None:
