@@ -7,7 +7,7 @@
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,15 +15,18 @@ from typing import Any, NoReturn
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from filterd.backtest.run import backtest
-from filterd.engine import Engine
+from filterd import engine, explanation, ranking
+from filterd.backtest.results import Backtest
+from filterd.backtest.run import backtest as _backtest
+from filterd.document_checks import checked_document, without_surrogates
 from filterd.errors import BadRecord, FilterdError
 from filterd.evaluation.measures import evaluate
-from filterd.explanation import Explainer, Explanation
+from filterd.explanation import Explanation
 from filterd.inputs import files, profiles
 from filterd.inputs.decoding import Decoder
 from filterd.inputs.qrels import read_qrels
 from filterd.inputs.topics import read_topics
+from filterd.kernel import Array
 from filterd.learning.training import train
 from filterd.model.file import load_model, save_model
 from filterd.model.schema import Model
@@ -31,9 +34,10 @@ from filterd.phrases.mining import mine
 from filterd.phrases.ranking import RankedPhrase, rank
 from filterd.phrases.sentences import read_sentences
 from filterd.profile import Aim, Profile, Settings
-from filterd.ranking import rankings
-from filterd.records import Delivery, Document, Match
-from filterd.replay import replay
+from filterd.progress import Progress, quiet
+from filterd.records import Candidate, Delivery, Document, Match
+from filterd.replay import Qrels
+from filterd.replay import replay as _replay
 from filterd.routing.digests import Digest
 
 __all__ = [
@@ -67,6 +71,59 @@ __all__ = [
 ]
 
 
+# Commands get their documents from the decoder. A program builds its own, so they are checked here, on their way in.
+
+
+class Engine(engine.Engine):
+    """Matches documents against a model's profiles, and learns from judgements. One thread at a time may use it."""
+
+    def match(self, documents: Iterable[Document]) -> list[Candidate]:
+        """Return the matches of each document that has any."""
+        return super().match(_checked(documents))
+
+    def scores(self, documents: Sequence[Document], profile: str) -> Array:
+        """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
+        return super().scores(_checked(documents), profile)
+
+
+class Explainer(explanation.Explainer):
+    """Explains one profile as the engine has it now. The verdict is the engine's own."""
+
+    def explain(self, document: Document) -> Explanation:
+        return super().explain(checked_document(document))
+
+
+def replay(
+    engine: Engine, batches: Iterable[Sequence[Document]], *, digests: bool = False, feedback: Qrels | None = None
+) -> Iterator[tuple[list[Match], list[Digest]]]:
+    """Yield matches and, if asked, digests. With `feedback`, a profile learns the judgement of what it delivers."""
+    return _replay(engine, map(_checked, batches), digests=digests, feedback=feedback)
+
+
+def rankings(
+    engine: Engine, batches: Iterable[Sequence[Document]], depth: int = ranking.DEPTH
+) -> Iterator[tuple[str, list[tuple[str, float]]]]:
+    """Yield each profile's name with its documents' ids and scores, best first."""
+    return ranking.rankings(engine, map(_checked, batches), depth)
+
+
+def backtest(
+    model: Model,
+    batches: Iterable[Sequence[Document]],
+    *,
+    against: Model | None = None,
+    profiles: Sequence[str] = (),
+    shown: int = 5,
+    progress: Progress = quiet,
+) -> Backtest:
+    """Report on `profiles`, or on all. `shown` is the length of each list of documents."""
+    return _backtest(model, map(_checked, batches), against=against, profiles=profiles, shown=shown, progress=progress)
+
+
+def _checked(documents: Iterable[Document]) -> list[Document]:
+    return list(map(checked_document, documents))
+
+
 def _refuse(message: str) -> NoReturn:
     raise BadRecord(message)
 
@@ -76,8 +133,8 @@ def document_of(record: Mapping[str, Any]) -> Document:
 
     With no id it has no place to be named after, so it gets a digest of its text.
     """
-    document = Decoder().from_mapping(record, {})
-    document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode(errors="replace"))
+    document = Decoder().from_mapping(without_surrogates(dict(record)), {})
+    document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
     return document
 
 
@@ -100,5 +157,6 @@ def mine_phrases(
     documents: Iterable[Document], min_support: int, max_gap: int | None = None, max_word_frequency: int | None = None
 ) -> list[RankedPhrase]:
     """Return the maximal frequent sequences of the documents' sentences, most significant first."""
-    sentences = read_sentences(batches(documents)).without(np.empty(0, np.uint64), max_frequency=max_word_frequency)
+    checked = map(_checked, batches(documents))
+    sentences = read_sentences(checked).without(np.empty(0, np.uint64), max_frequency=max_word_frequency)
     return list(rank(sentences, mine(sentences.words, sentences.bounds, min_support, max_gap), max_gap))

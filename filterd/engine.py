@@ -1,13 +1,17 @@
 """The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
+from filterd.document_checks import checked_document, checked_id
 from filterd.errors import BadRecord, FilterdError
+from filterd.inputs.limits import quote
 from filterd.kernel import Array
 from filterd.matching.batch import Batch
 from filterd.matching.candidates import SCORE_DIGITS, CandidateWriter
@@ -28,9 +32,13 @@ class Engine:
 
     Results depend on the document, the model and the set of judgements, never on batches. The order of judgements
     matters only among undated documents.
+
+    Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` bounds their memory.
     """
 
-    def __init__(self, model: Model, passed_meta: Sequence[str] = ("url",)) -> None:
+    def __init__(
+        self, model: Model, passed_meta: Sequence[str] = ("url",), *, keep_old_judgements: bool = True
+    ) -> None:
         self.model = model
         self.deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
         self._places = {name: place for place, name in enumerate(self.deliveries)}
@@ -38,11 +46,11 @@ class Engine:
         self._matcher = Matcher(model.profiles)
         learned = sum(profile.scoring is not None for profile in model.profiles)
         self.batch_size = max(8, _PAIRS_A_BATCH // (learned + 100))
-        self._judgements: dict[str, Judgements] = {}
+        self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
         self._stale: set[str] = set()
         for name, judgements in model.judgements.items():
             for judgement in judgements:
-                self.judge(name, judgement.document, judgement.relevant)
+                self._record(name, judgement.document, judgement.relevant)
 
     def match(self, documents: Iterable[Document]) -> list[Candidate]:
         """Return the matches of each document that has any. Up to `batch_size` documents a call is fastest."""
@@ -96,17 +104,28 @@ class Engine:
     def judge(self, profile: str, document: Document, relevant: bool) -> bool:
         """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
         self.check_judgement(profile)
-        changed = self._judgements.setdefault(profile, Judgements()).add(Judgement(document, relevant))
-        if changed:
-            self._stale.add(profile)
-        return changed
+        if not isinstance(relevant, Real | np.bool_):
+            raise BadRecord(f"relevant must be True or False, not {quote(relevant)}")
+        return self._record(profile, document, bool(relevant))
 
     def withdraw(self, profile: str, doc_id: str) -> bool:
         """Undo a judgement. Return whether there was one."""
-        changed = profile in self._judgements and self._judgements[profile].remove(doc_id)
+        changed = profile in self._judgements and self._judgements[profile].remove(checked_id(doc_id))
         if changed:
-            self._stale.add(profile)
+            self._outdate(profile)
         return changed
+
+    def _record(self, profile: str, document: Document, relevant: bool) -> bool:
+        judgement = Judgement(checked_document(document), relevant)
+        changed = self._judgements[profile].add(judgement)
+        if changed:
+            self._outdate(profile)
+        return changed
+
+    def _outdate(self, profile: str) -> None:
+        """A model may hold judgements of a profile that is gone or does not learn. They are only passed on."""
+        if profile in self._places and self.model.profiles[self._places[profile]].learns:
+            self._stale.add(profile)
 
     def catch_up(self) -> None:
         """Relearn the profiles whose judgements have changed. Matching does so by itself."""

@@ -17,6 +17,7 @@ import msgspec
 from filterd.engine import Engine
 from filterd.errors import FilterdError
 from filterd.inputs.chunks import Chunk
+from filterd.interrupts import interrupts_held
 from filterd.records import Candidate, Match
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
@@ -91,7 +92,8 @@ def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
         for pipe in (inbox, outbox):
             with suppress(OSError):  # a small pipe is only slower
                 fcntl.fcntl(pipe.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    context.Process(target=_work, args=(engine, chunks, outcomes, (inbox, outbox)), daemon=True).start()
+    with interrupts_held():  # until the worker ignores them
+        context.Process(target=_work, args=(engine, chunks, outcomes, (inbox, outbox)), daemon=True).start()
     chunks.close()
     outcomes.close()
     return inbox, outbox
@@ -102,7 +104,7 @@ def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends
     for end in parents_ends:
         end.close()
     encode = msgspec.json.Encoder().encode
-    with suppress(EOFError, OSError):  # the parent has gone
+    with suppress(EOFError, OSError, MemoryError):  # the parent has gone, or will report that this worker has
         while True:
             documents, rejects = chunks.recv().decode()
             outcomes.send_bytes(encode(([one.timestamp for one in documents], engine.match(documents), rejects)))

@@ -1,14 +1,19 @@
 import ast
+import importlib
 import json
 import os
+import pkgutil
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from numba.core.dispatcher import Dispatcher
 
 import filterd
-from filterd.kernel_cache import dependencies
+from filterd.code_digest import dependencies
+from filterd.kernel import _Kernel, _LeanKernel
 
 ROOT = Path(filterd.__file__).parents[1]
 PACKAGE = {
@@ -35,6 +40,49 @@ try:
 except IndexError:
     answer = "checked"
 print(json.dumps([answer, "loaded" if step.stats.cache_hits else "compiled"]))
+"""
+# Each kernel sends Ctrl-C to its own process just before it returns.
+INTERRUPTED = """
+import json, signal, typing, numba, numpy
+from filterd.kernel import kernel, lean_kernel
+
+send = numba.types.ExternalFunction("raise", numba.int32(numba.int32))
+SIGINT = int(signal.SIGINT)
+
+class Pair(typing.NamedTuple):
+    first: object
+    second: object
+
+@kernel
+def array(numbers):
+    send(SIGINT)
+    return numbers.copy()
+
+@kernel
+def arrays(numbers):
+    send(SIGINT)
+    return numbers.copy(), numbers.copy()
+
+@kernel
+def named(numbers):
+    send(SIGINT)
+    return Pair(numbers.copy(), 1.0)
+
+@lean_kernel
+def lean(numbers):
+    send(SIGINT)
+    return len(numbers), numbers[0]
+
+def outcome(function):
+    try:
+        return str(function(numpy.zeros(3)))
+    except KeyboardInterrupt:
+        return "interrupted"
+
+signal.signal(SIGINT, signal.default_int_handler)
+outcomes = [outcome(function) for function in (named, arrays, array, lean) * 2]
+assert signal.getsignal(SIGINT) is signal.default_int_handler
+print(json.dumps(outcomes))
 """
 
 
@@ -82,3 +130,19 @@ def test_the_quick_search_for_imports_finds_all_that_the_parser_does():
             elif isinstance(node, ast.Import):
                 imported |= {alias.name for alias in node.names}
         assert imported & paths.keys() <= dependencies(module), module
+
+
+def test_ctrl_c_in_a_kernel_is_a_keyboard_interrupt_whatever_it_returns(tmp_path):
+    (tmp_path / "interrupted.py").write_text(INTERRUPTED)
+    assert run(tmp_path, "import interrupted") == ["interrupted"] * 8
+
+
+def test_every_kernel_holds_ctrl_c_back_or_returns_only_numbers():
+    modules = [importlib.import_module(one.name) for one in pkgutil.walk_packages(filterd.__path__, "filterd.")]
+    compiled = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
+    unguarded = [one for one in compiled if not isinstance(one, _Kernel) and not one.targetoptions.get("forceinline")]
+    assert unguarded
+    for one in unguarded:
+        returned = set(re.findall(r"\w+", str(one.py_func.__annotations__["return"])))
+        assert isinstance(one, _LeanKernel), f"{one.__name__} needs a decorator from filterd.kernel"
+        assert returned <= {"None", "class", "int", "float", "bool", "tuple"}, f"{one.__name__} needs @kernel"

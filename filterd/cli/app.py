@@ -50,6 +50,8 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory; give the job more, or give it fewer documents or profiles")
     finally:
         gc.freeze()  # the interpreter's last collections would walk all of numba, for a third of a second
 

@@ -8,6 +8,7 @@ import numpy as np
 import xxhash
 from msgspec.structs import replace
 
+from filterd.document_checks import checked_document
 from filterd.learning.prototypes import sample
 from filterd.model.judgements import essentials
 from filterd.progress import Progress
@@ -27,12 +28,12 @@ class Sources(NamedTuple):
 def gather(
     labelled: Iterable[Document], examples: Iterable[Document], background: Iterable[Document], progress: Progress
 ) -> Sources:
-    judged = _distinct(_counted(labelled, "reading labelled documents", progress))
+    judged = _distinct(_read(labelled, "reading labelled documents", progress))
     by_topic: dict[str, list[Document]] = {}
-    for document in _distinct(_counted(examples, "reading examples", progress)):
+    for document in _distinct(_read(examples, "reading examples", progress)):
         for topic in document.topics:
             by_topic.setdefault(topic, []).append(essentials(document))
-    unlabelled = _sample(_counted(background, "reading the background", progress)) or _sample(judged)
+    unlabelled = _sample(_read(background, "reading the background", progress)) or _sample(judged)
     return Sources(judged, by_topic, unlabelled, digest_of((judged, unlabelled)))
 
 
@@ -45,11 +46,11 @@ def bounded(documents: Sequence[Document], most: int) -> list[Document]:
     return [essentials(document) for document in sample(documents, most)]
 
 
-def _counted(documents: Iterable[Document], step: str, progress: Progress) -> Iterable[Document]:
+def _read(documents: Iterable[Document], step: str, progress: Progress) -> Iterable[Document]:
     for done, document in enumerate(documents):
         if done % 1000 == 0:
             progress(step, done, None)
-        yield document
+        yield checked_document(document)
 
 
 def _distinct(documents: Iterable[Document]) -> list[Document]:

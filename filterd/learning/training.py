@@ -1,13 +1,13 @@
 """From profiles and documents to a model: which learner each profile gets, and which need not be trained again."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
+from filterd.code_digest import code_digest
 from filterd.errors import FilterdError
 from filterd.learning.background import Background
 from filterd.learning.collection import Collection
@@ -20,9 +20,9 @@ from filterd.learning.weibull import fit_weibull
 from filterd.model.file import versioned
 from filterd.model.schema import Model, Scoring, TrainedProfile, WordRarity
 from filterd.profile import Method, Profile, Settings
+from filterd.profile_checks import checked_profile
 from filterd.progress import Progress, quiet
 from filterd.records import Delivery, Document
-from filterd.rules.syntax import RuleError, parse_rule
 from filterd.text.tokens import tokenise
 
 LEAST_LABELLED = 100
@@ -43,7 +43,8 @@ def train(
 ) -> Model:
     """Train a profile for each of `profiles`, and for each other topic of the labelled documents and examples.
 
-    What has not changed since `previous` is taken from there, which only saves time. Its judgements are kept too.
+    What has not changed since `previous` is taken from there, which only saves time. All its judgements are kept:
+    those of a profile that is gone, or no longer learns, wait for it to come back.
     """
     if method not in get_args(Method):
         raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(get_args(Method))}")
@@ -58,22 +59,14 @@ def train(
     for done, name in enumerate(names):
         progress("training profiles", done, len(names))
         trained.append(run.train(by_name.get(name) or Profile(name), method))
-    learners = {profile.name for profile in trained if profile.scoring is not None and profile.method == "fused"}
-    judgements = {name: own for name, own in previous.judgements.items() if name in learners} if previous else {}
-    return versioned(replace(run.model(trained), judgements=judgements))
+    return versioned(replace(run.model(trained), judgements=dict(previous.judgements) if previous else {}))
 
 
 def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:
     by_name: dict[str, Profile] = {}
-    for profile in profiles:
+    for profile in map(checked_profile, profiles):
         if by_name.setdefault(profile.name, profile) is not profile:
             raise FilterdError(f"two profiles are named {profile.name!r}")
-        for key, rule in (("rule", profile.settings.rule), ("always", profile.settings.always)):
-            try:
-                if rule is not None:
-                    parse_rule(rule)
-            except RuleError as error:
-                raise FilterdError(f"profile {profile.name!r}: {key}: {error}") from error
     return by_name
 
 
@@ -82,7 +75,8 @@ class _Training:
 
     def __init__(self, sources: Sources, previous: Model | None, progress: Progress) -> None:
         self._sources, self._progress = sources, progress
-        self._digest = digest_of((_code_digest(), sources.digest))
+        # With the code in the digest, no profile outlives an upgrade as "unchanged".
+        self._digest = digest_of((code_digest(__name__), sources.digest))
         same = previous if previous is not None and previous.sources == self._digest else None
         self._earlier = {profile.inputs: profile.scoring for profile in same.profiles} if same else {}
         self._recipe = same.recipe if same else None
@@ -176,11 +170,3 @@ class _Training:
 def _learned(settings: Settings) -> Settings:
     """Clear the settings that training does not read, so that editing them retrains nothing."""
     return replace(settings, rule=None, always=None, threshold=None, half_life=None, delivery=Delivery())
-
-
-@cache
-def _code_digest() -> str:
-    """Tell one state of the training code from another, so that no profile outlives an upgrade as "unchanged"."""
-    package = Path(__file__).parents[1]
-    parts = ("learning", "matching", "phrases", "signals", "text")
-    return digest_of([path.read_bytes() for part in parts for path in sorted((package / part).glob("*.py"))])

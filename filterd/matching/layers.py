@@ -54,9 +54,8 @@ class Layers:
             self.profiles[place] = profile
         for layer in self.layers:
             layer.live[layer.own_pairs((members, members))[1]] = False
-        while (
-            self.layers and self.layers[-1].scorer.method == "fused" and self.layers[-1].live.sum() <= 2 * len(members)
-        ):
-            merged = self.layers.pop()
+        layers = list(self.layers)  # swapped in last, so that an interrupted call loses no profile
+        while layers and layers[-1].scorer.method == "fused" and layers[-1].live.sum() <= 2 * len(members):
+            merged = layers.pop()
             members = np.union1d(members, merged.members[merged.live])
-        self.layers.append(Layer(self.profiles, members, "fused"))
+        self.layers = [*layers, Layer(self.profiles, members, "fused")]

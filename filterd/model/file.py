@@ -1,10 +1,15 @@
 """The model file: one msgpack map of a format name, a format version, a checksum and the model. It is only data."""
 
+import hashlib
 import io
+import logging
 import os
-import stat
+import shutil
 import uuid
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import xxhash
@@ -12,10 +17,13 @@ from msgspec.structs import replace
 
 from filterd.errors import FilterdError
 from filterd.model.schema import Model
+from filterd.records import Judgement
 
 FORMAT = "filterd-model"
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 4 << 30
+
+_Content = TypeVar("_Content")
 
 
 class _Envelope(msgspec.Struct):
@@ -23,6 +31,10 @@ class _Envelope(msgspec.Struct):
     format_version: int
     checksum: str = ""  # optional, so that a later format is told by its version and not by what it lacks
     model: msgspec.Raw = msgspec.Raw()
+
+
+class _JudgementsOnly(msgspec.Struct):
+    judgements: dict[str, list[Judgement]] = {}
 
 
 def versioned(model: Model) -> Model:
@@ -40,33 +52,45 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     if target.exists() and target.stat().st_size:
         with target.open("rb") as file:
             if not _starts_like_a_model(file):
-                raise FilterdError(f"{path}: not a filterd model, so it is not overwritten; remove it first")
+                raise FilterdError(f"{path}: not a filterd model, so it is not overwritten; choose another name")
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write the model so that a reader, or a crash, finds either the old file or the whole new one."""
+def save_model(
+    model: Model, path: str | os.PathLike[str], *, superseded: Container[tuple[str, str]] = ()
+) -> Path | None:
+    """Write the model so that a reader, or a crash, finds either the old file or the whole new one.
+
+    No judgement is lost. If the old file has any that the model lacks, or cannot be read, it is first copied beside
+    itself; the copy's name is logged and returned. `superseded` has the profile and document id of judgements that the
+    user has since changed or withdrawn, which need no copy.
+    """
     check_destination(path)
+    target = Path(path).resolve()
+    reason = _reason_to_keep(target, model, superseded)
     envelope = _envelope_of(model)
     _check_size(path, len(envelope.model))
     # The model is the map's last value, so it can follow the rest without being copied into one buffer with it.
     head = msgspec.msgpack.encode(replace(envelope, model=msgspec.Raw()))
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
+    backup = None
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        with _replacing(target, permissions_of=target) as file:
             file.writelines((head, envelope.model))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+            if reason:
+                backup = _back_up(target)
+                logging.getLogger("filterd").warning("the earlier %s %s; it is kept as %s", path, reason, backup)
     except OSError as error:
         raise FilterdError(f"{path}: cannot write the model: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    return backup
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
+    model, checksum = _read(path, Model)
+    model.version = checksum
+    return model
+
+
+def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content, str]:
+    """Return the model, or the part of it that `kind` has, and its checksum."""
     try:
         _check_size(path, os.stat(path).st_size)
         with open(path, "rb") as file:
@@ -76,17 +100,62 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         if envelope.format_version != FORMAT_VERSION:
             raise FilterdError(
                 f"{path}: the model has format version {envelope.format_version}, and this filterd reads version "
-                f"{FORMAT_VERSION}; upgrade filterd or train the model again"
+                f"{FORMAT_VERSION}; upgrade filterd"
             )
         if xxhash.xxh3_64_hexdigest(envelope.model) != envelope.checksum:
             raise msgspec.DecodeError("its checksum does not match")
-        model = msgspec.msgpack.decode(envelope.model, type=Model)
+        return msgspec.msgpack.decode(envelope.model, type=kind), envelope.checksum
     except OSError as error:
         raise FilterdError(f"{path}: cannot read the model: {error.strerror}") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise FilterdError(f"{path}: the model is damaged ({error}); copy or train it again") from error
-    model.version = envelope.checksum
-    return model
+        raise FilterdError(
+            f"{path}: the model is damaged ({error}); copy it again, or train a new one, which will lack its judgements"
+        ) from error
+
+
+def _reason_to_keep(target: Path, model: Model, superseded: Container[tuple[str, str]]) -> str | None:
+    if not target.exists() or not target.stat().st_size:
+        return None
+    try:
+        earlier, _ = _read(target, _JudgementsOnly)
+    except FilterdError:
+        return "cannot be read, and may hold judgements"
+    lost = 0
+    for name, judgements in earlier.judgements.items():
+        kept = set(map(_verdict, model.judgements.get(name, ())))
+        lost += sum(_verdict(one) not in kept and (name, one.document.id) not in superseded for one in judgements)
+    return f"has {lost:,} judgement{'s' * (lost > 1)} that the new one lacks" if lost else None
+
+
+def _verdict(judgement: Judgement) -> tuple[str, str, str, bool]:
+    return judgement.document.id, judgement.document.title, judgement.document.text, judgement.relevant
+
+
+def _back_up(target: Path) -> Path:
+    """The name follows from the content, so one backup never replaces a different one."""
+    with target.open("rb") as earlier:
+        digest = hashlib.file_digest(earlier, "sha256").hexdigest()[:12]
+        backup = target.with_name(f"{target.name}.{digest}.bak")
+        earlier.seek(0)
+        with _replacing(backup, permissions_of=target) as file:
+            shutil.copyfileobj(earlier, file)
+    return backup
+
+
+@contextmanager
+def _replacing(target: Path, permissions_of: Path) -> Iterator[io.BufferedWriter]:
+    """Yield a draft, which takes the target's place once it is whole and on disk."""
+    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        with draft.open("xb") as file:
+            if permissions_of.exists():
+                shutil.copymode(permissions_of, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _starts_like_a_model(file: io.BufferedReader) -> bool:

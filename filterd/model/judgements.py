@@ -16,7 +16,10 @@ def essentials(document: Document) -> Document:
 
 
 class Judgements:
-    def __init__(self) -> None:
+    """Without `keep_old`, those too old to be learned from are let go, which bounds memory."""
+
+    def __init__(self, keep_old: bool = True) -> None:
+        self._keep_old = keep_old
         self._by_id: dict[str, Judgement] = {}
 
     def __len__(self) -> int:
@@ -28,7 +31,7 @@ class Judgements:
         if self._by_id.get(new.document.id) == new:
             return False
         self._by_id[new.document.id] = new
-        if len(self._by_id) > _KEPT_JUDGEMENTS + LEARNED_JUDGEMENTS:
+        if not self._keep_old and len(self._by_id) > _KEPT_JUDGEMENTS + LEARNED_JUDGEMENTS:
             self._by_id = {kept.document.id: kept for kept in self.in_order()[-_KEPT_JUDGEMENTS:]}
         return True
 

@@ -77,6 +77,10 @@ class TrainedProfile(Struct, gc=False):
     counterexamples: list[int] = []
 
     @property
+    def learns(self) -> bool:
+        return self.scoring is not None and self.method == "fused"
+
+    @property
     def threshold(self) -> float:
         if self.scoring is None:
             return 1.0
@@ -110,7 +114,7 @@ class Model(Struct):
     recipe: Recipe | None = None
     background: list[Document] = []  # a sample, kept because learning from feedback needs it again
     documents: list[Document] = []  # the profiles' examples and counterexamples, likewise
-    judgements: dict[str, list[Judgement]] = {}  # by profile; only in an exported model
+    judgements: dict[str, list[Judgement]] = {}  # by profile, even one that is gone or does not learn
     version: str = ""  # a digest of the rest
 
     def __post_init__(self) -> None:

@@ -1,8 +1,9 @@
 import pytest
 
 from filterd.inputs.decoding import Decoder
-from filterd.inputs.profiles import ProfileErrors, load_profiles
+from filterd.inputs.profiles import load_profiles
 from filterd.profile import Aim, Profile, Settings
+from filterd.profile_checks import ProfileErrors
 from filterd.records import Delivery
 
 EVERY_KEY = """

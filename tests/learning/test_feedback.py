@@ -134,7 +134,7 @@ def test_a_judgement_that_cannot_be_applied_says_why(name, reason):
 
 
 def test_memory_is_bounded_and_the_newest_judgements_are_learned():
-    judgements, start = Judgements(), PROBES[0].timestamp
+    judgements, start = Judgements(keep_old=False), PROBES[0].timestamp
     for number in random.Random(0).sample(range(7000), 7000):
         judgements.add(Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), True))
     judgements.remove("6999")

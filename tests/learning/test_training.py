@@ -108,7 +108,7 @@ def test_retraining_keeps_the_judgements_of_an_exported_model():
     engine = api.Engine(api.train(profiles))
     for name in "ab":
         engine.judge(name, stories(1)[0], False)
-    assert api.train(profiles[:1], previous=engine.export()).judgements == {"a": engine.export().judgements["a"]}
+    assert api.train(profiles[:1], previous=engine.export()).judgements == engine.export().judgements
 
 
 def test_a_profiles_phrases_tell_it_from_the_background():

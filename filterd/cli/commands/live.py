@@ -158,16 +158,18 @@ def export(
     settings: Connection,
 ) -> None:
     """Save a model together with all that it has learned from live feedback."""
+    from filterd.cli.model_notes import report_unused_judgements
     from filterd.model.file import load_model, save_model
     from filterd.stream.cluster import connect
     from filterd.stream.tools import exporting
 
     deployed = load_model(model)
     with connect(settings) as cluster:
-        learned = exporting.export(cluster, deployed)
-    save_model(learned, output)
+        learned, stored = exporting.export(cluster, deployed)
+    save_model(learned, output, superseded=stored)
     count = sum(map(len, learned.judgements.values()))
     say(f"wrote {output}: {_counted(count, 'judgement')} of {_counted(len(learned.judgements), 'profile')}")
+    report_unused_judgements(learned)
 
 
 def _counted(number: int, noun: str) -> str:

@@ -60,7 +60,7 @@ def replay(
         check_destination(save)
     reader, digests = Reader(field), output_format == "digests"
     qrels = read_qrels(feedback) if feedback else None
-    engine = Engine(load_model(model), meta or ("url",))
+    engine = Engine(load_model(model), meta or ("url",), keep_old_judgements=save is not None)
     gc.freeze()
     gc.set_threshold(50_000)  # a batch makes thousands of objects that die by reference count
     if jobs != 1:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from filterd.cli.model_notes import first_few, report_unused_judgements
 from filterd.cli.reading import FieldOption, Reader
 from filterd.cli.terminal import say, show_progress
 from filterd.errors import FilterdError
@@ -98,7 +99,7 @@ def _with_topics(profiles: list[Profile], path: Path | None) -> list[Profile]:
 def _previous_model(path: Path) -> Model | None:
     from filterd.model.file import load_model
 
-    with suppress(FilterdError):  # it only saves time
+    with suppress(FilterdError):  # save_model keeps a copy of a file that cannot be read
         return load_model(path) if path.is_file() else None
     return None
 
@@ -122,15 +123,12 @@ def _report_losses(model: Model, previous: Model) -> None:
     """A running daemon takes up the new file at once, so say what the old one had that this has not."""
     removed = sorted({one.name for one in previous.profiles} - {one.name for one in model.profiles})
     if removed:
-        say(
-            f"profiles removed: {', '.join(removed[:20])}"
-            + (f" and {len(removed) - 20:,} more" if removed[20:] else "")
-        )
+        say(f"profiles removed: {first_few(removed)}")
     if previous.background and not model.background:
         say("the earlier model had a background, and this one has none")
-    for fate, kept in (("kept", True), ("dropped, as their profiles are gone or no longer learn", False)):
-        if count := sum(len(own) for name, own in previous.judgements.items() if (name in model.judgements) == kept):
-            say(f"the earlier model's judgements: {count:,} {fate}")
+    if count := sum(map(len, model.judgements.values())):
+        say(f"the earlier model's judgements: {count:,} kept")
+    report_unused_judgements(model)
 
 
 COMMANDS = [train]

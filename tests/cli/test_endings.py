@@ -1,0 +1,71 @@
+"""Commands that are interrupted, or run out of memory."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from filterd import api
+from filterd.matching import layers
+from tests.invented import about, matches_of
+
+ROOT = Path(__file__).parents[2]
+CTRL_C = "signal.raise_signal(signal.SIGINT)"
+NO_MEMORY = "bytearray(1 << 60)"
+# Runs a command in which a function has been replaced by one that fails.
+PROGRAM = """
+import os, signal
+from filterd.__main__ import main
+
+def fail(*arguments):
+    {failure}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+{target} = fail
+main()
+"""
+
+
+def ending(target, failure, *arguments, setup=""):
+    program = setup + PROGRAM.format(target=target, failure=failure)
+    done = subprocess.run([sys.executable, "-c", program, *map(os.fspath, arguments)], capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "message"),
+    [
+        (CTRL_C, 130, ""),
+        (f"try: {CTRL_C}\n    finally: raise ImportError", 130, ""),
+        (NO_MEMORY, 2, "filterd: out of memory"),
+    ],
+)
+def test_train_ends_cleanly_and_leaves_no_draft(tmp_path, failure, status, message):
+    ended, said = ending("os.fsync", failure, "train", ROOT / "profiles/ferry-disruption.toml", "-o", tmp_path / "m")
+    assert (ended, message in said, list(tmp_path.iterdir())) == (status, True, [])
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_replay_says_that_memory_ran_out(tmp_path, jobs):
+    api.save_model(api.train([api.Profile("p", api.Settings(rule="wheat"))]), tmp_path / "model")
+    command = ["replay", tmp_path / "model", ROOT / "examples/stream.jsonl", "--jobs", jobs]
+    status, said = ending("Engine.batch", NO_MEMORY, *command, setup="from filterd.engine import Engine")
+    assert status == 2 and "of memory" in said
+
+
+def test_an_engine_that_was_interrupted_while_learning_goes_on(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = api.train([api.Profile(topic, examples=about(topic, 3)) for topic in ("grain", "rail")])
+    documents = about("grain", 2, seed=1) + about("rail", 2, seed=2)
+    interrupted, calm = api.Engine(model), api.Engine(model)
+    for engine in (interrupted, calm):
+        engine.judge("grain", documents[0], False)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(layers, "Layer", interrupt)
+        interrupted.match(documents)
+    assert matches_of(interrupted, documents) == matches_of(calm, documents)
