@@ -93,7 +93,7 @@ def work_off(site, replica, values):
 
 
 def _committed(site, stage):
-    return sum(site.cluster.committed(site.topic(stage)).values())
+    return sum(site.committed(stage).values())
 
 
 def peer_cpu_seconds(site, peer, starts, count):

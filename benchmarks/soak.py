@@ -1,6 +1,6 @@
 """Long runs of the daemon on a real broker.
 
-python -m benchmarks.soak faults [--kills 100] [--seed 1]    the long form of the fault suite
+python -m benchmarks.soak faults [--faults 300] [--seed 1]   the long form of the fault suite
 python -m benchmarks.soak memory [--documents 1000000]       memory while a huge backlog is worked off
 python -m benchmarks.soak length                             the cost of a document by its length
 """
@@ -16,30 +16,25 @@ from benchmarks.daemon import endless, load, read_reuters, reuters_site, work_of
 from tests.kafka.broker import Broker
 from tests.service import wire_service
 from tests.service.faults import Storm
-from tests.service.harness import QUICK, Deployment, Results, eventually, write_documents
+from tests.service.harness import QUICK, Deployment, eventually
 
-_KILLS = ["kill"] * 8 + ["kill_all", "kill_while_joining"]
-_OTHER_FAULTS = ["leave_and_join", "freeze", "restart_broker", "add_partitions", "refuse_output"]
-_OTHER_FAULTS += ["poison", "compress", "abort"]
+_KILLS = ["kill"] * 4 + ["kill_all", "kill_while_joining"]
+_OTHER_FAULTS = ["leave_and_join", "freeze", "restart_broker", "add_partitions", "refuse_output", "poison", "compress"]
+_OTHER_FAULTS += ["abort", "slow_link", "cut_link", "reset_link", "undated", "tombstones", "recreate_topic"]
 
 
 def faults(options):
-    plan = list(itertools.islice(itertools.cycle(_KILLS), options.kills)) + _OTHER_FAULTS * max(1, options.kills // 33)
+    plan = list(itertools.islice(itertools.cycle(_KILLS + _OTHER_FAULTS), options.faults))
     random.Random(options.seed).shuffle(plan)
-    hours = wire_service.hours(3 * len(plan), options.seed)
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
         model = wire_service.write_model(Path(folder, "model"))
-        stories = [story for hour in hours for story in hour]
-        expected = Results.of_replay(model, write_documents(Path(folder, "stream.jsonl"), stories))
         with Deployment(broker.address, model, folder, **QUICK) as site:
-            storm = Storm(site, broker, hours, options.seed)
+            storm = Storm(site, broker, wire_service.hours(4 * len(plan), options.seed), options.seed)
             storm.run(announced(plan))
-            got = site.await_results(expected)
-            rejected = {(record["partition"], record["offset"]) for record in site.read("rejected")}
-            assert len(rejected) == storm.poisoned
+            got = storm.await_results()
     print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(storm.inflicted.items())))
-    print(f"{len(stories):,} documents gave replay's {len(got.matches):,} matches and {len(got.digests):,} digests;")
-    print(f"{got.repeats:,} were published again, each with its id and content; {len(rejected)} records were rejected")
+    print(f"{len(storm.sent):,} documents gave replay's {len(got.matches):,} matches and {len(got.digests):,} digests;")
+    print(f"{got.repeats:,} were published again, each with its id and content; {storm.poisoned} records were rejected")
 
 
 def announced(plan):
@@ -82,7 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     runs = {run.__name__: run for run in (faults, memory, length)}
     parser.add_argument("run", choices=runs)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--documents", type=int, default=1_000_000)
     options = parser.parse_args()

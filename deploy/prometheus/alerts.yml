@@ -20,12 +20,12 @@ groups:
 
       - alert: FilterdStalled
         # The timestamp is 0 for a stage that the replica does not run.
-        expr: time() - (filterd_last_progress_timestamp_seconds > 0) > 180
+        expr: filterd_stalled == 1 or time() - (filterd_last_progress_timestamp_seconds > 0) > 180
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The {{ $labels.stage }} stage of {{ $labels.instance }} has made no progress for minutes.
-          action: Check the brokers, then the replica's log for refused output. Restarting the replica loses nothing.
+          summary: The {{ $labels.stage }} stage of {{ $labels.instance }} has work that waits with no progress.
+          action: Ask its /readyz, or read its log, for the reason. Restarting the replica loses nothing.
 
       - alert: FilterdRestarting
         expr: increase(filterd_restarts_total[15m]) > 5

@@ -62,6 +62,18 @@ tests:
           - {labels: '{alertname="FilterdStalled", instance="a", stage="route"}', value: 1}
           - {labels: '{alertname="FilterdRestarting", instance="a", stage="route"}', value: 1}
 
+  - name: one partition is stuck while the stage gets on with the others
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'filterd_last_progress_timestamp_seconds{job="filterd", instance="a", stage="match"}', values: 1+60x20}
+      - {series: 'filterd_stalled{job="filterd", instance="a", stage="match"}', values: 0 1 0 0 0 1x15}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 6m}
+      - expr: *firing
+        eval_time: 8m
+        exp_samples: [{labels: '{alertname="FilterdStalled", instance="a", stage="match"}', value: 1}]
+
   - name: lag is summed over the replicas
     interval: 1m
     input_series:

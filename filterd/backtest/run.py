@@ -54,7 +54,7 @@ def backtest(
     dated = _dated(days)
     results = []
     for name, tally in tallies.items():
-        result = tally.result(name, settings[name], ladder, new.router.held[name], len(dated))
+        result = tally.result(name, settings[name], ladder, new.router.counts.held[name], len(dated))
         if old:
             result.change = tally.change(
                 "removed" if name not in new.settings else "kept" if name in old.settings else "added"

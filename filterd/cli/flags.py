@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from filterd.service.settings import Connection, load_settings
+from filterd.service.settings import DeploymentSettings, load_settings
 
 _Command = Callable[..., None]
 _ConfigOption = Annotated[
@@ -18,7 +18,7 @@ _ConfigOption = Annotated[
 ]
 
 
-def with_settings(kind: type[Connection]) -> Callable[[_Command], _Command]:
+def with_settings(kind: type[DeploymentSettings]) -> Callable[[_Command], _Command]:
     """Replace a command's parameter `settings` with `--config` and the flags of `kind`."""
     settings = [setting for setting in fields(kind) if "help" in setting.metadata]
 

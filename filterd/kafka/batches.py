@@ -1,83 +1,75 @@
-"""Reading the records out of a fetch, in place of kafka-python's own reader.
+"""Reading the records out of a batch, in place of kafka-python's own reader.
 
-That one cannot get past a header whose name is not UTF-8, which brokers accept: one careless producer would stall its
-partition for good. This one skips the headers, and is much faster.
+That one unpacks a whole batch at once, which can be a thousand times its size. It also cannot get past a header whose
+name is not UTF-8, which brokers accept. This one unpacks as it goes, skips the headers, and is much faster.
 """
 
-from collections.abc import Iterator
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from kafka import errors
-from kafka.consumer.fetcher import Fetcher
-from msgspec import Struct
+import lz4.frame
+import snappy
+import zstandard
 
-from filterd.records import Source
+from filterd.kafka.errors import Unavailable
+from filterd.kafka.records import MAX_RECORD_BYTES, Record
 
-
-class Record(Struct, gc=False):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int  # in milliseconds, or -1
-    key: bytes | None
-    value: bytes | None
-
-    @property
-    def source(self) -> Source:
-        return {"topic": self.topic, "partition": self.partition, "offset": self.offset}
+_PIECE_BYTES = 256 << 10
+_LONGEST_VARINT = 10
+_XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\0", 16
+_DAMAGE = (IndexError, EOFError, OSError, RuntimeError, zlib.error, zstandard.ZstdError, snappy.UncompressError)
 
 
-def read_lean_records(consumer: Any) -> None:
-    """Make a consumer of committed records yield `Record`s."""
-    consumer._fetcher.PartitionRecords = _Fetched
-
-
-class _Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
-    def _unpack_records(self, partition: Any, batches: Any, *_: object) -> Iterator[Record]:
-        topic, number = partition
-        self.bytes_read = batches.size_in_bytes()
-        for batch in batches:
-            if not batch.validate_crc():
-                raise errors.CorruptRecordError(f"a batch of {topic}:{number} fails its checksum")
-            if batch.magic < 2:  # written before Kafka 0.11
-                records = [Record(topic, number, old.offset, old.timestamp or -1, old.key, old.value) for old in batch]
-            else:
-                self.leader_epoch = batch.leader_epoch
-                records = [] if self._is_hidden(batch) else _parse(batch, topic, number)
-            for record in records:
-                self.next_fetch_offset = record.offset + 1
-                yield record
-            if batch.magic >= 2:
-                self.next_fetch_offset = batch.next_offset
-        self.drain()
-
-    def _is_hidden(self, batch: Any) -> bool:
-        """Transaction markers and aborted records are."""
-        if batch.has_producer_id():
-            self._consume_aborted_transactions_up_to(batch.last_offset)
-            if batch.records_count and self._contains_abort_marker(batch):
-                self.aborted_producer_ids.discard(batch.producer_id)
-        return bool(batch.is_control_batch or self._is_batch_aborted(batch))
-
-
-def _parse(batch: Any, topic: str, partition: int) -> list[Record]:
-    iter(batch)  # decompresses it
-    data, at, records = bytes(batch._buffer), batch._pos, []
+def read_batch(batch: Any, payload: bytes, topic: str, partition: int) -> Iterator[Record]:
+    """Yield the records of a batch in format 2, whose bytes after the header are `payload`."""
     first_offset, first_timestamp = batch.base_offset, batch.first_timestamp
     appended_at = batch.max_timestamp if batch.timestamp_type == batch.LOG_APPEND_TIME else None
-    for _ in range(batch.records_count):
-        length, start = _varint(data, at)
-        later, at = _varint(data, start + 1)
-        further, at = _varint(data, at)
-        size, at = _varint(data, at)
-        key = None if size < 0 else data[at : (at := at + size)]
-        size, at = _varint(data, at)
-        value = None if size < 0 else data[at : at + size]
-        records.append(
-            Record(topic, partition, first_offset + further, appended_at or first_timestamp + later, key, value)
-        )
-        at = start + length
-    return records
+    try:
+        pieces, data, at = _UNPACKERS[batch.compression_type](payload), b"", 0
+        for _ in range(batch.records_count):
+            if at + _LONGEST_VARINT > len(data):
+                data, at = _extended(data[at:], pieces, _LONGEST_VARINT), 0
+            length, start = _varint(data, at)
+            if length <= 0:
+                raise EOFError
+            record, at = data, start + length
+            if at > len(data):
+                record, data = _gather(data[start:], pieces, length)
+                start = at = 0
+            later, place = _varint(record, start + 1)
+            further, place = _varint(record, place)
+            size, place = _varint(record, place)
+            key = None if size < 0 else record[place : (place := place + size)]
+            size, place = _varint(record, place) if place < len(record) else (length, place)  # else the key is cut
+            value = None if size < 0 else record[place : place + size]
+            cut = 0 if value is None else size - len(value)
+            del record
+            yield Record(
+                topic, partition, first_offset + further, appended_at or first_timestamp + later, key, value, cut
+            )
+    except _DAMAGE:
+        raise Unavailable(f"the batch at {topic}:{partition}:{first_offset} is damaged") from None
+
+
+def _extended(data: bytes, pieces: Iterator[bytes], size: int) -> bytes:
+    while len(data) < size and (piece := next(pieces, None)) is not None:
+        data += piece
+    return data
+
+
+def _gather(start: bytes, pieces: Iterator[bytes], length: int) -> tuple[bytes, bytes]:
+    """Return a record that reaches into later pieces, up to MAX_RECORD_BYTES of it, and what follows it there."""
+    kept, size = [start], len(start)
+    for piece in pieces:
+        if size < MAX_RECORD_BYTES:
+            kept.append(piece[: length - size])
+        if size + len(piece) >= length:
+            return b"".join(kept), piece[length - size :]
+        size += len(piece)
+    raise EOFError
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -85,8 +77,37 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     number = data[at]
     if number > 127:
         number, shift = number & 127, 7
-        while (byte := data[at := at + 1]) > 127:
+        while (byte := data[at := at + 1]) > 127 and shift < 7 * _LONGEST_VARINT:
             number |= (byte & 127) << shift
             shift += 7
         number |= byte << shift
     return number >> 1 ^ -(number & 1), at + 1
+
+
+def _streamed(open_stream: Callable[[Any], Any]) -> Callable[[bytes], Iterator[bytes]]:
+    def unpack(payload: bytes) -> Iterator[bytes]:
+        with open_stream(io.BytesIO(payload)) as stream:
+            while piece := stream.read(_PIECE_BYTES):
+                yield piece
+
+    return unpack
+
+
+def _unpack_snappy(payload: bytes) -> Iterator[bytes]:
+    """Java's clients write small blocks, each after its length. Others write one, which grows 22 times at most."""
+    if not payload.startswith(_XERIAL_MAGIC):
+        yield snappy.decompress(payload)
+        return
+    at = _XERIAL_HEADER_BYTES
+    while at < len(payload):
+        start, at = at + 4, at + 4 + int.from_bytes(payload[at : at + 4])
+        yield snappy.decompress(payload[start:at])
+
+
+_UNPACKERS: list[Callable[[bytes], Iterator[bytes]]] = [  # by the codec's number
+    lambda payload: iter([payload]),
+    _streamed(gzip.open),
+    _unpack_snappy,
+    _streamed(lz4.frame.open),
+    _streamed(lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)),
+]

@@ -1,4 +1,4 @@
-"""Wording Kafka's failures so that they name their cause."""
+"""Kafka's failures as filterd's errors, worded so that they name their cause. None holds any text of a document."""
 
 import logging
 from collections.abc import Iterator
@@ -7,28 +7,45 @@ from contextlib import contextmanager
 from kafka import errors
 
 from filterd.errors import FilterdError
-from filterd.service.settings import Connection
+from filterd.kafka.settings import ConnectionSettings
+
+_WRONG_SETUP = (errors.AuthorizationError, errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError)
 
 
-class Unreachable(FilterdError):
-    """No broker would talk to us."""
+class Unavailable(FilterdError):
+    """Kafka could not do it now. Trying again may help."""
 
 
-def describe(error: Exception) -> str:
-    """Word an error of Kafka's or of ours. Neither holds any text of a document."""
+class Refused(FilterdError):
+    """Kafka will not do it until someone changes a permission, a topic or a setting."""
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Raise kafka-python's errors as ours. It decorates whatever other packages call."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise (Refused if isinstance(error, _WRONG_SETUP) else Unavailable)(_describe(error)) from None
+
+
+def _describe(error: Exception) -> str:
     if isinstance(error, errors.TopicAuthorizationFailedError | errors.GroupAuthorizationFailedError):
         kind = "topic" if isinstance(error, errors.TopicAuthorizationFailedError) else "consumer group"
         named = error.args[0] if error.args and error.args[0] else ""
         names = named.rpartition("GROUP/")[2].rstrip(": ") if isinstance(named, str) else ", ".join(sorted(named))
         return f"no permission for the {kind} {names}".strip()
-    return str(error) if isinstance(error, FilterdError) else f"Kafka: {error}"
+    return f"Kafka: {error}"
 
 
-def why_unreachable(settings: Connection, error: Exception, failures: list[str]) -> str:
+def why_unreachable(settings: ConnectionSettings, error: Exception, failures: list[str]) -> str:
     brokers, heard = ",".join(settings.brokers), " ".join([*failures, str(error)])
     last = failures[-1] if failures else str(error)
+    login = {"oauthbearer": "the token", "aws_msk_iam": "the AWS credentials"}.get(
+        settings.sasl_mechanism or "", "the user name or the password"
+    )
     if "SaslAuthenticationFailed" in heard:
-        return f"Kafka at {brokers} refused the user name or the password"
+        return f"Kafka at {brokers} refused {login}"
     if "UnsupportedSaslMechanism" in heard or "IllegalSaslState" in heard:
         return f"Kafka at {brokers} does not offer this SASL mechanism on this port"
     if "CERTIFICATE_VERIFY_FAILED" in heard:
@@ -38,7 +55,7 @@ def why_unreachable(settings: Connection, error: Exception, failures: list[str])
     if "disconnected" in heard or "reset" in heard.lower() or "InvalidReceive" in heard:
         if settings.sasl_mechanism and settings.tls is not False:
             # The client drops a refusal that arrives together with the end of the connection.
-            return f"Kafka at {brokers} hung up during the login; it probably refused the user name or the password"
+            return f"Kafka at {brokers} hung up during the login; it probably refused {login}, or the mechanism"
         return f"{brokers} closed the connection; does it need TLS, a client certificate or SASL? ({last})"
     return f"no Kafka broker answers at {brokers}; start one (`make kafka`) or set --brokers ({last})"
 

@@ -6,32 +6,30 @@ futures cost more than scoring the document did, one refused record kills it, an
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kafka import errors
+from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.producer import ProduceRequest
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from msgspec import Struct
 
-from filterd.kafka.cluster import MAX_RECORD_BYTES, REQUEST_SECONDS, Cluster
-from filterd.service.topics import TopicError, require_leaders
+from filterd.kafka.cluster import Cluster
+from filterd.kafka.errors import Refused, translated
+from filterd.kafka.records import MAX_RECORD_BYTES, Outgoing
+from filterd.kafka.settings import CODECS
 
-_DELIVERY_SECONDS = 60
+_SECONDS_WITHOUT_PROGRESS = 60
 _SECONDS_BETWEEN_CHECKS = 5.0
-_BATCH_BYTES = 768 << 10
-_CODECS = ("none", "gzip", "snappy", "lz4", "zstd")  # in the order of their numbers
+_REQUEST_BYTES = 960_000  # below the lowest limit of the managed services
+_MODEST_REQUEST_BYTES = 32 << 10  # no broker hangs up on less for its size
+_HANG_UPS_THAT_REFUSE = 3
+_RECORD_OVERHEAD, _BATCH_OVERHEAD = 32, 400  # bytes, at most
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
-_REFUSED = (*_TOO_LARGE, errors.TopicAuthorizationFailedError, errors.InvalidTopicError, errors.InvalidRecordError)
 _Topic = ProduceRequest.TopicProduceData
 
-
-class Outgoing(Struct, gc=False):
-    topic: str
-    shard: int  # modulo the topic's partition count
-    key: bytes | None
-    value: bytes | None
-    offset: int = -1  # set when the record is stored
+_Place = tuple[str, int]  # a topic and a partition
 
 
 class Refusal(Struct):
@@ -42,113 +40,182 @@ class Refusal(Struct):
     too_large: bool = False
 
 
-_Place = tuple[str, int]
+class _Queue(Struct):
+    """The records that wait for one partition, as their indices and sizes."""
+
+    waiting: deque[tuple[int, int]]
+    batch_bytes: int = MAX_RECORD_BYTES  # less once the topic has refused a batch for its size
+
+
+class _Batch(Struct):
+    place: _Place
+    indices: list[int]
+    size: int
 
 
 class _Delivery(Struct):
-    """The records of one call. Each partition has a queue of batches, and a batch lists indices of records."""
+    """The records of one call."""
 
     records: Sequence[Outgoing]
-    queues: dict[_Place, deque[list[int]]] = {}
+    queues: dict[_Place, _Queue] = {}
     refusals: list[Refusal] = []
+    hang_ups: dict[int, int] = {}  # in a row, by broker
+    advanced_at: float = 0.0
 
-    def finish_batch(self, place: _Place) -> list[int]:
-        batch = self.queues[place].popleft()
-        if not self.queues[place]:
-            del self.queues[place]
-        return batch
+    def finish(self, batch: _Batch) -> None:
+        waiting = self.queues[batch.place].waiting
+        for _ in batch.indices:
+            waiting.popleft()
+        if not waiting:
+            del self.queues[batch.place]
+        self.advanced_at = time.monotonic()
+
+    def refuse(self, batch: _Batch, reason: str, too_large: bool = False) -> None:
+        self.refusals += [Refusal(index, reason, too_large) for index in batch.indices]
+        self.finish(batch)
 
 
 class Publisher:
-    """A partition has one batch in flight at a time, so a retry can repeat records but never reorder them."""
+    """A partition has one batch in flight at a time, so a retry can repeat records but never reorder them.
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._client = cluster.client()
-        self._codec = _CODECS.index(cluster.settings.compression)
+    `find_leaders` returns the broker of each of a topic's partitions, or raises Refused. It may create the topic.
+    """
+
+    def __init__(self, cluster: Cluster, find_leaders: Callable[[str], list[int]]) -> None:
+        self._client = cluster.open_client()
+        self._codec = CODECS.index(cluster.settings.compression)
+        self._timeout_ms = int(cluster.settings.request_timeout * 1000)
+        self._find_leaders = find_leaders
+        self._request_bytes = _REQUEST_BYTES
         self._leaders: dict[str, list[int]] = {}
         self._unusable: dict[str, tuple[float, str]] = {}  # until when, and why
 
     def publish(self, records: Sequence[Outgoing]) -> None:
         """Return only when every record is safely stored."""
         for refusal in self.offer(records):
-            raise TopicError(refusal.reason)
+            raise Refused(refusal.reason)
 
+    @translated()
     def offer(self, records: Sequence[Outgoing]) -> list[Refusal]:
         """Return when every record is either safely stored or refused. Raise if the fate of any is unknown."""
-        delivery, deadline, pause = self._queue(records), time.monotonic() + _DELIVERY_SECONDS, 0.0
+        delivery, pause = self._enqueue(records), 0.0
         while delivery.queues:
-            failures = self._send_heads(delivery)
-            if failures:
-                if time.monotonic() > deadline:
+            if failures := self._send_round(delivery):
+                if time.monotonic() - delivery.advanced_at > _SECONDS_WITHOUT_PROGRESS:
                     raise next(iter(failures.values()))
                 time.sleep(pause)
                 pause = min(2 * pause + 0.05, 1.0)
                 self._find_leaders_again(delivery, {topic for topic, _ in failures})
-        return delivery.refusals
+        return sorted(delivery.refusals, key=lambda refusal: refusal.index)
 
-    def _queue(self, records: Sequence[Outgoing]) -> _Delivery:
+    def _enqueue(self, records: Sequence[Outgoing]) -> _Delivery:
         delivery, known = _Delivery(records), self._leaders
-        queues, sizes = delivery.queues, defaultdict[_Place, int](lambda: _BATCH_BYTES)
+        waiting = defaultdict[_Place, deque[tuple[int, int]]](deque)
         for index, record in enumerate(records):
-            size = len(record.value or b"") + 64
+            size = len(record.value or b"") + len(record.key or b"") + _RECORD_OVERHEAD
             try:
                 place = (record.topic, record.shard % len(known.get(record.topic) or self._open(record.topic)))
-            except TopicError as error:
+            except Refused as error:
                 delivery.refusals.append(Refusal(index, str(error)))
                 continue
             if size > MAX_RECORD_BYTES:
-                delivery.refusals.append(_refusal(index, record, errors.MessageSizeTooLargeError))
-            elif sizes[place] + size > _BATCH_BYTES:
-                queues.setdefault(place, deque()).append([index])
-                sizes[place] = size
+                delivery.refusals.append(Refusal(index, _too_large(record, "max.message.bytes of"), True))
             else:
-                queues[place][-1].append(index)
-                sizes[place] += size
+                waiting[place].append((index, size))
+        delivery.queues = {place: _Queue(own) for place, own in waiting.items()}
+        delivery.advanced_at = time.monotonic()
         return delivery
 
-    def _send_heads(self, delivery: _Delivery) -> dict[_Place, Exception]:
-        """Send each partition's first batch. Return the failures that are worth a retry."""
+    def _send_round(self, delivery: _Delivery) -> dict[_Place, Exception]:
+        """Send each leader one request. Return the failures that are worth a retry."""
         by_leader = defaultdict(list)
         for topic, partition in delivery.queues:
             by_leader[self._leaders[topic][partition]].append((topic, partition))
         failures: dict[_Place, Exception] = {}
         sent = []
         for leader, places in by_leader.items():
+            batches = self._fill_request(delivery, places)
             try:
-                sent.append((places, self._client.send(leader, self._request(delivery, places))))
+                sent.append((leader, batches, self._client.send(leader, self._request(delivery, batches))))
             except errors.UnknownBrokerIdError:
                 failures |= dict.fromkeys(places, errors.LeaderNotAvailableError(places[0][0]))
-        for places, future in sent:
-            self._client.poll(2000 * REQUEST_SECONDS, future)
-            if not future.is_done:
-                raise errors.KafkaTimeoutError(f"no answer to a write to {places[0][0]}")
+        for leader, batches, future in sent:
+            self._await(future)
             if future.failed():
                 if not future.retriable():
                     raise future.exception
-                failures |= dict.fromkeys(places, future.exception)
+                failures |= dict.fromkeys(batches, future.exception)
+                if isinstance(future.exception, errors.KafkaConnectionError):
+                    self._note_hang_up(delivery, leader, list(batches.values()))
                 continue
+            delivery.hang_ups[leader] = 0
             for topic in future.value.responses:
                 for answer in topic.partition_responses:
-                    if failure := _settle(delivery, (topic.name, answer.index), answer):
+                    if failure := _settle(delivery, batches[topic.name, answer.index], answer):
                         failures[topic.name, answer.index] = failure
         return failures
 
-    def _request(self, delivery: _Delivery, places: list[_Place]) -> Any:
-        batches, now = defaultdict(list), int(time.time() * 1000)
-        for topic, partition in places:
+    def _fill_request(self, delivery: _Delivery, places: list[_Place]) -> dict[_Place, _Batch]:
+        """Take the partitions' first records while there is room. A record larger than a request goes alone."""
+        batches: dict[_Place, _Batch] = {}
+        room = self._request_bytes
+        for place in places:
+            queue, size = delivery.queues[place], 0
+            indices: list[int] = []
+            room -= _BATCH_OVERHEAD
+            for index, more in queue.waiting:
+                if (size + more > room and (indices or batches)) or (size + more > queue.batch_bytes and indices):
+                    break
+                indices.append(index)
+                size += more
+            if not indices:
+                break
+            batches[place] = _Batch(place, indices, size)
+            room -= size
+        return batches
+
+    def _request(self, delivery: _Delivery, batches: dict[_Place, _Batch]) -> Any:
+        by_topic, now = defaultdict(list), int(time.time() * 1000)
+        for (topic, partition), batch in batches.items():
             builder = DefaultRecordBatchBuilder(2, self._codec, False, -1, -1, -1, 2 * MAX_RECORD_BYTES)
-            for number, index in enumerate(delivery.queues[topic, partition][0]):
+            for number, index in enumerate(batch.indices):
                 record = delivery.records[index]
                 builder.append(number, now, record.key, record.value, ())
-            batches[topic].append(_Topic.PartitionProduceData(index=partition, records=builder.build()))
+            by_topic[topic].append(_Topic.PartitionProduceData(index=partition, records=builder.build()))
         return ProduceRequest(
             transactional_id=None,
             acks=-1,  # from every replica in sync
-            timeout_ms=REQUEST_SECONDS * 500,
-            topic_data=[_Topic(name=topic, partition_data=own) for topic, own in batches.items()],
+            timeout_ms=self._timeout_ms // 2,
+            topic_data=[_Topic(name=topic, partition_data=own) for topic, own in by_topic.items()],
             max_version=9,  # later versions name a topic by its id
         )
+
+    def _await(self, future: Any) -> None:
+        """The connection fails the request once it has been silent for too long."""
+        while not future.is_done:
+            self._client.poll(self._timeout_ms, future)
+
+    def _note_hang_up(self, delivery: _Delivery, leader: int, batches: list[_Batch]) -> None:
+        """A broker refuses too large a request only by hanging up. Unlike a dead one, it answers a small one."""
+        size = sum(batch.size for batch in batches)
+        is_refusal = size > _MODEST_REQUEST_BYTES and self._answers(leader)
+        delivery.hang_ups[leader] = delivery.hang_ups.get(leader, 0) + 1 if is_refusal else 0
+        if delivery.hang_ups[leader] < _HANG_UPS_THAT_REFUSE:
+            return
+        delivery.hang_ups[leader], delivery.advanced_at = 0, time.monotonic()
+        if len(batches) == len(batches[0].indices) == 1:
+            reason = _too_large(delivery.records[batches[0].indices[0]], "the brokers take in one request, for")
+            delivery.refuse(batches[0], reason, too_large=True)
+        else:
+            self._request_bytes = size // 2
+
+    def _answers(self, broker: int) -> bool:
+        try:
+            future = self._client.send(broker, ApiVersionsRequest(version=0))
+        except errors.UnknownBrokerIdError:
+            return False
+        self._await(future)
+        return bool(future.succeeded())
 
     def _find_leaders_again(self, delivery: _Delivery, topics: set[str]) -> None:
         for topic in topics:
@@ -156,46 +223,43 @@ class Publisher:
             try:
                 if len(self._open(topic)) < counted:
                     raise errors.UnknownTopicOrPartitionError(f"{topic} has lost partitions")
-            except TopicError as error:
+            except Refused as error:
                 for place in [place for place in delivery.queues if place[0] == topic]:
-                    batches = delivery.queues.pop(place)
-                    delivery.refusals += [Refusal(index, str(error)) for batch in batches for index in batch]
-        self._client.poll(REQUEST_SECONDS * 1000, self._client.cluster.request_update())
+                    waiting = delivery.queues.pop(place).waiting
+                    delivery.refusals += [Refusal(index, str(error)) for index, _ in waiting]
+        self._client.poll(self._timeout_ms, self._client.cluster.request_update())
 
     def _open(self, topic: str) -> list[int]:
         until, reason = self._unusable.get(topic, (0.0, ""))
         if time.monotonic() < until:
-            raise TopicError(reason)
+            raise Refused(reason)
         try:
-            self._leaders |= require_leaders(self._cluster, [topic], "WRITE")
-        except TopicError as error:
+            self._leaders[topic] = self._find_leaders(topic)
+        except Refused as error:
             self._unusable[topic] = (time.monotonic() + _SECONDS_BETWEEN_CHECKS, str(error))
             raise
         return self._leaders[topic]
 
 
-def _settle(delivery: _Delivery, place: _Place, answer: Any) -> Exception | None:
-    """Act on the broker's answer to a partition's first batch. Return the error if it should be sent again."""
-    error, queue = errors.for_code(answer.error_code), delivery.queues[place]
+def _settle(delivery: _Delivery, batch: _Batch, answer: Any) -> Exception | None:
+    """Act on the broker's answer to a batch. Return the error if the batch should be sent again."""
+    error, topic = errors.for_code(answer.error_code), batch.place[0]
     if error is errors.NoError:
-        for offset, index in enumerate(delivery.finish_batch(place), answer.base_offset):
+        for offset, index in enumerate(batch.indices, answer.base_offset):
             delivery.records[index].offset = offset
-    elif error in _TOO_LARGE and len(queue[0]) > 1:
-        batch = queue.popleft()
-        queue.extendleft((batch[len(batch) // 2 :], batch[: len(batch) // 2]))
-    elif error in _REFUSED:
-        delivery.refusals += [_refusal(index, delivery.records[index], error) for index in delivery.finish_batch(place)]
-    elif issubclass(error, errors.RetriableError):
-        return error(place[0])  # type: ignore[no-any-return]
-    else:
-        raise error(place[0])
+        delivery.finish(batch)
+    elif error in _TOO_LARGE and len(batch.indices) > 1:
+        delivery.queues[batch.place].batch_bytes = batch.size // 2
+    elif error in _TOO_LARGE:
+        delivery.refuse(batch, _too_large(delivery.records[batch.indices[0]], "max.message.bytes of"), too_large=True)
+    elif issubclass(error, errors.RetriableError) or error is errors.UnknownError:
+        return error(topic)  # type: ignore[no-any-return]
+    elif error is errors.TopicAuthorizationFailedError:
+        delivery.refuse(batch, f"no permission to write the topic {topic}")
+    else:  # whatever a topic's settings or a policy forbid
+        delivery.refuse(batch, f"the topic {topic} refused the record: {error.__name__}")
     return None
 
 
-def _refusal(index: int, record: Outgoing, error: type[Exception]) -> Refusal:
-    if error in _TOO_LARGE:
-        size = len(record.value or b"")
-        return Refusal(index, f"{size:,} bytes are more than max.message.bytes of the topic {record.topic}", True)
-    if error is errors.TopicAuthorizationFailedError:
-        return Refusal(index, f"no permission to write the topic {record.topic}")
-    return Refusal(index, f"the topic {record.topic} refused the record: {error.__name__}")
+def _too_large(record: Outgoing, limit: str) -> str:
+    return f"{len(record.value or b''):,} bytes are more than {limit} the topic {record.topic}"

@@ -1,33 +1,53 @@
-"""Reading a known stretch of a partition, outside any consumer group."""
+"""Reading chosen partitions, outside any consumer group."""
 
 import time
 from collections.abc import Iterator
 
-from kafka import errors
+from kafka import TopicPartition
 
-from filterd.kafka.batches import Record
-from filterd.kafka.cluster import Cluster, Partition
+from filterd.kafka.cluster import Cluster
+from filterd.kafka.errors import Unavailable, translated
+from filterd.kafka.internals import ConsumerInternals
+from filterd.kafka.records import Offsets, Partition, Record
 
 _PATIENCE_SECONDS = 30
+_RECORDS_AT_ONCE = 2000
 
 
-class RangeReader:
-    def __init__(self, cluster: Cluster) -> None:
-        # A long poll at the end of one partition would hold up the next read.
-        self._consumer = cluster.consumer(fetch_max_wait_ms=10, max_poll_records=2000)
+class PartitionReader:
+    """Either reads one known stretch at a time, or follows partitions as they grow.
+
+    `wait` is how long a broker may hold a fetch that finds nothing. That also holds up the next stretch.
+    """
+
+    def __init__(self, cluster: Cluster, wait: float = 0.01) -> None:
+        self._consumer = cluster.open_consumer(fetch_max_wait_ms=int(wait * 1000), max_poll_records=_RECORDS_AT_ONCE)
+        self._internals = ConsumerInternals(self._consumer)
 
     def read(self, partition: Partition, first: int, end: int) -> Iterator[Record]:
-        """Yield the records that Kafka still holds from offset `first` up to `end`. One read runs at a time."""
+        """Yield the records that Kafka still holds from offset `first` up to `end`."""
         if first >= end:
             return
-        consumer = self._consumer
-        consumer.assign([partition])
-        consumer.seek(partition, first)
+        self.follow({partition: first})
         reached, deadline = first, time.monotonic() + _PATIENCE_SECONDS
         while reached < end:
-            yield from (record for record in consumer.poll(100).get(partition, ()) if record.offset < end)
-            position = consumer.position(partition, 1000)
-            if position is not None and position > reached:
-                reached, deadline = position, time.monotonic() + _PATIENCE_SECONDS
+            yield from (record for record in self.poll(0.1) if record.offset < end)
+            position = self.positions().get(partition, reached)
+            if position > reached or self._internals.is_receiving():
+                reached, deadline = max(reached, position), time.monotonic() + _PATIENCE_SECONDS
             elif time.monotonic() > deadline:
-                raise errors.KafkaTimeoutError(f"cannot read {partition.topic} at {partition.partition}:{reached}")
+                raise Unavailable(f"cannot read {partition} at offset {reached}")
+
+    @translated()
+    def follow(self, offsets: Offsets) -> None:
+        """Make `poll` read these partitions, from these offsets."""
+        self._consumer.assign([TopicPartition(*partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self._consumer.seek(TopicPartition(*partition), offset)
+
+    @translated()
+    def poll(self, seconds: float) -> list[Record]:
+        return [record for records in self._consumer.poll(seconds * 1000).values() for record in records]
+
+    def positions(self) -> Offsets:
+        return self._internals.positions()

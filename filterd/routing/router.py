@@ -1,23 +1,20 @@
-"""Decides which matches are delivered, and ranks them all."""
+"""The one driver of routing, for replay and the daemon alike: which matches are delivered, and how they rank."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from filterd.records import Candidate, Delivery, Match
 from filterd.routing.recent import Arrival, RecentDocuments, Seen, is_revision
-from filterd.routing.windows import NO_TIME, Windows
+from filterd.routing.windows import NO_TIME, Window, Windows
 
 GRACE = 60.0
 """Seconds of event time for which a window waits for stragglers."""
 
 REMEMBERED = 25_000
 """Matched documents among which repeats and near-duplicates are recognised."""
-
-CLOCK_SKEW = 60.0
-"""A date more than this many seconds ahead of the clock is not believed."""
 
 
 class Times(Struct, gc=False):
@@ -35,29 +32,52 @@ class Allowance(Struct, gc=False, array_like=True):
     used: int = 0
 
 
-class Router:
-    """The route stage of the profiles that one owner holds. Without `windows` it makes no digests."""
+class Counts(Struct):
+    """Of matches."""
 
-    def __init__(self, windows: Windows | None, remembered: int = REMEMBERED) -> None:
-        self.recent = RecentDocuments(remembered, keep_scores=windows is not None)
-        self.allowances: dict[str, Allowance] = {}
-        self.duplicates = 0
-        self.held: Counter[str] = Counter()
-        self._windows = windows
+    repeats: int = 0  # dropped because the same id with the same text had matched before
+    duplicates: int = 0  # marked or dropped as near-duplicates
+    late: int = 0  # that joined a later window because their own had closed
+    held: Counter[str] = field(default_factory=Counter)  # back by a cap, by profile
+
+
+def has_caps(deliveries: Mapping[str, Delivery]) -> bool:
+    return any(delivery.cap is not None for delivery in deliveries.values())
+
+
+class Router:
+    """Routes the matches of some profiles. Its caller tells the time, and closes its windows by that time."""
+
+    def __init__(
+        self,
+        grace: float,
+        remembered: int,
+        *,
+        digests: bool = True,
+        windows: Iterable[Window] = (),
+        allowances: Mapping[str, Allowance] | None = None,
+    ) -> None:
+        self.recent = RecentDocuments(remembered, keep_scores=digests)
+        self.windows = Windows(grace, windows)
+        self.allowances = dict(allowances or {})
+        self.counts = Counts()
+        self._digests = digests
 
     def route(
         self, candidates: Sequence[Candidate], times: Times, deliveries: Mapping[str, Delivery], capped: bool
     ) -> list[Match]:
-        """Return the matches to deliver. `capped` tells whether any of the deliveries has a cap."""
+        """Return the matches to deliver. `capped` is `has_caps(deliveries)`, which a caller may know already."""
         delivered: list[Match] = []
-        windows = self._windows
-        for arrival in self.recent.admit(candidates, times.documents):
+        counts, add_to_window, repeats_before = self.counts, self.windows.add, self.recent.repeats
+        arrivals = self.recent.admit(candidates, times.documents)
+        counts.repeats += self.recent.repeats - repeats_before
+        for arrival in arrivals:
             matches, originals = arrival.matches, arrival.originals()
-            if windows is not None:
-                watermark = times.watermarks[arrival.index]
+            if self._digests:
+                seen, mark = arrival.seen, times.watermarks[arrival.index]
                 for match in matches:
                     profile = match.profile
-                    windows.add(match, arrival.seen, originals.get(profile, ()), deliveries[profile], watermark)
+                    counts.late += add_to_window(match, seen, originals.get(profile, ()), deliveries[profile], mark)
             if originals:
                 matches = self._mark_duplicates(arrival, originals, deliveries)
             if capped:
@@ -76,7 +96,7 @@ class Router:
             if originals is None or is_revision(arrival.seen, originals):
                 kept.append(match)
                 continue
-            self.duplicates += 1
+            self.counts.duplicates += 1
             if not deliveries[match.profile].drop_duplicates:
                 kept.append(replace(match, duplicate_of=originals[0].doc_id))
         return kept
@@ -90,7 +110,7 @@ class Router:
         if allowance is None or not start <= allowance.start <= start + delivery.cap_period:
             allowance = self.allowances[profile] = Allowance(start)
         if allowance.used >= delivery.cap:
-            self.held[profile] += 1
+            self.counts.held[profile] += 1
             return False
         allowance.used += 1
         return True

@@ -96,17 +96,15 @@ class Windows:
     """Every profile's open windows. A window stays open until the watermark passes its end by `grace` seconds."""
 
     def __init__(self, grace: float, windows: Iterable[Window] = ()) -> None:
-        self.late = 0
         self.open = {(window.end, window.profile, window.start): window for window in windows}
         self._grace = grace
         self._closing_order = sorted(self.open)
 
-    def add(self, match: Match, seen: Seen, originals: Sequence[Seen], delivery: Delivery, mark: float) -> None:
-        """Count and rank a match that came when the watermark stood at `mark`."""
+    def add(self, match: Match, seen: Seen, originals: Sequence[Seen], delivery: Delivery, mark: float) -> bool:
+        """Count and rank a match that came when the watermark stood at `mark`. Tell whether it was late."""
         key = _key(match.profile, seen.time, delivery.window)
         late = key[0] + self._grace <= mark
         if late:
-            self.late += 1
             key = _key(match.profile, mark, delivery.window)
         window = self.open.get(key)
         if window is None:
@@ -121,9 +119,10 @@ class Windows:
                 self._hide_later_copies(match.profile, seen, copies, delivery.window)
             if not is_revision(seen, originals) and any(late or other.time <= seen.time for other in copies):
                 window.total += 1
-                return
+                return late
             originals = [other for other in originals if other.doc_id == seen.doc_id]
         window.add(match, seen, originals)
+        return late
 
     def close_passed(self, watermark: float) -> list[Window]:
         closed = []
@@ -138,6 +137,9 @@ class Windows:
         if closed:
             self._closing_order = sorted(self.open)
         return closed
+
+    def close_all(self) -> list[Window]:
+        return self.close(self.open.values())
 
     def _hide_later_copies(self, profile: str, seen: Seen, copies: list[Seen], length: float) -> None:
         for other in copies:

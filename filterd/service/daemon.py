@@ -9,31 +9,33 @@ from pathlib import Path
 
 from filterd.errors import FilterdError
 from filterd.inputs.decoding import Decoder
-from filterd.kafka.cluster import Cluster, connect
+from filterd.kafka.records import Partition
 from filterd.model.file import load_model
 from filterd.routing.duplicates import NearDuplicates
 from filterd.service.health import serve
-from filterd.service.live_model import Follower, LiveModel
+from filterd.service.live_model import LiveModel
 from filterd.service.logs import log, start_logging
 from filterd.service.metrics import Metrics
 from filterd.service.names import Names
 from filterd.service.reloading import Reloader
-from filterd.service.settings import Settings
+from filterd.service.settings import DaemonSettings
+from filterd.service.stages.follower import Follower
 from filterd.service.stages.learn.stage import LearnStage
-from filterd.service.stages.loop import Loop, Stage
-from filterd.service.stages.match.stage import MatchStage, starting_offsets
-from filterd.service.stages.member import Offsets
+from filterd.service.stages.loop import Loop, Stage, StageContext
+from filterd.service.stages.match.stage import MatchStage, starting_points
+from filterd.service.stages.member import Bookmark
 from filterd.service.stages.route.stage import RouteStage
-from filterd.service.topics import require_topics
+from filterd.service.topics import connect
 
 _SECONDS_BETWEEN_CHECKS = 0.25
+_SECONDS_BETWEEN_STALL_LINES = 60.0
 _SECONDS_TO_STOP = {"match": 6.0, "route": 10.0, "learn": 3.0}  # the model loop holds nothing to finish
 
 
 class Daemon:
     """`run` must be called on the main thread, and returns after SIGTERM or SIGINT."""
 
-    def __init__(self, model_path: Path, settings: Settings) -> None:
+    def __init__(self, model_path: Path, settings: DaemonSettings) -> None:
         Decoder(settings.aliases)  # refuses a wrong alias before anything has started
         self._model_path, self._settings = model_path, settings
         self._names = Names(settings)
@@ -42,6 +44,7 @@ class Daemon:
         self._live = LiveModel(settings, self._metrics)
         self._reloader = Reloader(model_path, self._live, settings, self._metrics)
         self._loops: dict[str, Loop] = {}
+        self._next_stall_lines: dict[str, float] = {}  # by stalled loop
         self._stopping = False
 
     def run(self) -> None:
@@ -58,35 +61,37 @@ class Daemon:
             finally:
                 self._stop()
 
-    def _prepare(self) -> Offsets:
+    def _prepare(self) -> dict[Partition, Bookmark]:
         """Find what is wrong with the setup before joining any group. A replica that stalls in joining stalls all."""
         names, model = self._names, load_model(self._model_path)
         deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
         names.routes(deliveries)
         longest_window = max((delivery.window for delivery in deliveries.values()), default=0.0)
         internal = [names.candidates, names.checkpoints, names.index, names.judgements]
-        with connect(self._settings) as cluster:
-            require_topics(cluster, [*names.inputs, names.feedback], "READ")
-            require_topics(cluster, [*internal, names.matches, names.digests, names.rejected], "WRITE", longest_window)
-            require_topics(cluster, internal, "READ")
-            starts = starting_offsets(cluster, self._settings)
-            self._live.deploy(model, cluster)
+        with connect(self._settings) as topics:
+            topics.require([*names.inputs, names.feedback], "READ")
+            topics.require([*internal, names.matches, names.digests, names.rejected], "WRITE", longest_window)
+            topics.require(internal, "READ")
+            topics.check_cleanup()
+            starts = starting_points(topics, self._settings)
+            self._live.deploy(model, topics)
         NearDuplicates(1).add([b""])  # loads the route stage's kernel
         return starts
 
-    def _start(self, starts: Offsets) -> None:
+    def _start(self, starts: dict[Partition, Bookmark]) -> None:
         settings, metrics, live = self._settings, self._metrics, self._live
-        makers: dict[str, Callable[[Cluster], Stage]] = {
-            "match": lambda cluster: MatchStage(cluster, settings, metrics, live, starts),
-            "route": lambda cluster: RouteStage(cluster, settings, metrics),
-            "learn": lambda cluster: LearnStage(cluster, settings, metrics, live, self._loops["learn"].pulse),
-            "model": lambda cluster: Follower(cluster, metrics, live),
+        makers: dict[str, Callable[[StageContext], Stage]] = {
+            "match": lambda context: MatchStage(context, live, starts),
+            "route": RouteStage,
+            "learn": lambda context: LearnStage(context, live),
+            "model": lambda context: Follower(context, live),
         }
         wanted = (*settings.stages, "model")
         self._loops = {name: Loop(name, make, settings, metrics) for name, make in makers.items() if name in wanted}
         for stage in settings.stages:
             metrics.progress.labels(stage).set(time.time())
-        for loop in self._loops.values():
+        for name, loop in self._loops.items():
+            metrics.stalled.labels(name).set_function(lambda loop=loop: bool(loop.monitor.stalls()))  # type: ignore[misc]
             loop.start()
 
     def _watch(self) -> None:
@@ -97,8 +102,19 @@ class Daemon:
                     raise FilterdError(loop.fatal)
             if not was_ready and (was_ready := not self._readiness()):
                 log(logging.INFO, "ready", reading=self._names.inputs, stages=self._settings.stages)
+            self._log_stalls()
             self._reloader.check()
             time.sleep(_SECONDS_BETWEEN_CHECKS)
+
+    def _log_stalls(self) -> None:
+        """Log when a stall begins, each minute while it lasts, and when it ends."""
+        for name, loop in self._loops.items():
+            if reasons := loop.monitor.stalls():
+                if time.monotonic() >= self._next_stall_lines.get(name, 0.0):
+                    self._next_stall_lines[name] = time.monotonic() + _SECONDS_BETWEEN_STALL_LINES
+                    log(logging.ERROR, "stage stalled", stage=name, cause="; ".join(reasons))
+            elif self._next_stall_lines.pop(name, None):
+                log(logging.INFO, "stage moves again", stage=name)
 
     def _stop(self) -> None:
         """The route stage stops after the match stage, to deliver its last candidates."""
@@ -115,12 +131,18 @@ class Daemon:
 
     def _health(self) -> list[str]:
         loops = {} if self._stopping else self._loops
-        return [f"the {name} loop is stuck" for name, loop in loops.items() if not loop.healthy]
+        return [f"the {name} loop is stuck" for name, loop in loops.items() if not loop.monitor.is_alive]
 
     def _readiness(self) -> list[str]:
         if self._stopping or not self._loops:
             return ["stopping" if self._stopping else "starting"]
-        return [f"the {name} loop is not connected" for name, loop in self._loops.items() if not loop.ready]
+        faults = []
+        for name, loop in self._loops.items():
+            if reasons := loop.monitor.stalls():
+                faults.append(f"the {name} loop has stalled: {'; '.join(reasons)}")
+            elif not loop.monitor.is_connected:
+                faults.append(f"the {name} loop is not connected")
+        return faults
 
     def _on_stop(self, *_: object) -> None:
         """Only sets a flag, because closing a client here would hang. Before the stages start, none needs it."""

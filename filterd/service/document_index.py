@@ -12,21 +12,19 @@ from datetime import UTC, datetime
 
 import msgspec
 import numpy as np
-from kafka import TopicPartition
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from filterd.errors import BadRecord
 from filterd.inputs.decoding import Decoder
-from filterd.kafka.batches import Record
-from filterd.kafka.cluster import Cluster, Partition
-from filterd.kafka.publisher import Outgoing, Publisher
-from filterd.kafka.reader import RangeReader
+from filterd.kafka.publisher import Publisher
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.records import Offsets, Outgoing, Partition, Record
+from filterd.model.judgements import essentials
 from filterd.records import Document
-from filterd.routing.router import CLOCK_SKEW
+from filterd.routing.event_time import CLOCK_SKEW
 from filterd.service import wire
-from filterd.service.names import Names
-from filterd.service.stages.match.forwarding import arrival
+from filterd.service.topics import Topics
 
 _PAGE_DOCUMENTS = 4096
 _PAGE_SECONDS = 60.0
@@ -46,8 +44,10 @@ class Indexer:
     def __init__(self, topic: str) -> None:
         self._topic = topic
         self._drafts: dict[Partition, _Draft] = {}
+        self._topic_ids: Mapping[str, str] = {}
 
-    def start(self, offsets: Mapping[Partition, int]) -> None:
+    def start(self, offsets: Offsets, topic_ids: Mapping[str, str]) -> None:
+        self._topic_ids = topic_ids
         self._drafts = {partition: _Draft(offset, offset) for partition, offset in offsets.items()}
 
     def add(self, partition: Partition, documents: Sequence[Document], records: Sequence[Record], end: int) -> None:
@@ -69,63 +69,85 @@ class Indexer:
             if draft.first < draft.end and (every or len(draft.hashes) >= _PAGE_DOCUMENTS or draft.begun_at < too_old):
                 steps = (np.array(draft.offsets, np.int64) - draft.first).astype("<u4").tobytes()
                 hashes = np.array(draft.hashes, "<u8").tobytes()
-                page = wire.IndexPage(partition.topic, partition.partition, draft.first, draft.end, hashes, steps)
+                topic_id = self._topic_ids[partition.topic]
+                page = wire.IndexPage(*partition, draft.first, draft.end, hashes, steps, topic_id)
                 pages.append(Outgoing(self._topic, 0, None, wire.pack(page)))
                 self._drafts[partition] = _Draft(draft.end, draft.end)
         return pages
 
 
-class Finder:
+class _Lookup(Struct):
+    """What the pages that were read say."""
+
+    places: dict[Partition, set[int]]
+    covered: dict[Partition, list[tuple[int, int]]]
+    is_whole: bool = False  # every page was read
+    is_doubtful: bool = False  # some do not say which topic of that name they were written for
+
+
+class DocumentFinder:
     """Finds documents by id. `pulse` is called often during a long search."""
 
-    def __init__(self, cluster: Cluster, publisher: Publisher, pulse: Callable[[], None] = lambda: None) -> None:
-        self._cluster, self._publisher, self._pulse = cluster, publisher, pulse
-        self._names = Names(cluster.settings)
-        self._decoder = Decoder(cluster.settings.aliases)
-        self._reader = RangeReader(cluster)
+    def __init__(self, topics: Topics, publisher: Publisher, pulse: Callable[[], None] = lambda: None) -> None:
+        self._cluster, self._names, self._publisher, self._pulse = topics.cluster, topics.names, publisher, pulse
+        self._decoder = Decoder(topics.settings.aliases)
+        self._reader = PartitionReader(topics.cluster)
+        self._topic_ids: dict[str, str] = {}
 
     def find(self, ids: Collection[str]) -> dict[str, Document]:
-        """Return the newest document that Kafka holds under each id, with a timestamp."""
+        """Return what learning needs of the newest document that Kafka holds under each id, with a timestamp."""
         if not ids:
             return {}
-        partitions = self._cluster.partitions(self._names.inputs)
-        beginnings, ends = self._cluster.beginnings(partitions), self._cluster.ends(partitions)
-        places, covered, is_whole = self._search_index(ids)
-        hits: list[tuple[Record, Document]] = []
-        for partition in partitions:
-            held = range(beginnings[partition], ends[partition])
-            for offset in sorted(offset for offset in places[partition] if offset in held):
-                hits += self._documents(partition, offset, offset + 1)
-            holes = _holes(covered[partition], held)
-            # With every id found, only a revision matters, and that can only be after the pages that were read.
-            for first, end in (
-                holes if is_whole else [hole for hole in holes if covered[partition] and hole[1] == held.stop]
-            ):
-                hits += (hit for hit in self._scan(partition, first, end) if hit[1].id in ids)
-        hits.sort(key=lambda hit: (hit[0].timestamp, hit[0].offset))
-        return {document.id: dated(document, record) for record, document in hits if document.id in ids}
+        self._topic_ids = {name: topic.id for name, topic in self._cluster.describe(self._names.inputs).items()}
+        lookup = self._look_up(ids, trust_unmarked=True)
+        found = self._read_documents(ids, lookup)
+        if lookup.is_doubtful and (missing := set(ids) - found.keys()):
+            found |= self._read_documents(missing, self._look_up(missing, trust_unmarked=False))
+        return found
 
-    def _search_index(
-        self, ids: Collection[str]
-    ) -> tuple[dict[Partition, set[int]], dict[Partition, list[tuple[int, int]]], bool]:
-        """Read pages, newest first. Return the ids' offsets, the spans covered, and whether every page was read."""
-        places: dict[Partition, set[int]] = defaultdict(set)
-        covered: dict[Partition, list[tuple[int, int]]] = defaultdict(list)
+    def _read_documents(self, ids: Collection[str], lookup: _Lookup) -> dict[str, Document]:
+        partitions = self._cluster.partitions(self._topic_ids)
+        beginnings, ends = self._cluster.beginnings(partitions), self._cluster.ends(partitions)
+        newest: dict[str, tuple[tuple[int, int], Document]] = {}
+        for partition in partitions:
+            for record, document in self._likely(partition, range(beginnings[partition], ends[partition]), lookup):
+                age = (record.timestamp, record.offset)
+                if document.id in ids and (document.id not in newest or newest[document.id][0] <= age):
+                    newest[document.id] = age, essentials(dated(document, record))
+        return {doc_id: document for doc_id, (_, document) in newest.items()}
+
+    def _likely(self, partition: Partition, held: range, lookup: _Lookup) -> Iterator[tuple[Record, Document]]:
+        """Yield the documents that the pages point to, and those in the holes that could matter."""
+        for offset in sorted(offset for offset in lookup.places[partition] if offset in held):
+            yield from self._documents(partition, offset, offset + 1)
+        for first, end in _holes(lookup.covered[partition], held):
+            # With every id found, only a revision matters, and that can only be after the pages that were read.
+            if lookup.is_whole or (lookup.covered[partition] and end == held.stop):
+                yield from self._scan(partition, first, end)
+
+    def _look_up(self, ids: Collection[str], trust_unmarked: bool) -> _Lookup:
+        """Read pages, newest first, until every id is found."""
+        lookup = _Lookup(defaultdict(set), defaultdict(list))
         missing = {xxh3_64_intdigest(doc_id.encode()) for doc_id in ids}
         for pages in self._pages_backwards():
             wanted = np.fromiter(missing, np.uint64)
             for page in pages:
-                partition, hashes = TopicPartition(page.topic, page.partition), np.frombuffer(page.hashes, "<u8")
-                covered[partition].append((page.first, page.end))
+                if page.topic_id != self._topic_ids.get(page.topic):
+                    if page.topic_id or not trust_unmarked:
+                        continue
+                    lookup.is_doubtful = True
+                partition, hashes = Partition(page.topic, page.partition), np.frombuffer(page.hashes, "<u8")
+                lookup.covered[partition].append((page.first, page.end))
                 for place in np.flatnonzero(np.isin(hashes, wanted)):
-                    places[partition].add(page.first + int(np.frombuffer(page.steps, "<u4")[place]))
+                    lookup.places[partition].add(page.first + int(np.frombuffer(page.steps, "<u4")[place]))
                     missing.discard(int(hashes[place]))
             if not missing:
-                return places, covered, False
-        return places, covered, True
+                return lookup
+        lookup.is_whole = True
+        return lookup
 
     def _pages_backwards(self) -> Iterator[list[wire.IndexPage]]:
-        index = TopicPartition(self._names.index, 0)
+        index = Partition(self._names.index, 0)
         beginning, end, count = self._cluster.beginnings([index])[index], self._cluster.ends([index])[index], 64
         while end > beginning:
             self._pulse()
@@ -139,18 +161,18 @@ class Finder:
     def _scan(self, partition: Partition, first: int, end: int) -> Iterator[tuple[Record, Document]]:
         """Read a hole. A long one is indexed on the way, so that it is read only once."""
         indexer = Indexer(self._names.index)
-        indexer.start({partition: first})
+        indexer.start({partition: first}, self._topic_ids)
         for count, (record, document) in enumerate(self._documents(partition, first, end), 1):
             indexer.add(partition, [document], [record], record.offset + 1)
             if count % _PAGE_DOCUMENTS == 0:
                 self._publisher.publish(indexer.take_pages())
-                self._pulse()
             yield record, document
 
     def _documents(self, partition: Partition, first: int, end: int) -> Iterator[tuple[Record, Document]]:
         for record in self._reader.read(partition, first, end):
+            self._pulse()
             try:
-                document = self._decoder.decode(record.value or b"", record.source)
+                document = self._decoder.decode(wire.whole_value(record), record.source)
             except Exception:
                 continue  # the match stage has rejected it
             yield record, document
@@ -158,7 +180,7 @@ class Finder:
 
 def dated(document: Document, record: Record) -> Document:
     """Learning puts judgements in the order of their documents' times, so each needs a believable one."""
-    arrived = arrival(record, time.time())
+    arrived = record.arrival(time.time())
     if document.timestamp is None or document.timestamp.timestamp() > arrived + CLOCK_SKEW:
         document.timestamp = datetime.fromtimestamp(arrived, UTC)
     return document

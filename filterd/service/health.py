@@ -1,15 +1,24 @@
-"""The HTTP server for /metrics, /healthz and /readyz."""
+"""The HTTP server for /metrics, /healthz and /readyz.
 
+One thread serves every client, and the oldest connection makes way for a new one. So slow clients can neither take up
+threads and file descriptors, nor keep a probe out, as they could with a pool of workers or a limit on connections.
+"""
+
+import asyncio
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 
 from prometheus_client import CollectorRegistry, generate_latest
 
 from filterd.errors import FilterdError
+
+MOST_CONNECTIONS = 200
+_SECONDS_A_CONNECTION = 10
+_BACKLOG = 2048
+_ACCEPTED_AT_ONCE = 50
 
 Check = Callable[[], list[str]]
 """Returns what is wrong, if anything."""
@@ -19,48 +28,72 @@ Check = Callable[[], list[str]]
 def serve(listen: str, registry: CollectorRegistry, health: Check, readiness: Check) -> Iterator[str]:
     """Serve from a thread, and yield the address, in which a port of 0 has become the real one."""
     host, _, port = listen.rpartition(":")
-    checks = {"/healthz": health, "/readyz": readiness}
-
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
-            if path == "/metrics":
-                self._answer(200, generate_latest(registry), "text/plain; version=0.0.4")
-            elif path in checks:
-                faults = checks[path]()
-                self._answer(503 if faults else 200, "\n".join([*(faults or ["ok"]), ""]).encode())
-            else:
-                self._answer(404, b"there are /metrics, /healthz and /readyz\n")
-
-        do_HEAD = do_GET
-
-        def _answer(self, status: int, body: bytes, kind: str = "text/plain") -> None:
-            self.send_response_only(status)
-            self.send_header("Content-Type", f"{kind}; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            if self.command != "HEAD":
-                self.wfile.write(body)
-
-        def log_message(self, *_: object) -> None:
-            """Probes and scrapes are not news."""
-
-    class Server(ThreadingTCPServer):
-        address_family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-        allow_reuse_address = daemon_threads = True
-
-        def handle_error(self, *_: object) -> None:
-            """A client that hangs up is not news either."""
-
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        server = Server((host.strip("[]"), int(port)), Handler)
+        dual = host == "[::]" and socket.has_dualstack_ipv6()
+        listener = socket.create_server((host.strip("[]"), int(port)), family=family, dualstack_ipv6=dual)
     except OSError as error:
         raise FilterdError(f"cannot listen on {listen}: {error.strerror}; set --listen to another port") from None
-    with server:
-        threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
+    endpoints, loop = _Endpoints(registry, {"/healthz": health, "/readyz": readiness}), asyncio.new_event_loop()
+    server = loop.run_until_complete(asyncio.start_server(endpoints.talk, sock=listener, backlog=_ACCEPTED_AT_ONCE))
+    listener.listen(_BACKLOG)  # asyncio has one number for both the kernel's queue and what it takes from it at once
+    thread = threading.Thread(target=loop.run_forever, name="http", daemon=True)
+    thread.start()
+    try:
+        yield f"{host}:{listener.getsockname()[1]}"
+    finally:
+        asyncio.run_coroutine_threadsafe(endpoints.close(server), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+class _Endpoints:
+    def __init__(self, registry: CollectorRegistry, checks: dict[str, Check]) -> None:
+        self._registry, self._checks = registry, checks
+        self._connections: dict[asyncio.StreamWriter, None] = {}  # oldest first
+
+    async def talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections[writer] = None
+        if len(self._connections) > MOST_CONNECTIONS:
+            self._drop(next(iter(self._connections)))
         try:
-            yield f"{host}:{server.server_address[1]}"
+            with suppress(OSError, ValueError):  # a client that is slow, gone or no HTTP client is not news
+                async with asyncio.timeout(_SECONDS_A_CONNECTION):
+                    method, target, _ = (await reader.readline()).decode().split()
+                    while (await reader.readline()).strip():
+                        pass
+                    if not writer.is_closing():
+                        writer.write(self._response(method, target.partition("?")[0]))
+                        writer.close()
+                        await writer.wait_closed()
         finally:
-            server.shutdown()
+            self._drop(writer)
+
+    async def close(self, server: asyncio.Server) -> None:
+        server.close()
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for writer in list(self._connections):
+                self._drop(writer)
+            await asyncio.wait(others, timeout=0.05)
+
+    def _drop(self, writer: asyncio.StreamWriter) -> None:
+        self._connections.pop(writer, None)
+        writer.transport.abort()
+
+    def _response(self, method: str, path: str) -> bytes:
+        kind = "text/plain"
+        if method not in ("GET", "HEAD"):
+            status, body = HTTPStatus.NOT_IMPLEMENTED, b"there are GET and HEAD\n"
+        elif path == "/metrics":
+            status, body, kind = HTTPStatus.OK, generate_latest(self._registry), "text/plain; version=0.0.4"
+        elif path in self._checks:
+            faults = self._checks[path]()
+            status = HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK
+            body = "".join(f"{line}\n" for line in faults or ["ok"]).encode()
+        else:
+            status, body = HTTPStatus.NOT_FOUND, b"there are /metrics, /healthz and /readyz\n"
+        head = (
+            f"HTTP/1.0 {status} {status.phrase}\r\nContent-Type: {kind}; charset=utf-8\r\nContent-Length: {len(body)}"
+        )
+        return f"{head}\r\n\r\n".encode() + (b"" if method == "HEAD" else body)

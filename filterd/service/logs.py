@@ -7,10 +7,7 @@ import time
 import traceback
 from datetime import UTC, datetime
 
-from kafka import errors
-
 from filterd.errors import BadRecord, FilterdError
-from filterd.kafka.errors import describe
 
 _SECONDS_BETWEEN_REPEATS = 10.0
 _logger = logging.getLogger("filterd")
@@ -22,8 +19,8 @@ def log(level: int, event: str, **fields: object) -> None:
 
 def cause(error: BaseException) -> str:
     """Word an error for the log. An unforeseen one could quote a document, so only its kind and place are given."""
-    if isinstance(error, FilterdError | errors.KafkaError | OSError) and not isinstance(error, BadRecord):
-        return str(error) if isinstance(error, OSError) else describe(error)
+    if isinstance(error, FilterdError | OSError) and not isinstance(error, BadRecord):
+        return str(error)
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     places = " < ".join(f"{frame.filename.rpartition('/')[2]}:{frame.lineno}" for frame in reversed(frames))
     return f"{type(error).__name__} at {places}"

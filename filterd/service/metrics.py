@@ -17,7 +17,7 @@ from filterd.service.settings import STAGES
 OTHER_PROFILES = "(other)"
 LOOPS = (*STAGES, "model")
 _STEPS = ("decode", "match", "forward", "route", "publish", "checkpoint", "resolve", "learn")
-_SCORE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9)
+_SCORE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.99, 1.0)  # a quantile is never shown above the last bound
 _LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0, 3600.0)
 
 
@@ -41,7 +41,7 @@ class Metrics:
         self.digests = count("digests", "Digests published.")
         self.feedback = count("feedback", "Judgements stored.", verdict=("relevant", "not_relevant", "withdrawn"))
         self.judgements = count("judgements_applied", "Stored judgements that this replica has applied.")
-        self.expired = count("expired_records", "Records that Kafka deleted before they were read.", stage=STAGES)
+        self.expired = count("expired_records", "Records, or for `route` matches, deleted unread.", stage=STAGES)
         self.restarts = count("restarts", "Times that a loop failed and went back to its last commit.", stage=LOOPS)
         self.seconds = count("stage_seconds", "Wall time spent in each step of the stages.", stage=_STEPS)
         self.reloads = count("reloads", "Attempts to replace the model.", result=("success", "failure"))
@@ -51,6 +51,7 @@ class Metrics:
         self.progress = gauge(
             "last_progress_timestamp_seconds", "When a stage last finished a batch or found no lag.", stage=STAGES
         )
+        self.stalled = gauge("stalled", "1 while work of a loop waits with no progress.", stage=LOOPS)
         self.open_windows = gauge("open_windows", "Windows that await their digest.")
         self.profiles = gauge("profiles", "Profiles in the running model.")
         self.reload_ok = gauge("last_reload_successful", "0 if the model file could not replace the running model.")

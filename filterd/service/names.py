@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from filterd.errors import FilterdError
 from filterd.records import Delivery
-from filterd.service.settings import Connection
+from filterd.service.settings import DeploymentSettings
 
 
 class Names:
-    def __init__(self, settings: Connection) -> None:
+    def __init__(self, settings: DeploymentSettings) -> None:
         self._prefix = prefix = settings.prefix
         self.documents = f"{prefix}.documents"
         self.inputs = settings.topics or (self.documents,)

@@ -4,15 +4,13 @@ import logging
 import time
 from pathlib import Path
 
-from kafka import errors
-
-from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Unreachable
+from filterd.kafka.errors import Unavailable
 from filterd.model.file import load_model
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
-from filterd.service.settings import Settings
+from filterd.service.settings import DaemonSettings
+from filterd.service.topics import connect
 
 _SECONDS_BETWEEN_RETRIES = 5.0
 
@@ -20,7 +18,7 @@ _SECONDS_BETWEEN_RETRIES = 5.0
 class Reloader:
     """Make it before the first model is read, so that no change to the file goes unseen."""
 
-    def __init__(self, path: Path, live: LiveModel, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, path: Path, live: LiveModel, settings: DaemonSettings, metrics: Metrics) -> None:
         self.requested = False
         self._path, self._live, self._settings, self._metrics = path, live, settings, metrics
         self._tried = self._last_seen = self._file_state()
@@ -43,11 +41,11 @@ class Reloader:
             if model.version == self._live.version:
                 log(logging.INFO, "the model is unchanged", version=model.version)
                 return True
-            with Cluster(self._settings) as cluster:
-                self._live.deploy(model, cluster)
+            with connect(self._settings) as topics:
+                self._live.deploy(model, topics)
         except Exception as error:
             log(logging.ERROR, "reload failed; the old model goes on", cause=cause(error))
-            if isinstance(error, Unreachable | errors.KafkaError):
+            if isinstance(error, Unavailable):
                 self._retry_at = time.monotonic() + _SECONDS_BETWEEN_RETRIES
             return False
         return True

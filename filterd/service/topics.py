@@ -1,104 +1,144 @@
-"""Checking that topics exist and may be used, and creating those that are missing."""
+"""A deployment's topics: creating those that are missing, within what the cluster allows, and checking the rest."""
 
+import logging
 import time
-from collections.abc import Collection
-from operator import itemgetter
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import product
 
-from kafka import errors
-
-from filterd.errors import FilterdError
-from filterd.kafka.cluster import MAX_RECORD_BYTES, Cluster
+from filterd.kafka.cluster import Cluster, NewTopic, Topic
+from filterd.kafka.errors import Refused, Unavailable
+from filterd.kafka.publisher import Publisher
+from filterd.kafka.records import MAX_RECORD_BYTES
+from filterd.service.logs import log
 from filterd.service.names import Names
+from filterd.service.settings import DeploymentSettings
 
 _TOPICS_PER_REQUEST = 500
 _SECONDS_TO_APPEAR = 30
+_RECORD_LIMITS = (MAX_RECORD_BYTES, 8 << 20, 2 << 20)  # ours, and then those of managed services
+_INTERNAL_RECORD_BYTES = 512 << 10
+
+_Configs = dict[str, object]
 
 
-class TopicError(FilterdError):
-    """A topic is missing or forbidden."""
+@contextmanager
+def connect(settings: DeploymentSettings) -> Iterator["Topics"]:
+    with Cluster(settings, settings.prefix) as cluster:
+        yield Topics(cluster, settings)
 
 
-def require_topics(
-    cluster: Cluster, topics: Collection[str], operation: str, longest_window: float = 0
-) -> dict[str, int]:
-    """Return the topics' partition counts, once they exist and permit the operation, READ or WRITE."""
-    return {topic: len(own) for topic, own in require_leaders(cluster, topics, operation, longest_window).items()}
+class Topics:
+    """One connection to a deployment, through which its stages and tools reach Kafka."""
 
+    def __init__(self, cluster: Cluster, settings: DeploymentSettings) -> None:
+        self.cluster, self.settings, self.names = cluster, settings, Names(settings)
 
-def require_leaders(
-    cluster: Cluster, topics: Collection[str], operation: str, longest_window: float = 0
-) -> dict[str, list[int]]:
-    """As `require_topics`, but return the broker that leads each partition, or -1."""
-    leaders: dict[str, list[int]] = {}
-    wanted = list(dict.fromkeys(topics))
-    for first in range(0, len(wanted), _TOPICS_PER_REQUEST):
-        some = wanted[first : first + _TOPICS_PER_REQUEST]
-        found = _describe(cluster, some, operation)
-        if missing := [topic for topic in some if topic not in found]:
-            _create(cluster, missing, longest_window)
-        deadline = time.monotonic() + _SECONDS_TO_APPEAR
-        while missing := [topic for topic in some if not found.get(topic)]:
-            if time.monotonic() > deadline:
-                raise errors.LeaderNotAvailableError(missing[0])
-            time.sleep(0.05)
-            found |= _describe(cluster, missing, operation)
-        leaders |= found
-    return leaders
+    def publisher(self) -> Publisher:
+        return Publisher(self.cluster, lambda topic: self.require([topic], "WRITE")[topic].leaders)
 
+    def require(self, topics: Collection[str], operation: str, longest_window: float = 0) -> dict[str, Topic]:
+        """Return the topics, once they exist and permit the operation, READ or WRITE."""
+        required: dict[str, Topic] = {}
+        wanted = list(dict.fromkeys(topics))
+        for first in range(0, len(wanted), _TOPICS_PER_REQUEST):
+            some = wanted[first : first + _TOPICS_PER_REQUEST]
+            found = self.cluster.describe(some, operation)
+            if missing := [topic for topic in some if topic not in found]:
+                self._create(missing, longest_window)
+            deadline = time.monotonic() + _SECONDS_TO_APPEAR
+            while missing := [topic for topic in some if topic not in found or not found[topic].leaders]:
+                if time.monotonic() > deadline:
+                    raise Unavailable(f"the topic {missing[0]} has no leader")
+                time.sleep(0.05)
+                found |= self.cluster.describe(missing, operation)
+            required |= found
+        return required
 
-def _describe(cluster: Cluster, topics: list[str], operation: str) -> dict[str, list[int]]:
-    leaders = {}
-    for topic in cluster.ask("describe_topics", topics):
-        name, error = topic["name"], errors.for_code(topic["error_code"])
-        if error is errors.UnknownTopicOrPartitionError:
-            continue
-        if error is errors.InvalidTopicError:
-            raise TopicError(f"Kafka does not allow a topic to be named {name}")
-        permitted = topic.get("authorized_operations") or [operation]  # an old broker does not say
-        if error is errors.TopicAuthorizationFailedError or operation not in permitted:
-            raise TopicError(f"no permission to {operation.lower()} the topic {name}")
-        leaders[name] = [part["leader_id"] for part in sorted(topic["partitions"], key=itemgetter("partition_index"))]
-    return leaders
+    def route_partitions(self) -> int:
+        """Profiles are spread over this many for good, so partitions added to one of the two topics go unused."""
+        both = self.require([self.names.candidates, self.names.checkpoints], "WRITE")
+        return min(len(topic.leaders) for topic in both.values())
 
+    def record_bytes(self, topic: str) -> int:
+        """Return the size to cut an internal topic's records to."""
+        limit = self.cluster.configs([topic])[topic].get("max.message.bytes") or MAX_RECORD_BYTES
+        return min(_INTERNAL_RECORD_BYTES, int(limit) * 3 // 4)
 
-def _create(cluster: Cluster, topics: list[str], longest_window: float) -> None:
-    for topic in topics:
-        if topic in cluster.settings.topics:
-            raise TopicError(f"the input topic {topic} does not exist")
-    if not cluster.settings.create_topics:
-        raise TopicError(f"the topic {topics[0]} does not exist, and create_topics is off")
-    layouts = {topic: _layout(cluster, topic, longest_window) for topic in topics}
-    for answer in cluster.ask("create_topics", layouts, raise_errors=False)["topics"]:
-        error = errors.for_code(answer["error_code"])
-        if issubclass(error, errors.AuthorizationError):
-            raise TopicError(f"the topic {answer['name']} does not exist, and there is no permission to create it")
-        if issubclass(error, errors.RetriableError):
-            raise error(answer["name"])
-        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-            raise TopicError(f"cannot create the topic {answer['name']}: {answer['error_message'] or error.__name__}")
+    def check_cleanup(self) -> None:
+        """Refuse settings under which Kafka would delete what filterd relies on. Topics made by hand may have them."""
+        names = self.names
+        kept_for_ever = (names.judgements, names.checkpoints)
+        never_compacted = (names.candidates, names.index, names.feedback, names.rejected)
+        faults = []
+        for topic, configs in self.cluster.configs([*kept_for_ever, *never_compacted]).items():
+            if "cleanup.policy" not in configs:
+                log(logging.WARNING, "the topics' settings are unchecked; allow DescribeConfigs", topic=topic)
+                continue
+            policy = configs["cleanup.policy"]
+            limits = [
+                f"{key}={configs[key]}" for key in ("retention.ms", "retention.bytes") if configs.get(key, "-1") != "-1"
+            ]
+            if topic in kept_for_ever and "delete" in policy and limits:
+                faults.append(self._fault(topic, f"cleanup.policy={policy} and {limits[0]}", "compact"))
+            elif topic in never_compacted and "compact" in policy:
+                faults.append(self._fault(topic, f"cleanup.policy={policy}", "delete"))
+        if faults:
+            raise Refused("\n".join(faults))
 
+    def _fault(self, topic: str, found: str, needed_policy: str) -> str:
+        return (
+            f"the topic {topic} has {found}, so Kafka would delete records that are still needed; mend it with: "
+            f"kafka-configs.sh --bootstrap-server {self.settings.brokers[0]} --alter --topic {topic} "
+            f"--add-config cleanup.policy={needed_policy}"
+        )
 
-def _layout(cluster: Cluster, topic: str, longest_window: float) -> dict[str, Any]:
-    settings, names = cluster.settings, Names(cluster.settings)
-    retention = max(settings.retention, 2 * longest_window) if topic == names.candidates else settings.retention
-    configs = {"cleanup.policy": "delete", "retention.ms": int(retention * 1000), "max.message.bytes": MAX_RECORD_BYTES}
-    if topic in (names.checkpoints, names.judgements):
-        configs |= {"cleanup.policy": "compact", "retention.ms": -1, "min.cleanable.dirty.ratio": 0.1}
-    if topic == names.checkpoints:
-        configs |= {"segment.ms": 600_000, "segment.bytes": 64 << 20, "delete.retention.ms": 600_000}
-    if topic == names.feedback:
-        configs["message.timestamp.type"] = "LogAppendTime"  # one clock puts the judgements in order
-    one_log = topic in (names.feedback, names.rejected, names.index, names.judgements)
-    partitions = 1 if one_log else settings.partitions if topic == names.documents else settings.route_partitions
-    return {
-        "num_partitions": partitions,
-        "replication_factor": settings.replication or -1,
-        "configs": {key: str(value) for key, value in configs.items()},
-    }
+    def _create(self, topics: list[str], longest_window: float) -> None:
+        """A policy does not say what it would allow, so ask for less and less until it does."""
+        for topic in topics:
+            if topic in self.settings.topics:
+                raise Refused(f"the input topic {topic} does not exist")
+        if not self.settings.create_topics:
+            raise Refused(f"the topic {topics[0]} does not exist, and create_topics is off")
+        choices = {topic: self._layouts(topic, longest_window) for topic in topics}
+        first_reasons: dict[str, str] = {}
+        while choices:
+            asked = {topic: layouts.pop(0) for topic, layouts in choices.items()}
+            disallowed = self.cluster.create(asked)
+            for topic in asked.keys() - disallowed.keys():
+                del choices[topic]
+                if topic in first_reasons:
+                    details = {"topic": topic, "settings": asked[topic].configs, "cause": first_reasons[topic]}
+                    log(logging.INFO, "topic created with the settings that the cluster allows", **details)
+            for topic, reason in disallowed.items():
+                first_reasons.setdefault(topic, reason)
+                if not choices[topic]:
+                    raise Refused(reason)
 
+    def _layouts(self, topic: str, longest_window: float) -> list[NewTopic]:
+        """Return the ways to create a topic, best first."""
+        settings, names = self.settings, self.names
+        is_compacted = topic in (names.checkpoints, names.judgements)
+        retention = max(settings.retention, 2 * longest_window) if topic == names.candidates else settings.retention
+        wishes: list[list[_Configs]] = [  # the most important first, each with its second bests
+            [{"retention.ms": -1 if is_compacted else int(retention * 1000)}],
+            [{"max.message.bytes": limit} for limit in _RECORD_LIMITS],
+        ]
+        if topic == names.feedback:
+            wishes.append([{"message.timestamp.type": "LogAppendTime"}])  # one clock puts the judgements in order
+        if topic == names.checkpoints:  # each replaces the last, so the topic stays small if it is compacted often
+            wishes += [[{"segment.ms": 600_000}], [{"segment.bytes": 64 << 20}], [{"delete.retention.ms": 600_000}]]
+        if is_compacted:
+            wishes.append([{"min.cleanable.dirty.ratio": 0.1}])
 
-def route_partition_count(cluster: Cluster) -> int:
-    """Profiles are spread over this many owners for good, so partitions added to one of the two topics go unused."""
-    names = Names(cluster.settings)
-    return min(require_topics(cluster, [names.candidates, names.checkpoints], "WRITE").values())
+        one_log = topic in (names.feedback, names.rejected, names.index, names.judgements)
+        partitions = 1 if one_log else settings.partitions if topic == names.documents else settings.route_partitions
+        policy: _Configs = {"cleanup.policy": "compact" if is_compacted else "delete"}
+        return [
+            NewTopic(
+                partitions,
+                settings.replication,
+                policy | {key: value for part in granted for key, value in part.items()},
+            )
+            for granted in product(*([*wish, {}] for wish in wishes))
+        ]

@@ -1,11 +1,18 @@
-"""The records of the internal topics. Each is MAGIC, one byte of VERSION, and msgpack."""
+"""The records of the internal topics. Each is MAGIC, one byte of VERSION, and msgpack.
 
+Readers ignore fields that they do not know, so a field with a default can be added at the end within a version.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from filterd.errors import BadRecord, FilterdError
+from filterd.inputs import limits
+from filterd.kafka.records import Record
 from filterd.records import Candidate, Delivery, Document
 from filterd.routing.watermarks import Report
 
@@ -25,12 +32,24 @@ class Candidates(Struct, tag=True, gc=False):
     arrivals: list[float]  # the timestamp of each candidate's record
 
 
+class Position(Struct, gc=False, array_like=True):
+    """Where the match stage is in one input partition."""
+
+    topic: str
+    partition: int
+    topic_id: str
+    offset: int
+    forwarded: int  # matches, from this partition to the route partition that gets the record
+    is_fresh_start: bool = False  # it begins here and not at a commit of its own: the partition is new, or was reset
+
+
 class Reports(Struct, tag=True, gc=False):
     """How far one replica has read its partitions. Every route partition gets a copy."""
 
     clock: float
     partition_counts: dict[str, int]
     reports: list[Report]
+    positions: list[Position] = []
 
 
 class IndexPage(Struct, gc=False):
@@ -42,6 +61,7 @@ class IndexPage(Struct, gc=False):
     end: int
     hashes: bytes  # little-endian uint64
     steps: bytes  # little-endian uint32: each document's offset, less `first`
+    topic_id: str = ""  # offsets mean nothing in a later topic of the same name
 
 
 Stamp = tuple[int, int, int]
@@ -54,6 +74,15 @@ class StoredJudgement(Struct, gc=False):
     relevant: bool | None
     stamp: Stamp
     document: Document | None  # None in a withdrawal
+
+
+def matches_by_source(candidates: Iterable[Candidate]) -> dict[tuple[Any, Any], int]:
+    """Count matches by the topic and partition of their documents."""
+    counts: dict[tuple[Any, Any], int] = defaultdict(int)
+    for candidate in candidates:
+        source = candidate.matches[0].source
+        counts[source["topic"], source["partition"]] += len(candidate.matches)
+    return counts
 
 
 def pack(record: Struct) -> bytes:
@@ -75,6 +104,13 @@ def unpack(raw: bytes | None, decoder: "msgspec.msgpack.Decoder[_Kind]") -> _Kin
 def encoder(encoding: str) -> Any:
     """Return the function that encodes public records."""
     return (msgspec.json.Encoder() if encoding == "json" else msgspec.msgpack.Encoder()).encode
+
+
+def whole_value(record: Record) -> bytes:
+    """Return the value of a user's record, or raise BadRecord if it was too large to be held."""
+    if record.cut:
+        raise BadRecord(limits.TOO_LARGE)
+    return record.value or b""
 
 
 def decode_public(raw: bytes | None) -> dict[str, Any]:

@@ -17,6 +17,8 @@ import time
 import uuid
 from pathlib import Path
 
+from tests.kafka.link import Link
+
 VERSION = "4.3.2"
 OLDEST_JAVA = 17
 JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "filterd" / f"kafka-{VERSION}"
@@ -76,14 +78,16 @@ def free_port():
 class Broker:
     """One node that is both broker and controller. It keeps its data in `folder` from one `start` to the next.
 
-    `listeners` maps the names of further listeners to their security protocols; their ports are in `ports`.
+    `listeners` maps the names of further listeners to their security protocols; their ports are in `ports`. Clients
+    that connect to `link.address` stay on that link, which a test can slow down or cut.
     """
 
     def __init__(self, folder, port=None, *, listeners=None, properties=None, format_options=(), quick_start=True):
         self.folder = Path(folder)
-        self.protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
+        self.protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "LINK": "PLAINTEXT", **(listeners or {})}
         self.ports = {name: free_port() for name in self.protocols} | ({"PLAINTEXT": port} if port else {})
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
+        self.link = Link(self.ports["LINK"])
         self.log = self.folder / "broker.log"
         self.process = None
         self._properties = properties or {}
@@ -97,11 +101,12 @@ class Broker:
 
     def __exit__(self, *_):
         self.kill()
+        self.link.close()
 
     def start(self):
         fetch()
         run_java = [java(), "-Xmx1G", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", *self._java_options]
-        run_java += ["-cp", f"{JARS}/*"]
+        run_java += ["-cp", f"{JARS}/*{os.pathsep}{self.folder}"]
         config = self.folder / "server.properties"
         if not config.exists():
             self._format(run_java, config)
@@ -134,7 +139,7 @@ class Broker:
             "node.id": 1,
             "log.dirs": self.folder / "data",
             "listeners": listeners,
-            "advertised.listeners": listeners,
+            "advertised.listeners": listeners.replace(f"127.0.0.1:{self.ports['LINK']}", self.link.address),
             "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in self.protocols.items()),
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAINTEXT",

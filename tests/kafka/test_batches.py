@@ -1,22 +1,48 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka import TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from filterd.kafka.batches import _Fetched
+from filterd.kafka import batches
+from filterd.kafka.internals import POLL_BYTES, _Fetched
+from filterd.kafka.records import MAX_RECORD_BYTES
 
-_payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000)
+_payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000) | st.just(b"y" * batches._PIECE_BYTES)
+
+
+def fetched(written, magic=2, codec=0, first=0):
+    builder = MemoryRecordsBuilder(magic, codec, 1 << 30)
+    for timestamp, key, value in written:
+        builder.append(timestamp, key, value, [("name", b"value")] if magic == 2 else [])
+    builder.close()
+    return _Fetched(first, TopicPartition("t", 0), MemoryRecords(bytes(builder.buffer())))
 
 
 @pytest.mark.parametrize(("magic", "codec"), [(1, 0), *((2, codec) for codec in range(5))])
 @given(st.lists(st.tuples(st.integers(1, 2**45), _payloads, _payloads), min_size=1, max_size=5), st.integers(0, 5))
 def test_what_the_library_writes_is_read_back_from_any_offset(magic, codec, written, first):
-    builder = MemoryRecordsBuilder(magic, codec, 1 << 20)
-    for timestamp, key, value in written:
-        builder.append(timestamp, key, value, [("name", b"value")] if magic == 2 else [])
-    builder.close()
-    fetched = _Fetched(first, TopicPartition("t", 0), MemoryRecords(bytes(builder.buffer())))
-    read = [(record.offset, (record.timestamp, record.key, record.value)) for record in fetched.take()]
+    share = fetched(written, magic, codec, first)
+    read = [(record.offset, (record.timestamp, record.key, record.value)) for record in share.take(100)]
     assert read == list(enumerate(written))[first:]
-    assert fetched.next_fetch_offset == len(written)
+    assert share.next_fetch_offset == len(written)
+
+
+@pytest.mark.parametrize("codec", range(1, 5))
+def test_a_batch_is_unpacked_only_as_far_as_it_is_taken(codec):
+    share = fetched([(1, None, b"line\n" * 100_000)] * 80, codec=codec)
+    tracemalloc.start()
+    taken = share.take(100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(taken) == POLL_BYTES // 500_000 + 1 and peak < 3 * POLL_BYTES
+
+
+def test_a_record_too_large_to_hold_is_cut_and_the_next_is_whole():
+    huge = b"z" * (2 * MAX_RECORD_BYTES)
+    share = fetched([(1, b"key", huge), (2, huge, b"value"), (3, None, b"next")], codec=4)
+    long_value, long_key, after = share.record_iterator
+    assert len(long_value.value) + long_value.cut == len(huge) and long_value.cut > MAX_RECORD_BYTES // 2
+    assert long_key.cut and (after.value, after.cut) == (b"next", 0)

@@ -86,14 +86,14 @@ def test_a_straggler_makes_its_window_within_the_grace_and_joins_the_open_one_af
     items = [item("a", 60.5, p=0.1), item("b", 59, p=0.2), item("c", 62, p=0.3), item("late", 58, p=0.4)]
     _, digests, router = route(items)
     assert ranked(digests) == [(1, ["b"]), (3, ["late", "c", "a"])]
-    assert router.late == 1
+    assert router.counts.late == 1
 
 
 @pytest.mark.parametrize("minute", [None, 10**9])
 def test_an_undated_or_future_document_joins_the_open_window_and_closes_nothing(minute):
     _, digests, router = route([item("a", 1, p=0.3), item("odd", minute, p=0.2), item("b", 2, p=0.1)])
     assert ranked(digests) == [(3, ["a", "odd", "b"])]
-    assert router.late == 0
+    assert router.counts.late == 0
 
 
 def test_a_stream_with_no_dates_is_one_window_without_bounds():
@@ -111,7 +111,7 @@ def test_a_repeat_is_dropped_but_for_profiles_that_it_matches_anew():
     matches, digests, router = route([item("a", 1, p=0.5), item("a", 1, p=0.6, q=0.5), item("a", 1, p=0.5, q=0.5)])
     assert [(match.profile, match.duplicate_of) for match in matches] == [("p", None), ("q", None)]
     assert [digest.total for digest in digests] == [1, 1]
-    assert router.repeats == 3
+    assert router.counts.repeats == 3
 
 
 @pytest.mark.parametrize("drop", [False, True])
@@ -133,7 +133,7 @@ def test_a_profile_can_drop_duplicates_from_matches_and_later_digests():
     matches, digests, router = route(items, {"p": Delivery(drop_duplicates=True), "q": Delivery()})
     assert [(match.profile, match.doc_id) for match in matches] == [("p", "a"), ("q", "a"), ("q", "b")]
     assert ranked(digests) == [(1, ["a"]), (1, ["a"]), (1, []), (1, ["b"])]
-    assert router.duplicates == 2
+    assert router.counts.duplicates == 2
 
 
 def test_a_flood_of_copies_takes_one_place_in_the_digest():
@@ -147,7 +147,7 @@ def test_a_cap_holds_matches_back_but_the_digest_ranks_them():
     matches, digests, router = route(items, {"p": Delivery(cap=2)})
     assert [match.doc_id for match in matches] == ["a", "b", "d"]
     assert ranked(digests)[0] == (3, ["c", "b", "a"])
-    assert router.held == {"p": 1}
+    assert router.counts.held == {"p": 1}
     assert route(items, {"p": Delivery(cap=2)}, digests=False)[:2] == (matches, [])
 
 

@@ -64,3 +64,29 @@ def test_an_added_partition_holds_the_watermark_but_does_not_turn_it_back():
     marks.expect({"in": 2})  # from a replica that has not heard of it yet
     marks.update([Report("in", 0, 900.0), Report("in", 1, 900.0)], 2)
     assert marks.value == 100
+
+
+def undated(arrived, *partitions):
+    return [Report("in", partition, tick=True, arrived=arrived) for partition in partitions]
+
+
+def test_undated_documents_close_windows_but_make_no_archive_late():
+    marks = two_partitions()
+    for clock in (1, 2, 3):
+        marks.update(undated(9000.0, 0) + quiet(1), clock)
+    assert (marks.passed(), marks.value) == (9000, NO_TIME)
+    marks.note_documents(dated=True)
+    marks.update(quiet(1), 4)
+    assert marks.passed() == NO_TIME
+    marks.update([Report("in", 0, 500.0), Report("in", 1, 200.0)], 5)
+    assert marks.passed() == marks.value == 200
+
+
+def test_a_partition_with_no_dates_holds_the_others_back_only_to_its_arrivals():
+    marks = two_partitions()
+    marks.update([Report("in", 0, 500.0)], 1)
+    for clock in (2, 3):
+        marks.update(undated(300.0, 1), clock)
+    assert marks.value == 300
+    marks.update(undated(9000.0, 1), 4)
+    assert marks.value == 500

@@ -8,7 +8,9 @@ from collections import Counter
 from kafka import KafkaProducer
 
 from tests.service.harness import eventually
+from tests.service.wire_service import story
 
+REQUEST_TIMEOUT = 4
 CODECS = ("gzip", "snappy", "lz4", "zstd")
 POISON = (b"", b"{", b"\xff\xfe\x00", b"[1]", b'{"id": "no content"}', b"[" * 100_000, b"\x81\xa4text\xc1", None)
 
@@ -22,7 +24,9 @@ class Storm:
     def __init__(self, site, broker, hours, seed):
         self.site, self.broker, self.hours = site, broker, list(hours)
         self.chance = random.Random(seed)
+        site.settings |= {"brokers": broker.link.address, "request_timeout": f"{REQUEST_TIMEOUT}s"}
         self.running = site.start_sharing(2)
+        self.sent = []
         self.inflicted = Counter()
         self.poisoned = 0
 
@@ -37,7 +41,14 @@ class Storm:
 
     def feed(self, **options):
         if self.hours:
-            self.site.send(self.hours.pop(0), **options)
+            self._send(self.hours.pop(0), **options)
+
+    def await_results(self):
+        """Insist on the matches and digests of a replay of all that was sent, and on every rejection."""
+        got = self.site.await_results(self.site.replay(self.sent))
+        eventually(lambda: len(self._rejected()) >= self.poisoned, "the rejections")
+        assert len(self._rejected()) == self.poisoned
+        return got
 
     def kill(self):
         self._take_one().kill()
@@ -105,7 +116,7 @@ class Storm:
         self.site.configure("matches", {"max.message.bytes": "1000000"})
 
     def poison(self):
-        self.site.send(POISON, partition=0)
+        self.site.send([value and value + b" " * self.poisoned for value in POISON], partition=0)
         self.poisoned += len(POISON) - 1  # a tombstone is skipped
 
     def compress(self):
@@ -115,7 +126,7 @@ class Storm:
 
     def abort(self):
         """Abort stories that would match, between committed ones."""
-        ghosts = [story | {"id": f"aborted-{story['id']}"} for hour in self.hours[:1] for story in hour]
+        ghosts = [one | {"id": f"aborted-{one['id']}"} for hour in self.hours[:1] for one in hour]
         with KafkaProducer(bootstrap_servers=self.broker.address, transactional_id=self.site.prefix) as producer:
             producer.init_transactions()
             for stories, commit in ((ghosts, False), (None, True), (ghosts, False)):
@@ -126,6 +137,61 @@ class Storm:
                 else:
                     self.site.send(stories, producer=producer)
                     producer.abort_transaction()
+
+    def slow_link(self):
+        """Send a batch that takes longer to fetch than any request may stay silent."""
+        self.broker.link.rate = 400_000
+        self._send([{"id": f"filler-{len(self.sent)}", "text": "." * 400_000 * (REQUEST_TIMEOUT + 1)}])
+        self.feed()
+        self.site.await_matching()
+        self.broker.link.rate = None
+
+    def cut_link(self):
+        """Lose every packet, for less or for more than the timeouts."""
+        self.broker.link.cut()
+        self.feed()
+        time.sleep(self.chance.choice((1, 2.5)) * REQUEST_TIMEOUT)
+        self.broker.link.mend()
+
+    def reset_link(self):
+        for _ in range(3):
+            self.broker.link.reset()
+            time.sleep(self.chance.uniform(0, 0.3))
+
+    def undated(self):
+        """An undated story takes the date of the one before it in its partition, so send the two together."""
+        if self.hours:
+            hour, undated = self.hours.pop(0), story(f"undated-{len(self.sent)}", "grain", "oil")
+            self._send([*hour, undated], partition=self.chance.randrange(len(self.site.partitions("documents"))))
+
+    def tombstones(self):
+        """Keep one partition busy with nothing but tombstones, until the others' hour has its digests."""
+        if self.hours:
+            hour = self.hours.pop(0)
+            self._send(hour, partition=0)
+            start = hour[0]["timestamp"][:13]
+
+            def has_digests():
+                self.site.send([None] * 5, partition=1)
+                return any(digest["window_start"].startswith(start) for digest in self.site.read("digests"))
+
+            eventually(has_digests, "digests despite the tombstones")
+
+    def recreate_topic(self):
+        """Unread documents would go with the topic, so wait for them. The new one soon passes the old offsets."""
+        self.site.await_matching()
+        longest = max(self.site.cluster.ends(self.site.partitions("documents")).values())
+        self.site.delete("documents")
+        del self.site.producer  # it knows only the old topic
+        self.feed()
+        self.site.send([None] * longest, partition=0)
+
+    def _send(self, stories, **options):
+        self.site.send(stories, **options)
+        self.sent += stories
+
+    def _rejected(self):
+        return {(record["partition"], record["offset"], record["size"]) for record in self.site.read("rejected")}
 
     def _take_one(self):
         return self.running.pop(self.chance.randrange(len(self.running)))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,14 +16,14 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
-from kafka import KafkaProducer
+from kafka import KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
-from filterd.kafka.cluster import MAX_RECORD_BYTES, Cluster
-from filterd.kafka.reader import RangeReader
-from filterd.service.settings import Settings
-from filterd.service.topics import require_topics
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.records import MAX_RECORD_BYTES
+from filterd.service.settings import DaemonSettings
+from filterd.service.topics import connect
 from filterd.service.wire import decode_public
 
 FILTERD = [sys.executable, "-m", "filterd"]
@@ -101,6 +102,10 @@ class Replica:
         eventually(lambda: self._alive() and self.get("/readyz")[0] == 200, "readiness", 3 * PATIENCE)
         return self
 
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
     def stop(self):
         self.process.terminate()
         assert self.process.wait(30) == 0, self.log.read_text()
@@ -119,11 +124,13 @@ class Deployment:
 
     def __init__(self, address, model, folder, **settings):
         self.model, self.folder = model, Path(folder)
-        self.prefix = f"t{uuid.uuid4().hex[:8]}"
+        self.prefix = settings.get("prefix") or f"t{uuid.uuid4().hex[:8]}"
         self.settings = {"brokers": address, "prefix": self.prefix, "listen": "127.0.0.1:0", **settings}
-        self.replicas, self._producers = [], ExitStack()
+        self.replicas, self._clients = [], ExitStack()
         layout = {name: settings[name] for name in ("partitions", "route_partitions") if name in settings}
-        self.cluster = Cluster(Settings(brokers=(address,), prefix=self.prefix, connect_timeout=60, **layout))
+        own = DaemonSettings(brokers=(address,), prefix=self.prefix, connect_timeout=60, **layout)
+        self.topics = self._clients.enter_context(connect(own))
+        self.cluster = self.topics.cluster
 
     def __enter__(self):
         return self
@@ -131,8 +138,7 @@ class Deployment:
     def __exit__(self, *_):
         for replica in self.replicas:
             replica.kill()
-        self._producers.close()
-        self.cluster.__exit__()
+        self._clients.close()
 
     def environment(self, **settings):
         return os.environ | {f"FILTERD_{key.upper()}": str(value) for key, value in (self.settings | settings).items()}
@@ -167,7 +173,26 @@ class Deployment:
         return self.cluster.partitions([self.topic(name)])
 
     def create(self, name):
-        return require_topics(self.cluster, [self.topic(name)], "WRITE")[self.topic(name)]
+        return len(self.topics.require([self.topic(name)], "WRITE")[self.topic(name)].leaders)
+
+    def delete(self, name):
+        self.cluster.admin.delete_topics([self.topic(name)])
+        eventually(lambda: not self.partitions(name), "the deletion")
+
+    def expire(self, name, offsets=None):
+        """Delete a topic's records before the given offset of each partition, or all of them."""
+        ends = {part.partition: end for part, end in self.cluster.high_watermarks(self.partitions(name)).items()}
+        self.cluster.admin.delete_records(
+            {TopicPartition(self.topic(name), n): at for n, at in (offsets or ends).items()}
+        )
+
+    def committed(self, stage):
+        return {partition: commit.offset for partition, commit in self.cluster.commits(self.topic(stage)).items()}
+
+    def await_matching(self):
+        """Wait until the match stage has committed every document."""
+        partitions = self.partitions("documents")
+        eventually(lambda: self.committed("match") == self.cluster.ends(partitions), "the documents to be matched")
 
     def configure(self, name, configs):
         self.cluster.admin.alter_configs([ConfigResource("TOPIC", self.topic(name), configs)], raise_on_unknown=False)
@@ -177,7 +202,7 @@ class Deployment:
         options = {"batch_size": 256 << 10, "linger_ms": 100, "max_request_size": MAX_RECORD_BYTES}
         brokers = list(self.cluster.settings.brokers)
         producer = KafkaProducer(bootstrap_servers=brokers, reconnect_backoff_max_ms=500, **options)
-        return self._producers.enter_context(producer)
+        return self._clients.enter_context(producer)
 
     def send(self, records, topic="documents", producer=None, **options):
         """Send mappings as JSON, and bytes or None as they are. Return where each went."""
@@ -192,7 +217,7 @@ class Deployment:
 
     @cached_property
     def _reader(self):
-        return RangeReader(self.cluster)
+        return PartitionReader(self.cluster)
 
     def raw(self, name):
         partitions = self.partitions(name)
@@ -209,6 +234,10 @@ class Deployment:
     def await_records(self, name, count):
         eventually(lambda: self.count(name) >= count, f"{count} records in {name}")
         return self.read(name)
+
+    def replay(self, documents):
+        """Return what `filterd replay` makes of these documents."""
+        return Results.of_replay(self.model, write_documents(self.folder / f"{self.prefix}.jsonl", documents))
 
     def await_results(self, expected, seconds=PATIENCE):
         """Wait for as many matches and digests as a replay gave, and insist that they are the same."""

@@ -3,12 +3,12 @@
 import pytest
 
 from filterd.engine import Engine
+from filterd.kafka.records import Outgoing
 from filterd.model.file import load_model, save_model
 from filterd.profile import Settings
 from filterd.records import Document
-from filterd.stream import wire
-from filterd.stream.judgements import judgement_key
-from filterd.stream.publisher import Outgoing, Publisher
+from filterd.service import wire
+from filterd.service.stored_judgements import judgement_key
 from tests.service import wire_service
 
 pytestmark = pytest.mark.kafka
@@ -23,7 +23,7 @@ def test_an_export_has_every_stored_judgement_and_keeps_the_file_that_had_others
     def store(profile, relevant, offset):
         document = None if relevant is None else Document("1", text="Wheat")
         stored = wire.StoredJudgement(profile, "1", relevant, (1, 0, offset), document)
-        Publisher(site.cluster).publish([Outgoing(log, 0, judgement_key(stored, stored.stamp), wire.pack(stored))])
+        site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stored, stored.stamp), wire.pack(stored))])
 
     for offset, profile in enumerate(["mine", "plain", "gone"]):
         store(profile, True, offset)

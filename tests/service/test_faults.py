@@ -4,13 +4,12 @@ import base64
 import time
 
 import pytest
-from kafka import TopicPartition
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from filterd.records import Delivery
 from tests.service import wire_service
 from tests.service.faults import Storm
-from tests.service.harness import Results, eventually, write_documents
+from tests.service.harness import eventually
 from tests.service.wire_service import story
 
 pytestmark = pytest.mark.kafka
@@ -19,41 +18,30 @@ STORMS = {
     "kills": ["kill", "kill_while_joining", "kill_all", "kill"],
     "membership": ["join", "add_partitions", "leave_and_join", "freeze"],
     "broker": ["restart_broker", "refuse_output"],
-    "input": ["poison", "compress", "add_partitions", "abort"],
+    "input": ["poison", "compress", "add_partitions", "abort", "undated", "tombstones", "recreate_topic", "undated"],
+    "link": ["slow_link", "cut_link", "reset_link"],
 }
 
 
-@pytest.fixture(scope="module")
-def stream(wire_model, tmp_path_factory):
-    hours = wire_service.hours(30)
-    documents = write_documents(tmp_path_factory.mktemp("stream") / "all.jsonl", [s for hour in hours for s in hour])
-    expected = Results.of_replay(wire_model, documents)
-    assert len(expected.matches) > 800 and len(expected.digests) > 100
-    return hours, expected
-
-
 @pytest.mark.parametrize("name", STORMS)
-def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, stream, name):
-    hours, expected = stream
-    site = deploy(wire_model)
-    storm = Storm(site, broker, hours, seed=name)
+def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, name):
+    storm = Storm(deploy(wire_model), broker, wire_service.hours(30), seed=name)
     storm.run(STORMS[name])
-    site.await_results(expected)
-    rejected = site.await_records("rejected", storm.poisoned)
-    assert len({(record["partition"], record["offset"]) for record in rejected}) == storm.poisoned
+    got = storm.await_results()
+    assert len(got.matches) > 800 and len(got.digests) > 100
     for replica in storm.running:
         replica.wait_ready()
         eventually(lambda replica=replica: replica.metric("filterd_consumer_lag") == 0, "every partition to advance")
 
 
-def test_writes_follow_a_partition_to_its_new_leader(deploy, broker, wire_model, stream, tmp_path_factory):
-    hours, expected = stream
-    site = deploy(wire_model, replication=2)
-    site.cluster.committed("any")  # so that the offsets, which have no replica, are on the broker that stays
+def test_writes_follow_a_partition_to_its_new_leader(deploy, broker, wire_model, tmp_path_factory):
+    hours, site = wire_service.hours(30), deploy(wire_model, replication=2)
+    expected = site.replay([story for hour in hours for story in hour])
+    site.committed("any")  # so that the offsets, which have no replica, are on the broker that stays
     with broker.companion(tmp_path_factory.mktemp("companion")):
         replica = site.start().wait_ready()
-        (candidates,) = site.cluster.ask("describe_topics", [site.topic("internal.candidates")])
-        assert {partition["leader_id"] for partition in candidates["partitions"]} == {1, 2}
+        (candidates,) = site.cluster.describe([site.topic("internal.candidates")]).values()
+        assert set(candidates.leaders) == {1, 2}
         site.send([story for hour in hours[:10] for story in hour])
         site.await_records("matches", 100)
         site.send([story for hour in hours[10:20] for story in hour])
@@ -118,7 +106,7 @@ def test_records_that_expired_unread_are_counted(deploy, tmp_path):
     site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
     site.start().wait_ready().stop()
     site.send([story(f"s{number}") for number in range(10)], partition=0)
-    site.cluster.admin.delete_records({TopicPartition(site.topic("documents"), 0): 7})
+    site.expire("documents", {0: 7})
     replica = site.start()
     assert {match["doc_id"] for match in site.await_records("matches", 3)} == {"s7", "s8", "s9"}
     assert replica.metric("filterd_expired_records_total", stage="match") == 7

@@ -1,7 +1,14 @@
 """TLS, SASL and permissions against a real broker, and the errors with which `run` refuses to start."""
 
+import base64
+import json
 import socket
+import ssl
 import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from kafka.admin import (
@@ -45,7 +52,10 @@ def guarded(tmp_path_factory):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "client.crt",
         "listener.name.mutual.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        "listener.name.sasl.oauthbearer.sasl.jaas.config": f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="broker";',
+        "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 60_000,
         "listener.name.sasl.plain.sasl.jaas.config": f"{modules}.plain.PlainLoginModule required "
         f'user_owner="{PASSWORD}" user_guest="{PASSWORD}";',
         "listener.name.sasl.scram-sha-256.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
@@ -93,6 +103,76 @@ def test_the_daemon_and_its_tools_work_over_tls_with_each_way_to_log_in(site, gu
     assert site.cli("tail", "--limit", 1, *mutual, "--tls-key-file", guarded.folder / "client.key").stdout
     replica.stop()
     assert PASSWORD not in replica.log.read_text() and "Story" not in replica.log.read_text()
+
+
+def token(seconds):
+    """The broker's default validator takes a token that is not signed."""
+    parts = ({"alg": "none"}, {"sub": "owner", "iat": time.time() - 100, "exp": time.time() + seconds})
+    return "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+
+
+@contextmanager
+def token_server(folder, seconds):
+    """Yield the URL of an OAuth server on loopback, and the requests that it has granted."""
+    granted = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            is_known = self.headers["Authorization"] == "Basic " + base64.b64encode(f"app:{PASSWORD}".encode()).decode()
+            granted.extend([form] * is_known)
+            self.send_response_only(200 if is_known else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps({"access_token": token(seconds), "expires_in": seconds}).encode() * is_known)
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "broker.pem")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"https://127.0.0.1:{server.server_port}/token", granted
+        finally:
+            server.shutdown()
+
+
+def test_oauth_tokens_are_fetched_and_renewed_or_read_from_a_file(site, guarded, tmp_path):
+    with token_server(guarded.folder, seconds=6) as (url, granted):
+        site.settings |= {"sasl_mechanism": "OAUTHBEARER", "sasl_username": "app", "sasl_token_url": url}
+        replica = site.start(sasl_token_scope="kafka", sasl_extensions="cluster=one", log_level="debug").wait_ready()
+        began = len(granted)
+        eventually(lambda: len(granted) >= began + 3, "the first tokens to expire")
+        site.send([story("later")])
+        assert site.await_records("matches", 1)[0]["doc_id"] == "later"
+        assert set(granted) == {"grant_type=client_credentials&scope=kafka"}
+        assert replica.metric("filterd_restarts_total") == 0
+        replica.stop()
+        assert PASSWORD not in replica.log.read_text() and token(0)[:30] not in replica.log.read_text()
+        refused = filterd("tail", environment=site.environment(sasl_password="wrong"), status=2)
+        assert "refused the client's id, secret or scope" in refused.stderr
+
+    file = tmp_path / "token"
+    site.settings |= {"sasl_username": "", "sasl_password": "", "sasl_token_url": "", "sasl_token_file": file}
+    file.write_text(token(600) + "\n")
+    assert len(json_lines(site.cli("tail", "matches", "--limit", 1).stdout)) == 1
+    file.write_text(token(-50))
+    assert "refused the token" in site.cli("tail", "--connect-timeout", "2s", status=2).stderr
+
+
+def test_msk_iam_names_what_it_lacks_and_gets_as_far_as_the_broker(site, tmp_path):
+    """No broker here has Amazon's mechanism, so the login itself is not tested."""
+    settings = site.environment(sasl_mechanism="AWS_MSK_IAM", sasl_username="", sasl_password="", connect_timeout="2s")
+    aws = {key: value for key, value in settings.items() if not key.startswith("AWS_")}
+    aws |= {"AWS_EC2_METADATA_DISABLED": "true", "HOME": str(tmp_path)}
+    steps = {
+        "set AWS_DEFAULT_REGION": {},
+        "found no credentials": {"AWS_DEFAULT_REGION": "eu-west-1"},
+        "mechanism": {"AWS_ACCESS_KEY_ID": "invented", "AWS_SECRET_ACCESS_KEY": PASSWORD},
+    }
+    for message, more in steps.items():
+        aws |= more
+        said = filterd("tail", environment=aws, status=2).stderr
+        assert message in said and PASSWORD not in said
 
 
 def test_a_connection_that_cannot_be_trusted_or_is_refused_names_the_cause(site, guarded):

@@ -9,7 +9,7 @@ from filterd.kafka.security import security_options
 from filterd.records import Delivery
 from filterd.routing.router import GRACE, REMEMBERED
 from filterd.service.names import Names
-from filterd.service.settings import Settings, load_settings
+from filterd.service.settings import DaemonSettings, load_settings
 
 
 def from_file(tmp_path, content, flags=None, environment=None):
@@ -28,7 +28,9 @@ def test_a_file_as_an_editor_saves_it_reads_as_the_clean_one(tmp_path, encoding)
     content = (
         'Brokers = ["a:1", "b:2"]\r\n\r\nroute-partitions = "3"\r\nstart = 2020-01-01\r\ntls_ca_file = "ca.pem"\r\n'
     )
-    expected = Settings(brokers=("a:1", "b:2"), route_partitions=3, start=1577836800, tls_ca_file=tmp_path / "ca.pem")
+    expected = DaemonSettings(
+        brokers=("a:1", "b:2"), route_partitions=3, start=1577836800, tls_ca_file=tmp_path / "ca.pem"
+    )
     assert from_file(tmp_path, content.encode(encoding)) == expected
 
 
@@ -62,7 +64,7 @@ def test_a_password_is_not_sent_in_the_clear_unless_tls_is_turned_off():
 
 
 def test_the_daemon_and_replay_route_by_the_same_defaults():
-    assert (Settings().grace, Settings().remembered) == (GRACE, REMEMBERED)
+    assert (DaemonSettings().grace, DaemonSettings().remembered) == (GRACE, REMEMBERED)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,7 @@ def test_the_daemon_and_replay_route_by_the_same_defaults():
     ["filterd.documents", "filterd_feedback", "filterd.internal.candidates", "filterd.rejected", "news", "wire", "__x"],
 )
 def test_a_route_cannot_point_at_an_input_or_an_internal_topic(route):
-    names = Names(Settings(topics=("news", "wire.digests")))
+    names = Names(DaemonSettings(topics=("news", "wire.digests")))
     assert names.routes({"fine": Delivery(route="desk")}) == ["desk", "desk.digests"]
     with pytest.raises(FilterdError, match="profile loop"):
         names.routes({"fine": Delivery(), "loop": Delivery(route=route)})
@@ -78,4 +80,4 @@ def test_a_route_cannot_point_at_an_input_or_an_internal_topic(route):
 
 def test_the_manual_lists_every_setting():
     listed = set(re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs" / "kafka.md").read_text()))
-    assert {setting.name for setting in fields(Settings)} <= listed
+    assert {setting.name for setting in fields(DaemonSettings)} <= listed

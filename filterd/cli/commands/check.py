@@ -46,9 +46,9 @@ def check(
 def _refused_routes(profiles: list[Profile]) -> list[str]:
     """These are only warnings, because the daemon's own topics depend on its settings."""
     from filterd.service.names import Names
-    from filterd.service.settings import Connection
+    from filterd.service.settings import DeploymentSettings
 
-    names, refusals = Names(Connection()), []
+    names, refusals = Names(DeploymentSettings()), []
     for profile in profiles:
         try:
             if profile.settings.delivery.route is not None:

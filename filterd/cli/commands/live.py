@@ -1,4 +1,4 @@
-"""The commands that talk to a running deployment: send, tail, feedback, sample and export."""
+"""The commands that talk to a running deployment: send, tail, feedback, sample, export and reprocess."""
 
 import sys
 from pathlib import Path
@@ -10,28 +10,28 @@ from filterd.cli.flags import with_settings
 from filterd.cli.reading import Reader
 from filterd.cli.terminal import printable, say, show_progress
 from filterd.errors import BadRecord, FilterdError
-from filterd.service.settings import Connection, read_start
+from filterd.service.settings import DeploymentSettings, read_start
 
 
-@with_settings(Connection)
+@with_settings(DeploymentSettings)
 def send(
     docs: Annotated[list[Path], typer.Argument(metavar="DOCS...", help="Files or folders; - is standard input.")],
     *,
-    settings: Connection,
+    settings: DeploymentSettings,
 ) -> None:
     """Send documents to the daemon's input topic."""
-    from filterd.kafka.cluster import connect
     from filterd.service.names import Names
     from filterd.service.tools.sending import send_documents
+    from filterd.service.topics import connect
 
     reader = Reader(settings.field)
-    with connect(settings) as cluster, show_progress() as progress:
-        sent = send_documents(cluster, reader.batches(docs), reader.reject, progress)
+    with connect(settings) as topics, show_progress() as progress:
+        sent = send_documents(topics, reader.batches(docs), reader.reject, progress)
     say(f"sent {_counted(sent, 'document')} to {Names(settings).inputs[0]}")
     reader.finish()
 
 
-@with_settings(Connection)
+@with_settings(DeploymentSettings)
 def tail(
     what: Annotated[
         list[str] | None,
@@ -44,22 +44,22 @@ def tail(
         Literal["auto", "json", "text"], typer.Option("--format", help="auto is text on a terminal, else JSON Lines.")
     ] = "auto",
     *,
-    settings: Connection,
+    settings: DeploymentSettings,
 ) -> None:
     """Print matches and digests as they are published."""
     from itertools import chain, islice
 
-    from filterd.kafka.cluster import connect
     from filterd.service.tools import tailing
+    from filterd.service.topics import connect
 
     as_text = form == "text" or (form == "auto" and sys.stdout.isatty())
     beginning = read_start(start)
-    with connect(settings) as cluster:
-        topics = tailing.topics_to_tail(cluster, what or ())
+    with connect(settings) as topics:
+        followed = tailing.topics_to_tail(topics, what or ())
         if follow:
-            say(f"following {' and '.join(topics)}; Ctrl-C stops")
+            say(f"following {' and '.join(followed)}; Ctrl-C stops")
         try:
-            for record in islice(chain.from_iterable(tailing.tail(cluster, topics, beginning, follow)), limit):
+            for record in islice(chain.from_iterable(tailing.tail(topics.cluster, followed, beginning, follow)), limit):
                 _show(record.value, f"{record.topic}:{record.partition}:{record.offset}", as_text)
         except KeyboardInterrupt:
             pass
@@ -81,7 +81,7 @@ def _show(value: bytes | None, place: str, as_text: bool) -> None:
     sys.stdout.buffer.flush()
 
 
-@with_settings(Connection)
+@with_settings(DeploymentSettings)
 def feedback(
     profile: Annotated[str, typer.Argument(metavar="PROFILE")],
     doc_ids: Annotated[list[str] | None, typer.Argument(metavar="DOC_ID...", help="Matched or missed.")] = None,
@@ -93,11 +93,11 @@ def feedback(
     ] = None,
     wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the daemon's answer.")] = 10,
     *,
-    settings: Connection,
+    settings: DeploymentSettings,
 ) -> None:
     """Tell a profile that documents are relevant or not. Every replica learns it within seconds."""
-    from filterd.kafka.cluster import connect
     from filterd.service.tools.sending import carried_documents, send_feedback
+    from filterd.service.topics import connect
 
     if relevant + not_relevant + withdraw != 1:
         raise FilterdError("give one of --relevant, --not-relevant and --withdraw")
@@ -106,8 +106,8 @@ def feedback(
     documents = carried_documents(reader.documents([document]), ids) if document else dict.fromkeys(ids)
     if not documents:
         raise FilterdError("name at least one document: give its id, or a file with --document")
-    with connect(settings) as cluster:
-        reasons = send_feedback(cluster, profile, documents, None if withdraw else relevant, wait)
+    with connect(settings) as topics:
+        reasons = send_feedback(topics, profile, documents, None if withdraw else relevant, wait)
     if reasons is None:
         say(f"sent {_counted(len(documents), 'judgement')}; no daemon has answered yet (see `filterd tail rejected`)")
     else:
@@ -117,14 +117,14 @@ def feedback(
     reader.finish()
 
 
-@with_settings(Connection)
+@with_settings(DeploymentSettings)
 def sample(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="JSON Lines, gzipped if it ends in .gz.")
     ] = None,
     size: Annotated[int, typer.Option(min=1, metavar="N", help="The most documents to take.")] = 10_000,
     *,
-    settings: Connection,
+    settings: DeploymentSettings,
 ) -> None:
     """Sample the input topic into a file for `train --background`, or to standard output."""
     import gzip
@@ -132,12 +132,12 @@ def sample(
     import msgspec
 
     from filterd.inputs.decoding import to_mapping
-    from filterd.kafka.cluster import connect
     from filterd.service.tools import sampling
+    from filterd.service.topics import connect
 
     reader, lines = Reader(), []
-    with connect(settings) as cluster, show_progress() as progress:
-        for document in sampling.sample(cluster, size, reader.reject):
+    with connect(settings) as topics, show_progress() as progress:
+        for document in sampling.sample(topics, size, reader.reject):
             lines.append(msgspec.json.encode(to_mapping(document)) + b"\n")
             progress("sampling", len(lines), size)
     if not lines:
@@ -150,30 +150,46 @@ def sample(
     reader.finish()
 
 
-@with_settings(Connection)
+@with_settings(DeploymentSettings)
 def export(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The deployed model.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     *,
-    settings: Connection,
+    settings: DeploymentSettings,
 ) -> None:
     """Save a model together with all that it has learned from live feedback."""
     from filterd.cli.model_notes import report_unused_judgements
-    from filterd.kafka.cluster import connect
     from filterd.model.file import load_model, save_model
     from filterd.service.tools import exporting
+    from filterd.service.topics import connect
 
     deployed = load_model(model)
-    with connect(settings) as cluster:
-        learned, stored = exporting.export(cluster, deployed)
+    with connect(settings) as topics:
+        learned, stored = exporting.export(topics, deployed)
     save_model(learned, output, superseded=stored)
     count = sum(map(len, learned.judgements.values()))
     say(f"wrote {output}: {_counted(count, 'judgement')} of {_counted(len(learned.judgements), 'profile')}")
     report_unused_judgements(learned)
 
 
+@with_settings(DeploymentSettings)
+def reprocess(
+    since: Annotated[str, typer.Option(metavar="earliest|TIME", help="By the timestamps of Kafka's records.")],
+    *,
+    settings: DeploymentSettings,
+) -> None:
+    """Have the daemon match past documents again, and publish their matches and digests. Stop every replica first."""
+    from filterd.service.tools.reprocessing import rewind
+    from filterd.service.topics import connect
+
+    start = read_start(since)
+    with connect(settings) as topics:
+        count = rewind(topics, start)
+    say(f"{_counted(count, 'record')} will be read again when a replica starts")
+
+
 def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-COMMANDS = [send, tail, feedback, sample, export]
+COMMANDS = [send, tail, feedback, sample, export, reprocess]

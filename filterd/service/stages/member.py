@@ -1,196 +1,212 @@
-"""One stage's membership of its consumer group: which partitions it owns, where it is in them, and its commits."""
+"""One stage's membership of its consumer group: which partitions it owns, how far it is in them, and its commits."""
 
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
+from contextlib import suppress
+from typing import Any
 
-from kafka import ConsumerRebalanceListener, OffsetAndMetadata, errors
-from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+import msgspec
 
-from filterd.kafka.batches import Record
-from filterd.kafka.cluster import Cluster, Partition
+from filterd.kafka.errors import Unavailable
+from filterd.kafka.group import GroupConsumer, OutOfRange
+from filterd.kafka.records import Commit, Offsets, Partition, Record
 from filterd.service.logs import cause, log
-from filterd.service.metrics import Metrics
-from filterd.service.names import Names
-from filterd.service.settings import Settings
+from filterd.service.stages.loop import StageContext
+from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait
 
-_LONGEST_WAIT_MS = 2000  # each empty fetch costs an idle replica about a millisecond
-_JOINING_WAIT_MS = 500
-_COMMIT_MS = 5000
-_SECONDS_BETWEEN_SURVEYS = 5.0
-_SECONDS_UNTIL_OUT_OF_TOUCH = 12.0
+_LONGEST_WAIT = 2.0  # each empty fetch costs an idle replica about a millisecond
+_JOINING_WAIT = 0.5
 
-Offsets = dict[Partition, int]
+
+class Bookmark(msgspec.Struct):
+    """A commit as a stage understands it."""
+
+    offset: int
+    topic_id: str = ""
+    state: Any = None  # the stage's own, as of that offset; None if something else made the commit
+
+    @classmethod
+    def of(cls, commit: Commit) -> "Bookmark":
+        with suppress(msgspec.DecodeError):
+            bookmark = msgspec.json.decode(commit.note, type=cls)
+            if bookmark.offset == commit.offset:  # a tool may move the offset and copy the note
+                return bookmark
+        return cls(commit.offset)
+
+    def as_commit(self) -> Commit:
+        return Commit(self.offset, msgspec.json.encode(self).decode())
 
 
 class Member:
     """`take_up` is given newly assigned partitions, and returns where to read each from.
 
-    `hand_over` is called before they are taken away. It runs on the consumer's I/O thread, while `poll` waits, and must
-    not use the consumer.
+    `state_of` returns what to keep with a partition's commit. `hand_over` is as for GroupConsumer. `count_expired` is
+    told of offsets that Kafka deleted unread.
     """
 
     def __init__(
         self,
-        cluster: Cluster,
-        settings: Settings,
-        metrics: Metrics,
-        stage: str,
+        context: StageContext,
         topics: Collection[str],
         take_up: Callable[[list[Partition]], Offsets],
+        *,
+        state_of: Callable[[Partition], Any] = lambda _: None,
         hand_over: Callable[[], object] = lambda: None,
+        count_expired: Callable[[int], object] | None = None,
     ) -> None:
-        self.positions: Offsets = {}
-        self._cluster, self._settings, self._metrics = cluster, settings, metrics
-        self._stage, self._take_up = stage, take_up
-        self._uncommitted: Offsets = {}
+        self.reached: Offsets = {}  # all that follows from the records before these offsets is stored
+        self.topic_ids: dict[str, str] = {}
+        self._stage, _, settings, self._metrics, self._monitor = context
+        self._cluster, self._group = context.topics.cluster, context.topics.names.group(self._stage)
+        self._topics, self._take_up, self._state_of = topics, take_up, state_of
+        self._count_expired = count_expired or self._metrics.expired.labels(self._stage).inc
+        self._committed: Offsets = {}
+        self._uncommitted: dict[Partition, Commit] = {}
         self._held: set[Partition] = set()
-        self._survey_interval = min(settings.idle, _SECONDS_BETWEEN_SURVEYS)
-        self._surveyed_at = self._in_touch_at = -_SECONDS_UNTIL_OUT_OF_TOUCH
-        self._consumer = cluster.consumer(
-            group_id=Names(settings).group(stage),
-            auto_offset_reset="none",  # a silent reset would hide records that expired unread
-            partition_assignment_strategy=(RoundRobinPartitionAssignor,),
-            session_timeout_ms=int(settings.session_timeout * 1000),
-            heartbeat_interval_ms=int(min(settings.session_timeout / 5, 3) * 1000),
-            metadata_max_age_ms=int(settings.session_timeout * 1000),
-            fetch_max_wait_ms=min(_LONGEST_WAIT_MS, int(settings.idle * 400)),
+        self._survey_interval = min(settings.idle, SECONDS_BETWEEN_SURVEYS, settings.stall_timeout / 2)
+        self._survey_at = 0.0
+        self._consumer = GroupConsumer(
+            self._cluster,
+            self._group,
+            topics,
+            session_timeout=settings.session_timeout,
+            wait=min(_LONGEST_WAIT, 0.4 * settings.idle),
+            hand_over=hand_over,
         )
-        self._rebalance = _Rebalance(self._consumer, hand_over)
-        self._consumer.subscribe(list(topics), listener=self._rebalance)
-        self._consumer.topics()  # a leader that does not know the partitions yet would assign none
-
-    @property
-    def ready(self) -> bool:
-        return time.monotonic() - self._in_touch_at < _SECONDS_UNTIL_OUT_OF_TOUCH
 
     @property
     def joining(self) -> bool:
-        """Joining ends only if the consumer is polled without a pause."""
-        return self._rebalance.began_at is not None
+        return self._consumer.joining
 
     def poll(self, most: int) -> dict[Partition, list[Record]]:
-        self._rebalance.polling = True
+        wait = _JOINING_WAIT if self.joining else min(max(self._survey_at - time.monotonic(), 0.01), _LONGEST_WAIT)
         try:
-            records = self._consumer.poll(self._wait_ms(), most)
-        except errors.NoOffsetForPartitionError:
-            records = {}  # the partitions are new, and are given their positions below
-        except errors.OffsetOutOfRangeError as error:
-            self._seek(error.args[0])
+            polled = self._consumer.poll(wait, most)
+        except OutOfRange as error:
+            self._check_topics()
+            self._consumer.seek(self._within_range(error.offsets))
             return {}
-        finally:
-            self._rebalance.polling = False
-        if self._rebalance.began_at is not None:
-            self._follow_rebalance(self._rebalance.began_at)
-            return {}
-        for partition, batch in records.items():
-            self.positions[partition] = batch[-1].offset + 1
-        return records  # type: ignore[no-any-return]
+        if self.joining:
+            self._follow_rebalance()
+        return polled
 
-    def commit(self, offsets: Mapping[Partition, int]) -> None:
+    def bookmarks(
+        self, partitions: Collection[Partition], starts: Mapping[Partition, Bookmark]
+    ) -> dict[Partition, Bookmark]:
+        """Return where each partition resumes: at its commit, else at its start, else at its beginning."""
+        known = {**starts, **{part: Bookmark.of(commit) for part, commit in self._cluster.commits(self._group).items()}}
+        valid = {
+            partition: bookmark
+            for partition in partitions
+            if (bookmark := known.get(partition)) and bookmark.topic_id in ("", self.topic_ids[partition.topic])
+        }
+        unread = self._cluster.beginnings([partition for partition in partitions if partition not in valid])
+        return valid | {partition: Bookmark(offset) for partition, offset in unread.items()}
+
+    def advance(self, offsets: Offsets) -> None:
+        """Note that all that follows from the records before these offsets is stored."""
+        self.reached |= offsets
+        self._metrics.progress.labels(self._stage).set(time.time())
+        self._monitor.note_work()
+
+    def commit(self, offsets: Offsets) -> None:
         """Call this only when all that follows from the records is stored. A failure causes repeats, and no loss."""
-        self._uncommitted |= offsets
-        if not self._uncommitted or self.joining:
+        if self.joining:
             return
+        for partition, offset in offsets.items():
+            if offset != self._committed.get(partition):
+                bookmark = Bookmark(offset, self.topic_ids[partition.topic], self._state_of(partition))
+                self._committed[partition], self._uncommitted[partition] = offset, bookmark.as_commit()
         try:
-            wanted = {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in self._uncommitted.items()}
-            self._consumer.commit(wanted, _COMMIT_MS)
-            self._uncommitted.clear()
-        except (errors.CommitFailedError, errors.RebalanceInProgressError, errors.RetriableError) as error:
+            if self._uncommitted:
+                self._consumer.commit(self._uncommitted)
+                self._uncommitted.clear()
+        except Unavailable as error:
             log(logging.WARNING, "commit failed", stage=self._stage, cause=cause(error))
 
+    def commit_polled(self) -> None:
+        """Commit all that has been polled, with the transaction markers and aborted records after it."""
+        if not self.joining:
+            self.reached |= {part: at for part, at in self._consumer.positions().items() if part in self.reached}
+            self.commit(self.reached)
+
     def fetched_lags(self) -> Offsets:
-        """Return the lags as of the last fetches, which costs nothing."""
-        return {part: (self._consumer.highwater(part) or 0) - position for part, position in self.positions.items()}
+        return self._consumer.fetched_lags()
 
     def hold(self, partitions: set[Partition]) -> None:
         """Read all the owned partitions but these."""
-        if partitions != self._held:
-            self._consumer.resume(*self._held - partitions)
-            self._consumer.pause(*partitions)
-            self._held = partitions
-
-    def note_progress(self) -> None:
-        self._metrics.progress.labels(self._stage).set(time.time())
+        self._held = partitions
+        self._consumer.hold(partitions)
 
     def survey(self, now: bool = False) -> Offsets | None:
         """Every few seconds, ask the brokers for each owned partition's lag. Return None when they were not asked."""
-        if self.joining or not (now or time.monotonic() - self._surveyed_at >= self._survey_interval):
+        if self.joining or not (now or time.monotonic() >= self._survey_at):
             return None
-        self._surveyed_at = time.monotonic()
+        self._survey_at = time.monotonic() + self._survey_interval
         try:
             with self._cluster.impatient():
-                ends = self._cluster.ends(self.positions)
-                if not ends:
-                    self._cluster.partitions([])  # a replica with no partitions should still notice an outage
-        except errors.KafkaError as error:
+                self._check_topics()
+                written = self._cluster.high_watermarks(self.reached)
+                lags = {partition: max(0, end - self.reached[partition]) for partition, end in written.items()}
+                readable = self._cluster.ends([partition for partition, lag in lags.items() if lag])
+        except _CreatedAnew:
+            raise
+        except Unavailable as error:
             log(logging.WARNING, "cannot reach Kafka", stage=self._stage, cause=cause(error))
             return None
-        self._in_touch_at = time.monotonic()
-        # The consumer's own position is also past transaction markers and aborted records, which it does not yield.
-        lags = {
-            partition: max(0, end - (self._consumer.position(partition, 100) or self.positions[partition]))
-            for partition, end in ends.items()
-        }
+        self._monitor.note_contact()
+        waiting = readable.keys() - self._held
+        self._monitor.note_waits("records", {self._subject(part): self._wait(part, readable[part]) for part in waiting})
         self._metrics.lag.labels(self._stage).set(sum(lags.values()))
         if not any(lags.values()):
-            self.note_progress()
+            self.advance({})
         self.commit({})
         return lags
 
-    def _wait_ms(self) -> float:
-        until_survey = (self._surveyed_at + self._survey_interval - time.monotonic()) * 1000
-        return _JOINING_WAIT_MS if self.joining else min(max(until_survey, 10), _LONGEST_WAIT_MS)
+    def _subject(self, partition: Partition) -> Hashable:
+        return partition, self.topic_ids[partition.topic]
 
-    def _follow_rebalance(self, began_at: float) -> None:
-        self.positions.clear()
-        self._uncommitted.clear()
-        self._held = set()
-        if (assigned := self._rebalance.assigned) is None:
-            if time.monotonic() - began_at > 30 + 2 * self._settings.session_timeout:
-                raise errors.KafkaTimeoutError("joining the consumer group has stalled")
+    def _wait(self, partition: Partition, readable_end: int) -> Wait:
+        reached = self.reached[partition]
+        if readable_end <= reached:
+            return Wait(f"records of {partition} wait behind an open transaction, at offset {readable_end}", reached)
+        return Wait(f"records of {partition} wait from offset {reached}", reached, is_queued=True)
+
+    def _check_topics(self) -> None:
+        """The consumer would go on at its old offsets in a new topic of the same name, and skip what is before them."""
+        found = self._cluster.describe(self._topics)
+        missing = [topic for topic in self._topics if topic not in found]
+        self._monitor.note_waits("topics", {topic: Wait(f"the topic {topic} does not exist") for topic in missing})
+        for name, topic in found.items():
+            if self.topic_ids.setdefault(name, topic.id) != topic.id:
+                raise _CreatedAnew(f"the topic {name} has been created anew")
+
+    def _follow_rebalance(self) -> None:
+        self.reached, self._committed, self._uncommitted, self._held = {}, {}, {}, set()
+        if (assigned := self._consumer.assignment()) is None:
             return
-        self._seek(self._take_up(assigned))
-        self._consumer.resume(*self.positions)
-        self._rebalance.began_at = None
-        self._surveyed_at = -_SECONDS_BETWEEN_SURVEYS
+        self._check_topics()
+        if gone := {partition.topic for partition in assigned} - self.topic_ids.keys():
+            raise Unavailable(f"the topic {min(gone)} does not exist")
+        self._consumer.start(self._within_range(self._take_up(assigned)))
+        self._survey_at = 0.0
         self._metrics.partitions.labels(self._stage).set(len(assigned))
         log(logging.INFO, "partitions assigned", stage=self._stage, count=len(assigned))
 
-    def _seek(self, offsets: Offsets) -> None:
-        beginnings, ends = self._cluster.beginnings(offsets), self._cluster.ends(offsets)
+    def _within_range(self, offsets: Offsets) -> Offsets:
+        """Move the offsets that Kafka does not hold to their partitions' beginnings, and say what that means."""
+        beginnings, ends = self._cluster.beginnings(offsets), self._cluster.high_watermarks(offsets)
         for partition, offset in offsets.items():
-            place = {"topic": partition.topic, "partition": partition.partition}
-            if offset < beginnings[partition]:
-                self._metrics.expired.labels(self._stage).inc(beginnings[partition] - offset)
-                log(logging.ERROR, "records expired unread", **place, count=beginnings[partition] - offset)
-                offset = self._uncommitted[partition] = beginnings[partition]
+            place, beginning = partition._asdict(), beginnings[partition]
+            if offset < beginning:
+                self._count_expired(beginning - offset)
+                log(logging.ERROR, "records expired unread", **place, count=beginning - offset)
             elif offset > ends[partition]:
                 log(logging.ERROR, "the partition is shorter than its committed offset; reading it anew", **place)
-                offset = beginnings[partition]
-            self._consumer.seek(partition, offset)
-            self.positions[partition] = offset
+            self.reached[partition] = offset if beginning <= offset <= ends[partition] else beginning
+        return {partition: self.reached[partition] for partition in offsets}
 
 
-class _Rebalance(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs on the I/O thread, where nothing may wait for the consumer, so it takes notes for `Member.poll`."""
-
-    def __init__(self, consumer: object, hand_over: Callable[[], object]) -> None:
-        self.began_at: float | None = time.monotonic()
-        self.assigned: list[Partition] | None = None
-        self.polling = False
-        self._pause = consumer.pause  # type: ignore[attr-defined]
-        self._hand_over = hand_over
-
-    def on_partitions_revoked(self, revoked: Collection[Partition]) -> None:
-        self.on_partitions_lost(revoked)
-        # Closing revokes too, also after a failure, when the stage's state may be ahead of what it has published.
-        if self.polling:
-            self._hand_over()
-
-    def on_partitions_lost(self, lost: Collection[Partition]) -> None:
-        self.began_at, self.assigned = self.began_at or time.monotonic(), None
-
-    def on_partitions_assigned(self, assigned: Collection[Partition]) -> None:
-        self._pause(*assigned)
-        self.began_at, self.assigned = self.began_at or time.monotonic(), sorted(assigned)
+class _CreatedAnew(Unavailable):
+    """The stage must start afresh."""

@@ -12,16 +12,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filterd.errors import BadRecord
-from filterd.kafka.batches import Record
-from filterd.kafka.cluster import Cluster
-from filterd.kafka.publisher import Outgoing, Publisher, Refusal
+from filterd.kafka.errors import Refused
+from filterd.kafka.publisher import Refusal
+from filterd.kafka.records import Outgoing, Record
 from filterd.records import Match
 from filterd.routing.digests import Digest
 from filterd.service import wire
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
-from filterd.service.names import Names
-from filterd.service.topics import TopicError
+from filterd.service.topics import Topics
 
 _KEPT_BYTES = (512 << 10, 4 << 10, 0)  # of a rejected record: the next is tried if the topic refuses one
 _LONGEST_REASON = 1000
@@ -42,7 +41,8 @@ class Rejection(Struct):
     def of(cls, record: Record, error: Exception) -> "Rejection":
         value = record.value or b""
         reason = error if isinstance(error, BadRecord) else f"filterd failed on this record: {cause(error)}"
-        return cls(str(reason)[:_LONGEST_REASON], record.topic, record.partition, record.offset, len(value), value)
+        place = record.topic, record.partition, record.offset
+        return cls(str(reason)[:_LONGEST_REASON], *place, len(value) + record.cut, value[: _KEPT_BYTES[0]])
 
 
 @lru_cache(maxsize=1 << 17)
@@ -56,11 +56,11 @@ def shorten(result: Any, title_length: int, meta_bytes: int) -> Any:
     return replace(result, title=result.title[:title_length], meta=meta)
 
 
-class Outlet:
-    def __init__(self, cluster: Cluster, metrics: Metrics) -> None:
-        self.publisher = Publisher(cluster)
-        self._names = Names(cluster.settings)
-        self._encode = wire.encoder(cluster.settings.encoding)
+class ResultWriter:
+    def __init__(self, topics: Topics, metrics: Metrics) -> None:
+        self.publisher = topics.publisher()
+        self._names = topics.names
+        self._encode = wire.encoder(topics.settings.encoding)
         self._metrics = metrics
 
     def deliver(self, results: Sequence[tuple[str, Match | Digest]]) -> list[Match | Digest]:
@@ -91,8 +91,9 @@ class Outlet:
                 [Outgoing(self._names.rejected, 0, kind.encode(), value) for value in values]
             )
             waiting = [waiting[refusal.index] for refusal in refusals]
-            if refusals and (kind == "output" or not kept):
-                raise TopicError(refusals[0].reason)
+            # A result is nowhere else, so it is cut only if it is too large for any topic.
+            if refusals and (not kept or (kind == "output" and min(one.size for one in waiting) <= _MODEST_BYTES)):
+                raise Refused(refusals[0].reason)
         self._metrics.rejected.labels(kind).inc(len(rejections))
         for topic, count in Counter(rejection.topic for rejection in rejections).items():
             # A reason can quote the record, so it stays out of the log.
@@ -106,7 +107,7 @@ class Outlet:
         value = record.value or b""
         is_shared = record.topic in (self._names.matches, self._names.digests)
         if is_shared and not (refusal.too_large and len(value) > _MODEST_BYTES):
-            raise TopicError(refusal.reason)
+            raise Refused(refusal.reason)
         return Rejection(refusal.reason, record.topic, None, None, len(value), value)
 
 

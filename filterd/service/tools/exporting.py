@@ -2,10 +2,10 @@
 
 from filterd.engine import Engine
 from filterd.errors import FilterdError
-from filterd.kafka.cluster import Cluster
-from filterd.kafka.reader import RangeReader
+from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model
-from filterd.service.stored_judgements import Taught, judgements_log
+from filterd.service.stored_judgements import AppliedJudgements
+from filterd.service.topics import Topics
 
 
 class _Collector(Engine):
@@ -18,13 +18,13 @@ class _Collector(Engine):
         pass
 
 
-def export(cluster: Cluster, model: Model) -> tuple[Model, set[tuple[str, str]]]:
+def export(topics: Topics, model: Model) -> tuple[Model, set[tuple[str, str]]]:
     """Return the model with all the stored judgements. It decides as the running replicas do.
 
     Also return the profile and document id of every stored verdict and withdrawal.
     """
-    if not cluster.partitions([topic := judgements_log(cluster).topic]):
+    if not topics.cluster.partitions([topic := topics.names.judgements]):
         raise FilterdError(f"the topic {topic} does not exist; check --prefix and --brokers")
-    taught = Taught(_Collector(model))
-    taught.read_to_end(cluster, RangeReader(cluster))
-    return taught.engine.export(), set(taught.verdicts)
+    stored = AppliedJudgements(_Collector(model))
+    stored.read_to_end(topics, PartitionReader(topics.cluster))
+    return stored.engine.export(), set(stored.verdicts)

@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator
 
 from filterd.errors import BadRecord, FilterdError
 from filterd.inputs.decoding import Decoder
-from filterd.kafka.cluster import Cluster
-from filterd.kafka.reader import RangeReader
+from filterd.kafka.reader import PartitionReader
 from filterd.records import Document
-from filterd.service.names import Names
+from filterd.service import wire
+from filterd.service.topics import Topics
 
 _RUNS = 200  # each is one fetch, so a huge topic takes no longer than a small one
 
 
-def sample(cluster: Cluster, size: int, on_reject: Callable[[str], None]) -> Iterator[Document]:
+def sample(topics: Topics, size: int, on_reject: Callable[[str], None]) -> Iterator[Document]:
     """Yield at most `size` documents, in short runs spread evenly over all that Kafka holds. It commits nothing."""
-    inputs, decoder = Names(cluster.settings).inputs, Decoder(cluster.settings.aliases)
+    cluster, inputs, decoder = topics.cluster, topics.names.inputs, Decoder(topics.settings.aliases)
     partitions = cluster.partitions(inputs)
     if missing := set(inputs) - {partition.topic for partition in partitions}:
         raise FilterdError(f"the topic {min(missing)} does not exist; name the input with --topics")
-    beginnings, ends, reader = cluster.beginnings(partitions), cluster.ends(partitions), RangeReader(cluster)
+    beginnings, ends, reader = cluster.beginnings(partitions), cluster.ends(partitions), PartitionReader(cluster)
     runs = _runs(sum(ends.values()) - sum(beginnings.values()), size)
     before = 0  # the partitions are laid end to end
     for partition in partitions:
@@ -29,7 +29,7 @@ def sample(cluster: Cluster, size: int, on_reject: Callable[[str], None]) -> Ite
             for record in reader.read(partition, *stretch):
                 try:
                     if record.value is not None:
-                        yield decoder.decode(record.value, record.source)
+                        yield decoder.decode(wire.whole_value(record), record.source)
                 except BadRecord as error:
                     on_reject(f"{record.topic}:{record.partition}:{record.offset}: {error}")
 

@@ -3,35 +3,41 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from kafka import TopicPartition
 from xxhash import xxh32_intdigest
 
 from filterd.errors import FilterdError
 from filterd.inputs.decoding import to_mapping
 from filterd.inputs.limits import quote
-from filterd.kafka.cluster import Cluster
-from filterd.kafka.publisher import Outgoing, Publisher
-from filterd.kafka.reader import RangeReader
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.records import Commit, Outgoing, Partition
 from filterd.progress import Progress
 from filterd.records import Document
+from filterd.routing.event_time import believable_dates
+from filterd.routing.windows import NO_TIME
 from filterd.service import wire
-from filterd.service.names import Names
-from filterd.service.topics import require_topics
+from filterd.service.topics import Topics
 
 
 def send_documents(
-    cluster: Cluster, batches: Iterable[Sequence[Document]], on_reject: Callable[[str], None], progress: Progress
+    topics: Topics, batches: Iterable[Sequence[Document]], on_reject: Callable[[str], None], progress: Progress
 ) -> int:
     """Write documents to the first input topic, keyed by id. Return how many Kafka has acknowledged."""
-    topic, encode = Names(cluster.settings).inputs[0], wire.encoder(cluster.settings.encoding)
-    require_topics(cluster, [topic], "WRITE")
-    publisher, sent = Publisher(cluster), 0
+    topic, encode = topics.names.inputs[0], wire.encoder(topics.settings.encoding)
+    topics.require([topic], "WRITE")
+    publisher, sent = topics.publisher(), 0
+    newest, newest_shard = NO_TIME, 0
     for documents in batches:
-        keys = [document.id.encode() for document in documents]
-        values = [encode(to_mapping(document)) for document in documents]
-        refusals = publisher.offer(
-            [Outgoing(topic, xxh32_intdigest(key), key, value) for key, value in zip(keys, values, strict=True)]
-        )
+        records = []
+        for document, date in zip(
+            documents, believable_dates([one.timestamp for one in documents], time.time()), strict=True
+        ):
+            key = document.id.encode()
+            # An undated document follows the newest date into its partition, and takes it there, as in a replay.
+            shard = newest_shard if date == NO_TIME < newest else xxh32_intdigest(key)
+            if date >= newest:
+                newest, newest_shard = date, shard
+            records.append(Outgoing(topic, shard, key, encode(to_mapping(document))))
+        refusals = publisher.offer(records)
         for refusal in refusals:
             on_reject(f"{':'.join(map(str, documents[refusal.index].source.values()))}: {refusal.reason}")
         sent += len(documents) - len(refusals)
@@ -50,27 +56,27 @@ def carried_documents(documents: Iterable[Document], doc_ids: Sequence[str]) -> 
 
 
 def send_feedback(
-    cluster: Cluster, profile: str, documents: Mapping[str, Document | None], relevant: bool | None, wait: float
+    topics: Topics, profile: str, documents: Mapping[str, Document | None], relevant: bool | None, wait: float
 ) -> list[str] | None:
     """Return the daemon's reasons for what it rejected, or None if no daemon has answered within `wait` seconds."""
-    names, encode = Names(cluster.settings), wire.encoder(cluster.settings.encoding)
-    count = require_topics(cluster, [names.feedback], "WRITE")[names.feedback]
-    partition = TopicPartition(names.feedback, xxh32_intdigest(profile.encode()) % count)
+    cluster, names, encode = topics.cluster, topics.names, wire.encoder(topics.settings.encoding)
+    count = len(topics.require([names.feedback], "WRITE")[names.feedback].leaders)
+    partition = Partition(names.feedback, xxh32_intdigest(profile.encode()) % count)
     rejected_before = cluster.ends(cluster.partitions([names.rejected])) if wait else {}
     records = []
     for doc_id, document in documents.items():
         carried = {"document": to_mapping(document)} if document else {}
         value = encode({"profile": profile, "doc_id": doc_id, "relevant": relevant, **carried})
         records.append(Outgoing(names.feedback, partition.partition, None, value))
-    Publisher(cluster).publish(records)
+    topics.publisher().publish(records)
     offsets = {record.offset for record in records}
 
     deadline = time.monotonic() + wait
-    while not wait or cluster.committed(names.group("learn")).get(partition, -1) <= max(offsets):
+    while not wait or cluster.commits(names.group("learn")).get(partition, Commit(-1)).offset <= max(offsets):
         if time.monotonic() >= deadline:
             return None
         time.sleep(0.1)
-    reader = RangeReader(cluster)
+    reader = PartitionReader(cluster)
     return [
         str(rejection.get("reason"))
         for log, end in cluster.ends(cluster.partitions([names.rejected])).items()

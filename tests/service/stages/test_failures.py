@@ -4,18 +4,17 @@ import os
 import threading
 
 import pytest
-from kafka.record import default_records
 
 from filterd.engine import Engine
+from filterd.kafka import internals
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Unreachable
-from filterd.kafka.publisher import Publisher
+from filterd.kafka.errors import Unavailable
+from filterd.kafka.settings import ConnectionSettings
 from filterd.model.file import load_model
 from filterd.records import Delivery
 from filterd.routing.windows import Entry, Window
 from filterd.service.live_model import LiveModel
 from filterd.service.metrics import Metrics
-from filterd.service.settings import Settings
 from filterd.service.stages.loop import Loop
 from filterd.service.stages.match.stage import MatchStage
 from filterd.service.stages.route.checkpoints import CheckpointStore
@@ -29,28 +28,28 @@ pytestmark = pytest.mark.kafka
 
 
 def test_the_match_stage_outlives_a_codec_error_and_a_document_that_breaks_the_engine(deploy, tmp_path, monkeypatch):
-    def fail_once(payload):
-        monkeypatch.setattr(default_records, "gzip_decode", gzip_decode)
-        raise OSError("damaged in transit")
+    def fail_once(batch, payload, *place):
+        monkeypatch.setattr(internals, "read_batch", read_batch)
+        return read_batch(batch, payload[:-20], *place)
 
-    def match(engine, documents):
+    def batch(engine, documents):
         if any(document.id == "s13" for document in documents):
             raise IndexError("secret text")
-        return engine_match(engine, documents)
+        return engine_batch(engine, documents)
 
-    gzip_decode, engine_match = default_records.gzip_decode, Engine.match
+    read_batch, engine_batch = internals.read_batch, Engine.batch
     site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
     for topic in ("documents", "internal.judgements"):
         site.create(topic)
     site.configure("documents", {"compression.type": "gzip"})
     site.send([story(f"s{number}") for number in range(40)])
-    settings, metrics = site.cluster.settings, Metrics(0)
+    settings, metrics = site.topics.settings, Metrics(0)
     live = LiveModel(settings, metrics)
-    live.deploy(load_model(site.model), site.cluster)
-    monkeypatch.setattr(default_records, "gzip_decode", fail_once)
-    monkeypatch.setattr(Engine, "match", match)
+    live.deploy(load_model(site.model), site.topics)
+    monkeypatch.setattr(internals, "read_batch", fail_once)
+    monkeypatch.setattr(Engine, "batch", batch)
 
-    loop = Loop("match", lambda cluster: MatchStage(cluster, settings, metrics, live, {}), settings, metrics)
+    loop = Loop("match", lambda context: MatchStage(context, live, {}), settings, metrics)
     loop.start()
     try:
         eventually(lambda: metrics.registry.get_sample_value("filterd_documents_total") == 39, "the other documents")
@@ -65,8 +64,8 @@ def test_the_match_stage_outlives_a_codec_error_and_a_document_that_breaks_the_e
 def test_failing_to_connect_leaves_no_thread_behind():
     before = threading.active_count()
     for _ in range(3):
-        with pytest.raises(Unreachable):
-            Cluster(Settings(brokers=(f"127.0.0.1:{free_port()}",), connect_timeout=0.1))
+        with pytest.raises(Unavailable):
+            Cluster(ConnectionSettings(brokers=(f"127.0.0.1:{free_port()}",), connect_timeout=0.1), "test")
     assert threading.active_count() <= before
 
 
@@ -77,10 +76,9 @@ def test_the_furthest_whole_checkpoint_is_loaded_and_the_others_are_deleted(depl
 
     site = deploy(None)
     site.create("internal.checkpoints")
-    publisher = Publisher(site.cluster)
-    topic = site.topic("internal.checkpoints")
-    owner, stale, heir = (CheckpointStore(site.cluster, publisher, topic, "now") for _ in range(3))
-    CheckpointStore(site.cluster, publisher, topic, "deleted").save({0: Checkpoint(50, 0)})
+    publisher = site.topics.publisher()
+    owner, stale, heir = (CheckpointStore(site.topics, publisher, "now") for _ in range(3))
+    CheckpointStore(site.topics, publisher, "deleted").save({0: Checkpoint(50, 0)})
     owner.save({0: checkpoint(10)})
     owner.save({0: (good := checkpoint(20))})
     stale.save({0: checkpoint(15)})

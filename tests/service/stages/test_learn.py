@@ -3,15 +3,13 @@
 import itertools
 
 import pytest
-from kafka import TopicPartition
 
 from filterd.engine import Engine
-from filterd.kafka.publisher import Outgoing, Publisher
+from filterd.kafka.records import Outgoing
 from filterd.model.file import load_model
 from filterd.profile import Settings
 from filterd.records import Document
-from filterd.service import document_index as index
-from filterd.service import wire
+from filterd.service import document_index, wire
 from filterd.service.stored_judgements import judgement_key
 from tests.service import wire_service
 from tests.service.harness import eventually, json_lines, write_documents
@@ -75,14 +73,14 @@ def test_feedback_changes_both_replicas_outlives_a_kill_and_an_edit_and_can_be_w
     # A stale owner of the feedback topic stores a verdict that has since been withdrawn.
     stale = wire.StoredJudgement("mine", missed[0], True, (1, 0, 0), Document(missed[0], **PROBE))
     log = site.topic("internal.judgements")
-    Publisher(site.cluster).publish([Outgoing(log, 0, judgement_key(stale, stale.stamp), wire.pack(stale))])
+    site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stale, stale.stamp), wire.pack(stale))])
     assert "0 judgements" in site.cli("export", site.model, "-o", tmp_path / "learned").stderr
 
 
 def test_feedback_that_cannot_be_applied_is_rejected_with_the_reason(deploy, tmp_path):
     site = deploy(wire_service.write_model(tmp_path / "model", plain=Settings(rule="wheat")))
     site.send([story("expired"), story("held")], partition=0)
-    site.cluster.admin.delete_records({TopicPartition(site.topic("documents"), 0): 1})
+    site.expire("documents", {0: 1})
     replica = site.start(start="latest").wait_ready()
     verdict = {"profile": "oil", "doc_id": "held", "relevant": False}
     wrong = {
@@ -107,11 +105,11 @@ def test_feedback_that_cannot_be_applied_is_rejected_with_the_reason(deploy, tmp
 
 
 def test_the_newest_document_of_an_id_is_found_in_pages_and_in_holes(deploy, monkeypatch):
-    monkeypatch.setattr(index, "_PAGE_DOCUMENTS", 10)
+    monkeypatch.setattr(document_index, "_PAGE_DOCUMENTS", 10)
     site = deploy(None, partitions=2)
     site.create("internal.index")
     site.send([b"{", None, *({"id": number, "text": "first"} for number in range(1500))])
-    finder = index.Finder(site.cluster, Publisher(site.cluster))
+    finder = document_index.DocumentFinder(site.topics, site.topics.publisher())
     wanted = {str(number) for number in range(0, 1500, 37)}
     assert set(finder.find(wanted | {"absent"})) == wanted
     pages = site.count("internal.index")
@@ -126,3 +124,36 @@ def test_the_newest_document_of_an_id_is_found_in_pages_and_in_holes(deploy, mon
         }
         assert all(document.timestamp for document in found.values())
     assert site.count("internal.index") <= pages + 1
+
+
+@pytest.mark.parametrize("pages_name_their_topic", [True, False])
+def test_documents_of_a_recreated_topic_are_found_despite_the_old_pages(deploy, pages_name_their_topic):
+    site = deploy(None, partitions=1)
+    site.send([{"id": f"old-{number}", "text": "old"} for number in range(30)])
+    (partition,), topic = site.partitions("documents"), site.topic("documents")
+    indexer = document_index.Indexer(site.topic("internal.index"))
+    indexer.start({partition: 0}, {topic: site.cluster.describe([topic])[topic].id if pages_name_their_topic else ""})
+    indexer.add(partition, [Document(f"old-{number}") for number in range(30)], site.raw("documents"), 30)
+    site.topics.publisher().publish(indexer.take_pages(every=True))
+    finder = document_index.DocumentFinder(site.topics, site.topics.publisher())
+    assert finder.find({"old-7"})["old-7"].text == "old"
+
+    site.delete("documents")
+    del site.producer
+    site.send([{"id": doc_id, "text": "new"} for doc_id in ("new", "old-7")])
+    finder = document_index.DocumentFinder(site.topics, site.topics.publisher())
+    for doc_id in ("new", "old-7"):
+        assert finder.find({doc_id})[doc_id].text == "new"
+
+
+def test_a_repeated_verdict_is_stored_if_its_document_has_new_text(deploy, tmp_path):
+    site = deploy(wire_service.write_model(tmp_path / "model"))
+    site.start().wait_ready()
+    for text, stored in (("first", 1), ("first", 1), ("corrected", 3)):  # the last also deletes the first
+        site.send([{"id": "d", "text": text}])
+        site.cli("feedback", "oil", "d", "--relevant", "--wait", 60)
+        assert site.count("internal.judgements") == stored
+    site.expire("documents")
+    site.cli("feedback", "oil", "d", "--relevant", "--wait", 60)
+    site.cli("export", site.model, "-o", tmp_path / "learned")
+    assert [one.document.text for one in load_model(tmp_path / "learned").judgements["oil"]] == ["corrected"]

@@ -1,32 +1,26 @@
-"""The route stage's records, state and metrics, with no broker."""
+"""The route stage's records and state, with no broker."""
 
 import random
-import time
-from collections import namedtuple
-from datetime import UTC, datetime
 
 import msgspec
 import pytest
-from kafka import TopicPartition
-from prometheus_client import generate_latest
 
 from filterd.errors import BadRecord, FilterdError
-from filterd.records import Candidate, Delivery, Document, Match, Why
+from filterd.records import Candidate, Delivery, Match, Why
+from filterd.routing.digests import Digest
 from filterd.routing.watermarks import Report
 from filterd.service import wire
-from filterd.service.metrics import Metrics
 from filterd.service.names import Names
-from filterd.service.settings import Settings
-from filterd.service.stages.match.forwarding import Reporter, pack_candidates
-from filterd.service.stages.route.shard import Checkpoint, Output, Owner
+from filterd.service.settings import DaemonSettings
+from filterd.service.stages.match.forwarding import pack_candidates
+from filterd.service.stages.route.shard import Checkpoint, Output, Shard
 
-Record = namedtuple("Record", "timestamp")
-INPUT = TopicPartition("in", 0)
+SOURCE = {"topic": "in", "partition": 0}
 
 
 def candidate(doc_id, profiles, score=0.5):
     why = Why([], [], None)
-    matches = [Match(f"{name}/{doc_id}", name, doc_id, score, None, "t", why, "m", {}, {}) for name in profiles]
+    matches = [Match(f"{name}/{doc_id}", name, doc_id, score, None, "t", why, "m", SOURCE, {}) for name in profiles]
     return Candidate(0, doc_id.encode(), b"", matches)
 
 
@@ -42,10 +36,10 @@ def tick(clock, newest=None):
 
 def run(log, checkpoint=None, remembered=5):
     checkpoint = checkpoint or Checkpoint(0, 0)
-    owner, output = Owner(checkpoint, Names(Settings()), 60, remembered), Output()
+    shard, output = Shard(checkpoint, Names(DaemonSettings()), 60, remembered), Output()
     for offset in range(checkpoint.reread_from, len(log)):
-        owner.handle(offset, log[offset], output)
-    return owner, [result for _, result in output.results]
+        shard.handle(offset, log[offset], output)
+    return shard, [result for _, result in output.results]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -59,8 +53,8 @@ def test_resuming_from_any_checkpoint_publishes_exactly_the_rest(seed):
             log.append(tick(1e9 + step, chance.choice((None, None, step * 300.0))))
     everything = run(log)[1]
     for cut in range(len(log)):
-        owner, before = run(log[:cut])
-        stored = wire.unpack(wire.pack(owner.checkpoint()), msgspec.msgpack.Decoder(Checkpoint))
+        shard, before = run(log[:cut])
+        stored = wire.unpack(wire.pack(shard.checkpoint()), msgspec.msgpack.Decoder(Checkpoint))
         assert before + run(log, stored)[1] == everything
 
 
@@ -91,39 +85,35 @@ def test_a_foreign_record_is_bad_but_a_newer_format_stops_the_stage():
 
 def test_a_document_that_matches_every_profile_travels_in_records_that_fit():
     names = [f"profile-{number}" for number in range(30_000)]
-    records = list(pack_candidates([(0.0, 0.0, candidate("d", names))], dict.fromkeys(names, Delivery()), 1))
-    assert max(len(value) for _, value in records) < 600_000
-    assert [match.profile for match in run([value for _, value in records])[1]] == names
+    records = pack_candidates([(0.0, 0.0, candidate("d", names))], dict.fromkeys(names, Delivery()), 500_000)
+    assert max(map(len, records)) <= 500_000
+    assert [match.profile for match in run(records)[1]] == names
 
 
-def test_a_date_in_the_future_does_not_move_the_watermark_unless_all_are():
-    def dates(*years):
-        documents = [Document("d", timestamp=datetime(year, 1, 1, tzinfo=UTC)) for year in years]
-        return reporter.date(INPUT, documents, [Record(now * 1000)] * len(years))
-
-    reporter, now = Reporter([INPUT], idle=0), time.time() // 1
-    assert dates(1970, 9999, 1971) == [0, 0, 365 * 86400]
-    assert [report.newest for report in reporter.reports({INPUT: 0})] == [365 * 86400]
-    assert dates(*[9999] * 30)[-1] == now
+def position(offset, forwarded=0, topic_id="first", fresh=False):
+    return wire.pack(wire.Reports(1e9, {"in": 1}, [], [wire.Position("in", 0, topic_id, offset, forwarded, fresh)]))
 
 
-def test_a_partition_is_quiet_only_with_no_lag_and_nothing_read_since_the_last_tick():
-    def quiet(lag):
-        return reporter.reports({INPUT: lag})[0].quiet
+def test_a_rewound_input_is_published_again_but_a_new_topic_or_a_restart_repeats_nothing():
+    first_pass = [candidates("a", 10), candidates("b", 4000), tick(1e9, 4000), position(2)]
+    again = [candidates("a", 10), tick(1e9 + 1, 10), candidates("b", 4000), tick(1e9 + 2, 4000)]
+    a, b, digest = run(first_pass)[1]
+    *_, open_window, a_again, b_again, digest_again = run([*first_pass, position(0, fresh=True), *again])[1]
+    assert (a_again, b_again, digest_again, open_window.results[0].doc_id) == (a, b, digest, "b")
+    for no_rewind in (position(0), position(2, fresh=True), position(0, topic_id="second", fresh=True)):
+        assert run([*first_pass, no_rewind, *again])[1] == [a, b, digest]
 
-    reporter = Reporter([INPUT], idle=0)
-    assert [quiet(0), quiet(0), quiet(5)] == [False, True, False]
-    reporter.date(INPUT, [Document("d")], [Record(0)])
-    assert [quiet(0), quiet(0)] == [False, True]
+
+def test_old_dates_are_not_late_after_a_fresh_start():
+    log = [tick(1e9, 1e8), position(0, fresh=True), candidates("a", 10), candidates("b", 4000), tick(1e9 + 1, 1e8)]
+    assert [one.window_start.hour for one in run(log)[1] if isinstance(one, Digest)] == [0, 1]
 
 
-def test_metric_series_stay_bounded_with_100000_profiles():
-    names = ['a "quoted"\nname', *(f"p{number}" for number in range(100_000))]
-    metrics = Metrics(Settings().profile_series)
-    metrics.show_model("v1", names)
-    metrics.deliveries.count(candidate("d", names).matches, dict.fromkeys(names, 1), [0.1])
-    samples = [sample for family in metrics.registry.collect() for sample in family.samples]
-    assert len(samples) < 2200
-    for name in ("filterd_matches_total", "filterd_held_total"):
-        assert sum(sample.value for sample in samples if sample.name == name) == len(names)
-    assert rb'profile="a \"quoted\"\nname"' in generate_latest(metrics.registry)
+@pytest.mark.parametrize(("gone", "lost"), [((), 0), ((0, 1), 1), ((1,), 0), ((2, 3), 2), ((2, 3, 4, 5), 3)])
+def test_what_expires_is_counted_in_matches(gone, lost):
+    log = [candidates("a", 1), position(1, 1), candidates("b", 1), candidates("c", 1), position(3, 3)]
+    log += [candidates("d", 1), position(4, 4), position(2, 2), position(4, 4)]  # the last but one is a stale replica's
+    shard, output = Shard(Checkpoint(0, 0), Names(DaemonSettings()), 60, 5), Output()
+    for offset in sorted(set(range(len(log))) - set(gone)):
+        shard.handle(offset, log[offset], output)
+    assert output.expired == lost == 4 - len(output.results)

@@ -1,63 +1,55 @@
 """The learn stage: feedback in, judgements out, each stored with its document for every replica to apply."""
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
+from operator import attrgetter
 
 from filterd.errors import BadRecord
 from filterd.inputs.decoding import Decoder
 from filterd.inputs.limits import quote
-from filterd.kafka.batches import Record
-from filterd.kafka.cluster import Cluster, Partition
-from filterd.kafka.publisher import Outgoing
+from filterd.kafka.records import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
 from filterd.records import Document
 from filterd.service import wire
-from filterd.service.document_index import Finder, dated
+from filterd.service.document_index import DocumentFinder, dated
 from filterd.service.live_model import LiveModel
-from filterd.service.metrics import Metrics
-from filterd.service.names import Names
-from filterd.service.settings import Settings
 from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
-from filterd.service.stages.member import Member, Offsets
-from filterd.service.stages.output import Outlet, Rejection
-from filterd.service.stored_judgements import judgement_key, judgements_log
+from filterd.service.stages.loop import StageContext
+from filterd.service.stages.member import Member
+from filterd.service.stages.output import Rejection, ResultWriter
+from filterd.service.stored_judgements import Verdict, judgement_key, judgements_log
 
 _RECORDS_AT_ONCE = 500
 _VERDICTS = {True: "relevant", False: "not_relevant", None: "withdrawn"}
 
-_Verdicts = MutableMapping[tuple[str, str], tuple[wire.Stamp, bool | None]]
+_Verdicts = MutableMapping[tuple[str, str], Verdict]
+_stamp = attrgetter("timestamp", "partition", "offset")
 
 
 class LearnStage:
-    def __init__(
-        self, cluster: Cluster, settings: Settings, metrics: Metrics, live: LiveModel, pulse: Callable[[], None]
-    ) -> None:
-        self._cluster, self._metrics, self._live = cluster, metrics, live
-        self._names = Names(settings)
+    def __init__(self, context: StageContext, live: LiveModel) -> None:
+        _, topics, settings, self._metrics, monitor = context
+        self._cluster, self._names, self._live = topics.cluster, topics.names, live
         self._decoder = Decoder(settings.aliases)
-        self._outlet = Outlet(cluster, metrics)
-        self._finder = Finder(cluster, self._outlet.publisher, pulse)
-        self._member = Member(cluster, settings, metrics, "learn", [self._names.feedback], self._take_up)
-
-    @property
-    def ready(self) -> bool:
-        return self._member.ready
+        self._writer = ResultWriter(topics, self._metrics)
+        self._finder = DocumentFinder(topics, self._writer.publisher, monitor.note_work)
+        self._member = Member(context, [self._names.feedback], self._take_up)
 
     def step(self) -> None:
         if polled := self._member.poll(_RECORDS_AT_ONCE):
             with self._metrics.timing("resolve"):
                 self._process(sorted((record for records in polled.values() for record in records), key=_stamp))
-            self._member.commit({partition: records[-1].offset + 1 for partition, records in polled.items()})
-            self._member.note_progress()
+            self._member.advance({})
+        self._member.commit_polled()
         self._member.survey()
 
     def finish(self) -> None:
         """Each batch has been committed."""
 
     def _process(self, records: list[Record]) -> None:
-        log = judgements_log(self._cluster)
+        log = judgements_log(self._names)
         self._live.await_judgements(self._cluster.ends([log])[log])
-        verdicts: _Verdicts = ChainMap({}, self._live.taught.verdicts)
+        verdicts: _Verdicts = ChainMap({}, self._live.judgements.verdicts)
         accepted, rejections = self._read(records)
         found = self._finder.find(
             {item.doc_id for _, item in accepted if item.relevant is not None and not item.document}
@@ -70,13 +62,13 @@ class LearnStage:
             except BadRecord as error:
                 rejections.append(Rejection.of(record, error))
         self._store(changes)
-        self._outlet.reject("feedback", rejections)
+        self._writer.reject("feedback", rejections)
 
     def _read(self, records: list[Record]) -> tuple[list[tuple[Record, Feedback]], list[Rejection]]:
         accepted, rejections = [], []
         for record in records:
             try:
-                feedback = read_feedback(record.value, self._decoder, record.source)
+                feedback = read_feedback(wire.whole_value(record), self._decoder, record.source)
                 if feedback.relevant is not None:
                     with self._live.engine() as engine:
                         engine.check_judgement(feedback.profile)
@@ -91,35 +83,36 @@ class LearnStage:
         """Return the judgement to store and the stamp of the one that it replaces, or None if nothing changes."""
         key, stamp = (feedback.profile, feedback.doc_id), _stamp(record)
         earlier = verdicts.get(key)
-        if earlier is not None and (earlier[0] >= stamp or earlier[1] == feedback.relevant):
+        if earlier is not None and earlier.stamp >= stamp:
             return None
+        is_repeated = earlier is not None and earlier.relevant == feedback.relevant
         document = None
         if feedback.relevant is not None:
             document = feedback.document or found.get(feedback.doc_id)
+            if document is None and is_repeated:
+                return None
             if document is None:
                 raise BadRecord(
                     f"Kafka holds no document with the id {quote(feedback.doc_id)} in {', '.join(self._names.inputs)}; "
                     "check the id, or send the document along (`filterd feedback --document FILE`)"
                 )
             document = essentials(dated(document, record))
-        elif earlier is None and not self._live.taught.has_in_model(*key):
+        elif earlier is None and not self._live.judgements.has_in_model(*key):
             raise BadRecord(f"{quote(feedback.profile)} has no judgement of {quote(feedback.doc_id)} to withdraw")
-        verdicts[key] = (stamp, feedback.relevant)
-        return wire.StoredJudgement(*key, feedback.relevant, stamp, document), earlier[0] if earlier else None
+        judgement = wire.StoredJudgement(*key, feedback.relevant, stamp, document)
+        verdict = Verdict.of(judgement)
+        if earlier is not None and is_repeated and earlier.text_hash == verdict.text_hash:
+            return None
+        verdicts[key] = verdict
+        return judgement, earlier.stamp if earlier else None
 
     def _store(self, changes: list[tuple[wire.StoredJudgement, wire.Stamp | None]]) -> None:
         """Store judgements, and only then delete those that they replace."""
-        topic, publish = self._names.judgements, self._outlet.publisher.publish
+        topic, publish = self._names.judgements, self._writer.publisher.publish
         publish([Outgoing(topic, 0, judgement_key(new, new.stamp), wire.pack(new)) for new, _ in changes])
         publish([Outgoing(topic, 0, judgement_key(new, old), None) for new, old in changes if old])
         for new, _ in changes:
             self._metrics.feedback.labels(_VERDICTS[new.relevant]).inc()
 
     def _take_up(self, partitions: list[Partition]) -> Offsets:
-        committed = self._cluster.committed(self._names.group("learn"))
-        beginnings = self._cluster.beginnings(partitions)
-        return {partition: committed.get(partition, beginnings[partition]) for partition in partitions}
-
-
-def _stamp(record: Record) -> wire.Stamp:
-    return record.timestamp, record.partition, record.offset
+        return {partition: bookmark.offset for partition, bookmark in self._member.bookmarks(partitions, {}).items()}

@@ -1,175 +1,200 @@
-"""The match stage: documents in, candidates out to the owners of their profiles."""
+"""The match stage: documents in, candidates out to the route partitions of their profiles."""
 
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from operator import itemgetter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter, itemgetter
 
-from kafka import errors
-from msgspec import Struct
-from msgspec.structs import replace
-
-from filterd.engine import Engine
+from filterd.engine import Engine, Step
 from filterd.inputs.decoding import Decoder
-from filterd.kafka.batches import Record
-from filterd.kafka.cluster import Cluster, Partition
-from filterd.kafka.publisher import Outgoing
-from filterd.records import Candidate, Delivery, Document
+from filterd.kafka.errors import Unavailable
+from filterd.kafka.records import Offsets, Outgoing, Partition, Record
+from filterd.records import Delivery, Document
+from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import log
-from filterd.service.metrics import Metrics
-from filterd.service.names import Names
-from filterd.service.settings import Settings
-from filterd.service.stages.match.forwarding import Reporter, arrival, pack_candidates
+from filterd.service.settings import DaemonSettings
+from filterd.service.stages.loop import StageContext
+from filterd.service.stages.match.forwarding import Dated, pack_candidates, split_by_shard
 from filterd.service.stages.match.pacing import Pacer
-from filterd.service.stages.member import Member, Offsets
-from filterd.service.stages.output import Outlet, Rejection
-from filterd.service.topics import route_partition_count
+from filterd.service.stages.match.progress import Reporter
+from filterd.service.stages.member import Bookmark, Member
+from filterd.service.stages.output import Rejection, ResultWriter
+from filterd.service.topics import Topics
 
-
-class _Batch(Struct):
-    documents: list[Document] = []
-    records: list[Record] = []  # of each document
-    dates: list[float] = []  # of each document
-    rejections: list[Rejection] = []
-    tombstones: int = 0
+_place = attrgetter("topic", "partition")
 
 
 class MatchStage:
     """`starts` says where to begin in partitions that have no commit. Any other such partition is read whole."""
 
-    def __init__(
-        self, cluster: Cluster, settings: Settings, metrics: Metrics, live: LiveModel, starts: Offsets
-    ) -> None:
-        self._cluster, self._settings, self._metrics = cluster, settings, metrics
-        self._live, self._starts = live, starts
-        self._names = Names(settings)
-        self._decoder = Decoder(settings.aliases)
-        self._shards = route_partition_count(cluster)
-        self._outlet = Outlet(cluster, metrics)
-        self._reporter = Reporter([], settings.idle)
-        self._pacer = Pacer()
-        self._indexer = Indexer(self._names.index)
-        self._member = Member(cluster, settings, metrics, "match", self._names.inputs, self._take_up)
-        self._first_commit: Offsets = {}
-
-    @property
-    def ready(self) -> bool:
-        return self._member.ready
+    def __init__(self, context: StageContext, live: LiveModel, starts: Mapping[Partition, Bookmark]) -> None:
+        _, topics, self._settings, self._metrics, _ = context
+        self._cluster, self._names, self._live, self._starts = topics.cluster, topics.names, live, starts
+        self._decoder = Decoder(self._settings.aliases)
+        self._shards = topics.route_partitions()
+        self._record_bytes = topics.record_bytes(self._names.candidates)
+        self._writer = ResultWriter(topics, self._metrics)
+        self._reporter, self._pacer, self._indexer = Reporter({}, 0, 0), Pacer(), Indexer(self._names.index)
+        self._unscored: list[Rejection] = []  # of the step at hand
+        self._member = Member(
+            context, self._names.inputs, self._take_up, state_of=lambda part: self._reporter.partitions[part].stored()
+        )
 
     def step(self) -> None:
         polled = self._member.poll(self._settings.batch)
         began = time.monotonic()
-        if self._first_commit:
-            self._member.commit(self._first_commit)
-            self._first_commit = {}
-        if polled:
-            self._process(polled)
-        if not self._member.joining:
-            self._report(self._member.survey())
-            self._member.hold(self._pacer.too_far_ahead(polled, self._member.fetched_lags(), began))
-        if 0 < sum(map(len, polled.values())) < self._settings.batch:
+        if self._member.joining:
+            return
+        records = [record for own in polled.values() for record in own]
+        if records:
+            self._process(records)
+        self._member.commit_polled()
+        self._report()
+        self._member.hold(self._pacer.too_far_ahead(polled, self._member.fetched_lags(), began))
+        if 0 < len(records) < self._settings.batch:
             # Each batch has a fixed cost, so a trickle is given time to gather.
             time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
 
     def finish(self) -> None:
-        self._outlet.publisher.publish(self._indexer.take_pages(every=True))
+        last_word = [] if self._member.joining else self._progress_records([], self._member.reached)
+        self._writer.publisher.publish(self._indexer.take_pages(every=True) + last_word)
 
-    def _process(self, polled: Mapping[Partition, list[Record]]) -> None:
-        """Publish, wait for every acknowledgement, and only then commit."""
+    def _process(self, records: list[Record]) -> None:
+        """Publish, wait for every acknowledgement, and only then commit. A heavy batch is committed step by step."""
         with self._metrics.timing("decode"):
-            batch = self._decode(polled)
-        with self._metrics.timing("match"), self._live.engine() as engine:
-            candidates, deliveries = _match(engine, batch, 0, len(batch.documents)), engine.deliveries
-        with self._metrics.timing("forward"):
-            self._outlet.publisher.publish(self._forwarded(batch, candidates, deliveries) + self._indexer.take_pages())
-            self._outlet.reject("document", batch.rejections)
-            self._member.commit({partition: records[-1].offset + 1 for partition, records in polled.items()})
-        self._metrics.documents.inc(sum(map(len, polled.values())) - len(batch.rejections) - batch.tombstones)
-        self._metrics.tombstones.inc(batch.tombstones)
-        self._member.note_progress()
+            documents, places = self._decode(records)
+        if not documents:
+            self._forward(records, [], Step([], []), {})
+            return
+        with self._live.engine() as engine:
+            steps = self._steps(engine, documents, [records[place] for place in places])
+        first_record = first_document = 0
+        while first_document < len(documents):
+            if first_document:
+                self._member.commit(self._member.reached)
+                self._report()
+            with self._metrics.timing("match"), self._live.guard:
+                step = next(steps)
+            end_document = first_document + len(step.documents)
+            end_record = places[end_document] if end_document < len(documents) else len(records)
+            readable = [records[place] for place in places[first_document:end_document]]
+            self._forward(records[first_record:end_record], readable, step, engine.deliveries)
+            first_record, first_document = end_record, end_document
 
-    def _decode(self, polled: Mapping[Partition, list[Record]]) -> _Batch:
-        batch, decode = _Batch(), self._decoder.decode
-        for partition, records in polled.items():
-            documents, readable = [], []
-            for record in records:
-                if record.value is None:
-                    batch.tombstones += 1
-                    continue
+    def _decode(self, records: list[Record]) -> tuple[list[Document], list[int]]:
+        """Return the documents, and the place of each among the records. Reject what cannot be read."""
+        documents, places, rejections, decode = [], [], [], self._decoder.decode
+        for place, record in enumerate(records):
+            if record.value is not None:
                 try:
-                    documents.append(decode(record.value, record.source))
-                    readable.append(record)
+                    documents.append(decode(wire.whole_value(record), record.source))
+                    places.append(place)
                 except Exception as error:
-                    batch.rejections.append(Rejection.of(record, error))
-            batch.documents += documents
-            batch.records += readable
-            batch.dates += self._reporter.date(partition, documents, readable)
-            self._indexer.add(partition, documents, readable, records[-1].offset + 1)
-        return batch
+                    rejections.append(Rejection.of(record, error))
+        self._writer.reject("document", rejections)
+        self._metrics.tombstones.inc(len(records) - len(documents) - len(rejections))
+        return documents, places
 
-    def _forwarded(
-        self, batch: _Batch, candidates: Sequence[Candidate], deliveries: Mapping[str, Delivery]
-    ) -> list[Outgoing]:
-        now, dates, records = time.time(), batch.dates, batch.records
-        dated = [(dates[found.position], arrival(records[found.position], now), found) for found in candidates]
-        dated.sort(key=itemgetter(0, 1))  # so that, across partitions, a copy follows its original
-        topic = self._names.candidates
-        return [
-            Outgoing(topic, shard, None, value) for shard, value in pack_candidates(dated, deliveries, self._shards)
-        ]
-
-    def _report(self, lags: Offsets | None) -> None:
-        records = self._indexer.take_pages() if lags is not None else []
-        clock = time.time()
-        if (reports := self._reporter.reports(lags)) and (counts := self._partition_counts()):
-            value = wire.pack(wire.Reports(clock, counts, reports))
-            records += [Outgoing(self._names.candidates, shard, None, value) for shard in range(self._shards)]
-        self._outlet.publisher.publish(records)
-
-    def _partition_counts(self) -> dict[str, int] | None:
-        """Ask anew for each report, so that no window closes without waiting for a partition that was just added."""
+    def _steps(self, engine: Engine, documents: list[Document], records: list[Record]) -> Iterator[Step]:
+        """Yield the engine's steps. Halve what breaks it, until just the documents at fault are left to reject."""
+        done = 0
         try:
-            with self._cluster.impatient():
-                return dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
-        except errors.RetriableError:
-            return None
+            for step in engine.steps(documents):
+                done += len(step.documents)
+                yield step
+        except Exception as error:
+            if len(documents) - done > 1:
+                middle = (done + len(documents)) // 2
+                yield from self._steps(engine, documents[done:middle], records[done:middle])
+                yield from self._steps(engine, documents[middle:], records[middle:])
+            else:
+                engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
+                self._unscored.append(Rejection.of(records[done], error))
+                yield Step(documents[done:], [])
+
+    def _forward(
+        self, records: list[Record], readable: list[Record], step: Step, deliveries: Mapping[str, Delivery]
+    ) -> None:
+        """Publish what follows from a run of records. `readable` are those that hold the step's documents."""
+        with self._metrics.timing("forward"):
+            last_records = {Partition(*place): list(own)[-1] for place, own in groupby(records, _place)}
+            shares = split_by_shard(self._dated(last_records, readable, step), self._shards)
+            outgoing = [
+                Outgoing(self._names.candidates, shard, None, value)
+                for shard, share in enumerate(shares)
+                for value in pack_candidates(share, deliveries, self._record_bytes)
+            ]
+            self._writer.publisher.publish(outgoing + self._indexer.take_pages())
+            self._writer.reject("document", self._unscored)
+        for shard, share in enumerate(shares):
+            for place, count in wire.matches_by_source(entry[2] for entry in share).items():
+                self._reporter.partitions[Partition(*place)].forwarded[shard] += count
+        self._metrics.documents.inc(len(readable) - len(self._unscored))
+        self._unscored.clear()
+        self._member.advance({partition: record.offset + 1 for partition, record in last_records.items()})
+
+    def _dated(self, last_records: Mapping[Partition, Record], readable: list[Record], step: Step) -> list[Dated]:
+        """Note each partition's documents in its progress and in the index. Return the candidates in time order."""
+        now, counts, first = time.time(), Counter(map(_place, readable)), 0
+        arrivals = [record.arrival(now) for record in readable]
+        times: list[float] = []
+        for partition, last in last_records.items():
+            own = slice(first, first := first + counts[partition])
+            times += self._reporter.partitions[partition].read(step.documents[own], arrivals[own], last.arrival(now))
+            self._indexer.add(partition, step.documents[own], readable[own], last.offset + 1)
+        dated = [(times[found.position], arrivals[found.position], found) for found in step.candidates]
+        return sorted(dated, key=itemgetter(0, 1))  # so that, across partitions, a copy follows its original
+
+    def _report(self) -> None:
+        lags = self._member.survey()
+        records = self._indexer.take_pages() if lags is not None else []
+        if reports := self._reporter.reports(self._member.reached, lags):
+            with suppress(Unavailable), self._cluster.impatient():  # the next tick says as much
+                records += self._progress_records(reports, self._member.reached)
+        self._writer.publisher.publish(records)
+
+    def _progress_records(self, reports: list[Report], offsets: Offsets, fresh: bool = False) -> list[Outgoing]:
+        """Count the partitions anew each time, so that no window closes without waiting for one that was just added."""
+        clock, ids, progress = time.time(), self._member.topic_ids, self._reporter.partitions
+        counts = dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
+
+        def record_for(shard: int) -> Outgoing:
+            positions = [
+                wire.Position(*partition, ids[partition.topic], offset, progress[partition].forwarded[shard], fresh)
+                for partition, offset in offsets.items()
+            ]
+            return Outgoing(
+                self._names.candidates, shard, None, wire.pack(wire.Reports(clock, counts, reports, positions))
+            )
+
+        return list(map(record_for, range(self._shards))) if counts and offsets else []
 
     def _take_up(self, partitions: list[Partition]) -> Offsets:
-        committed = self._cluster.committed(self._names.group("match"))
-        new = [partition for partition in partitions if partition not in committed]
-        first = self._cluster.beginnings(new) | {part: self._starts[part] for part in new if part in self._starts}
-        offsets = {partition: committed[partition] for partition in partitions if partition in committed} | first
-        self._outlet.publisher.publish(self._indexer.take_pages(every=True))
-        self._indexer.start(offsets)
-        self._reporter, self._pacer = Reporter(partitions, self._settings.idle), Pacer()
-        self._first_commit = first
+        bookmarks = self._member.bookmarks(partitions, self._starts)
+        offsets = {partition: bookmark.offset for partition, bookmark in bookmarks.items()}
+        last_pages = self._indexer.take_pages(every=True)
+        self._indexer.start(offsets, self._member.topic_ids)
+        self._reporter, self._pacer = Reporter(bookmarks, self._shards, self._settings.idle), Pacer()
+        fresh = {partition: bookmark.offset for partition, bookmark in bookmarks.items() if bookmark.state is None}
+        self._writer.publisher.publish(last_pages + self._progress_records([], fresh, fresh=True))
         return offsets
 
 
-def _match(engine: Engine, batch: _Batch, first: int, end: int) -> list[Candidate]:
-    """Halve a batch that is too large for the engine, or that breaks it, until just the documents at fault are left."""
-    if end - first <= engine.batch_size:
-        try:
-            candidates = engine.match(batch.documents[first:end]) if first < end else []
-            return [replace(found, position=found.position + first) for found in candidates] if first else candidates
-        except Exception as error:
-            if end - first == 1:
-                engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
-                batch.rejections.append(Rejection.of(batch.records[first], error))
-                return []
-    middle = (first + end) // 2
-    return _match(engine, batch, first, middle) + _match(engine, batch, middle, end)
-
-
-def starting_offsets(cluster: Cluster, settings: Settings) -> Offsets:
+def starting_points(topics: Topics, settings: DaemonSettings) -> dict[Partition, Bookmark]:
     """Apply `start` to the input topics that the group has never read. Partitions added later are read whole."""
-    names = Names(settings)
-    known = {partition.topic for partition in cluster.committed(names.group("match"))}
-    if settings.start != "earliest" and known.issuperset(names.inputs):
-        log(logging.INFO, "the group has committed offsets, so `start` has no effect", group=names.group("match"))
-    unread = [partition for partition in cluster.partitions(names.inputs) if partition.topic not in known]
-    return {} if settings.start == "earliest" else cluster.starts(unread, settings.start)
+    if settings.start == "earliest":
+        return {}
+    cluster, group = topics.cluster, topics.names.group("match")
+    known = {partition.topic for partition in cluster.commits(group)}
+    if known.issuperset(topics.names.inputs):
+        log(logging.INFO, "the group has committed offsets, so `start` has no effect", group=group)
+        return {}
+    unread = [topic for topic in topics.names.inputs if topic not in known]
+    found, starts = cluster.describe(unread), cluster.starts(cluster.partitions(unread), settings.start)
+    return {partition: Bookmark(offset, found[partition.topic].id) for partition, offset in starts.items()}

@@ -1,7 +1,7 @@
 """The route stage's checkpoints, in a compacted topic with one partition for each partition of candidates.
 
 A checkpoint can be larger than a record, so it is cut into parts. No key is ever reused, and old parts are deleted only
-when a newer checkpoint is whole, so neither a crash nor a stale owner can damage the last good one.
+when a newer checkpoint is whole, so neither a crash nor a stale replica can damage the last good one.
 """
 
 import re
@@ -11,16 +11,15 @@ from contextlib import suppress
 
 import msgspec
 import zstandard
-from kafka import TopicPartition
 
 from filterd.errors import BadRecord
-from filterd.kafka.cluster import Cluster
-from filterd.kafka.publisher import Outgoing, Publisher
-from filterd.kafka.reader import RangeReader
+from filterd.kafka.publisher import Publisher
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.records import Outgoing, Partition
 from filterd.service import wire
 from filterd.service.stages.route.shard import Checkpoint
+from filterd.service.topics import Topics
 
-_PART_BYTES = 512 << 10
 _KEY = re.compile(rb"(?P<source>[^.]*)\.(?P<name>(?P<offset>\d+)\.[0-9a-f]+)\.(?P<part>\d+)/(?P<parts>\d+)")
 _decoder = msgspec.msgpack.Decoder(Checkpoint)
 
@@ -28,9 +27,11 @@ _decoder = msgspec.msgpack.Decoder(Checkpoint)
 class CheckpointStore:
     """`source` is Kafka's id of the candidates topic. If that is created anew, the old offsets mean nothing."""
 
-    def __init__(self, cluster: Cluster, publisher: Publisher, topic: str, source: str) -> None:
-        self._cluster, self._publisher, self._topic, self._source = cluster, publisher, topic, source
-        self._reader = RangeReader(cluster)
+    def __init__(self, topics: Topics, publisher: Publisher, source: str) -> None:
+        self._cluster, self._publisher, self._source = topics.cluster, publisher, source or "None"
+        self._topic = topics.names.checkpoints
+        self._part_bytes = topics.record_bytes(self._topic)
+        self._reader = PartitionReader(topics.cluster)
         self._keys: dict[int, list[bytes]] = defaultdict(list)  # that the next checkpoint of a shard replaces
 
     def load(self, shard: int, end: int) -> Checkpoint | None:
@@ -61,14 +62,15 @@ class CheckpointStore:
 
     def _cut(self, shard: int, checkpoint: Checkpoint) -> list[Outgoing]:
         whole = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(wire.pack(checkpoint))
-        name, starts = f"{self._source}.{checkpoint.offset}.{secrets.token_hex(8)}", range(0, len(whole), _PART_BYTES)
+        name, size = f"{self._source}.{checkpoint.offset}.{secrets.token_hex(8)}", self._part_bytes
+        starts = range(0, len(whole), size)
         return [
-            Outgoing(self._topic, shard, f"{name}.{part}/{len(starts)}".encode(), whole[start : start + _PART_BYTES])
+            Outgoing(self._topic, shard, f"{name}.{part}/{len(starts)}".encode(), whole[start : start + size])
             for part, start in enumerate(starts)
         ]
 
     def _read(self, shard: int) -> dict[bytes, bytes]:
-        partition = TopicPartition(self._topic, shard)
+        partition = Partition(self._topic, shard)
         first, end = self._cluster.beginnings([partition])[partition], self._cluster.ends([partition])[partition]
         stored: dict[bytes, bytes] = {}
         for record in self._reader.read(partition, first, end):

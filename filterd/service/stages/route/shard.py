@@ -1,22 +1,24 @@
-"""The route stage's state for one partition of candidates.
+"""The route stage's state for one partition of candidates, which holds the matches of a share of the profiles.
 
 It is a function of that partition's records alone: even its clock comes from them. So any checkpoint, even a stale
-owner's, is a sound place to resume from, and what is published again is the same.
+replica's, is a sound place to resume from, and what is published again is the same.
 """
 
-from collections import Counter, deque
+from collections import deque
+from operator import ne
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from filterd.errors import BadRecord, FilterdError
 from filterd.records import Match
 from filterd.routing.digests import Digest
-from filterd.routing.router import Allowance, Router, Times
+from filterd.routing.router import Allowance, Counts, Router, Times, has_caps
 from filterd.routing.watermarks import Watermarks
-from filterd.routing.windows import Window, Windows
+from filterd.routing.windows import Window
 from filterd.service import wire
 from filterd.service.names import Names
+from filterd.service.stages.route.ledger import Ledger
 
 _MOST_REREAD_RECORDS = 100_000
 _decoder: "msgspec.msgpack.Decoder[wire.Candidates | wire.Reports]" = msgspec.msgpack.Decoder(
@@ -29,10 +31,11 @@ class Checkpoint(Struct):
 
     offset: int
     reread_from: int
-    watermarks: Watermarks = msgspec.field(default_factory=Watermarks)
+    watermarks: Watermarks = field(default_factory=Watermarks)
     windows: list[Window] = []
     allowances: dict[str, Allowance] = {}
     previewed: set[str] = set()
+    ledger: Ledger = field(default_factory=Ledger)
 
 
 class Output(Struct):
@@ -40,31 +43,32 @@ class Output(Struct):
 
     results: list[tuple[str, Match | Digest]] = []
     arrivals: list[float] = []
-    held: Counter[str] = msgspec.field(default_factory=Counter)
-    repeats: int = 0
-    duplicates: int = 0
-    late: int = 0
+    counts: Counts = field(default_factory=Counts)
+    expired: int = 0  # matches
 
 
-class Owner:
+class Shard:
     def __init__(self, checkpoint: Checkpoint, names: Names, grace: float, remembered: int) -> None:
         self.offset = checkpoint.offset
         self.read_up_to = checkpoint.reread_from
-        self.has_news = False  # whether starting again from the last checkpoint would publish anything
-        self.windows = Windows(grace, checkpoint.windows)
-        self._names = names
-        self._remembered = remembered
-        self._watermarks = checkpoint.watermarks
-        self._previewed = checkpoint.previewed
-        self._router = Router(self.windows, remembered)
-        self._router.allowances = checkpoint.allowances
+        self.has_news = False  # whether starting again from the last checkpoint would publish or count anything
+        self.watermarks = checkpoint.watermarks
+        self._names, self._grace, self._remembered = names, grace, remembered
+        self._previewed, self._ledger = checkpoint.previewed, checkpoint.ledger
+        self._router = Router(grace, remembered, windows=checkpoint.windows, allowances=checkpoint.allowances)
         self._admissions: deque[tuple[int, int]] = deque()  # a record's offset, and how many were admitted by its end
+
+    @property
+    def open_windows(self) -> int:
+        return len(self._router.windows.open)
 
     def handle(self, offset: int, value: bytes | None, output: Output) -> None:
         """Add what follows from a record to `output`, or raise BadRecord. A record before `self.offset` is reread."""
         if offset < self.read_up_to:
             raise FilterdError(f"{self._names.candidates} has been cut short or created anew")
         is_reread = offset < self.offset
+        if offset > self.offset:
+            self._ledger.note_gap()
         self.offset, self.read_up_to = max(self.offset, offset + 1), offset + 1
         try:
             record = wire.unpack(value, _decoder)
@@ -72,71 +76,76 @@ class Owner:
             if is_reread:
                 return
             raise
-        if isinstance(record, wire.Reports):
-            if not is_reread:
-                self._advance(record, output)
-            return
-        if is_reread:
-            self._router.recent.admit(record.candidates, record.dates)
-            self._router.recent.repeats = 0
-        else:
-            self._route(record, output)
-        self._note_admissions(offset)
+        if isinstance(record, wire.Candidates):
+            if is_reread:
+                self._router.recent.admit(record.candidates, record.dates)
+            else:
+                self._route(record, output)
+            self._note_admissions(offset)
+        elif not is_reread:
+            self._advance(record, output)
 
     def checkpoint(self) -> Checkpoint:
         oldest = self._admissions[0][0] if self._admissions else self.offset
         return Checkpoint(
             self.offset,
             max(oldest, self.offset - _MOST_REREAD_RECORDS),
-            self._watermarks,
-            list(self.windows.open.values()),
+            self.watermarks,
+            list(self._router.windows.open.values()),
             self._router.allowances,
             self._previewed,
+            self._ledger,
         )
 
     def _route(self, record: wire.Candidates, output: Output) -> None:
         self.has_news = True
-        self._watermarks.note_documents()
-        router, deliveries, count = self._router, record.deliveries, len(record.candidates)
+        self.watermarks.note_documents(dated=any(map(ne, record.dates, record.arrivals)))
+        self._ledger.receive(wire.matches_by_source(record.candidates))
+        deliveries, count = record.deliveries, len(record.candidates)
         # Caps go by the clock and not by dates, so that a backlog of many days cannot flood anyone.
-        times = Times(record.dates, [self._watermarks.value] * count, [record.clock] * count)
-        capped = any(delivery.cap is not None for delivery in deliveries.values())
-        matches = router.route(record.candidates, times, deliveries, capped)
+        times = Times(record.dates, [self.watermarks.value] * count, [record.clock] * count)
+        self._router.counts = output.counts
+        matches = self._router.route(record.candidates, times, deliveries, has_caps(deliveries))
         topics = {profile: self._names.matches_of(delivery.route) for profile, delivery in deliveries.items()}
         output.results += [(topics[match.profile], match) for match in matches]
         output.arrivals += record.arrivals
-        output.held.update(router.held)
-        output.repeats += router.recent.repeats
-        output.duplicates += router.duplicates
-        output.late += self.windows.late
-        router.held.clear()
-        router.recent.repeats = router.duplicates = self.windows.late = 0
 
     def _advance(self, record: wire.Reports, output: Output) -> None:
-        self._watermarks.expect(record.partition_counts)
-        self._watermarks.update(record.reports, record.clock)
-        closed = self.windows.close_passed(self._watermarks.value)
-        if (idle_at := self._watermarks.idle_at()) is not None:
+        is_rewound = any(map(self._ledger.is_rewound, record.positions))
+        expired = sum(map(self._ledger.settle, record.positions))
+        closed = self._start_over() if is_rewound else []
+        if any(position.is_fresh_start for position in record.positions):
+            self.watermarks = Watermarks()  # what comes now may be of any date, and is not late
+        self.watermarks.expect(record.partition_counts)
+        self.watermarks.update(record.reports, record.clock)
+        closed += self._router.windows.close_passed(self.watermarks.passed())
+        if (idle_at := self.watermarks.idle_at()) is not None:
             closed += self._close_when_idle(idle_at)
-        self.has_news |= bool(closed)
+        self.has_news |= bool(closed or expired)
+        output.expired += expired
         output.results += [(self._names.digests_of(window.delivery.route), window.digest()) for window in closed]
+
+    def _start_over(self) -> list[Window]:
+        """Close every window and forget every document, so that reprocessing publishes what a replay would."""
+        closed = self._router.windows.close_all()
+        self._router = Router(self._grace, self._remembered, allowances=self._router.allowances)
+        self._admissions.clear()
+        self._ledger = Ledger()  # or the other replicas' fresh starts would undo what the first has done by then
+        return closed
 
     def _close_when_idle(self, clock: float) -> list[Window]:
         """Close the windows that the clock has passed. If others closed too, a slow feed would get a digest a match.
 
         But once in its life, a profile gets its digest ahead of the clock, so that its author need not wait to see one.
         """
-        due = [
-            window
-            for window in self.windows.open.values()
-            if window.end <= clock or window.profile not in self._previewed
-        ]
+        windows = self._router.windows
+        due = [one for one in windows.open.values() if one.end <= clock or one.profile not in self._previewed]
         self._previewed.update(window.profile for window in due if window.end > clock)
-        return self.windows.close(due)
+        return windows.close(due)
 
     def _note_admissions(self, offset: int) -> None:
-        admitted, admissions = self._router.recent.admitted, self._admissions
-        if not admissions or admissions[-1][1] < admitted:
-            admissions.append((offset, admitted))
-        while admissions[0][1] <= admitted - self._remembered:
+        recent, admissions = self._router.recent, self._admissions
+        if not admissions or admissions[-1][1] < recent.admitted:
+            admissions.append((offset, recent.admitted))
+        while len(admissions) > 1 and admissions[0][1] <= recent.oldest_serial:
             admissions.popleft()

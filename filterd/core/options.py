@@ -1,0 +1,107 @@
+"""Declaring a setting: its default, its help, and the reader that checks a value from a flag, a variable or a file.
+
+A reader raises ValueError with words that follow the setting's name. The command line builds its flags from these
+declarations, so this module imports nothing slow.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import field
+from pathlib import Path
+from typing import Any
+
+_SWITCH_WORDS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
+
+
+def setting(default: Any, read: Callable[[object], Any], metavar: str, help: str) -> Any:
+    return field(default=default, metadata={"read": read, "metavar": metavar, "help": help})
+
+
+def secret() -> Any:
+    """A secret has no flag, which other users could see, and stays out of `repr`."""
+    return field(default=None, repr=False, metadata={"read": text})
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    return value
+
+
+def path(value: object) -> Path:
+    return Path(text(value)).expanduser()
+
+
+def switch(value: object) -> bool:
+    if (word := str(value).strip().lower()) not in _SWITCH_WORDS:
+        raise ValueError("must be true or false")
+    return _SWITCH_WORDS[word]
+
+
+def address(value: object) -> str:
+    host, _, port = text(value).rpartition(":")
+    if not re.fullmatch(r"[\w.-]+|\[[\w:.%]+\]", host) or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("must have the form HOST:PORT")
+    return text(value)
+
+
+def count(least: int, most: int) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        if not re.fullmatch(r"\d{1,12}", str(value).strip()) or not least <= int(str(value)) <= most:
+            raise ValueError(f"must be a whole number from {least:,} to {most:,}")
+        return int(str(value))
+
+    return read
+
+
+def duration(least: float, most: float = float("inf")) -> Callable[[object], float]:
+    def read(value: object) -> float:
+        from filterd.inputs.times import parse_duration
+
+        seconds = parse_duration(str(value))
+        if not least <= seconds <= most:
+            raise ValueError(f"must be at least {least:g}s" if seconds < least else f"must be at most {most:g}s")
+        return seconds
+
+    return read
+
+
+def choice(*choices: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if (word := text(value).strip().lower()) not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}")
+        return word
+
+    return read
+
+
+def several(read_one: Callable[[object], str], least: int = 0) -> Callable[[object], tuple[str, ...]]:
+    """Read a list, or a string of items between commas."""
+
+    def read(value: object) -> tuple[str, ...]:
+        items = value if isinstance(value, list) else [value]
+        words = [read_one(word.strip()) for item in items for word in text(item).split(",") if word.strip()]
+        if len(words) < least:
+            raise ValueError("must not be empty")
+        return tuple(dict.fromkeys(words))
+
+    return read
+
+
+def pairs(form: str) -> Callable[[object], tuple[str, ...]]:
+    """Read a table, or items like `summary=text`. `form` shows the user how to write one."""
+
+    def read(value: object) -> tuple[str, ...]:
+        if isinstance(value, dict):
+            value = [f"{key}={name}" for key, name in value.items()]
+        items = several(text)(value)
+        if not all(item.rpartition("=")[0] for item in items):
+            raise ValueError(f"must have the form {form}")
+        return items
+
+    return read
+
+
+def as_mapping(items: tuple[str, ...]) -> dict[str, str]:
+    """Return what `pairs` has read as a mapping."""
+    return {key: value for key, _, value in (item.rpartition("=") for item in items)}

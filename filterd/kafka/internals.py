@@ -1,0 +1,126 @@
+"""Every use of kafka-python's private parts. tests/kafka/test_internals.py says which an upgrade has changed."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from kafka import errors
+from kafka.consumer.fetcher import Fetcher
+from kafka.net.compat import KafkaNetClient
+from kafka.net.connection import KafkaConnection
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+from filterd.kafka.batches import read_batch
+from filterd.kafka.records import Offsets, Partition, Record
+
+POLL_BYTES = 4 << 20
+"""A poll ends with the record that brings it to so many bytes, counted after decompression."""
+
+
+def make_network(**config: Any) -> Any:
+    """Return what a client talks through. Its requests time out by silence, and it never creates a topic."""
+    selector = NetworkSelector(**config)
+    network = KafkaNetClient(selector, _Connections(selector, **config))
+    network.cluster.config["allow_auto_create_topics"] = False  # the clients ignore their own option
+    return network
+
+
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    def get_connection(self, *arguments: Any, **options: Any) -> Any:
+        connection = super().get_connection(*arguments, **options)
+        connection.__class__ = _PatientConnection
+        return connection
+
+
+class _PatientConnection(KafkaConnection):  # type: ignore[misc]
+    """On a slow link, a fixed time limit would fail the same large request for ever."""
+
+    def _request_timed_out(self, future: Any, sent_at: float, timeout_at: float) -> None:
+        if self.closed or future.is_done:
+            return
+        # Writing a later request shows nothing: the first bytes into a dead link always fit its buffer.
+        is_alone = len(self.in_flight_requests) == 1
+        moved_at = self.transport.last_activity if is_alone else self.transport.last_read
+        silent_at = moved_at + self.config["request_timeout_ms"] / 1000
+        if silent_at > time.monotonic():
+            self.net.call_at(silent_at, lambda: self._request_timed_out(future, sent_at, silent_at))
+        else:
+            super()._request_timed_out(future, sent_at, timeout_at)
+
+
+class ConsumerInternals:
+    """Makes a consumer of committed records yield `Record`s, POLL_BYTES at a time, and tells how far it has come."""
+
+    def __init__(self, consumer: Any) -> None:
+        self._consumer = consumer
+        consumer._fetcher.__class__ = _BoundedFetcher
+
+    def positions(self) -> Offsets:
+        """Return the offsets to be read next. They are past any transaction markers and aborted records."""
+        states = list(self._consumer._subscription.assignment.items())
+        return {Partition(*part): position.offset for part, state in states if (position := state.position) is not None}
+
+    def is_receiving(self) -> bool:
+        """Tell whether a response has begun to arrive, and is not whole yet."""
+        connections = list(self._consumer._manager._conns.values())
+        return any(connection.parser and connection.parser._receiving for connection in connections)
+
+
+class _Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """One partition's share of a fetch."""
+
+    room = POLL_BYTES
+
+    def take(self, most: int) -> list[Record]:
+        records, room = [], self.room
+        for record in self.record_iterator:
+            records.append(record)
+            room -= len(record.value or b"") + len(record.key or b"")
+            if room <= 0 or len(records) == most:
+                break
+        self.room = room
+        return records
+
+    def _unpack_records(self, partition: Any, batches: Any, *_: object) -> Iterator[Record]:
+        topic, number = partition
+        self.bytes_read = batches.size_in_bytes()
+        for batch in batches:
+            if not batch.validate_crc():
+                raise errors.CorruptRecordError(f"a batch of {topic}:{number} fails its checksum")
+            records: Any = ()
+            if batch.magic < 2:  # written before Kafka 0.11
+                records = (Record(topic, number, old.offset, old.timestamp or -1, old.key, old.value) for old in batch)
+            else:
+                self.leader_epoch = batch.leader_epoch
+                if not self._is_hidden(batch):
+                    records = read_batch(batch, bytes(memoryview(batch._buffer)[batch._pos :]), topic, number)
+            for record in records:
+                self.next_fetch_offset = record.offset + 1
+                yield record
+            if batch.magic >= 2:
+                self.next_fetch_offset = batch.next_offset
+        self.drain()
+
+    def _is_hidden(self, batch: Any) -> bool:
+        """Transaction markers and aborted records are."""
+        if batch.has_producer_id():
+            self._consume_aborted_transactions_up_to(batch.last_offset)
+            if batch.records_count and self._contains_abort_marker(batch):
+                self.aborted_producer_ids.discard(batch.producer_id)
+        return bool(batch.is_control_batch or self._is_batch_aborted(batch))
+
+
+class _BoundedFetcher(Fetcher):  # type: ignore[misc]
+    PartitionRecords = _Fetched
+
+    def fetched_records(self, *arguments: Any, **options: Any) -> Any:
+        self._room = POLL_BYTES
+        return super().fetched_records(*arguments, **options)
+
+    def _append(self, drained: Any, part: _Fetched, most: int, update_offsets: bool) -> int:
+        """Return how many records were taken. Claiming all that were wanted ends the poll."""
+        part.room = self._room
+        taken: int = super()._append(drained, part, most, update_offsets)
+        self._room = part.room
+        return taken if self._room > 0 else most

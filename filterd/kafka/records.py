@@ -1,0 +1,55 @@
+"""What is read from Kafka and written to it."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from filterd.inputs.limits import MAX_DOCUMENT_BYTES
+from filterd.records import Source
+
+MAX_RECORD_BYTES = MAX_DOCUMENT_BYTES + (1 << 20)
+
+
+class Partition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}:{self.partition}"
+
+
+Offsets = dict[Partition, int]
+
+
+class Commit(NamedTuple):
+    """Where a consumer group resumes, and a note that Kafka keeps with it. Tools that move offsets clear the note."""
+
+    offset: int
+    note: str = ""
+
+
+class Record(Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int  # in milliseconds, or -1
+    key: bytes | None
+    value: bytes | None
+    cut: int = 0  # bytes left off the value's end, because the record unpacks to more than MAX_RECORD_BYTES
+
+    @property
+    def source(self) -> Source:
+        return {"topic": self.topic, "partition": self.partition, "offset": self.offset}
+
+    def arrival(self, now: float) -> float:
+        """Return the timestamp in epoch seconds, or `now` if it is not believable."""
+        seconds = self.timestamp / 1000
+        return seconds if 0 <= seconds <= now else now
+
+
+class Outgoing(Struct, gc=False):
+    topic: str
+    shard: int  # modulo the topic's partition count
+    key: bytes | None
+    value: bytes | None
+    offset: int = -1  # set when the record is stored

@@ -1,0 +1,46 @@
+"""The loop that applies each stored judgement to the running model. Every replica reads them all."""
+
+import logging
+import time
+
+from filterd.kafka.errors import Unavailable
+from filterd.kafka.reader import PartitionReader
+from filterd.service.live_model import LiveModel
+from filterd.service.logs import cause, log
+from filterd.service.stages.loop import StageContext
+from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait
+from filterd.service.stored_judgements import judgements_log
+
+
+class Follower:
+    def __init__(self, context: StageContext, live: LiveModel) -> None:
+        _, topics, _, self._metrics, self._monitor = context
+        self._cluster, self._live, self._log = topics.cluster, live, judgements_log(topics.names)
+        self._reader = PartitionReader(topics.cluster, wait=2.0)
+        self._reader.follow({self._log: live.judgements.offset})
+        self._survey_at = 0.0
+
+    def step(self) -> None:
+        if time.monotonic() >= self._survey_at:
+            self._survey()
+        if records := self._reader.poll(2.0):
+            with self._metrics.timing("learn"), self._live.guard:
+                self._metrics.judgements.inc(self._live.judgements.apply(records))
+                self._live.guard.notify_all()
+            self._monitor.note_work()
+
+    def finish(self) -> None:
+        """Nothing is kept: the next start reads the judgements again."""
+
+    def _survey(self) -> None:
+        self._survey_at = time.monotonic() + SECONDS_BETWEEN_SURVEYS
+        try:
+            with self._cluster.impatient():
+                end = self._cluster.high_watermarks([self._log])[self._log]
+        except Unavailable as error:
+            log(logging.WARNING, "cannot reach Kafka", stage="model", cause=cause(error))
+            return
+        reached = self._reader.positions().get(self._log, 0)
+        wait = Wait(f"stored judgements wait from offset {reached}", reached)
+        self._monitor.note_contact()
+        self._monitor.note_waits("records", {self._log: wait} if reached < end else {})

@@ -1,0 +1,55 @@
+"""Comparing what one route partition has received with what the match stage says that it has read and forwarded."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from filterd.service.wire import Position
+
+
+class _Account(Struct, gc=False, array_like=True):
+    """One input partition, as of its last reported position."""
+
+    topic_id: str = ""
+    offset: int = -1
+    forwarded: int = 0
+    received: int = 0  # since then
+    has_gap: bool = False  # whether records have expired unread since then
+
+
+class Ledger(Struct):
+    accounts: dict[str, _Account] = {}  # by "topic:partition"
+    has_had_gap: bool = False  # which also concerns the partitions that are not known yet
+
+    def receive(self, matches: Mapping[tuple[str, int], int]) -> None:
+        for (topic, partition), count in matches.items():
+            self._account(topic, partition).received += count
+
+    def note_gap(self) -> None:
+        self.has_had_gap = True
+        for account in self.accounts.values():
+            account.has_gap = True
+
+    def is_rewound(self, position: Position) -> bool:
+        """Tell whether the match stage has been set back, to read documents again."""
+        account = self._account(position.topic, position.partition)
+        return position.is_fresh_start and position.topic_id == account.topic_id and position.offset < account.offset
+
+    def settle(self, position: Position) -> int:
+        """Return how many matches have been lost since the partition's last position.
+
+        Only a gap can lose any. Without one, the counts differ merely by what is repeated after a crash.
+        """
+        account = self._account(position.topic, position.partition)
+        missing = position.forwarded - account.forwarded - account.received
+        self.accounts[_key(position.topic, position.partition)] = _Account(
+            position.topic_id, position.offset, position.forwarded
+        )
+        return max(0, missing) if account.has_gap else 0
+
+    def _account(self, topic: str, partition: int) -> _Account:
+        return self.accounts.setdefault(_key(topic, partition), _Account(has_gap=self.has_had_gap))
+
+
+def _key(topic: str, partition: int) -> str:
+    return f"{topic}:{partition}"

@@ -1,0 +1,16 @@
+"""Setting the match stage back, so that documents are matched again."""
+
+from filterd.errors import FilterdError
+from filterd.service.topics import Topics
+
+
+def rewind(topics: Topics, start: str | float) -> int:
+    """Move the match group's offsets back to `start`, and never forward. Return how many records it will read again."""
+    cluster, group = topics.cluster, topics.names.group("match")
+    commits = cluster.commits(group)
+    read = [partition for partition in cluster.partitions(topics.names.inputs) if partition in commits]
+    if not read:
+        raise FilterdError(f"the consumer group {group} has read nothing; check --prefix, --topics and --brokers")
+    offsets = {part: min(offset, commits[part].offset) for part, offset in cluster.starts(read, start).items()}
+    cluster.move_group(group, offsets)
+    return sum(commits[partition].offset - offset for partition, offset in offsets.items())
