@@ -4,6 +4,7 @@ import fcntl
 import multiprocessing
 import queue
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -82,6 +83,7 @@ def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[by
 
     def feed() -> None:
         """Read in a thread, so that waiting for input never holds back results."""
+        _stdin = sys.stdin  # held, or the interpreter closes it at exit, and aborts if this thread is reading it
         try:
             for chunk, (inbox, outbox) in zip(chunks, cycle(workers)):
                 inbox.send(chunk)

@@ -1,6 +1,7 @@
 """Commands that are interrupted, or run out of memory."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +55,20 @@ def test_replay_says_that_memory_ran_out(tmp_path, jobs):
     command = ["replay", tmp_path / "model", ROOT / "examples/stream.jsonl", "--jobs", jobs]
     status, said = ending("Engine.batch", NO_MEMORY, *command, setup="from filterd.engine import Engine")
     assert status == 2 and "of memory" in said
+
+
+def test_ctrl_c_ends_a_parallel_replay_that_waits_for_input(tmp_path):
+    api.save_model(api.train([api.Profile("p", api.Settings(rule="wheat"))]), tmp_path / "model")
+    program = PROGRAM.format(target="unused", failure="pass")
+    command = [sys.executable, "-c", program, "replay", tmp_path / "model", "-", "--jobs", "2"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, start_new_session=True, **pipes) as replay:
+        replay.stdin.write(b'{"id": "1", "text": "wheat"}\n{"id": "2", "text": "rye"}\n')
+        replay.stdin.flush()
+        assert b"doc_id" in replay.stdout.readline()
+        os.killpg(replay.pid, signal.SIGINT)
+        assert replay.wait() == 130
+        assert b"Traceback" not in replay.stderr.read()
 
 
 def test_an_engine_that_was_interrupted_while_learning_goes_on(monkeypatch):
