@@ -3,12 +3,12 @@
 import pytest
 
 from filterd.engine import Engine
+from filterd.kafka.publisher import Outgoing, Publisher
 from filterd.model.file import load_model, save_model
 from filterd.profile import Settings
 from filterd.records import Document
-from filterd.stream import wire
-from filterd.stream.judgements import judgement_key
-from filterd.stream.publisher import Outgoing, Publisher
+from filterd.service import wire
+from filterd.service.stored_judgements import judgement_key
 from tests.service import wire_service
 
 pytestmark = pytest.mark.kafka
