@@ -55,7 +55,11 @@ class TermFinder:
         return " ".join(_visible(self._batch.documents[0], *first).lower().split())
 
     def spans(self, terms: Sequence[Term]) -> list[Span]:
-        return [span for term in terms for span in self._spans(term, MOST_HIGHLIGHTS // len(terms))]
+        """The terms share MOST_HIGHLIGHTS places, but each gets its first."""
+        spans: list[Span] = []
+        for term in terms:
+            spans += self._spans(term, max(MOST_HIGHLIGHTS - len(spans), 1))
+        return spans
 
     def _spans(self, term: Term, most: int) -> list[Span]:
         tokens, found = self._batch.tokens, np.empty((most, 2), np.int64)
@@ -64,9 +68,9 @@ class TermFinder:
 
 def phrase_spans(batch: Batch, phrases: Sequence[Array], max_distance: int) -> list[Span]:
     """Return the stretches where a phrase's neighbouring words are near each other. Those that touch are joined."""
-    spans = []
+    spans: list[Span] = []
     for words in phrases:
-        found = np.empty((MOST_HIGHLIGHTS // len(phrases), 2), np.int64)
+        found = np.empty((max(MOST_HIGHLIGHTS - len(spans), 1), 2), np.int64)
         spans += _as_spans(batch.tokens, found[: _list_phrase(batch.tokens, words, max_distance, found)])
     return spans
 

@@ -13,7 +13,7 @@ import msgspec
 from filterd.errors import BadRecord, FilterdError
 from filterd.inputs import limits
 from filterd.inputs.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_NESTING, quote
-from filterd.inputs.markup import has_markup, read_html, without_formatting
+from filterd.inputs.markup import has_markup, read_html, single_spaced, without_formatting
 from filterd.inputs.times import parse_timestamp
 from filterd.records import Document, Source
 
@@ -234,7 +234,7 @@ def _add_html(document: Document, html: str) -> None:
         return
     page = read_html(html)
     document.title = document.title or page.title
-    text, page_text = " ".join(document.text.split()), " ".join(page.text.split())
+    text, page_text = single_spaced(document.text), single_spaced(page.text)
     if text in page_text:
         document.text, document.html = page.text, html
     elif page_text not in text:

@@ -4,10 +4,14 @@ This is one pass over the tags rather than a parser's tree. A tree forgets where
 and building one takes quadratic time on deeply nested markup.
 """
 
+import io
 import re
+import sys
+from array import array
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from html import unescape
+from itertools import islice
 from typing import NamedTuple
 
 from filterd.inputs.elements import BLOCKS, BOXES, ENDED_BY, KNOWN, PREFORMATTED, RAW, UNSEEN, VOID
@@ -30,6 +34,8 @@ _FORMATTING_TAG = re.compile(r"<(/?)(?:a|b|em|font|i|mark|span|strong|sub|sup|u)
 _LONGEST_SIGN = 32
 _START_TAG = re.compile(r"<([a-zA-Z][a-zA-Z0-9]*+)[\s>]")
 _END_TAG = re.compile(r"</([a-zA-Z][^\s/<>]*+)")
+_WHITE_SPACE_OR_END = re.compile(r"\s|\Z")
+_SPLIT_AT_ONCE = 1 << 16  # characters
 
 _ENDERS = frozenset().union(*ENDED_BY.values())
 _DEEPEST_IMPLIED_END = 12  # looking no further keeps the work linear
@@ -51,7 +57,7 @@ def read_html(html: str) -> Page:
     Page(title='Tides', text='Tidal power\\n\\nR&D')
     """
     reader = _Reader(html)
-    return Page(reader.title, "".join(reader.pieces[1:]))
+    return Page(reader.title, reader.text.getvalue())
 
 
 def has_markup(text: str) -> bool:
@@ -94,17 +100,30 @@ def original_offsets(html: str, spans: Sequence[tuple[int, int]]) -> list[tuple[
     [(3, 10), (14, 20)]
     """
     reader = _Reader(html)
-    text = "".join(reader.pieces[1:])
+    text = reader.text.getvalue()
+    wanted = {place for first, last in spans for place in (first, last - 1)}
     # Only white space differs between the text and its runs, so their other characters pair up in order.
     origins = _character_origins(html, reader.runs)
-    starts, ends = [], []
+    starts, ends = {}, {}
     end = 0
-    for character in text:
+    for place, character in enumerate(islice(text, max(wanted, default=0) + 1)):
         start, end = (end, end) if character.isspace() else next(origins)
-        starts.append(start)
-        ends.append(end)
-    starts.append(end)
+        if place in wanted:
+            starts[place], ends[place] = start, end
+    starts[len(text)] = end
     return [(starts[first], ends[last - 1] if last > first else starts[first]) for first, last in spans]
+
+
+def single_spaced(text: str) -> str:
+    """Put one space between words. A long text is split a part at a time, as each word costs an object."""
+    if len(text) <= _SPLIT_AT_ONCE:
+        return " ".join(text.split())
+    parts, start = [], 0
+    while start < len(text):
+        end = next(_WHITE_SPACE_OR_END.finditer(text, start + _SPLIT_AT_ONCE)).start()
+        parts.append(" ".join(text[start:end].split()))
+        start = end
+    return " ".join(filter(None, parts))
 
 
 def replace_entities(text: str) -> str:
@@ -114,8 +133,8 @@ def replace_entities(text: str) -> str:
 _entity_text = lru_cache(maxsize=4096)(unescape)
 
 
-def _character_origins(html: str, runs: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    for run in runs:
+def _character_origins(html: str, runs: Sequence[int]) -> Iterator[tuple[int, int]]:
+    for run in zip(runs[::2], runs[1::2], strict=True):
         for unit in _ENTITY_OR_CHARACTER.finditer(html, *run):
             start, end = unit.span()
             shown = _entity_text(unit[0]) if end > start + 1 else unit[0]
@@ -141,12 +160,12 @@ def _hides(attributes: str) -> bool:
 
 
 class _Reader:
-    """Collects the visible runs of a page. `pieces` alternates the gap before a run with the run's text."""
+    """Collects a page's visible text, and the start and end of each run of it. It keeps no object for a tag or run."""
 
     def __init__(self, html: str) -> None:
         self.title = ""
-        self.pieces: list[str] = []
-        self.runs: list[tuple[int, int]] = []
+        self.text = io.StringIO()
+        self.runs = array("q")
         self._html = html
         self._gap = _NO_GAP
         self._open: list[str] = []
@@ -192,7 +211,7 @@ class _Reader:
             return after
         if self._hidden_depth is None and (hidden or name in UNSEEN):
             self._hidden_depth = len(self._open)
-        self._open.append(name)
+        self._open.append(sys.intern(name))
         self._open_counts[name] = self._open_counts.get(name, 0) + 1
         return self._read_raw_text(name, after) if name in RAW else after
 
@@ -210,7 +229,7 @@ class _Reader:
     def _read_raw_text(self, name: str, start: int) -> int:
         end = next(_raw_text_end(name).finditer(self._html, start)).start()
         if name == "title" and not self.title and not self._open_counts.get("svg"):
-            self.title = " ".join(replace_entities(self._html[start:end]).split())
+            self.title = single_spaced(replace_entities(self._html[start:end]))
         self._add_text(start, end)
         return end
 
@@ -240,7 +259,8 @@ class _Reader:
         if text[:1].isspace():
             self._gap = self._gap or _SPACE
         preformatted = any(map(self._open_counts.get, PREFORMATTED))
-        if shown := text.strip() if preformatted else " ".join(text.split()):
-            self.pieces += (_GAPS[self._gap], shown)
-            self.runs.append((start, end))
+        if shown := text.strip() if preformatted else single_spaced(text):
+            self.text.write(_GAPS[self._gap] + shown if self.runs else shown)
+            self.runs.append(start)
+            self.runs.append(end)
             self._gap = _SPACE if text[-1].isspace() else _NO_GAP

@@ -1,10 +1,13 @@
 """The engine's steps are bounded by text and by matches, and change no result."""
 
+import msgspec
 import numpy as np
 import pytest
 
 from filterd import api
+from filterd.inputs.chunks import Batch
 from filterd.matching.steps import BATCH_CHARACTERS, BATCH_PAIRS, STEP_MATCHES
+from filterd.workers import replay_in_parallel
 from tests.invented import about, stories
 
 
@@ -79,3 +82,44 @@ def test_a_step_is_bounded_by_text():
     lengths = [BATCH_CHARACTERS // 3] * 4 + [BATCH_CHARACTERS + 1, 5]
     documents = [api.Document("log", text="x" * length) for length in lengths]
     assert [len(step.documents) for step in api.Engine(api.train(alerts(1))).steps(documents)] == [3, 1, 1, 1]
+
+
+def test_metadata_counts_as_text_if_a_rule_reads_it():
+    documents = [api.Document("1", "Ferry", meta={"log": "x" * (BATCH_CHARACTERS // 2)})] * 3
+    for rule, steps in (("ferry", 1), ("meta.log:ferry", 3)):
+        assert len(list(api.Engine(api.train(alerts(1, rule))).steps(documents))) == steps
+
+
+@pytest.mark.parametrize("fields", [{"title": "x" * 100_000}, {"meta": {"url": "x" * 100_000}}])
+def test_what_every_match_repeats_counts_towards_a_step(fields):
+    documents = [api.Document("1", text="Ferry", **fields)] * 5
+    assert len(list(api.Engine(api.train(alerts(60))).steps(documents))) == 5
+
+
+def test_batches_of_long_documents_are_short():
+    documents = [api.Document("log", text="x" * BATCH_CHARACTERS)] * 5 + ferries(300)
+    assert [len(batch) for batch in api.batches(documents)] == [4, 256, 45]
+
+
+def test_a_backtest_does_not_depend_on_steps(mixed_model, request):
+    documents, old = stories(150, seed=1, share=0.3), api.train(alerts(9, "barley"))
+    whole = api.backtest(mixed_model, [documents], against=old)
+    assert any(result.change.gained and result.change.lost for result in whole.profiles)
+    request.getfixturevalue("small_steps")
+    assert api.backtest(mixed_model, [documents], against=old) == whole
+
+
+@pytest.mark.parametrize("digests", [False, True])
+def test_workers_send_steps_that_add_up_to_the_replay(mixed_model, small_steps, digests):
+    engine, documents = api.Engine(mixed_model), stories(100, seed=1, share=0.3)
+    for document in documents:
+        document.meta = {"url": f"https://news.example/{document.id}"}
+    chunks = [Batch(documents[:70], ["bad"]), Batch(documents[70:], [])]
+    rejects = []
+    parallel = list(replay_in_parallel(engine, chunks, 2, digests, rejects.append))
+    assert rejects == ["bad"] and max(len(matches) for _, matches, _ in parallel) <= 12
+
+    def encoded(steps):
+        return [msgspec.json.encode([record for step in steps for record in step[kind]]) for kind in (-2, -1)]
+
+    assert encoded(parallel) == encoded(list(api.replay(engine, [documents], digests=digests)))
