@@ -26,8 +26,8 @@ class Seen(Struct, gc=False):
     fingerprint: bytes
     doc_id: str
     time: float
-    profiles: tuple[str, ...]  # sorted, and interned so that all documents share one copy of a name
-    scores: Sequence[float]  # kept only for digests
+    profiles: tuple[str, ...]  # interned, so that all documents share one copy of a name
+    scores: Sequence[float]  # kept only for digests, and then the profiles are sorted
 
     def score(self, profile: str) -> float:
         return self.scores[bisect_left(self.profiles, profile)]
@@ -47,9 +47,7 @@ class Arrival(Struct, gc=False):
     lookalikes: Sequence[Seen] = ()  # its earlier near-duplicates, oldest first
 
     def originals(self) -> Mapping[str, Sequence[Seen]]:
-        """Return, for each profile, the lookalikes that matched it."""
-        if not self.lookalikes:
-            return {}
+        """Return, for each profile, the lookalikes that matched it. There must be some."""
         first = self.lookalikes[0].profiles
         if all(other.profiles == first for other in self.lookalikes):
             return dict.fromkeys(first, self.lookalikes)
@@ -99,7 +97,11 @@ class RecentDocuments:
             seen = Seen(self.admitted, candidate.fingerprint, matches[0].doc_id, times[index], profiles, scores)
             arrivals.append(Arrival(index, matches, seen))
             horizons.append(self._oldest)
-            self._remember(seen)
+            self._by_fingerprint[seen.fingerprint] = self._by_serial[seen.serial] = seen
+            self.admitted += 1
+            self._room -= len(profiles)
+            while self.admitted - self._oldest > self._capacity or (self._room < 0 and self._oldest < seen.serial):
+                self._forget_oldest()
         if not arrivals:
             return arrivals
 
@@ -114,21 +116,19 @@ class RecentDocuments:
     def _columns(self, matches: list[Match], earlier: Seen | None) -> tuple[tuple[str, ...], Sequence[float]]:
         """Return the profiles and scores of the matches, with those that the same document had before."""
         if not self._keep_scores:
-            names = [*map(_profile, matches), *(earlier.profiles if earlier else ())]
-            return tuple(sorted(map(sys.intern, names))), ()
+            profiles = tuple(map(sys.intern, map(_profile, matches)))
+            return profiles + earlier.profiles if earlier else profiles, ()
+        if earlier is None and len(matches) == 1:  # the usual case
+            return (sys.intern(matches[0].profile),), (matches[0].score,)
         scores = {sys.intern(match.profile): match.score for match in matches}
         if earlier is not None:
             scores.update(zip(earlier.profiles, earlier.scores, strict=True))
         profiles = tuple(sorted(scores))
-        return profiles, array("d", [scores[profile] for profile in profiles])
+        return profiles, array("d", list(map(scores.__getitem__, profiles)))
 
-    def _remember(self, seen: Seen) -> None:
-        self._by_fingerprint[seen.fingerprint] = self._by_serial[seen.serial] = seen
-        self._room -= len(seen.profiles)
-        self.admitted += 1
-        while self.admitted - self._oldest > self._capacity or (self._room < 0 and self._oldest < seen.serial):
-            oldest = self._by_serial[self._oldest]
-            if self._by_fingerprint[oldest.fingerprint] is oldest:
-                del self._by_fingerprint[oldest.fingerprint]
-            self._room += len(oldest.profiles)
-            self._oldest += 1
+    def _forget_oldest(self) -> None:
+        oldest = self._by_serial[self._oldest]
+        if self._by_fingerprint[oldest.fingerprint] is oldest:
+            del self._by_fingerprint[oldest.fingerprint]
+        self._room += len(oldest.profiles)
+        self._oldest += 1

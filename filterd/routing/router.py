@@ -52,7 +52,7 @@ class Router:
         delivered: list[Match] = []
         windows = self._windows
         for arrival in self.recent.admit(candidates, times.documents):
-            matches, originals = arrival.matches, arrival.originals()
+            matches, originals = arrival.matches, arrival.originals() if arrival.lookalikes else {}
             if windows is not None:
                 watermark = times.watermarks[arrival.index]
                 for match in matches:

@@ -53,11 +53,11 @@ class Metadata:
     def texts(self, document: Document) -> Iterator[tuple[str, str]]:
         """Yield the name and text of each wanted value. Repeats tell nothing, and most are left out."""
         recent: set[tuple[str, str]] = set()
-        pending: list[Iterator[tuple[str, Any]]] = [iter([("meta", document.meta)])]  # one for each level of nesting
+        pending = [self._wanted("meta", document.meta)]  # an iterator for each level of nesting
         while pending:
             for name, value in pending[-1]:
                 if isinstance(value, _CONTAINERS):
-                    pending.append(self._inside(name, value))
+                    pending.append(self._wanted(name, value) if isinstance(value, dict) else zip(repeat(name), value))
                     break
                 if value is not None and name in self._fields and (found := (name, _as_text(value))) not in recent:
                     if len(recent) == _REMEMBERED_VALUES:
@@ -67,14 +67,11 @@ class Metadata:
             else:
                 pending.pop()
 
-    def _inside(self, name: str, container: dict[Any, Any] | Sequence[Any]) -> Iterator[tuple[str, Any]]:
-        if isinstance(container, dict):
-            for key, inner in container.items():
-                path = _path(name, key)
-                if path in self._fields or path in self._parents:
-                    yield path, inner
-        else:
-            yield from zip(repeat(name), container)
+    def _wanted(self, name: str, values: dict[Any, Any]) -> Iterator[tuple[str, Any]]:
+        for key, value in values.items():
+            path = _path(name, key)
+            if path in self._fields or path in self._parents:
+                yield path, value
 
 
 @lru_cache(maxsize=1024)

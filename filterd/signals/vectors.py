@@ -59,20 +59,21 @@ def word_counts(tokens: Tokens) -> Vectors:
     """Return each document's whole words with their raw counts, as the thesis indexes them. The masses are 1."""
     documents = len(tokens.bounds) // 2
     runs = [_count_words(tokens, start) for start in range(0, len(tokens.codes) + 1, _RUN)]
-    columns = list(map(np.concatenate, zip(*runs, strict=True)))
-    del runs
-    owners, terms, counts, firsts = _merge_counts(*columns)
+    if len(runs) > 1:
+        runs = [tuple(map(np.concatenate, zip(*runs, strict=True)))]
+        runs = [_merge_counts(*runs[0])]
+    owners, terms, counts, firsts = runs[0]
     bounds = np.searchsorted(owners, np.arange(documents + 1))
     return Vectors(bounds, terms, counts.astype(np.float32), firsts, np.ones(documents, np.float32))
 
 
-def _count_words(tokens: Tokens, start: int) -> tuple[Array, Array, Array, Array]:
+def _count_words(tokens: Tokens, start: int) -> tuple[Array, ...]:
     words = (start + np.flatnonzero(tokens.flags[start : start + _RUN] & WORD)).astype(np.uint32)
     owners = (np.searchsorted(tokens.bounds[::2], words, side="right") - 1).astype(np.int32)
     return _merge_counts(owners, word_terms(tokens.codes[words]), np.ones(len(words), np.int32), words)
 
 
-def _merge_counts(owners: Array, terms: Array, counts: Array, firsts: Array) -> tuple[Array, Array, Array, Array]:
+def _merge_counts(owners: Array, terms: Array, counts: Array, firsts: Array) -> tuple[Array, ...]:
     """Sort by document and term, and make one row of each such pair, with its total count and its first token."""
     order = np.lexsort((terms, owners))
     owners, terms = owners[order], terms[order]
