@@ -72,7 +72,7 @@ class Router:
         arrivals = self.recent.admit(candidates, times.documents)
         counts.repeats += self.recent.repeats - repeats_before
         for arrival in arrivals:
-            matches, originals = arrival.matches, arrival.originals()
+            matches, originals = arrival.matches, arrival.originals() if arrival.lookalikes else {}
             if self._digests:
                 seen, mark = arrival.seen, times.watermarks[arrival.index]
                 for match in matches:
