@@ -22,7 +22,8 @@ STANDARD_INPUT = "-"
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    # After its level, bzip2 has the mark of a block, or of the end where the file is empty.
+    **{b"BZh%d%b" % (level, mark): bz2.open for level in range(1, 10) for mark in (b"1AY", b"\x17rE")},
     b"\xfd7zXZ\x00": lzma.open,
 }
 
@@ -105,7 +106,11 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[Lines]:
             skipping = not line_end
         if end := block.rfind(b"\n") + 1:
             data = b"".join([*pending, memoryview(block)[:end]])
-            yield Lines(number, data)
+            if len(data) <= limits.MAX_DOCUMENT_BYTES:
+                yield Lines(number, data)
+            else:  # a line may have passed the limit in the very block that ends it
+                for own_number, line in enumerate(io.BytesIO(data), number):
+                    yield Lines(own_number, line if len(line) - 1 <= limits.MAX_DOCUMENT_BYTES else None)
             number += len(data) - len(data.replace(b"\n", b""))  # several times faster than `count`
             pending, pending_bytes = [], 0
         if not skipping:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from html import escape
 from types import MappingProxyType
 from typing import Any
 
@@ -12,7 +13,7 @@ import msgspec
 
 from filterd.errors import BadRecord, FilterdError
 from filterd.inputs import limits
-from filterd.inputs.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_NESTING, quote
+from filterd.inputs.limits import MAX_ID_LENGTH, MAX_NESTING, quote
 from filterd.inputs.markup import has_markup, read_html, without_formatting
 from filterd.inputs.times import parse_timestamp
 from filterd.records import Document, Source
@@ -32,7 +33,7 @@ _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", r
 _KIND_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", bytes: "binary data"}
 
 _parse_json = msgspec.json.Decoder().decode
-_parse_msgpack = msgspec.msgpack.Decoder(dict[str, Any]).decode
+_parse_msgpack = msgspec.msgpack.Decoder(dict[str, Any], ext_hook=lambda _, data: bytes(data)).decode
 _from_iso = datetime.fromisoformat
 
 
@@ -52,7 +53,7 @@ class Decoder:
 
     def decode(self, raw: bytes, source: Source) -> Document:
         """Decode a JSON object or a msgpack map, or raise BadRecord."""
-        if len(raw) > MAX_DOCUMENT_BYTES:
+        if len(raw) > limits.MAX_DOCUMENT_BYTES:
             raise BadRecord(limits.TOO_LARGE)
         try:
             record = _parse_json(raw)
@@ -145,12 +146,19 @@ def to_mapping(document: Document) -> dict[str, Any]:
     record: dict[str, Any] = {"id": document.id}
     if document.timestamp is not None:
         record["timestamp"] = document.timestamp.astimezone(UTC).isoformat().replace("+00:00", "Z")
-    record["title"] = document.title
-    record["text"] = document.text if document.html is None else ""
-    if document.html is not None:
-        record["html"] = document.html
+    # Visible text can look like markup, as on a page about HTML. It is then escaped, so that it is not read twice.
+    title, html = document.title, document.html
+    if html is None and has_markup(document.text):
+        html = f"<pre>{escape(document.text)}</pre>"
+    record["title"] = title if without_formatting(title) == title else f"<b>{escape(title)}</b>"
+    record["text"] = document.text if html is None else ""
+    if html is not None:
+        record["html"] = html
     if document.topics:
         record["topics"] = list(document.topics)
+    for name in map(_fold, document.meta):
+        if name in FIELDS:  # or metadata such as "Timestamp" would stand in for the missing field
+            record.setdefault(name, None)
     return record | {key: value for key, value in document.meta.items() if key not in FIELDS}
 
 
@@ -173,7 +181,7 @@ def _parse_unusual(raw: bytes) -> Any:
             raise BadRecord("the record is empty")
         raw.decode()
         # JSON allows half a surrogate pair, which is what remains where a feed cuts a text in the middle of an emoji.
-        return _parse_json(_ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], raw))
+        return _parse_json(_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], raw))
     except RecursionError:
         raise BadRecord(limits.TOO_DEEP) from None
     except UnicodeDecodeError:

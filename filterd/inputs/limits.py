@@ -13,5 +13,8 @@ _LONGEST_QUOTE = 60
 
 def quote(value: object) -> str:
     """Show a user's value in a message, cut short if it is long."""
-    shown = repr(value[: _LONGEST_QUOTE + 1] if isinstance(value, str) else value)
+    try:
+        shown = repr(value[: _LONGEST_QUOTE + 1] if isinstance(value, str) else value)
+    except (ValueError, RecursionError):  # thousands of digits, or of levels
+        return "(a value too large to show)"
     return shown if len(shown) <= _LONGEST_QUOTE else shown[:_LONGEST_QUOTE] + "…"

@@ -18,7 +18,7 @@ Run = dict[str, dict[str, float]]
 _Lines = Iterable[tuple[int, str]]
 
 _LAYOUT = Layout("a run", "topic Q0 docno rank score run_id", {6: (0, 2, 4), 5: (0, 2, 4)}, open_ended=True)
-_SCORE = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf|infinity)", re.IGNORECASE)
+_SCORE = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|(?a:inf|infinity))", re.IGNORECASE)
 
 
 class _Match(msgspec.Struct):

@@ -31,7 +31,9 @@ def to_text(raw: bytes, declared: str | None = None) -> str:
         if declared is None or declared.lower().startswith("utf"):
             raise BadRecord(limits.NOT_UTF8) from None
     try:
-        return raw.decode(declared)
+        text = raw.decode(declared)
+        text.encode()  # some codecs, such as UTF-7, let half of a surrogate pair through
+        return text
     except (LookupError, UnicodeError):
         raise BadRecord(f"the text is neither UTF-8 nor the {declared} that it declares; save it as UTF-8") from None
 

@@ -21,7 +21,7 @@ _PARTS = {
     **dict.fromkeys(("head", "dom", "smry", "fac", "nat", "time", "price", "def", "term", "te", "ce", "castitle"), ""),
     **dict.fromkeys(("slang", "tlang", "onum", "field", "subtopic", "querytime", "querytweettime"), ""),
 }
-_PART_TAG = re.compile(rf"<(/?)(?:[a-z]{{2}}-)?({'|'.join(_PARTS)})(?=[\s/>])[^<>]*+>", re.IGNORECASE)
+_PART_TAG = re.compile(rf"<(/?)(?:[a-z]{{2}}-)?((?a:{'|'.join(_PARTS)}))(?=[\s/>])[^<>]*+>", re.IGNORECASE)
 _LABEL = re.compile(r"^(?:number|topic|title|description|narrative|concepts?|concept\(s\))\s*:\s*", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[a-z)\"][.!?]) |(?<=。)")
 _EXCLUSION = re.compile(r"\b(?:not|irrelevant|non-?relevant|excluded?)\b|n't\b|不相[关關]|不適合", re.IGNORECASE)
@@ -86,7 +86,7 @@ def _profile(element: str, attributes: dict[str, str], parts: dict[str, str]) ->
     if len(number.split()) != 1:
         raise BadRecord(f"the topic's number is {limits.quote(number)}" if number else "the topic has no number")
     if element == "top":  # TREC's topic 051 is 51 in its qrels, and MB001 is 1; NTCIR keeps its zeros in both
-        number = re.sub(r"^(?:MB)?0*(?=\d+$)", "", number)
+        number = re.sub(r"^(?:MB)?(?=\d+$)0*(?=\d)", "", number)
 
     title = parts["title"]
     if element.startswith("inex"):  # a title is a query there: a path with about(), or words marked + and -

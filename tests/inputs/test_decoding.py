@@ -129,3 +129,31 @@ def test_any_msgpack_value_is_rejected_or_can_be_passed_on(value):
     with contextlib.suppress(BadRecord):
         meta = Decoder().decode(b"\x82\xa4text\xa1x\xa3url" + value, SOURCE).meta
         assert json.loads(msgspec.json.encode(meta)).keys() == {"url"}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"html": "<title>On &lt;b&gt;bold&lt;/b&gt; &amp;amp; more</title>"},
+        {"text": "Line breaks", "html": "Write &lt;br&gt;  here"},
+        {"text": "a", "timestamp": "", "Timestamp": "soon", "topics": [], "Topics": "x", "html": "", "HTML": "y"},
+    ],
+)
+def test_nothing_is_read_twice_when_a_document_is_sent_on(record):
+    document = decode(record)
+    sent = decode(to_mapping(document))
+    assert msgspec.structs.replace(sent, html=None) == msgspec.structs.replace(document, html=None)
+
+
+def test_a_msgpack_extension_is_binary_data():
+    raw = msgspec.msgpack.encode({"text": "a", "key": msgspec.msgpack.Ext(5, b"abc")})
+    assert Decoder().decode(raw, SOURCE).meta == {"key": "abc"}
+
+
+def test_a_value_that_cannot_be_shown_is_still_a_bad_record():
+    nested = []
+    for _ in range(100_000):
+        nested = [nested]
+    for value in (nested, 16**5000):
+        with pytest.raises(BadRecord, match="too large to show"):
+            Decoder().from_mapping({"text": "a", "timestamp": value}, SOURCE)

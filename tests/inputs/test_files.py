@@ -332,3 +332,23 @@ def test_anserini_s_trec_sample(corpora):
     first, second = read_documents([corpora / "formats/trec-sgml.anserini-synthetic.txt"], Decoder(), pytest.fail)
     assert (first.id, second.id) == ("AP-0001", "doc2")
     assert first.title.count("should be included") == 2 and "NOT" not in first.title + first.text
+
+
+@pytest.mark.parametrize("level", range(1, 10))
+def test_bzip2_at_every_level(read, level):
+    files = {"docs.jsonl.bz2": FILES["docs.jsonl"].encode(), "empty.jsonl.bz2": b""}
+    documents, rejects = read({name: bz2.compress(data, level) for name, data in files.items()})
+    assert (fields(documents), rejects) == (RECORDS, [])
+
+
+@pytest.mark.parametrize("size", [1, 30, 1000])
+def test_a_line_past_the_limit_is_refused_wherever_blocks_end(monkeypatch, size):
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 50)
+    data = b"id\ttext\na\t" + b"x" * 49 + b"\nb\ty\n"
+    documents, rejects = drain(read_table([data[at : at + size] for at in range(0, len(data), size)], "f", Decoder()))
+    assert (ids(documents), rejects) == (["b"], [f"f:2: {limits.TOO_LARGE}"])
+
+
+def test_no_declared_encoding_yields_half_a_surrogate_pair(read):
+    documents, rejects = read({"pages/a.html": b'<meta charset="unicode_escape">\xe9 \\ud83d'}, "pages")
+    assert documents == [] and "neither UTF-8 nor" in rejects[0]

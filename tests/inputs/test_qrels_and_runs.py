@@ -79,3 +79,8 @@ def test_runs_and_matches(file, content):
 def test_faults_in_runs(file, content, cause):
     with pytest.raises(FilterdError, match=cause):
         read_run(file(content))
+
+
+def test_a_letter_that_only_folds_to_ascii_makes_no_score(file):
+    with pytest.raises(FilterdError, match="is not a number"):
+        read_run(file("1 Q0 a 1 ınf run"))

@@ -101,3 +101,7 @@ def test_real_topic_files(corpora, file, names, has_keywords):
 def test_cranfield_s_names_agree_with_its_qrels(corpora):
     names = {profile.name for profile in read_topics(corpora / "cranfield/topics.txt")}
     assert names == set(read_qrels(corpora / "cranfield/qrels.txt"))
+
+
+def test_a_letter_that_only_folds_to_ascii_makes_no_tag(tmp_path):
+    assert read(tmp_path, "<top><num>000<title>a <deſc> b</top>") == [("0", "a <deſc> b", ())]
