@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
 CHECKED_KERNELS := $(VENV)/checked-kernels
 KERNEL_TESTS := tests/text tests/signals tests/matching tests/rules tests/phrases tests/routing/test_duplicates.py \
-	tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
+	tests/fuzz tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
 
 .PHONY: demo test lint kafka bench clean
 .DELETE_ON_ERROR:

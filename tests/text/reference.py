@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.text import characters
-from filterd.text.tokens import IDENTITY_BASE, JOINED, NUMBER, SENTENCE_START, STEM_LENGTH, UNSPACED, WORD
+from filterd.text.tokens import IDENTITY_BASE, JOINED, NUMBER, SENTENCE_START, STEM_LENGTH, UNSPACED, WORD, tokenise
 
 describe = cache(characters.describe)
 
@@ -95,3 +95,17 @@ def magnitude(folded, base):
         for letter in folded:
             total = total * np.float32(base) + np.float32(ord(letter))
     return float(total)
+
+
+def assert_equals_reference(documents, base=2.0):
+    tokens = tokenise(documents, base)
+    fields = [field for document in documents for field in (document.title, document.text)]
+    columns = (tokens.codes, tokens.stems, tokens.magnitudes, tokens.starts, tokens.ends, tokens.flags)
+    for number, text in enumerate(fields):
+        part = slice(*tokens.bounds[number : number + 2])
+        offsets = tokens.offsets[number] + np.cumsum([0, *(len(character.encode()) for character in text)])
+        expected = [
+            (code(word), stem(word), magnitude(word, base), *offsets[[start, end]], flags)
+            for word, start, end, flags in tokens_of(text)
+        ]
+        assert list(zip(*(column[part].tolist() for column in columns), strict=True)) == expected, ascii(text)

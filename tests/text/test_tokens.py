@@ -14,6 +14,7 @@ from filterd.records import Document
 from filterd.text import characters
 from filterd.text.tokens import SENTENCE_START, WORD, _survey, spelling, tokenise, tokenise_texts
 from tests.text import reference
+from tests.text.reference import assert_equals_reference
 
 PIECES = [
     *[
@@ -63,20 +64,6 @@ PIECES = [
 # Each page that a character comes from must be described first, so the planes are limited to keep this quick.
 ANY_CHARACTER = st.characters(max_codepoint=0x33FF, codec="utf-8")
 TEXTS = st.lists(st.sampled_from(PIECES) | st.sampled_from(PIECES[:9]) | ANY_CHARACTER, max_size=40).map("".join)
-
-
-def assert_equals_reference(documents, base=2.0):
-    tokens = tokenise(documents, base)
-    fields = [field for document in documents for field in (document.title, document.text)]
-    columns = (tokens.codes, tokens.stems, tokens.magnitudes, tokens.starts, tokens.ends, tokens.flags)
-    for number, text in enumerate(fields):
-        part = slice(*tokens.bounds[number : number + 2])
-        offsets = tokens.offsets[number] + np.cumsum([0, *(len(character.encode()) for character in text)])
-        expected = [
-            (reference.code(word), reference.stem(word), reference.magnitude(word, base), *offsets[[start, end]], flags)
-            for word, start, end, flags in reference.tokens_of(text)
-        ]
-        assert list(zip(*(column[part].tolist() for column in columns), strict=True)) == expected
 
 
 def codes(text):
