@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
 KERNEL_TESTS := tests/text tests/signals tests/matching tests/rules tests/phrases tests/routing/test_duplicates.py \
-	tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
+	tests/fuzz tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
 
 .PHONY: demo test lint kafka bench clean
 .DELETE_ON_ERROR:
