@@ -1,5 +1,6 @@
 """Every use of kafka-python's private parts. tests/kafka/test_internals.py says which an upgrade has changed."""
 
+import socket
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -17,9 +18,16 @@ from filterd.kafka.records import Offsets, Partition, Record
 POLL_BYTES = 4 << 20
 """A poll ends with the record that brings it to so many bytes, counted after decompression."""
 
+_SOCKET_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    # Or the system would take megabytes at once, and a slow link would seem silent while it carries them.
+    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 << 10),
+]
+
 
 def make_network(**config: Any) -> Any:
     """Return what a client talks through. Its requests time out by silence, and it never creates a topic."""
+    config["socket_options"] = _SOCKET_OPTIONS
     selector = NetworkSelector(**config)
     network = KafkaNetClient(selector, _Connections(selector, **config))
     network.cluster.config["allow_auto_create_topics"] = False  # the clients ignore their own option

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from filterd.text import characters
-from tests.fuzz import documents, downstream, experiments, model_file, profile_files, records, rules, tokeniser
+from tests.fuzz import batches, documents, downstream, experiments, model_file, profile_files, records, rules, tokeniser
 from tests.fuzz.runner import run_stream
 
 TARGETS = {
@@ -16,6 +16,7 @@ TARGETS = {
     "experiments": experiments.check,
     "profiles": profile_files.check,
     "model": model_file.check,
+    "batches": batches.check,
 }
 
 
