@@ -24,7 +24,7 @@ from filterd.inputs.decoding import Decoder
 from filterd.inputs.qrels import read_qrels
 from filterd.inputs.topics import read_topics
 from filterd.learning.training import train
-from filterd.matching.steps import BATCH_CHARACTERS, characters
+from filterd.matching.steps import BATCH_CHARACTERS
 from filterd.model.file import load_model, save_model
 from filterd.model.schema import Model
 from filterd.phrases.mining import mine
@@ -96,7 +96,7 @@ def batches(documents: Iterable[Document], size: int = 256) -> Iterator[list[Doc
     length = 0
     for document in documents:
         batch.append(document)
-        length += characters(document, with_metadata=True) + len(document.html or "")
+        length += len(document.title) + len(document.html or document.text) + len(repr(document.meta))
         if len(batch) >= size or length >= 4 * BATCH_CHARACTERS:
             yield batch
             batch, length = [], 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from filterd.engine import Engine
+from filterd.engine import Engine, Step
 from filterd.errors import BadRecord, FilterdError
 from filterd.inputs.trec_names import as_in_a_run, plain_name
 from filterd.records import Document, Match
@@ -24,13 +24,16 @@ def replay(
     if feedback is not None:
         feedback = _by_profile(engine, feedback)
         batches = ([document] for batch in batches for document in batch)
+
+    def deliver(step: Step) -> tuple[list[Match], list[Digest]]:
+        matches, closed = router.route([document.timestamp for document in step.documents], step.candidates)
+        if feedback is not None:
+            for match in matches:
+                _teach(engine, match, step.documents[0], feedback[match.profile])
+        return matches, closed
+
     for batch in batches:
-        for documents, candidates in engine.steps(batch):
-            matches, closed = router.route([document.timestamp for document in documents], candidates)
-            if feedback is not None:
-                for match in matches:
-                    _teach(engine, match, documents[0], feedback[match.profile])
-            yield matches, closed
+        yield from map(deliver, engine.steps(batch))  # a loop would hold one large document while the next is matched
     yield [], router.finish()
 
 

@@ -123,6 +123,6 @@ def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends
             documents, rejects = chunks.recv().decode()
             if rejects:
                 outcomes.send_bytes(encode(([], [], None, rejects)))
-            for step in engine.steps(documents):
-                outcomes.send_bytes(encode(_outcome_of(step)))
+            for outcome in map(_outcome_of, engine.steps(documents)):
+                outcomes.send_bytes(encode(outcome))
             outcomes.send_bytes(_END_OF_CHUNK)

@@ -32,17 +32,12 @@ def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
         start = end
 
 
-def characters(document: Document, with_metadata: bool) -> int:
-    size = len(document.title) + len(document.text)
-    return size + len(repr(document.meta)) if with_metadata else size
-
-
 def leading_batch(documents: Iterable[Document], with_metadata: bool) -> list[Document]:
     """Return the first documents that fit in BATCH_CHARACTERS, or the first alone."""
     batch: list[Document] = []
     size = 0
     for document in documents:
-        size += characters(document, with_metadata)
+        size += len(document.title) + len(document.text) + (len(repr(document.meta)) if with_metadata else 0)
         if size > BATCH_CHARACTERS and batch:
             break
         batch.append(document)

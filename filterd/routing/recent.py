@@ -1,11 +1,11 @@
 """A bounded memory of matched documents, which knows a repeat or a near-duplicate of one."""
 
-import sys
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from sys import intern
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ FEWEST_MATCHES = 3_000_000
 """The memory has room for so many matches: MATCHES_A_DOCUMENT for each document, and at least FEWEST_MATCHES."""
 
 _profile = attrgetter("profile")
+_Columns = tuple[tuple[str, ...], Sequence[float]]  # of a document's matches and those it had before
 
 
 class Seen(Struct, gc=False):
@@ -82,29 +83,9 @@ class RecentDocuments:
 
     def admit(self, candidates: Sequence[Candidate], times: Sequence[float]) -> list[Arrival]:
         """Remember candidates, and return them without the matches that were seen before."""
-        arrivals = []
-        horizons = []  # the oldest serial when each came
-        for index, candidate in enumerate(candidates):
-            matches, earlier = candidate.matches, self._by_fingerprint.get(candidate.fingerprint)
-            if earlier is not None:
-                # Under a new model, the same document can match profiles that it did not match before.
-                known = set(earlier.profiles)
-                matches = [match for match in matches if match.profile not in known]
-                self.repeats += len(candidate.matches) - len(matches)
-                if not matches:
-                    continue
-            profiles, scores = self._columns(matches, earlier)
-            seen = Seen(self.admitted, candidate.fingerprint, matches[0].doc_id, times[index], profiles, scores)
-            arrivals.append(Arrival(index, matches, seen))
-            horizons.append(self._oldest)
-            self._by_fingerprint[seen.fingerprint] = self._by_serial[seen.serial] = seen
-            self.admitted += 1
-            self._room -= len(profiles)
-            while self.admitted - self._oldest > self._capacity or (self._room < 0 and self._oldest < seen.serial):
-                self._forget_oldest()
+        arrivals, horizons = self._drop_repeats(candidates, times)
         if not arrivals:
             return arrivals
-
         lookalikes = self._near.add([candidates[arrival.index].sketch for arrival in arrivals])
         for arrival, horizon, serials in zip(arrivals, horizons, lookalikes, strict=True):
             if serials:
@@ -113,22 +94,50 @@ class RecentDocuments:
             del self._by_serial[serial]
         return arrivals
 
-    def _columns(self, matches: list[Match], earlier: Seen | None) -> tuple[tuple[str, ...], Sequence[float]]:
-        """Return the profiles and scores of the matches, with those that the same document had before."""
-        if not self._keep_scores:
-            profiles = tuple(map(sys.intern, map(_profile, matches)))
-            return profiles + earlier.profiles if earlier else profiles, ()
-        if earlier is None and len(matches) == 1:  # the usual case
-            return (sys.intern(matches[0].profile),), (matches[0].score,)
-        scores = {sys.intern(match.profile): match.score for match in matches}
-        if earlier is not None:
-            scores.update(zip(earlier.profiles, earlier.scores, strict=True))
-        profiles = tuple(sorted(scores))
-        return profiles, array("d", list(map(scores.__getitem__, profiles)))
+    def _drop_repeats(self, candidates: Sequence[Candidate], times: Sequence[float]) -> tuple[list[Arrival], list[int]]:
+        """Remember the rest, and forget as needed. Return their arrivals, and the oldest serial when each came."""
+        arrivals, horizons = [], []
+        by_fingerprint, by_serial, capacity = self._by_fingerprint, self._by_serial, self._capacity
+        columns = _with_scores if self._keep_scores else _without_scores
+        serial, oldest, room = self.admitted, self._oldest, self._room
+        for index, candidate in enumerate(candidates):
+            matches, fingerprint = candidate.matches, candidate.fingerprint
+            earlier = by_fingerprint.get(fingerprint)
+            if earlier is not None:
+                # Under a new model, the same document can match profiles that it did not match before.
+                known = set(earlier.profiles)
+                matches = [match for match in matches if match.profile not in known]
+                self.repeats += len(candidate.matches) - len(matches)
+                if not matches:
+                    continue
+            profiles, scores = columns(matches, earlier)
+            seen = Seen(serial, fingerprint, matches[0].doc_id, times[index], profiles, scores)
+            by_fingerprint[fingerprint] = by_serial[serial] = seen
+            arrivals.append(Arrival(index, matches, seen))
+            horizons.append(oldest)
+            room -= len(profiles)
+            while serial - oldest >= capacity or (room < 0 and oldest < serial):
+                forgotten = by_serial[oldest]
+                if by_fingerprint[forgotten.fingerprint] is forgotten:
+                    del by_fingerprint[forgotten.fingerprint]
+                room += len(forgotten.profiles)
+                oldest += 1
+            serial += 1
+        self.admitted, self._oldest, self._room = serial, oldest, room
+        return arrivals, horizons
 
-    def _forget_oldest(self) -> None:
-        oldest = self._by_serial[self._oldest]
-        if self._by_fingerprint[oldest.fingerprint] is oldest:
-            del self._by_fingerprint[oldest.fingerprint]
-        self._room += len(oldest.profiles)
-        self._oldest += 1
+
+def _without_scores(matches: list[Match], earlier: Seen | None) -> _Columns:
+    if earlier is None and len(matches) == 1:  # the usual case
+        return (intern(matches[0].profile),), ()
+    return tuple(map(intern, map(_profile, matches))) + (earlier.profiles if earlier else ()), ()
+
+
+def _with_scores(matches: list[Match], earlier: Seen | None) -> _Columns:
+    if earlier is None and len(matches) == 1:
+        return (intern(matches[0].profile),), (matches[0].score,)
+    scores = {intern(match.profile): match.score for match in matches}
+    if earlier is not None:
+        scores.update(zip(earlier.profiles, earlier.scores, strict=True))
+    profiles = tuple(sorted(scores))
+    return profiles, array("d", list(map(scores.__getitem__, profiles)))

@@ -116,7 +116,7 @@ def _room_for(table: PhraseTable, tokens: Tokens) -> _Places:
     )
 
 
-@lean_kernel
+@inlined
 def _read(
     table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, first: int, places: _Places
 ) -> tuple[int, bool]:
@@ -143,7 +143,7 @@ def _read(
             places.sentences[word] = places.sentences[size - carried + word]
 
 
-@inlined
+@lean_kernel
 def _flag_held(table: PhraseTable, profile: int, places: _Places, mask: int, has_flags: bool) -> None:
     for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
         places.held_pairs[key] = _holds_pair(table, profile, key, places, mask, has_flags)
