@@ -4,7 +4,6 @@ python -m benchmarks.loads
 """
 
 import gzip
-import json
 import random
 import subprocess
 import tempfile
@@ -12,6 +11,7 @@ import time
 from pathlib import Path
 
 from kafka import KafkaProducer
+from msgspec.json import decode, encode
 from xxhash import xxh3_64_intdigest
 
 from benchmarks.corpora import CORPORA
@@ -28,7 +28,7 @@ _SAME_IN_BOTH = ("id", "profile", "doc_id", "score", "timestamp", "title", "why"
 
 def pages():
     with gzip.open(CORPORA / "pages" / "pages.jsonl.gz") as lines:
-        return [{"id": f"page-{number}", "html": json.loads(line)["html"]} for number, line in enumerate(lines)]
+        return [{"id": f"page-{number}", "html": decode(line)["html"]} for number, line in enumerate(lines)]
 
 
 def logs():
@@ -57,7 +57,7 @@ def write_model(path):
 
 def hashes(values):
     """Millions of matches are compared by hash, without `source` and `duplicate_of`, which rightly differ."""
-    return {xxh3_64_intdigest(json.dumps([match[key] for key in _SAME_IN_BOTH])) for match in map(json.loads, values)}
+    return {xxh3_64_intdigest(encode([match[key] for key in _SAME_IN_BOTH])) for match in map(decode, values)}
 
 
 def replayed(model, documents):
