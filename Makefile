@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
-KERNEL_TESTS := tests/text tests/signals tests/matching tests/rules tests/phrases tests/routing/test_duplicates.py \
-	tests/fuzz tests/learning/test_solvers.py tests/learning/test_training.py tests/learning/test_feedback.py
+KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing/test_near_duplicates.py \
+	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/feedback
 
 .PHONY: demo test lint kafka bench clean
 .DELETE_ON_ERROR:
@@ -23,6 +23,7 @@ lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 kafka: $(BIN)/python  ## Run a throwaway broker on 127.0.0.1, port KAFKA_PORT (9092)
 	@$(BIN)/python -m tests.kafka.broker

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from filterd.inputs.decoding import Decoder
-from filterd.inputs.files import read_documents
-from filterd.records import Document
+from filterd.core.records import Document
+from filterd.documents.decoding import Decoder
+from filterd.documents.files import read_documents
 
 CORPORA = Path(os.environ.get("FILTERD_CORPORA", Path(__file__).parents[2] / "shared" / "data"))
 LABELLED = ("reuters", "ohsumed", "sogou-zh")

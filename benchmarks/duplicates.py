@@ -20,8 +20,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.corpora import CORPORA
 from filterd.cli.reading import Reader
-from filterd.records import Document
-from filterd.routing.duplicates import NearDuplicates, sketches
+from filterd.core.records import Document
+from filterd.routing.near_duplicates import NearDuplicates
+from filterd.text.sketches import sketches
 from filterd.text.tokens import tokenise
 
 SAME_WORDS = 0.8  # of both stories' words, aligned in order

@@ -13,16 +13,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.corpora import LABELLED, Split, training_split
+from filterd.core.progress import quiet
+from filterd.core.records import Document, Judgement
 from filterd.learning.background import Background
-from filterd.learning.calibration import log_loss
 from filterd.learning.evidence import Evidence
-from filterd.learning.few_examples import MARGIN_AT_BAR, Draft, draft_ranker
-from filterd.learning.prior import Prior, heights
+from filterd.learning.few_shot.prior import Prior, heights
+from filterd.learning.few_shot.trainer import MARGIN_AT_BAR, Draft, draft_ranker
+from filterd.learning.solvers.calibration import log_loss
+from filterd.learning.solvers.weibull import DEFAULT_WEIBULL
 from filterd.learning.sources import gather
-from filterd.learning.weibull import DEFAULT_WEIBULL
-from filterd.profile import Settings
-from filterd.progress import quiet
-from filterd.records import Document, Judgement
+from filterd.profiles.profile import Settings
 
 PROFILES_A_CORPUS = 1500
 _RIDGE = 0.005

@@ -17,7 +17,7 @@ from xxhash import xxh3_64_intdigest
 from benchmarks.corpora import CORPORA
 from benchmarks.daemon import read_reuters
 from filterd import api
-from filterd.inputs.limits import MAX_DOCUMENT_BYTES
+from filterd.core.limits import MAX_DOCUMENT_BYTES
 from filterd.kafka.reader import PartitionReader
 from tests.kafka.broker import Broker
 from tests.service.harness import FILTERD, Deployment, eventually, write_documents

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from benchmarks.corpora import CORPORA, LABELLED, documents_of, training_split
 from filterd import api
+from filterd.core.progress import quiet
 from filterd.learning.evidence import Evidence
-from filterd.learning.labelled import SIGNALS, LabelledSet, LabelledTrainer
+from filterd.learning.labelled.trainer import SIGNALS, LabelledSet, LabelledTrainer
 from filterd.learning.sources import gather
-from filterd.matching.scorer import Scorer
-from filterd.progress import quiet
+from filterd.signals.scorer import Scorer
 from filterd.text.tokens import tokenise
 
 

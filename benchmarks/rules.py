@@ -20,11 +20,11 @@ import msgspec
 from benchmarks import percolator
 from benchmarks.corpora import CORPORA
 from filterd.cli.reading import Reader
-from filterd.engine import Engine
+from filterd.core.records import Document
+from filterd.engine.engine import Engine
 from filterd.learning.training import train
-from filterd.profile import Profile, Settings
-from filterd.records import Document
-from filterd.replay import replay
+from filterd.offline.replay import replay
+from filterd.profiles.profile import Profile, Settings
 from filterd.rules.ruleset import RuleSet
 
 SIZES = (200, 20_000)

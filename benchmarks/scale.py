@@ -13,10 +13,10 @@ from benchmarks.corpora import LABELLED, documents_of
 from benchmarks.timing import compare, lines_in, replay_file
 from filterd import api
 from filterd.cli.reading import Reader
-from filterd.learning import matrix
-from filterd.matching.probability import margin_of
+from filterd.core.packing import packed
+from filterd.learning.solvers import matrix
 from filterd.model.judgements import LEARNED_JUDGEMENTS
-from filterd.signals.packing import packed
+from filterd.signals.probability import margin_of
 
 
 def three_example_model(count: int) -> api.Model:

@@ -8,11 +8,11 @@ from unittest.mock import patch
 
 from benchmarks.timing import ROUNDS, lines_in, replay_file
 from filterd import api
-from filterd.inputs.chunks import JsonLines
-from filterd.matching import batch
-from filterd.matching.candidates import CandidateWriter
-from filterd.matching.scorer import Scorer
+from filterd.documents.chunks import JsonLines
+from filterd.engine.candidates import CandidateWriter
 from filterd.routing.local import LocalRouter
+from filterd.signals import batch
+from filterd.signals.scorer import Scorer
 
 STAGES = {
     "decode JSON": (JsonLines, "decode"),

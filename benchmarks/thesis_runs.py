@@ -14,14 +14,14 @@ from scipy import sparse
 
 from benchmarks.corpora import CORPORA
 from filterd.cli.reading import Reader
-from filterd.evaluation.measures import evaluate
-from filterd.inputs.qrels import read_qrels
-from filterd.inputs.topics import read_topics
+from filterd.core.records import Document
+from filterd.offline.evaluation.measures import evaluate
+from filterd.offline.trec.qrels import read_qrels
 from filterd.phrases.description import descriptors_by_document, pairs_by_sequence
 from filterd.phrases.mining import mine
 from filterd.phrases.pairs import PRESETS, key_pairs, ordered_pairs, word_share
 from filterd.phrases.sentences import read_sentences
-from filterd.records import Document
+from filterd.profiles.topic_files import read_topics
 
 FOLDER = CORPORA / "cranfield"
 MIN_SUPPORT = 5

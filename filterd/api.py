@@ -14,30 +14,33 @@ from typing import Any, NoReturn
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from filterd import engine, explanation, ranking
-from filterd.backtest.results import Backtest
-from filterd.backtest.run import backtest as _backtest
-from filterd.document_checks import checked_document, without_surrogates
-from filterd.errors import BadRecord, FilterdError
-from filterd.evaluation.measures import evaluate
-from filterd.explanation import Explanation
-from filterd.inputs import files, profiles
-from filterd.inputs.decoding import Decoder
-from filterd.inputs.qrels import read_qrels
-from filterd.inputs.topics import read_topics
-from filterd.kernel import Array
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
+from filterd.core.records import Candidate, Delivery, Document, Match
+from filterd.documents import files
+from filterd.documents.checks import checked_document, without_surrogates
+from filterd.documents.decoding import Decoder
+from filterd.engine import engine
+from filterd.engine.explain import explanation
+from filterd.engine.explain.explanation import Explanation
+from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.learning.training import train
-from filterd.matching.steps import BATCH_CHARACTERS
 from filterd.model.file import load_model, save_model
 from filterd.model.schema import Model
+from filterd.offline import rankings as ranking
+from filterd.offline.backtest.results import Backtest
+from filterd.offline.backtest.run import backtest as _backtest
+from filterd.offline.evaluation.measures import evaluate
+from filterd.offline.replay import Qrels
+from filterd.offline.replay import replay as _replay
+from filterd.offline.trec.qrels import read_qrels
 from filterd.phrases.mining import mine
-from filterd.phrases.ranking import RankedPhrase, rank
+from filterd.phrases.ranked_phrases import RankedPhrase, rank
 from filterd.phrases.sentences import read_sentences
-from filterd.profile import Aim, Profile, Settings
-from filterd.progress import Progress, quiet
-from filterd.records import Candidate, Delivery, Document, Match
-from filterd.replay import Qrels
-from filterd.replay import replay as _replay
+from filterd.profiles import toml_files
+from filterd.profiles.profile import Aim, Profile, Settings
+from filterd.profiles.topic_files import read_topics
 from filterd.routing.digests import Digest
 
 __all__ = [
@@ -144,7 +147,7 @@ def read_documents(*paths: str | os.PathLike[str], on_reject: Callable[[str], No
 
 
 def load_profiles(folder: str | os.PathLike[str], on_reject: Callable[[str], None] = _refuse) -> list[Profile]:
-    return profiles.load_profiles(Path(folder), Decoder(), on_reject)
+    return toml_files.load_profiles(Path(folder), Decoder(), on_reject)
 
 
 def batches(documents: Iterable[Document], size: int = 256) -> Iterator[list[Document]]:

@@ -3,7 +3,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from filterd.records import Document
+from filterd.core.records import Document
 
 TOPICS = {
     "grain": ["wheat", "barley", "harvest", "silo", "bushel", "maize", "export subsidy", "crop forecast", "miller"],

@@ -9,7 +9,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from filterd.cli.app import app
-from filterd.engine import Engine
+from filterd.engine.engine import Engine
 from filterd.model.file import load_model
 
 SUBJECTS = {"tides": "tidal power plant turbine estuary", "rail": "night train sleeper 地铁开通 timetable"}

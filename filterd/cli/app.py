@@ -9,7 +9,7 @@ import typer
 
 from filterd.cli.commands import backtest, check, daemon, evaluate, explain, live, phrases, replay, train
 from filterd.cli.terminal import say
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 app = typer.Typer(
     help="Filter a stream of documents by topic profiles that learn from examples and feedback.",

@@ -2,10 +2,10 @@
 
 from datetime import date
 
-from filterd.backtest import wording
-from filterd.backtest.results import Backtest, ProfileResult, Sample
-from filterd.backtest.samples import shorten
 from filterd.cli.tables import format_table, one_line
+from filterd.offline.backtest import wording
+from filterd.offline.backtest.results import Backtest, ProfileResult, Sample
+from filterd.offline.backtest.samples import shorten
 
 MOST_LISTED = 100
 MOST_DETAILED = 5

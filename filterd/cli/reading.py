@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from filterd.cli.terminal import say
-from filterd.errors import FilterdError
-from filterd.progress import Progress, quiet
+from filterd.core.errors import FilterdError
+from filterd.core.progress import Progress, quiet
 
 if TYPE_CHECKING:
-    from filterd.inputs.chunks import Chunk
-    from filterd.inputs.files import Paths
-    from filterd.profile import Profile
-    from filterd.records import Document
+    from filterd.core.records import Document
+    from filterd.documents.chunks import Chunk
+    from filterd.documents.files import Paths
+    from filterd.profiles.profile import Profile
 
 FieldOption = Annotated[
     list[str] | None,
@@ -44,7 +44,7 @@ class Reader:
     """Reads a command's input, and reports each rejected record as it is met."""
 
     def __init__(self, fields: Sequence[str] | None = None) -> None:
-        from filterd.inputs.decoding import Decoder
+        from filterd.documents.decoding import Decoder
 
         self.decoder = Decoder(parse_fields(fields))
         self.rejected = 0
@@ -55,7 +55,7 @@ class Reader:
 
     def chunks(self, paths: Paths) -> Iterator[Chunk]:
         """Yield undecoded chunks. The caller passes their rejects to `reject`."""
-        from filterd.inputs.files import read_chunks
+        from filterd.documents.files import read_chunks
 
         return read_chunks(paths, self.decoder)
 
@@ -72,7 +72,7 @@ class Reader:
             yield from batch
 
     def profiles(self, folder: Path, progress: Progress = quiet) -> list[Profile]:
-        from filterd.inputs.profiles import load_profiles
+        from filterd.profiles.toml_files import load_profiles
 
         return load_profiles(folder, self.decoder, self.reject, progress)
 

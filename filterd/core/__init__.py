@@ -1,1 +1,1 @@
-"""What every other package builds on."""
+"""What every other package builds on: records, errors, limits, settings, and how kernels are compiled."""

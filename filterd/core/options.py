@@ -10,6 +10,8 @@ from dataclasses import field
 from pathlib import Path
 from typing import Any
 
+from filterd.core.durations import parse_duration
+
 _SWITCH_WORDS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 
 
@@ -56,8 +58,6 @@ def count(least: int, most: int) -> Callable[[object], int]:
 
 def duration(least: float, most: float = float("inf")) -> Callable[[object], float]:
     def read(value: object) -> float:
-        from filterd.inputs.times import parse_duration
-
         seconds = parse_duration(str(value))
         if not least <= seconds <= most:
             raise ValueError(f"must be at least {least:g}s" if seconds < least else f"must be at most {most:g}s")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from kafka import errors
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 from filterd.kafka.settings import ConnectionSettings
 
 _WRONG_SETUP = (errors.AuthorizationError, errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError)

@@ -13,8 +13,8 @@ from urllib.parse import quote_plus, urlencode, urlsplit
 import msgspec
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
+from filterd.core.errors import FilterdError
 from filterd.core.options import as_mapping
-from filterd.errors import FilterdError
 from filterd.kafka.errors import Refused, Unavailable
 from filterd.kafka.secrets import read_secret
 from filterd.kafka.settings import ConnectionSettings

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from filterd.inputs.limits import MAX_DOCUMENT_BYTES
-from filterd.records import Source
+from filterd.core.limits import MAX_DOCUMENT_BYTES
+from filterd.core.records import Source
 
 MAX_RECORD_BYTES = MAX_DOCUMENT_BYTES + (1 << 20)
 

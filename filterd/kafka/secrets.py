@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 
 def read_secret(name: str, from_environment: str | None, path: Path | None) -> str | None:

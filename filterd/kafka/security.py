@@ -3,7 +3,7 @@
 import ssl
 from typing import Any
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 from filterd.kafka.oauth import token_provider
 from filterd.kafka.secrets import read_secret
 from filterd.kafka.settings import ConnectionSettings

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from filterd.kernel import Array
-from filterd.learning import matrix
+from filterd.core.kernel import Array
+from filterd.core.records import Document
 from filterd.learning.collection import Collection
 from filterd.learning.common_words import common_terms
 from filterd.learning.evidence import rarities
-from filterd.records import Document
+from filterd.learning.solvers import matrix
 
 PIVOT = 0.15  # in typical masses
 _USUAL_ROW_LENGTH = 6.0

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from filterd.kernel import Array, kernel
-from filterd.learning import matrix
-from filterd.matching.batch import Batch
-from filterd.records import Document
-from filterd.signals.quantiser import Weibull
-from filterd.signals.vectors import word_terms
+from filterd.core.kernel import Array, kernel
+from filterd.core.records import Document
+from filterd.learning.solvers import matrix
+from filterd.model.arrays import Weibull
+from filterd.signals.batch import Batch
+from filterd.signals.terms.vectors import word_terms
 from filterd.text.tokens import SENTENCE_START, WORD
 
 _USUAL_MASS = 150.0  # of a short news story

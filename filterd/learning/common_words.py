@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from filterd.kernel import Array
-from filterd.signals.vectors import KIND_MASK, PAIR_TERM, vectorise
+from filterd.core.kernel import Array
+from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, vectorise
 from filterd.text.tokens import tokenise_texts
 
 _ENGLISH = """

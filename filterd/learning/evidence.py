@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array
-from filterd.profile import Settings
-from filterd.records import Document
-from filterd.signals.vectors import KIND_MASK, PAIR_TERM
+from filterd.core.kernel import Array
+from filterd.core.records import Document
+from filterd.profiles.profile import Settings
+from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM
 
 _PAIR_SHARE = 0.8
 

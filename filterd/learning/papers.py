@@ -3,20 +3,20 @@
 import numpy as np
 from msgspec.structs import replace
 
-from filterd.kernel import Array
-from filterd.learning import matrix
+from filterd.core.kernel import Array
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence, strongest
 from filterd.learning.phrase_profile import learn_phrases, words_of
 from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
 from filterd.learning.query import query_of
-from filterd.matching.batch import Batch
-from filterd.matching.scorer import Scorer
+from filterd.learning.solvers import matrix
 from filterd.model.schema import Scoring, TrainedProfile, WordRarity
 from filterd.phrases.pairs import PRESETS, word_share
-from filterd.profile import Method
+from filterd.profiles.profile import Method
 from filterd.signals import phrases as phrase_signal
-from filterd.signals.vectors import word_counts
+from filterd.signals.batch import Batch
+from filterd.signals.scorer import Scorer
+from filterd.signals.terms.vectors import word_counts
 
 _QUERY_WORDS = 1000
 _BACKGROUND_SHARE = 0.005  # delivered when no labels say better

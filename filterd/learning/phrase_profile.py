@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
+from filterd.core.records import Document
 from filterd.learning.collection import Collection
 from filterd.learning.prototypes import sample
+from filterd.model.arrays import KEY_PAIR
 from filterd.model.schema import Phrase
 from filterd.phrases.pairs import PRESETS, key_pairs
 from filterd.phrases.selection import profile_phrases
-from filterd.profile import Settings
-from filterd.records import Document
+from filterd.profiles.profile import Settings
 from filterd.signals import phrases as phrase_signal
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import WORD, Tokens, tokenise, tokenise_texts
@@ -63,7 +64,7 @@ def learn_phrases(
     integrities = key_pairs(chosen, preset)
     words = np.array(list(integrities), np.uint64)
     frequencies = collection.pair_frequencies(words, preset.max_distance, others)
-    pairs = np.empty(len(words), phrase_signal.KEY_PAIR)
+    pairs = np.empty(len(words), KEY_PAIR)
     pairs["first"], pairs["second"] = words.T
     pairs["weight"] = np.log((others.sum() + 2) / (frequencies + 1)) * list(integrities.values())
 

@@ -3,11 +3,11 @@
 import random
 from collections.abc import Sequence
 
-from filterd.matching.batch import Batch
+from filterd.core.records import Document
+from filterd.model.arrays import Weibull
 from filterd.model.schema import Prototype
-from filterd.records import Document
-from filterd.signals.histogram import histograms
-from filterd.signals.quantiser import Weibull
+from filterd.signals.batch import Batch
+from filterd.signals.visa.histogram import histograms
 
 PROTOTYPES = 13  # a topic, as in Visa's word-level run
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from filterd.learning import matrix
-from filterd.profile import Settings
-from filterd.records import Document
-from filterd.signals.vectors import KIND_MASK, PAIR_TERM, STEM_TERM, Vectors, vectorise
+from filterd.core.records import Document
+from filterd.learning.solvers import matrix
+from filterd.profiles.profile import Settings
+from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, STEM_TERM, Vectors, vectorise
 from filterd.text.tokens import UNSPACED, tokenise, tokenise_texts
 
 # Shares of a keyword's weight. A part of a keyword is far weaker evidence than the whole.

@@ -8,11 +8,11 @@ import numpy as np
 import xxhash
 from msgspec.structs import replace
 
-from filterd.document_checks import checked_document
+from filterd.core.progress import Progress
+from filterd.core.records import Document
+from filterd.documents.checks import checked_document
 from filterd.learning.prototypes import sample
 from filterd.model.judgements import essentials
-from filterd.progress import Progress
-from filterd.records import Document
 
 BACKGROUND_DOCUMENTS = 4000
 BACKGROUND_BYTES = 8_000_000

@@ -7,22 +7,22 @@ from typing import get_args
 import numpy as np
 from msgspec.structs import replace
 
-from filterd.code_digest import code_digest
-from filterd.errors import FilterdError
+from filterd.core.code_digest import code_digest
+from filterd.core.errors import FilterdError
+from filterd.core.progress import Progress, quiet
+from filterd.core.records import Delivery, Document
 from filterd.learning.background import Background
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
-from filterd.learning.few_examples import learn_from_examples
-from filterd.learning.labelled import LabelledSet, LabelledTrainer
+from filterd.learning.few_shot.trainer import learn_from_examples
+from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
 from filterd.learning.papers import PaperTrainer, word_rarity
+from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
-from filterd.learning.weibull import fit_weibull
 from filterd.model.file import versioned
 from filterd.model.schema import Model, Scoring, TrainedProfile, WordRarity
-from filterd.profile import Method, Profile, Settings
-from filterd.profile_checks import checked_profile
-from filterd.progress import Progress, quiet
-from filterd.records import Delivery, Document
+from filterd.profiles.checks import checked_profile
+from filterd.profiles.profile import Method, Profile, Settings
 from filterd.text.tokens import tokenise
 
 LEAST_LABELLED = 100

@@ -15,9 +15,9 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
+from filterd.core.records import Judgement
 from filterd.model.schema import Model
-from filterd.records import Judgement
 
 FORMAT = "filterd-model"
 FORMAT_VERSION = 1

@@ -1,6 +1,6 @@
 """One profile's judgements, as a set: the same judgements give the same profile, however they arrived."""
 
-from filterd.records import Document, Judgement
+from filterd.core.records import Document, Judgement
 
 LEARNED_JUDGEMENTS = 1000
 LEARNED_CHARACTERS = 50_000

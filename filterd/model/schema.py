@@ -5,12 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from filterd.profile import Method, Settings
-from filterd.records import Document, Judgement
-from filterd.signals.histogram import CELL
-from filterd.signals.phrases import KEY_PAIR
-from filterd.signals.quantiser import Weibull
-from filterd.signals.slant import SIZE
+from filterd.core.records import Document, Judgement
+from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, Weibull
+from filterd.profiles.profile import Method, Settings
 
 _Weight = Annotated[float, Meta(ge=0, le=1e6)]
 _LEAST_SCORE = 1e-5  # even with a threshold of 0, a document with no evidence is no match
@@ -30,7 +27,7 @@ class Prototype(Struct, gc=False, array_like=True):
     slant: bytes
 
     def __post_init__(self) -> None:
-        _require(len(self.histogram) % CELL.itemsize == 0 and len(self.slant) == 4 * SIZE)
+        _require(len(self.histogram) % CELL.itemsize == 0 and len(self.slant) == 4 * SLANT_SIZE)
 
 
 class Phrase(Struct, gc=False, array_like=True):

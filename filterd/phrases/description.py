@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
 from filterd.phrases.mining import DEFAULT_BUDGET, Budget, Sequences
 from filterd.phrases.sentences import Sentences, occurrences
-from filterd.progress import Progress, quiet
 
 _DOCUMENTS_AT_A_TIME = 500
 _BYTES_FOR_AN_ENTRY = 64  # a pair in a sequence, or a sequence in a sentence

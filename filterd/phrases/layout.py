@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from filterd.kernel import Array, lean_kernel
+from filterd.core.kernel import Array, lean_kernel
 from filterd.phrases.search import DEPTH, FAILED_PEELS, FIRST, LAST, PENDING, SUPPORT, Search, Text
 
 

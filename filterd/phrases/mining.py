@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.errors import FilterdError
-from filterd.kernel import Array
+from filterd.core.errors import FilterdError
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
 from filterd.phrases.layout import set_up
 from filterd.phrases.search import DEPTH, FOUND, FOUND_WORDS, LAST, PENDING, WORK, Search, Text, explore
 from filterd.phrases.trie import new_trie, sift, stride_of
-from filterd.progress import Progress, quiet
 
 _WORK_BETWEEN_REPORTS = 20_000_000
 _LOOKUP = 4  # the steps that one look into the trie counts for

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
 from filterd.phrases.sentences import Sentences
-from filterd.progress import Progress, quiet
 
 _MOST_ROUNDS = 20
 _MOST_CELLS = 1 << 22  # of a dense matrix, whatever the numbers of parts, words and sentences

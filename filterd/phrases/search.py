@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 
 PENDING, FOUND, FOUND_WORDS, WORK, STAMP, FAILED_PEELS = range(6)
 """The entries of `Search.counters`."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
 from filterd.phrases.mining import Budget, OverBudget, Sequences, gather, mine
 from filterd.phrases.significance import expected_supports, t_scores
 from filterd.text.stopwords import stop_codes

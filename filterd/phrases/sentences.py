@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
+from filterd.core.records import Document
 from filterd.phrases.mining import Sequences, bounds_of
 from filterd.phrases.trie import locate, new_trie, stride_of
 from filterd.phrases.vocabulary import Vocabulary
-from filterd.progress import Progress, quiet
-from filterd.records import Document
 from filterd.text.tokens import JOINED, NUMBER, SENTENCE_START, WORD, Tokens, tokenise
 
 _INDENT = re.compile(rb"\n(?:\t|  )[\t ]*+(?=(.[\x80-\xbf]*))")

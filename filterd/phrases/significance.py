@@ -7,7 +7,7 @@ probabilities. Stepping the chain gives the same values in the same O(length × 
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 
 _MOST_STATES_TO_SQUARE = 64
 

@@ -6,10 +6,10 @@ from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecut
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
 from filterd.phrases.mining import DEFAULT_BUDGET, Budget, Sequences, bounds_of, gather, mine
 from filterd.phrases.sentences import Sentences, occurrences
-from filterd.progress import Progress, quiet
 
 SENTENCES_IN_A_PART = 50_000
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 
 KEY, SEQUENCE, SHORTEST, LATEST = range(4)
 """A node's parent and word, the sequence that ends in it, the fewest words to one below, and where it last matched."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from filterd.kernel import Array, lean_kernel
+from filterd.core.kernel import Array, lean_kernel
 
 _SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 

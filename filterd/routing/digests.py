@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from filterd.records import Source
+from filterd.core.records import Source
 
 
 class Result(Struct, gc=False):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from filterd.records import Candidate, Delivery, Match
+from filterd.core.records import Candidate, Delivery, Match
 from filterd.routing.digests import Digest
 from filterd.routing.event_time import EventClock, believable_dates
 from filterd.routing.router import GRACE, REMEMBERED, Counts, Router, Times, has_caps

@@ -9,8 +9,8 @@ from sys import intern
 
 from msgspec import Struct
 
-from filterd.records import Candidate, Match
-from filterd.routing.duplicates import NearDuplicates
+from filterd.core.records import Candidate, Match
+from filterd.routing.near_duplicates import NearDuplicates
 
 MATCHES_A_DOCUMENT = 120
 FEWEST_MATCHES = 3_000_000

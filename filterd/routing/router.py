@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from filterd.records import Candidate, Delivery, Match
+from filterd.core.records import Candidate, Delivery, Match
 from filterd.routing.recent import Arrival, RecentDocuments, Seen, is_revision
 from filterd.routing.windows import NO_TIME, Window, Windows
 

@@ -12,7 +12,7 @@ import msgspec
 import xxhash
 from msgspec import Struct
 
-from filterd.records import Delivery, Match, Source
+from filterd.core.records import Delivery, Match, Source
 from filterd.routing.digests import Digest, Result
 from filterd.routing.recent import Seen, is_revision
 

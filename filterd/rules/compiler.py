@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
-from filterd.kernel import Array, lean_kernel
+from filterd.core.kernel import Array, lean_kernel
 from filterd.rules import program
 from filterd.rules.patterns import APART, Step, patterns
 from filterd.rules.program import BOTH, FAILS, FIRST_META, HOLDS, TEXT, TITLE, Program

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.rules import program as layout
 from filterd.rules.metadata import Values
 from filterd.rules.program import BOTH, FIRST_META, HOLDS, TITLE, Program

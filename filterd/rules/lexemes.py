@@ -5,7 +5,7 @@ import unicodedata
 from difflib import get_close_matches
 from functools import lru_cache
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 from filterd.rules.tree import WILDCARD
 from filterd.text.characters import MARK, SYMBOL, UNSPACED_LETTER, describe
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array
-from filterd.records import Document
+from filterd.core.kernel import Array
+from filterd.core.records import Document
 from filterd.rules.lexemes import fold_key
 from filterd.text.tokens import Tokens, tokenise_texts
 

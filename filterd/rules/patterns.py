@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from filterd.kernel import Array, lean_kernel
+from filterd.core.kernel import Array, lean_kernel
 from filterd.rules.tree import WILDCARD, Term
 from filterd.text import characters
 from filterd.text.tokens import JOINED, UNSPACED, WORD, Tokens, tokenise_texts

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
 
 HOLDS, FAILS = -1, -2
 """Where a rule's branches end."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from filterd.kernel import Array
-from filterd.records import Document
+from filterd.core.kernel import Array
+from filterd.core.records import Document
 from filterd.rules.compiler import Compiler
 from filterd.rules.evaluation import OCCURRENCE, Batch, evaluate, make_scratch
-from filterd.rules.highlights import Highlight, highlights
 from filterd.rules.metadata import Metadata
+from filterd.rules.spans import Highlight, highlights
 from filterd.rules.syntax import parse_rule
 from filterd.rules.terms import alphabet_for
 from filterd.text.tokens import Tokens

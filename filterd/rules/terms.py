@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.rules.patterns import APART, TOUCHING, UNBROKEN
 from filterd.text.characters import CLASS_SHIFT, FOLDS, KINDS, SPELLINGS
 from filterd.text.tokens import JOINED, NUMBER, STEM_LENGTH, UNSPACED, WORD, Tokens

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from filterd.errors import FilterdError
-from filterd.inputs.decoding import Decoder
+from filterd.core.errors import FilterdError
+from filterd.documents.decoding import Decoder
 from filterd.kafka.records import Partition
 from filterd.model.file import load_model
-from filterd.routing.duplicates import NearDuplicates
+from filterd.routing.near_duplicates import NearDuplicates
 from filterd.service.health import serve
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import log, start_logging

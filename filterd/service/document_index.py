@@ -15,13 +15,13 @@ import numpy as np
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from filterd.errors import BadRecord
-from filterd.inputs.decoding import Decoder
+from filterd.core.errors import BadRecord
+from filterd.core.records import Document
+from filterd.documents.decoding import Decoder
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.records import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
-from filterd.records import Document
 from filterd.routing.event_time import CLOCK_SKEW
 from filterd.service import wire
 from filterd.service.topics import Topics

@@ -13,7 +13,7 @@ from http import HTTPStatus
 
 from prometheus_client import CollectorRegistry, generate_latest
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 MOST_CONNECTIONS = 200
 _SECONDS_A_CONNECTION = 10

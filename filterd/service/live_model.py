@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from filterd.engine import Engine
+from filterd.engine.engine import Engine
 from filterd.kafka.errors import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model

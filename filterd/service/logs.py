@@ -7,7 +7,7 @@ import time
 import traceback
 from datetime import UTC, datetime
 
-from filterd.errors import BadRecord, FilterdError
+from filterd.core.errors import BadRecord, FilterdError
 
 _SECONDS_BETWEEN_REPEATS = 10.0
 _logger = logging.getLogger("filterd")

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from filterd.records import Match
+from filterd.core.records import Match
 from filterd.service.settings import STAGES
 
 OTHER_PROFILES = "(other)"

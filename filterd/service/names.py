@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from filterd.errors import FilterdError
-from filterd.records import Delivery
+from filterd.core.errors import FilterdError
+from filterd.core.records import Delivery
 from filterd.service.settings import DeploymentSettings
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from filterd.core.errors import FilterdError
 from filterd.core.options import address, as_mapping, choice, count, duration, pairs, setting, several, switch, text
-from filterd.errors import FilterdError
 from filterd.kafka.settings import ConnectionSettings
 
 STAGES = ("match", "route", "learn")
@@ -29,7 +29,7 @@ read_fields = pairs("KEY=FIELD, as in summary=text")
 
 def read_start(value: object) -> str | float:
     """Return "earliest", "latest", or a time in epoch seconds."""
-    from filterd.inputs.times import parse_timestamp
+    from filterd.documents.dates import parse_timestamp
 
     word = str(value).strip().lower()
     return word if word in ("earliest", "latest") else parse_timestamp(str(value)).timestamp()
@@ -109,7 +109,7 @@ def _read_file(path: Path) -> dict[str, object]:
     import difflib
     import tomllib
 
-    from filterd.inputs.blocks import read_lines
+    from filterd.documents.blocks import read_lines
 
     try:
         table = tomllib.loads("".join(line for _, line in read_lines(path)))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from filterd.engine import Engine
-from filterd.errors import BadRecord
+from filterd.core.errors import BadRecord
+from filterd.engine.engine import Engine
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.records import Partition, Record
 from filterd.service import wire

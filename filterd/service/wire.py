@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from filterd.errors import BadRecord, FilterdError
-from filterd.inputs import limits
+from filterd.core import limits
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.records import Candidate, Delivery, Document
 from filterd.kafka.records import Record
-from filterd.records import Candidate, Delivery, Document
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"

@@ -1,1 +1,1 @@
-"""The four kinds of evidence about a document: terms, phrases, word histogram and Slant vector."""
+"""The kinds of evidence about a document, and the scorer that sums them."""

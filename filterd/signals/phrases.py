@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, kernel, lean_kernel
-from filterd.signals.packing import bounds_of, packed
+from filterd.core.kernel import Array, inlined, kernel, lean_kernel
+from filterd.core.packing import bounds_of, packed
+from filterd.model.arrays import KEY_PAIR
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
-KEY_PAIR = np.dtype([("first", "<u8"), ("second", "<u8"), ("weight", "<f8")])
 SHOWN_PHRASES = 3
 
 _WINDOW = 1 << 16  # tokens that are chained at a time

@@ -11,7 +11,7 @@ import unicodedata
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
 from filterd.text import sentences
 
 UNLOADED, SPACE, NEWLINE, INVISIBLE, MARK, SYMBOL, UNSPACED_LETTER, LETTER, PLAIN_LETTER, DIGIT = range(10)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
 from filterd.text.tokens import Tokens
 
 MOST_HIGHLIGHTS = 100_000

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from filterd.kernel import Array
+from filterd.core.kernel import Array
 from filterd.text.tokens import tokenise_texts
 
 STOP_WORDS = {

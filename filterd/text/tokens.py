@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.errors import FilterdError
-from filterd.kernel import Array, inlined, lean_kernel
-from filterd.records import Document
+from filterd.core.errors import FilterdError
+from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.records import Document
 from filterd.text import characters, octets
 from filterd.text.characters import KIND_MASK, LETTER, MARK, PAGE_BITS, ROLE_SHIFT, SYMBOL
 from filterd.text.octets import count_bits, in_range, lowest_bit

@@ -6,7 +6,7 @@ a large odd k, which identifies the word, and as a real number with a small k, w
 
 import numpy as np
 
-from filterd.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.characters import CLASS_SHIFT, INVISIBLE, KIND_MASK, LETTER, MARK, MAX_FOLD, PLAIN_LETTER, UNLOADED
 
 IDENTITY_BASE = np.uint64(0x9E3779B97F4A7C15)

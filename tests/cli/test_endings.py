@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from filterd import api
-from filterd.matching import layers
+from filterd.engine import layers
 from tests.invented import about, matches_of
 
 ROOT = Path(__file__).parents[2]
@@ -53,7 +53,7 @@ def test_train_ends_cleanly_and_leaves_no_draft(tmp_path, failure, status, messa
 def test_replay_says_that_memory_ran_out(tmp_path, jobs):
     api.save_model(api.train([api.Profile("p", api.Settings(rule="wheat"))]), tmp_path / "model")
     command = ["replay", tmp_path / "model", ROOT / "examples/stream.jsonl", "--jobs", jobs]
-    status, said = ending("Engine.batch", NO_MEMORY, *command, setup="from filterd.engine import Engine")
+    status, said = ending("Engine.batch", NO_MEMORY, *command, setup="from filterd.engine.engine import Engine")
     assert status == 2 and "of memory" in said
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from filterd.inputs.decoding import to_mapping
+from filterd.documents.decoding import to_mapping
 from tests.invented import qrels_of, stories
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from filterd.service.settings import Settings, load_settings
+from filterd.service.settings import DaemonSettings, load_settings
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_the_kubernetes_manifests_fit_their_schemas(folder, kustomization):
 
 
 def test_every_variable_is_a_setting_with_a_valid_value(compose, kustomization):
-    known = {f"FILTERD_{setting.name.upper()}" for setting in fields(Settings)}
+    known = {f"FILTERD_{setting.name.upper()}" for setting in fields(DaemonSettings)}
     in_kubernetes = dict(literal.split("=") for literal in kustomization["configMapGenerator"][0]["literals"])
     for environment in (compose["filterd"]["environment"], in_kubernetes):
         assert set(environment) <= known

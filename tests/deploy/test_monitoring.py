@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from filterd.profile import Settings
-from filterd.records import Delivery
+from filterd.core.records import Delivery
+from filterd.profiles.profile import Settings
 from tests.service import wire_service
 from tests.service.harness import eventually
 

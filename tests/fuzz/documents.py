@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from filterd.errors import FilterdError
-from filterd.inputs import limits
-from filterd.inputs.chunks import JsonLines, json_lines
-from filterd.inputs.decoding import Decoder
-from filterd.inputs.files import read_documents
-from filterd.inputs.formats.json_values import read_json_values
-from filterd.inputs.formats.sgml import read_sgml
-from filterd.inputs.formats.tables import read_table
+from filterd.core import limits
+from filterd.core.errors import FilterdError
+from filterd.documents.chunks import JsonLines, json_lines
+from filterd.documents.decoding import Decoder
+from filterd.documents.files import read_documents
+from filterd.documents.formats.json_values import read_json_values
+from filterd.documents.formats.sgml import read_sgml
+from filterd.documents.formats.tables import read_table
 from tests.fuzz import downstream, noise
 from tests.fuzz.records import HTML
 from tests.fuzz.runner import note

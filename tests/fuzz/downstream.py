@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 
 from filterd import api
-from filterd.profile import Method
+from filterd.profiles.profile import Method
 from tests.invented import about, stories
 
 SAMPLE = [*about("tide", 2, seed=3), api.Document("empty"), api.Document("short", "Wheat", "Tidal power, 地铁")]

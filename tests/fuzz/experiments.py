@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from filterd import api
-from filterd.inputs.runs import read_run
+from filterd.offline.trec.runs import read_run
 from tests.fuzz import downstream, noise
 from tests.fuzz.documents import DECLARATIONS
 from tests.fuzz.runner import note

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta, timezone
 
 import msgspec
 
-from filterd.errors import BadRecord
-from filterd.inputs.decoding import Decoder, to_mapping
-from filterd.inputs.markup import original_offsets, read_html
-from filterd.inputs.times import parse_timestamp
+from filterd.core.errors import BadRecord
+from filterd.documents.dates import parse_timestamp
+from filterd.documents.decoding import Decoder, to_mapping
+from filterd.documents.markup.html import original_offsets, read_html
 from tests.fuzz import downstream, noise
 from tests.fuzz.runner import note
 

@@ -2,7 +2,7 @@
 
 import re
 
-from filterd.records import Document
+from filterd.core.records import Document
 from filterd.rules.ruleset import RuleSet
 from filterd.rules.syntax import RuleError, parse_rule
 from filterd.text.tokens import tokenise

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from filterd.records import Document
+from filterd.core.records import Document
 from tests.fuzz import noise
 from tests.fuzz.runner import note
 from tests.text.reference import assert_equals_reference

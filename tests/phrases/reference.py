@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
+from filterd.core.records import Document
 from filterd.phrases.sentences import read_sentences
-from filterd.records import Document
 
 
 def flat(sentences):

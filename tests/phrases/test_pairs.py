@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 
 from filterd.phrases.pairs import PRESETS, key_pairs, ordered_pairs, word_share
-from filterd.profile import PhraseMatching
+from filterd.profiles.profile import PhraseMatching
 
 BALANCED = PRESETS["balanced"]
 

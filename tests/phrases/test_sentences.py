@@ -2,8 +2,8 @@ from itertools import pairwise
 
 import pytest
 
+from filterd.core.records import Document
 from filterd.phrases.sentences import read_sentences
-from filterd.records import Document
 from tests.phrases.reference import sentences_of
 
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from filterd.records import Candidate, Delivery, Document, Match, Why
-from filterd.routing.duplicates import sketches
+from filterd.core.records import Candidate, Delivery, Document, Match, Why
 from filterd.routing.local import LocalRouter
+from filterd.text.sketches import sketches
 from filterd.text.tokens import tokenise
 
 NOON = datetime(1987, 4, 8, 12, tzinfo=UTC)

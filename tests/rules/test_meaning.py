@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from filterd.inputs.decoding import Decoder
+from filterd.documents.decoding import Decoder
 from filterd.rules.ruleset import RuleSet
 from filterd.text.tokens import tokenise
 

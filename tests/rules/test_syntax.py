@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filterd.records import Document
+from filterd.core.records import Document
 from filterd.rules.ruleset import RuleSet
 from filterd.rules.syntax import MAX_NESTING, MAX_RULE_LENGTH, RuleError, parse_rule
 from filterd.rules.tree import WILDCARD, And, Not, Or, Term

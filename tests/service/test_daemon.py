@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
+from filterd.core.records import Delivery
 from filterd.model.file import load_model
-from filterd.profile import Settings
-from filterd.records import Delivery
+from filterd.profiles.profile import Settings
 from tests.service import wire_service
 from tests.service.harness import Deployment, Results, eventually, filterd, json_lines, write_documents
 from tests.service.wire_service import story

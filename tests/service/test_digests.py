@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from filterd.records import Delivery
+from filterd.core.records import Delivery
 from tests.service import wire_service
 from tests.service.harness import Results, eventually, write_documents
 from tests.service.wire_service import story

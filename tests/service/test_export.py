@@ -2,11 +2,11 @@
 
 import pytest
 
-from filterd.engine import Engine
+from filterd.core.records import Document
+from filterd.engine.engine import Engine
 from filterd.kafka.records import Outgoing
 from filterd.model.file import load_model, save_model
-from filterd.profile import Settings
-from filterd.records import Document
+from filterd.profiles.profile import Settings
 from filterd.service import wire
 from filterd.service.stored_judgements import judgement_key
 from tests.service import wire_service

@@ -6,7 +6,7 @@ import time
 import pytest
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
-from filterd.records import Delivery
+from filterd.core.records import Delivery
 from tests.service import wire_service
 from tests.service.faults import Storm
 from tests.service.harness import eventually

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
+from filterd.core.records import Delivery
 from filterd.kafka.security import security_options
-from filterd.records import Delivery
 from filterd.routing.router import GRACE, REMEMBERED
 from filterd.service.names import Names
 from filterd.service.settings import DaemonSettings, load_settings

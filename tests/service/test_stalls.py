@@ -3,7 +3,7 @@
 import pytest
 from kafka import KafkaProducer
 
-from filterd.records import Delivery
+from filterd.core.records import Delivery
 from tests.service import wire_service
 from tests.service.harness import eventually
 from tests.service.wire_service import story

@@ -3,10 +3,10 @@
 import random
 from datetime import UTC, datetime, timedelta
 
+from filterd.core.records import Delivery, Document
 from filterd.learning.training import train
 from filterd.model.file import save_model
-from filterd.profile import Profile, Settings
-from filterd.records import Delivery, Document
+from filterd.profiles.profile import Profile, Settings
 
 SUBJECTS = {
     "grain": ["wheat", "harvest", "barley", "bushels", "crop", "silo", "maize", "sowing"],

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filterd.core.records import Document
 from filterd.learning.collection import Collection
 from filterd.learning.phrase_profile import words_of
-from filterd.learning.weibull import DEFAULT_WEIBULL
+from filterd.learning.solvers.weibull import DEFAULT_WEIBULL
+from filterd.model.arrays import KEY_PAIR
 from filterd.phrases.pairs import PRESETS, key_pairs
-from filterd.records import Document
 from filterd.signals import phrases
 from filterd.text.tokens import tokenise_texts
 
@@ -21,9 +22,7 @@ def text_of(document):
 
 
 def sums(weights, max_distance, texts):
-    pairs = np.array(
-        [(CODES[first], CODES[second], weight) for (first, second), weight in weights.items()], phrases.KEY_PAIR
-    )
+    pairs = np.array([(CODES[first], CODES[second], weight) for (first, second), weight in weights.items()], KEY_PAIR)
     table, places = phrases.build_table([pairs.tobytes()], [[]], [max_distance]), np.arange(len(texts))
     return phrases.pair_sums(table, tokenise_texts(texts), places, 0 * places).tolist()
 

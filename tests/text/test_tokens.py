@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filterd.records import Document
+from filterd.core.records import Document
 from filterd.text import characters
 from filterd.text.tokens import SENTENCE_START, WORD, _survey, spelling, tokenise, tokenise_texts
 from tests.text import reference

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from filterd.cli.reading import FieldOption, Reader
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 
 def backtest(
@@ -26,11 +26,11 @@ def backtest(
     """Show what the profiles would have caught in past documents, and what they just missed."""
     import msgspec
 
-    from filterd.backtest import run
-    from filterd.backtest.report import render
     from filterd.cli.backtest_summary import summarise
     from filterd.cli.terminal import say, show_progress
     from filterd.model.file import load_model
+    from filterd.offline.backtest import run
+    from filterd.offline.backtest.report import render
 
     if report is not None:
         _check_report_path(report, documents)

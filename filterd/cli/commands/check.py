@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from filterd.cli.reading import FieldOption, Reader
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
-    from filterd.profile import Profile
+    from filterd.profiles.profile import Profile
 
 _MOST_LISTED = 100
 
@@ -23,7 +23,7 @@ def check(
     """Load profiles as `train` does, and report every fault and likely mistake."""
     from filterd.cli.tables import format_table
     from filterd.cli.terminal import say, show_progress
-    from filterd.inputs.doubts import doubts, misnamed_files
+    from filterd.profiles.doubts import doubts, misnamed_files
 
     for name in misnamed_files(folder):
         say(f"warning: {name}: it is not read, because its name does not end in .toml")

@@ -21,9 +21,9 @@ def evaluate(
 
     from filterd.cli.tables import format_table
     from filterd.cli.terminal import say
-    from filterd.evaluation import measures, table
-    from filterd.inputs.qrels import read_qrels
-    from filterd.inputs.runs import read_run
+    from filterd.offline.evaluation import measures, table
+    from filterd.offline.trec.qrels import read_qrels
+    from filterd.offline.trec.runs import read_run
 
     judged, retrieved = read_qrels(qrels), read_run(run)
     evaluation = measures.evaluate(judged, retrieved)
@@ -32,7 +32,7 @@ def evaluate(
             say(f"No topic of the run is in {qrels}, which has: {_some(list(judged))}")
         say(f"Left out, because they have no judgements: {_some(evaluation.unjudged)}")
     if plot is not None:
-        from filterd.evaluation.curves import plot_curves
+        from filterd.offline.evaluation.curves import plot_curves
 
         plot_curves(evaluation, plot)
     print(msgspec.json.encode(evaluation).decode() if as_json else format_table(table.rows(evaluation)))

@@ -9,10 +9,10 @@ import typer
 
 from filterd.cli.reading import FieldOption, Reader
 from filterd.cli.tables import format_table, one_line
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
-    from filterd.explanation import Explanation, TermShare
+    from filterd.engine.explain.explanation import Explanation, TermShare
     from filterd.model.schema import TrainedProfile
 
 ModelArgument = Annotated[Path, typer.Argument(help="A model file from `filterd train`.")]
@@ -32,8 +32,8 @@ def explain(
     """Say why each document does or does not match a profile."""
     import msgspec
 
-    from filterd.engine import Engine
-    from filterd.explanation import Explainer
+    from filterd.engine.engine import Engine
+    from filterd.engine.explain.explanation import Explainer
     from filterd.model.file import load_model
 
     reader, explainer = Reader(field), Explainer(Engine(load_model(model)), profile)
@@ -84,7 +84,7 @@ def show(
     """List a model's profiles, or one profile's signals, phrases and prototypes."""
     import msgspec
 
-    from filterd.engine import Engine
+    from filterd.engine.engine import Engine
     from filterd.model.file import load_model
 
     engine = Engine(load_model(model))

@@ -9,7 +9,7 @@ import typer
 from filterd.cli.flags import with_settings
 from filterd.cli.reading import Reader
 from filterd.cli.terminal import printable, say, show_progress
-from filterd.errors import BadRecord, FilterdError
+from filterd.core.errors import BadRecord, FilterdError
 from filterd.service.settings import DeploymentSettings, read_start
 
 
@@ -131,7 +131,7 @@ def sample(
 
     import msgspec
 
-    from filterd.inputs.decoding import to_mapping
+    from filterd.documents.decoding import to_mapping
     from filterd.service.tools import sampling
     from filterd.service.topics import connect
 

@@ -13,11 +13,11 @@ from filterd.cli.reading import FieldOption, Reader
 from filterd.cli.terminal import printable, say, show_progress
 
 if TYPE_CHECKING:
-    from filterd.kernel import Array
+    from filterd.core.kernel import Array
+    from filterd.core.progress import Progress
     from filterd.phrases.mining import Budget, Sequences
-    from filterd.phrases.ranking import RankedPhrase
+    from filterd.phrases.ranked_phrases import RankedPhrase
     from filterd.phrases.sentences import Sentences
-    from filterd.progress import Progress
 
 
 class Split(StrEnum):
@@ -46,7 +46,7 @@ def phrases(
 ) -> None:
     """Find the phrases that recur in documents, most significant first."""
     from filterd.phrases.mining import Budget
-    from filterd.phrases.ranking import rank
+    from filterd.phrases.ranked_phrases import rank
     from filterd.phrases.sentences import read_sentences
 
     reader = Reader(field)
@@ -68,7 +68,7 @@ def phrases(
 def _stop_codes(built_in: bool, path: Path | None) -> "Array":
     import numpy as np
 
-    from filterd.inputs.blocks import read_lines
+    from filterd.documents.blocks import read_lines
     from filterd.text.stopwords import stop_codes
     from filterd.text.tokens import tokenise_texts
 
@@ -115,7 +115,7 @@ def _print_json(ranked: Iterable["RankedPhrase"]) -> None:
 
 
 def _print_table(ranked: Iterable["RankedPhrase"]) -> None:
-    from filterd.phrases.ranking import as_text
+    from filterd.phrases.ranked_phrases import as_text
 
     print(f"{'t':>9} {'support':>8} {'expected':>10} {'pmi':>6}  phrase")
     for row in ranked:

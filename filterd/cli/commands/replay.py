@@ -14,12 +14,12 @@ import typer
 
 from filterd.cli.reading import FieldOption, Reader
 from filterd.cli.terminal import printable, say, show_progress
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
-    from filterd.engine import Engine
-    from filterd.progress import Progress
-    from filterd.records import Document
+    from filterd.core.progress import Progress
+    from filterd.core.records import Document
+    from filterd.engine.engine import Engine
 
 _PRINTED_BYTES = 4 << 20  # at a time, roughly
 
@@ -53,10 +53,10 @@ def replay(
         raise FilterdError(
             "--jobs cannot go with --feedback or --format trec, where a document depends on those before"
         )
-    from filterd.engine import Engine
-    from filterd.inputs.qrels import read_qrels
+    from filterd.engine.engine import Engine
     from filterd.model.file import check_destination, load_model, save_model
-    from filterd.replay import replay as replay_serially
+    from filterd.offline.replay import replay as replay_serially
+    from filterd.offline.trec.qrels import read_qrels
 
     if save:
         check_destination(save)
@@ -83,7 +83,7 @@ def replay(
 def _print_in_parallel(
     engine: Engine, reader: Reader, docs: list[Path], jobs: int, digests: bool, readable: bool
 ) -> None:
-    from filterd.workers import replay_in_parallel
+    from filterd.offline.workers import replay_in_parallel
 
     done = 0
     with show_progress() as progress:
@@ -131,8 +131,8 @@ def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[
 
 
 def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
-    from filterd.inputs.trec_names import as_in_a_run
-    from filterd.ranking import rankings
+    from filterd.offline.rankings import rankings
+    from filterd.offline.trec.names import as_in_a_run
 
     for profile, ranking in rankings(engine, batches):
         topic = as_in_a_run(profile)

@@ -12,12 +12,12 @@ import typer
 from filterd.cli.model_notes import first_few, report_unused_judgements
 from filterd.cli.reading import FieldOption, Reader
 from filterd.cli.terminal import say, show_progress
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
+    from filterd.core.records import Document
     from filterd.model.schema import Model
-    from filterd.profile import Profile
-    from filterd.records import Document
+    from filterd.profiles.profile import Profile
 
 
 def _documents(description: str) -> object:
@@ -83,7 +83,7 @@ def _with_topics(profiles: list[Profile], path: Path | None) -> list[Profile]:
         return profiles
     from msgspec.structs import replace
 
-    from filterd.inputs.topics import read_topics
+    from filterd.profiles.topic_files import read_topics
 
     by_name = {profile.name: profile for profile in profiles}
     for topic in read_topics(path):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 from filterd.kafka.errors import Unavailable
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics

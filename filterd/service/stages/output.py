@@ -11,11 +11,11 @@ import xxhash
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filterd.errors import BadRecord
+from filterd.core.errors import BadRecord
+from filterd.core.records import Match
 from filterd.kafka.errors import Refused
 from filterd.kafka.publisher import Refusal
 from filterd.kafka.records import Outgoing, Record
-from filterd.records import Match
 from filterd.routing.digests import Digest
 from filterd.service import wire
 from filterd.service.logs import cause, log

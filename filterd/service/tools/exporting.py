@@ -1,7 +1,7 @@
 """Putting what a deployment has learned into a model."""
 
-from filterd.engine import Engine
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
+from filterd.engine.engine import Engine
 from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model
 from filterd.service.stored_judgements import AppliedJudgements

@@ -1,6 +1,6 @@
 """Setting the match stage back, so that documents are matched again."""
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 from filterd.service.topics import Topics
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from filterd.errors import BadRecord, FilterdError
-from filterd.inputs.decoding import Decoder
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.records import Document
+from filterd.documents.decoding import Decoder
 from filterd.kafka.reader import PartitionReader
-from filterd.records import Document
 from filterd.service import wire
 from filterd.service.topics import Topics
 

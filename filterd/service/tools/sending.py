@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from xxhash import xxh32_intdigest
 
-from filterd.errors import FilterdError
-from filterd.inputs.decoding import to_mapping
-from filterd.inputs.limits import quote
+from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
+from filterd.core.progress import Progress
+from filterd.core.records import Document
+from filterd.documents.decoding import to_mapping
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.records import Commit, Outgoing, Partition
-from filterd.progress import Progress
-from filterd.records import Document
 from filterd.routing.event_time import believable_dates
 from filterd.routing.windows import NO_TIME
 from filterd.service import wire

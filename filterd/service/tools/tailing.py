@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from filterd.errors import FilterdError
+from filterd.core.errors import FilterdError
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.errors import Unavailable
 from filterd.kafka.reader import PartitionReader

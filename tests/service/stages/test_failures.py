@@ -5,13 +5,13 @@ import threading
 
 import pytest
 
-from filterd.engine import Engine
+from filterd.core.records import Delivery
+from filterd.engine.engine import Engine
 from filterd.kafka import internals
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.errors import Unavailable
 from filterd.kafka.settings import ConnectionSettings
 from filterd.model.file import load_model
-from filterd.records import Delivery
 from filterd.routing.windows import Entry, Window
 from filterd.service.live_model import LiveModel
 from filterd.service.metrics import Metrics

@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from filterd.engine import Engine
+from filterd.core.records import Document
+from filterd.engine.engine import Engine
 from filterd.kafka.records import Outgoing
 from filterd.model.file import load_model
-from filterd.profile import Settings
-from filterd.records import Document
+from filterd.profiles.profile import Settings
 from filterd.service import document_index, wire
 from filterd.service.stored_judgements import judgement_key
 from tests.service import wire_service

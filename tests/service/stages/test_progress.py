@@ -3,8 +3,8 @@
 import time
 from datetime import UTC, datetime
 
+from filterd.core.records import Document
 from filterd.kafka.records import Partition
-from filterd.records import Document
 from filterd.service.stages.match.progress import PartitionProgress
 from filterd.service.stages.member import Bookmark
 

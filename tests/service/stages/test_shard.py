@@ -5,8 +5,8 @@ import random
 import msgspec
 import pytest
 
-from filterd.errors import BadRecord, FilterdError
-from filterd.records import Candidate, Delivery, Match, Why
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.records import Candidate, Delivery, Match, Why
 from filterd.routing.digests import Digest
 from filterd.routing.watermarks import Report
 from filterd.service import wire

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from filterd.errors import BadRecord
-from filterd.inputs.decoding import CONTENT_FIELDS, Decoder
-from filterd.inputs.limits import MAX_ID_LENGTH, quote
-from filterd.records import Document, Source
+from filterd.core.errors import BadRecord
+from filterd.core.limits import MAX_ID_LENGTH, quote
+from filterd.core.records import Document, Source
+from filterd.documents.decoding import CONTENT_FIELDS, Decoder
 from filterd.service import wire
 
 

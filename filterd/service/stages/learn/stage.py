@@ -4,12 +4,12 @@ from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
 from operator import attrgetter
 
-from filterd.errors import BadRecord
-from filterd.inputs.decoding import Decoder
-from filterd.inputs.limits import quote
+from filterd.core.errors import BadRecord
+from filterd.core.limits import quote
+from filterd.core.records import Document
+from filterd.documents.decoding import Decoder
 from filterd.kafka.records import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
-from filterd.records import Document
 from filterd.service import wire
 from filterd.service.document_index import DocumentFinder, dated
 from filterd.service.live_model import LiveModel

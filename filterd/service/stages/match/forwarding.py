@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from filterd.records import Candidate, Delivery, Match
+from filterd.core.records import Candidate, Delivery, Match
 from filterd.service import wire
 from filterd.service.stages.output import shard_of, shorten
 

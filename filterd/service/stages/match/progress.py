@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec import Struct
 
+from filterd.core.records import Document
 from filterd.kafka.records import Offsets, Partition
-from filterd.records import Document
 from filterd.routing.event_time import EventClock, believable_dates
 from filterd.routing.watermarks import Report
 from filterd.routing.windows import NO_TIME

@@ -8,11 +8,11 @@ from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
-from filterd.engine import Engine, Step
-from filterd.inputs.decoding import Decoder
+from filterd.core.records import Delivery, Document
+from filterd.documents.decoding import Decoder
+from filterd.engine.engine import Engine, Step
 from filterd.kafka.errors import Unavailable
 from filterd.kafka.records import Offsets, Outgoing, Partition, Record
-from filterd.records import Delivery, Document
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer

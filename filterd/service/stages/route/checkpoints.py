@@ -12,7 +12,7 @@ from contextlib import suppress
 import msgspec
 import zstandard
 
-from filterd.errors import BadRecord
+from filterd.core.errors import BadRecord
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.records import Outgoing, Partition

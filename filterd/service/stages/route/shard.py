@@ -10,8 +10,8 @@ from operator import ne
 import msgspec
 from msgspec import Struct, field
 
-from filterd.errors import BadRecord, FilterdError
-from filterd.records import Match
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.records import Match
 from filterd.routing.digests import Digest
 from filterd.routing.router import Allowance, Counts, Router, Times, has_caps
 from filterd.routing.watermarks import Watermarks

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator, Mapping
 
-from filterd.errors import BadRecord
+from filterd.core.errors import BadRecord
+from filterd.core.records import Match
 from filterd.kafka.records import Offsets, Partition, Record
-from filterd.records import Match
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.monitor import Wait

@@ -1,0 +1,138 @@
+"""The markup of the classic test collections: TREC, Reuters-21578 and RCV1."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from filterd.core import limits
+from filterd.core.errors import BadRecord
+from filterd.documents.chunks import Outcome
+from filterd.documents.dates import parse_timestamp
+from filterd.documents.decoding import Decoder
+from filterd.documents.markup import sgml_tags
+
+_Record = dict[str, Any]
+
+_RECORD_START = re.compile(rb"<(doc|reuters|newsitem)[\s>]", re.IGNORECASE)
+_LONGEST_BOUNDARY = 32
+_TREC_TITLES = "head|headline|hl|title|ti|ttl|doctitle"
+_TREC_TEXTS = "text|lp|leadpara"
+_TREC_METADATA = ("date", "date_time", "dd", "dateline", "byline", "url")
+_REUTERS_DATE = re.compile(r"(\d\d?-[A-Z]{3}-\d{4})(?: +\d\d?:\d\d:\d\d(?:\.\d+)?)?", re.IGNORECASE)
+_NEWSML_CODE = re.compile(r"<code\s([^<>]*+)>", re.IGNORECASE)
+
+
+def record_tag(start: bytes) -> str | None:
+    """Return the name of the element that holds each document, if a file starts like one of these formats."""
+    first = _RECORD_START.search(start)
+    return first[1].decode().lower() if first else None
+
+
+def read_sgml(
+    blocks: Iterable[bytes], file: str, decoder: Decoder, *, tag: str, encoding: str | None
+) -> Iterator[Outcome]:
+    parse = _PARSERS[tag]
+    encoding = encoding or (None if tag == "doc" else "iso-8859-1")  # as both Reuters collections were published
+    for line, raw in _split(blocks, tag):
+        if isinstance(raw, bytes):
+            try:
+                start_tag, _, content = sgml_tags.to_text(raw, encoding).replace("\r\n", "\n").partition(">")
+                yield decoder.from_mapping(
+                    parse(sgml_tags.attributes(start_tag), content), {"file": file, "line": line}
+                )
+            except BadRecord as error:
+                yield f"{file}:{line}: {error}"
+        else:
+            yield raw and f"{file}:{line}: {raw}"
+
+
+def _split(blocks: Iterable[bytes], tag: str) -> Iterator[tuple[int, bytes | str | None]]:
+    """Yield each record's line with its bytes up to the end tag, or with its fault. None follows each block."""
+    boundary = re.compile(rf"<{tag}[\s>]|</{tag}\s{{0,8}}>".encode(), re.IGNORECASE)
+    unclosed = f"<{tag.upper()}> is not closed"
+    buffer = bytearray()  # starts at `line`, and with the open record if there is one
+    line, scanned = 1, 0
+    is_open = skipping = False
+    for block in blocks:
+        buffer += block
+        start = 0
+        while mark := boundary.search(buffer, scanned):
+            is_end = mark[0].startswith(b"</")
+            if is_open and mark.start() - start > limits.MAX_DOCUMENT_BYTES:
+                yield line, limits.TOO_LARGE
+            elif is_open:
+                yield line, bytes(buffer[start : mark.start()]) if is_end else unclosed
+            line += buffer.count(b"\n", start, mark.start())
+            if is_end and not is_open and not skipping:
+                yield line, f"</{tag.upper()}> has no start tag"
+            start, scanned = mark.span()
+            is_open, skipping = not is_end, False
+        scanned = max(scanned, len(buffer) - _LONGEST_BOUNDARY)
+        if is_open and scanned - start > limits.MAX_DOCUMENT_BYTES:
+            yield line, limits.TOO_LARGE
+            is_open, skipping = False, True
+        kept_from = start if is_open else scanned
+        line += buffer.count(b"\n", start, kept_from)
+        del buffer[:kept_from]
+        scanned -= kept_from
+        yield line, None
+    if is_open:
+        yield line, unclosed
+
+
+def _trec(attributes: dict[str, str], content: str) -> _Record:
+    record: _Record = {"id": sgml_tags.line_of(content, "docno") or attributes.get("id")}
+    if next(sgml_tags.elements(content, "dochdr|html"), None):  # the web tracks wrap whole pages
+        return record | {"html": sgml_tags.without(content, "docno|docoldno|dochdr")}
+    record |= {name: value for name in _TREC_METADATA if (value := sgml_tags.line_of(content, name))}
+    record["title"] = sgml_tags.line_of(content, _TREC_TITLES)
+    body = sgml_tags.without(content, _TREC_TITLES)
+    if next(sgml_tags.elements(body, _TREC_TEXTS), None):
+        return record | {"text": sgml_tags.text_of(body, _TREC_TEXTS)}
+    return record | {
+        "text": sgml_tags.plain(sgml_tags.without(body, "|".join(("docno", "docid", "fileid", *_TREC_METADATA))))
+    }
+
+
+def _reuters(attributes: dict[str, str], content: str) -> _Record:
+    story = "".join(text for _, text in sgml_tags.elements(content, "text"))
+    record: _Record = {
+        "id": attributes.get("newid"),
+        "title": sgml_tags.line_of(story, "title"),
+        # Brief and unprocessed stories have no BODY; the former have a row of stars around their title.
+        "text": sgml_tags.text_of(story, "body")
+        or sgml_tags.plain(sgml_tags.without(story, "title|dateline|author")).strip("*\n "),
+    }
+    # A few stories' clocks are garbled, and some dates are followed by debris.
+    if date := _REUTERS_DATE.search(sgml_tags.line_of(content, "date")):
+        with suppress(BadRecord):
+            record["timestamp"] = parse_timestamp(date[0])
+    for name in ("topics", "places", "people", "orgs", "exchanges"):
+        lists = sgml_tags.elements(content, name)
+        if labels := [sgml_tags.plain(label) for _, listed in lists for _, label in sgml_tags.elements(listed, "d")]:
+            record[name] = labels
+    if "lewissplit" in attributes:
+        record["lewissplit"] = attributes["lewissplit"]
+    return record
+
+
+def _newsml(attributes: dict[str, str], content: str) -> _Record:
+    content = sgml_tags.without_comments(content)
+    record: _Record = {
+        "id": attributes.get("itemid"),
+        "timestamp": attributes.get("date"),
+        "title": sgml_tags.line_of(content, "headline") or sgml_tags.line_of(content, "title"),
+        "text": sgml_tags.text_of(content, "text"),
+    }
+    record |= {name: value for name in ("byline", "dateline") if (value := sgml_tags.line_of(content, name))}
+    for start_tag, listed in sgml_tags.elements(content, "codes"):
+        kind = sgml_tags.attributes(start_tag).get("class", "")
+        for name in ("topics", "countries", "industries"):
+            if name in kind:
+                codes = (sgml_tags.attributes(code).get("code") for code in _NEWSML_CODE.findall(listed))
+                record.setdefault(name, []).extend(filter(None, codes))
+    return record
+
+
+_PARSERS: dict[str, Callable[[dict[str, str], str], _Record]] = {"doc": _trec, "reuters": _reuters, "newsitem": _newsml}

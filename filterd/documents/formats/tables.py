@@ -1,0 +1,164 @@
+"""CSV and TSV with a header row."""
+
+import csv
+import io
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from filterd.core import limits
+from filterd.core.errors import BadRecord
+from filterd.documents.blocks import Unreadable, whole_lines
+from filterd.documents.chunks import Outcome, outcome_of
+from filterd.documents.decoding import Decoder
+
+_DELIMITERS = "\t,;|"
+_MOST_ROWS_ABOVE_HEADER = 20
+
+_Line = tuple[int, bytes | None]
+
+
+def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[Outcome]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
+    lines = _Lines(blocks)
+    if not lines.start_record():
+        return
+    delimiter, header = _find_header(lines, decoder)
+    while lines.start_record():
+        number = lines.next_number()
+        try:
+            record = _record(header, _read_row(lines, delimiter, len(header)))
+        except BadRecord as error:
+            yield f"{file}:{number}: {error}"
+        else:
+            if record:
+                yield outcome_of(decoder.from_mapping, record, {"file": file, "line": number})
+        if lines.drained():
+            yield None
+
+
+class _Lines:
+    """Feeds lines to `csv`, and can take back those that a stray quote has swallowed."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self.taken: list[_Line] = []  # by the current record
+        self._groups = whole_lines(blocks)
+        self._waiting: deque[_Line] = deque()
+        self._taken_bytes = 0
+        self._retried_to = 0
+
+    def start_record(self) -> bool:
+        self.taken, self._taken_bytes = [], 0
+        return self._fill()
+
+    def next_number(self) -> int:
+        return self._waiting[0][0]
+
+    def drained(self) -> bool:
+        return not self._waiting
+
+    def retry_after_first(self) -> bool:
+        """Take back all but the record's first line. No line is retried twice, which keeps the work linear."""
+        if self.taken[0][0] <= self._retried_to:
+            return len(self.taken) == 1
+        self._retried_to = self.taken[-1][0]
+        self._waiting.extendleft(reversed(self.taken[1:]))
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        while self._fill():
+            self.taken.append(self._waiting.popleft())
+            line = self.taken[-1][1]
+            self._taken_bytes += len(line or b"")
+            if line is None or self._taken_bytes > limits.MAX_DOCUMENT_BYTES:
+                raise csv.Error(limits.TOO_LARGE)
+            yield line.decode(errors="surrogateescape").removeprefix("\ufeff")  # checked once the record is whole
+
+    def _fill(self) -> bool:
+        if not self._waiting and (group := next(self._groups, None)):
+            self._waiting.extend(enumerate([None] if group.data is None else io.BytesIO(group.data), group.first))
+        return bool(self._waiting)
+
+
+def _find_header(lines: _Lines, decoder: Decoder) -> tuple[str, list[str]]:
+    """Return the delimiter and names of the first row that names a text column. Narrower rows above it are titles."""
+    widest = 0
+    fault = "the table has no header row"
+    filled = (line for line in lines if line.strip().strip(_DELIMITERS + '"') and not line.startswith("sep="))
+    try:
+        for line in itertools.islice(filled, _MOST_ROWS_ABOVE_HEADER):
+            splits = [(delimiter, _names(_split(line, delimiter))) for delimiter in _DELIMITERS]
+            splits.sort(key=lambda split: -sum(map(bool, split[1])))
+            delimiter, names = splits[0]
+            width = sum(map(bool, names))
+            try:
+                decoder.check_keys(tuple(filter(None, names)))
+            except BadRecord as error:
+                if width > widest:
+                    widest, fault = width, f"line {lines.taken[-1][0]} is no header for documents: {error}"
+                continue
+            if width > widest or width == widest == 1:
+                return delimiter, _distinct(names)
+    except csv.Error as error:
+        fault = str(error)
+    raise Unreadable(fault)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen = set()
+    for name in filter(None, names):
+        if not _is_utf8(name):
+            raise Unreadable(limits.NOT_UTF8)
+        if name in seen:
+            raise Unreadable(f"the header names the column {limits.quote(name)} twice")
+        seen.add(name)
+    return names
+
+
+def _is_utf8(cell: str) -> bool:
+    try:
+        cell.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _read_row(lines: _Lines, delimiter: str, width: int) -> list[str]:
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        first_line, last_number = lines.taken[0][1], lines.taken[-1][0]
+        if not lines.retry_after_first():
+            raise BadRecord(f"the quotes are unbalanced from here to line {last_number}") from None
+        if first_line is None:
+            raise BadRecord(limits.TOO_LARGE) from None
+        # Many programs write TSV with no quoting at all, and then a quote is just text.
+        cells = first_line.decode(errors="surrogateescape").rstrip("\n").split("\t")
+        if delimiter == "\t" and len(cells) == width:
+            return cells
+        cause = 'a quoted cell is not closed, or has a quote in it that is not doubled ("")'
+        raise BadRecord(f"{error}, or {cause}" if str(error) == limits.TOO_LARGE else cause) from None
+
+
+def _record(header: list[str], row: list[str]) -> dict[str, str]:
+    """Pair a row with the header. A blank row, and the header repeated where files were joined, give nothing."""
+    if not any(cell.strip("\x1a \t") for cell in row) or (
+        row[0].strip().lower() == header[0] and _names(row) == header
+    ):
+        return {}
+    if any(cell.strip() for cell in row[len(header) :]) or any(header[len(row) :]):
+        raise BadRecord(
+            f"the row has {len(row)} cells and the header {len(header)}; a cell with a separator or a line break in it "
+            "needs double quotes"
+        )
+    if not all(cell.isascii() or _is_utf8(cell) for cell in row):
+        raise BadRecord(limits.NOT_UTF8)
+    return {name: cell.strip() for name, cell in zip(header, row, strict=False) if name}

@@ -1,0 +1,1 @@
+"""HTML, SGML and XML to the text that a reader sees."""

@@ -1,0 +1,92 @@
+"""Picking elements out of SGML, which no XML parser accepts, and out of XML of the same simple build."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from filterd.core import limits
+from filterd.core.errors import BadRecord
+from filterd.documents.markup.html import replace_entities
+from filterd.documents.markup.html_elements import BLOCKS, KNOWN
+
+_ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]++))""")
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_TAG = re.compile(r"<(/?)([a-zA-Z][\w.:-]*+)([^<>]*+)>")
+_DECLARED_ENCODING = re.compile(rb"""<(?:\?xml|meta)\s[^<>]*?(?:encoding|charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_TREC_ENTITIES = {"&hyph;": "-", "&blank;": " "}
+
+
+def declared_encoding(start: bytes) -> str | None:
+    """Return the encoding that an XML or HTML file names for itself."""
+    declaration = _DECLARED_ENCODING.search(start[:4096])
+    return declaration[1].decode() if declaration else None
+
+
+def to_text(raw: bytes, declared: str | None = None) -> str:
+    """Decode UTF-8, or else the declared encoding: editors save a file as UTF-8 without correcting its declaration."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        if declared is None or declared.lower().startswith("utf"):
+            raise BadRecord(limits.NOT_UTF8) from None
+    try:
+        text = raw.decode(declared)
+        text.encode()  # some codecs, such as UTF-7, let half of a surrogate pair through
+        return text
+    except (LookupError, UnicodeError):
+        raise BadRecord(f"the text is neither UTF-8 nor the {declared} that it declares; save it as UTF-8") from None
+
+
+def without_comments(markup: str) -> str:
+    return _COMMENT.sub("", markup)
+
+
+def attributes(tag: str) -> dict[str, str]:
+    return {name.lower(): replace_entities("".join(value)).strip() for name, *value in _ATTRIBUTE.findall(tag)}
+
+
+def elements(markup: str, names: str) -> Iterator[tuple[str, str]]:
+    """Yield the attributes, as written, and the content of each outermost element with one of `a|b|c` as its name."""
+    for element in _element(names).finditer(markup):
+        yield element[2], element[3] or ""
+
+
+def without(markup: str, names: str) -> str:
+    return _element(names).sub("", markup)
+
+
+def text_of(markup: str, names: str) -> str:
+    return "\n\n".join(filter(None, (plain(content) for _, content in elements(markup, names))))
+
+
+def line_of(markup: str, names: str) -> str:
+    return " ".join(text_of(markup, names).split())
+
+
+def plain(markup: str) -> str:
+    """Remove tags and entities, but keep the layout, and tickers like <IBM>.
+
+    >>> plain("<P>Tidal <F P=1>power</F></P><P>R&amp;D at <IBM></P>")
+    'Tidal  power\\n\\nR&D at <IBM>'
+    """
+    markup = without_comments(_CDATA.sub(lambda cdata: cdata[1].replace("&", "&amp;").replace("<", "&lt;"), markup))
+    ended = {name.lower() for slash, name, _ in _TAG.findall(markup) if slash}
+
+    def gap(tag: re.Match[str]) -> str:
+        name = tag[2].lower()
+        if name in BLOCKS:
+            return "\f"
+        if name in ended:
+            return "" if name in KNOWN else " "
+        return " " if "=" in tag[3] or tag[3].endswith("/") else tag[0]
+
+    text = _TAG.sub(gap, markup)
+    for entity, replacement in _TREC_ENTITIES.items():
+        text = text.replace(entity, replacement)
+    return "\n\n".join(filter(None, (replace_entities(paragraph).strip() for paragraph in text.split("\f"))))
+
+
+@cache
+def _element(names: str) -> re.Pattern[str]:
+    return re.compile(rf"<({names})(?=[\s/>])([^<>]*+)(?:(?<=/)>|>(.*?)(?:</\1\s*>|\Z))", re.IGNORECASE | re.DOTALL)

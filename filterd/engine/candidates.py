@@ -1,0 +1,91 @@
+"""From hits to records. Fields are gathered by column, so that no Python code runs for each match."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, repeat
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from filterd.core.kernel import Array
+from filterd.core.records import Candidate, Document, Match
+from filterd.engine.matcher import Hits
+from filterd.engine.steps import CHARACTERS_A_MATCH
+from filterd.signals.batch import Batch
+from filterd.text.sketches import sketches
+
+SCORE_DIGITS = 6
+
+_DIGEST_BYTES = 16
+
+
+class CandidateWriter:
+    """A match's id is the hash of the profile's name, XORed with the hash of the document's id, title and text."""
+
+    def __init__(self, names: Sequence[str], version: str, passed_meta: Sequence[str]) -> None:
+        self._names = np.array(names, object)
+        self._name_digests = _as_numbers([xxh3_128_digest(name.encode()) for name in names])
+        self._version = version
+        self._passed_meta = tuple(passed_meta)
+
+    def candidates(self, batch: Batch, hits: Hits, origin: int) -> list[Candidate]:
+        """Count positions from the batch's document `origin`."""
+        is_first = np.diff(hits.documents, prepend=-1) > 0
+        positions, owners = hits.documents[is_first], np.cumsum(is_first) - 1
+        documents = list(map(batch.documents.__getitem__, positions.tolist()))
+        content, offsets = batch.tokens.buffer.data, batch.tokens.offsets[::2]
+        fingerprints = [
+            xxh3_128_digest(xxh3_128_digest(content[start:end]) + document.id.encode())
+            for document, start, end in zip(
+                documents, offsets[positions].tolist(), offsets[positions + 1].tolist(), strict=True
+            )
+        ]
+        ids = _as_numbers(fingerprints)[owners] ^ self._name_digests[hits.profiles]
+
+        def column(by_document: Iterable[Any]) -> list[Any]:
+            return np.fromiter(by_document, object, len(documents))[owners].tolist()  # type: ignore[no-any-return]
+
+        matches = list(
+            map(
+                Match,
+                ids.tobytes().hex(" ", _DIGEST_BYTES).split(" "),
+                self._names[hits.profiles].tolist(),
+                column(map(attrgetter("id"), documents)),
+                hits.scores.round(SCORE_DIGITS).tolist(),
+                column(map(attrgetter("timestamp"), documents)),
+                column(map(attrgetter("title"), documents)),
+                hits.whys,
+                repeat(self._version),
+                column(map(attrgetter("source"), documents)),
+                column(self._passed_on(documents)),
+            )
+        )
+        by_document = [
+            matches[start:end] for start, end in pairwise([*np.flatnonzero(is_first).tolist(), len(matches)])
+        ]
+        own_sketches = sketches(batch.tokens, positions)
+        return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
+
+    def costs(self, batch: Batch, counts: Array) -> Array:
+        """Weigh each document's number of matches by how much of the document every one of them repeats."""
+        positions = np.flatnonzero(counts)
+        documents = list(map(batch.documents.__getitem__, positions.tolist()))
+        repeated = np.array([len(document.id) + len(document.title) for document in documents], np.int64)
+        for key in self._passed_meta:
+            repeated += np.array([len(str(one.meta[key])) if key in one.meta else 0 for one in documents], np.int64)
+        costs = counts.copy()
+        costs[positions] *= 1 + repeated // CHARACTERS_A_MATCH
+        return costs
+
+    def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:
+        passed: list[dict[str, Any]] = [{} for _ in documents]
+        for key in self._passed_meta:
+            for own, document in zip(passed, documents, strict=True):
+                if key in document.meta:
+                    own[key] = document.meta[key]
+        return passed
+
+
+def _as_numbers(digests: Sequence[bytes]) -> Array:
+    return np.frombuffer(b"".join(digests), np.uint64).reshape(-1, _DIGEST_BYTES // 8)

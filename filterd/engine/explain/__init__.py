@@ -1,0 +1,1 @@
+"""Why one document does or does not match one profile."""

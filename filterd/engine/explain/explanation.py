@@ -1,0 +1,153 @@
+"""Why a document did or did not match a profile."""
+
+import numpy as np
+from msgspec import Struct
+
+from filterd.core.kernel import Array
+from filterd.core.records import Document
+from filterd.engine.engine import Engine
+from filterd.engine.explain.highlights import Highlight, TermFinder, highlight, phrase_spans
+from filterd.model.schema import Scoring
+from filterd.phrases.pairs import PRESETS
+from filterd.profiles.profile import Method
+from filterd.rules.ruleset import RuleSet
+from filterd.signals.scorer import Scorer
+from filterd.text.tokens import tokenise
+
+TERMS_EACH_WAY = 8
+
+
+class RuleVerdict(Struct):
+    text: str
+    holds: bool
+
+
+class TermShare(Struct):
+    """What a word, with its other forms in the document, or a pair of words adds to the margin."""
+
+    text: str
+    share: float
+
+
+class Explanation(Struct):
+    """`shares` add up to `margin`, which gives `score`. A plain alert has no shares."""
+
+    profile: str
+    doc_id: str
+    title: str
+    matched: bool
+    reason: str
+    method: Method
+    score: float
+    threshold: float
+    rule: RuleVerdict | None
+    always: RuleVerdict | None
+    margin: float | None = None
+    shares: dict[str, float] = {}
+    terms: list[TermShare] = []
+    phrases: list[str] = []
+    prototype: str | None = None
+    highlights: list[Highlight] = []
+
+
+class Explainer:
+    """Explains one profile as the engine has it now. The verdict is the engine's own."""
+
+    def __init__(self, engine: Engine, profile: str) -> None:
+        self._engine = engine
+        self._profile = engine.profile(profile)
+        self._scorer = Scorer([self._profile], self._profile.method)
+        settings = self._profile.settings
+        self._rule_texts = {key: text for key, text in (("rule", settings.rule), ("always", settings.always)) if text}
+        self._rules = RuleSet(list(self._rule_texts.values()))
+
+    def explain(self, document: Document) -> Explanation:
+        # Each stage reads the document anew, and lets go of its tokens, which for a long one are most of the memory.
+        profile = self._profile
+        found = [
+            match for one in self._engine.match([document]) for match in one.matches if match.profile == profile.name
+        ]
+        holding = self._rules.matches([document], tokenise([document]))[1].tolist()
+        verdicts = {key: RuleVerdict(text, at in holding) for at, (key, text) in enumerate(self._rule_texts.items())}
+        explanation = Explanation(
+            profile.name,
+            document.id,
+            document.title,
+            matched=bool(found),
+            reason="",
+            method=profile.method,
+            score=float(bool(found)),
+            threshold=profile.threshold,
+            rule=verdicts.get("rule"),
+            always=verdicts.get("always"),
+        )
+        spans = [] if profile.scoring is None else self._add_scores(explanation, document, profile.scoring)
+        spans += [
+            (key, *span)
+            for at, key in enumerate(verdicts)
+            if at in holding
+            for span in self._rules.highlights(document, at)
+        ]
+        explanation.highlights = highlight(document, spans)
+        explanation.reason = _reason(explanation)
+        return explanation
+
+    def _add_scores(
+        self, explanation: Explanation, document: Document, scoring: Scoring
+    ) -> list[tuple[str, str, int, int]]:
+        """Fill in the signals. Return the spans of the words and phrases that speak for the profile."""
+        scorer, batch = self._scorer, self._engine.batch([document])
+        scored = scorer.score(batch, np.array([-np.inf]))
+        why = scorer.explain(batch, scored)[0]
+        weights = {
+            "phrases": scoring.phrase_weight,
+            "histogram": scoring.histogram_weight,
+            "slant": scoring.slant_weight,
+        }
+        pair = scored.documents, scored.profiles
+        others = {name: weight * float(scorer.signal(name, batch, pair)[0]) for name, weight in weights.items()}
+        margin = float(scored.margins[0])
+        shares = {"bias": scoring.bias, "terms": margin - scoring.bias - sum(others.values()), **others}
+        explanation.margin = round(margin, 6)
+        explanation.shares = {name: round(share, 6) + 0.0 for name, share in shares.items()}
+        explanation.score = float(scorer.to_scores(scored.margins).round(6)[0])
+        explanation.phrases, explanation.prototype = why.phrases, why.prototype
+
+        vectors = scorer.vectors_of(batch)
+        known = np.flatnonzero(scored.entries)
+        length = np.sqrt(vectors.masses[0] + scoring.pivot or 1)
+        gains = vectors.values[known] * _weights_of(vectors.terms[known], scoring) / length
+        finder = TermFinder(batch, stemmed=scorer.method == "fused")
+        ranked = sorted(finder.weighted(vectors, known, gains), key=lambda term: -term.gain)
+        helping = [term for term in ranked[:TERMS_EACH_WAY] if term.gain > 0]
+        hurting = [term for term in ranked[-TERMS_EACH_WAY:] if term.gain < 0]
+        explanation.terms = [TermShare(finder.text(term), round(term.gain, 6)) for term in helping + hurting]
+
+        reach = PRESETS[self._profile.settings.phrase_matching].max_distance
+        shown = [np.frombuffer(phrase.words, "<u8") for phrase in scoring.phrases if phrase.text in why.phrases]
+        return [
+            *(("terms", *span) for span in finder.spans(helping)),
+            *(("phrases", *span) for span in phrase_spans(batch, shown, reach)),
+        ]
+
+
+def _weights_of(terms: Array, scoring: Scoring) -> Array:
+    weights = np.zeros(len(terms))
+    _, own, known = np.intersect1d(terms, np.frombuffer(scoring.terms, "<u8"), return_indices=True)
+    weights[own] = np.frombuffer(scoring.weights, "<f4")[known]
+    return weights
+
+
+def _reason(explanation: Explanation) -> str:
+    rule, always = explanation.rule, explanation.always
+    if rule is not None and not rule.holds:
+        return "the rule does not hold"
+    if explanation.margin is None:
+        return "the rule holds" if explanation.matched else "`always` does not hold"
+    if explanation.score >= explanation.threshold:
+        return "the score reaches the threshold" if explanation.matched else "another profile has a nearer prototype"
+    if always is not None and always.holds:
+        return "`always` holds, so the score does not matter"
+    if explanation.method == "fused" and not explanation.terms:
+        return "the document has none of the profile's words"
+    return "the score is below the threshold"

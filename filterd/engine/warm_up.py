@@ -1,0 +1,25 @@
+"""A tiny job that runs every kernel of scoring and feedback once, so that numba loads or compiles them all."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from msgspec.structs import replace
+
+from filterd.core.records import Document
+from filterd.learning.training import train
+from filterd.model.schema import Model
+from filterd.profiles.profile import Method, Profile, Settings
+
+
+def rehearse(new_engine: Callable[[Model], Any]) -> None:
+    examples = [Document(str(n), "Tidal power", f"The tidal power plant {n} opens. 地铁开通。") for n in range(3)]
+    background = [Document(str(n), text=f"Other news, number {n}.") for n in range(250)]
+    settings = Settings(keywords=("tidal power",), rule="NOT lottery", always='"power plant"')
+    profiles = [Profile(method, replace(settings, method=method), examples) for method in get_args(Method)]
+    model = train(profiles, background=background)
+    fused = next(profile for profile in model.profiles if profile.method == "fused")
+    engine = new_engine(replace(model, profiles=[*model.profiles, replace(fused, name="labelled", fully_judged=True)]))
+    for name in ("fused", "labelled"):
+        engine.judge(name, examples[0], True)
+        engine.judge(name, background[0], False)
+    engine.match(examples)

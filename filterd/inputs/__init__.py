@@ -1,1 +1,0 @@
-"""Reading what users bring: documents in every format, profiles, topic files, qrels and runs."""

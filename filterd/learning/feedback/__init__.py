@@ -1,0 +1,1 @@
+"""Learning a deployed profile again with its judgements."""

@@ -1,0 +1,1 @@
+"""Training from fully judged documents."""

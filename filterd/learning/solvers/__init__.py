@@ -1,0 +1,1 @@
+"""The numerical methods that training uses. They know nothing of profiles."""

@@ -1,0 +1,71 @@
+"""A linear support vector machine with squared hinge loss, by dual coordinate descent (Hsieh et al., 2008)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.core.kernel import Array, kernel
+from filterd.learning.solvers.matrix import Matrix
+
+_TOLERANCE = 0.1
+_MOST_PASSES = 50
+_SAFE_DISTANCE = 0.15  # a row this far beyond the margin rests until the others have converged
+
+
+class Separator(NamedTuple):
+    weights: Array  # float32
+    bias: float
+    pulls: Array  # by row: the weights are the sum of `pull · value · variance` over the rows
+
+
+@kernel
+def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> Separator:
+    """Minimise `Σ weight² / variance + bias² + 2 Σ cost · shortfall²`, where a row falls short of its signed target.
+
+    A large variance lets a term take a large weight, which is how rarity and relevance come in. A row of cost 0 is
+    left out.
+    """
+    bounds, columns, values = matrix
+    weights, bias = np.zeros(len(variances), np.float32), np.float64(0)
+    duals, squares = np.zeros(len(targets)), np.full(len(targets), -1.0)
+    rows = np.flatnonzero(costs)
+    active, state = len(rows), np.uint64(1)
+    for finished in range(_MOST_PASSES):
+        for place in range(active - 1, 0, -1):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1)
+            other = np.int64(state >> np.uint64(33)) % (place + 1)
+            rows[place], rows[other] = rows[other], rows[place]
+        all_seen, worst, place = active == len(rows), 0.0, 0
+        while place < active:
+            row = rows[place]
+            start, end, sign = np.uint64(bounds[row]), np.uint64(bounds[row + 1]), np.sign(targets[row])
+            score = np.float32(0)
+            for at in range(start, end):
+                score += weights[columns[at]] * values[at]
+            slope = sign * (score + bias - targets[row]) + duals[row] / (2 * costs[row])
+            if duals[row] == 0 and slope > _SAFE_DISTANCE and finished > 0:
+                active -= 1
+                rows[place], rows[active] = rows[active], row
+                continue
+            place += 1
+            if duals[row] == 0 and slope >= 0:
+                continue
+            if squares[row] < 0:
+                square = np.float32(0)
+                for at in range(start, end):
+                    square += values[at] * values[at] * variances[columns[at]]
+                squares[row] = square
+            worst = max(worst, abs(slope))
+            change = max(-duals[row], -slope / (squares[row] + 1 + 1 / (2 * costs[row])))
+            duals[row] += change
+            step = np.float32(sign * change)
+            for at in range(start, end):
+                weights[columns[at]] += step * values[at] * variances[columns[at]]
+            bias += step
+        if worst < _TOLERANCE:
+            if all_seen:
+                break
+            active = len(rows)
+    for row in rows:
+        duals[row] *= np.sign(targets[row])
+    return Separator(weights, float(bias), duals)

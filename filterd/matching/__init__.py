@@ -1,1 +1,0 @@
-"""From signals and rules to scored, explained matches."""

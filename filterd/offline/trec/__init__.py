@@ -1,0 +1,1 @@
+"""TREC's files of judgements and of runs."""

@@ -1,0 +1,32 @@
+"""TREC relevance judgements."""
+
+import os
+import re
+
+from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
+from filterd.documents.blocks import read_lines
+from filterd.offline.trec.columns import Layout, read_rows
+
+Qrels = dict[str, dict[str, int]]
+"""For each topic, the grade of each judged document. A grade of 1 or more means relevant."""
+
+_LAYOUT = Layout("qrels", "topic 0 docno grade", {4: (0, 2, 3), 3: (0, 1, 2)})
+_GRADE = re.compile(r"([+-]?[0-9]{1,9})(?:\.0*)?")
+
+
+def read_qrels(path: str | os.PathLike[str]) -> Qrels:
+    """Read rows of `topic iteration docno grade`, or of `topic docno grade`. Any fault is fatal."""
+    qrels: Qrels = {}
+    for line, topic, doc_id, value in read_rows(read_lines(path), os.fspath(path), _LAYOUT):
+        if not (whole := _GRADE.fullmatch(value)):
+            raise FilterdError(f"{path}:{line}: the grade {quote(value)} is not a whole number")
+        grade = int(whole[1])
+        earlier = qrels.setdefault(topic, {}).setdefault(doc_id, grade)
+        if earlier != grade:
+            raise FilterdError(
+                f"{path}:{line}: document {quote(doc_id)} already has the grade {earlier} for topic {quote(topic)}"
+            )
+    if not qrels:
+        raise FilterdError(f"{path}: there are no judgements in it")
+    return qrels

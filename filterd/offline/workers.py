@@ -1,0 +1,132 @@
+"""Replay on several cores. Workers decode and match chunks; one process routes them in order, so output is the same."""
+
+import fcntl
+import multiprocessing
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import cycle
+from multiprocessing.connection import Connection
+from typing import Any
+
+import msgspec
+
+from filterd.core.errors import FilterdError
+from filterd.core.interrupts import interrupts_held
+from filterd.core.records import Candidate, Match
+from filterd.documents.chunks import Chunk
+from filterd.engine.engine import Engine, Step
+from filterd.routing.digests import Digest
+from filterd.routing.local import LocalRouter
+
+_PIPE_BYTES = 1 << 20  # a few chunks, so that a worker seldom waits for the router
+
+_END_OF_CHUNK = b""
+
+
+def _outcome_decoder(digests: bool) -> Callable[[bytes], Any]:
+    """Decode only the fields that routing reads. The others stay as the JSON that the worker wrote, to be copied out.
+
+    Such a field keeps its whole message in memory, so those that a window holds on to are decoded too.
+    """
+    kinds: dict[str, Any] = {name: msgspec.Raw for name in Match.__struct_fields__ if name != "duplicate_of"}
+    kinds |= {"profile": str, "doc_id": str, "score": float}
+    if digests:
+        kinds |= {"title": str, "source": dict, "meta": dict}
+    match: Any = msgspec.defstruct(
+        "_Match", [*kinds.items(), ("duplicate_of", str | None, None)], gc=False, omit_defaults=True
+    )
+    candidate: Any = msgspec.defstruct("_Candidate", [("matches", list[match])], bases=(Candidate,))
+    shared: Any = tuple[str, dict[str, Any]] if digests else tuple[msgspec.Raw, msgspec.Raw]
+    return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, list[str]]).decode
+
+
+def _outcome_of(step: Step) -> tuple[Any, ...]:
+    """A step of one document may be of any size, so what all its matches share is sent once."""
+    shared = None
+    if len(step.documents) == len(step.candidates) == 1:
+        matches = step.candidates[0].matches
+        shared = matches[0].title, matches[0].meta
+        for match in matches:
+            match.title, match.meta = "", {}
+    return [document.timestamp for document in step.documents], step.candidates, shared, []
+
+
+def replay_in_parallel(
+    engine: Engine, chunks: Iterable[Chunk], jobs: int, digests: bool, on_reject: Callable[[str], None]
+) -> Iterator[tuple[int, list[Any], list[Digest]]]:
+    """Yield each step's number of documents, matches and digests. The records are good only for encoding as JSON."""
+    router = LocalRouter(engine.deliveries, digests)
+    decode = _outcome_decoder(digests)
+    for outcome in _in_order(engine, chunks, jobs):
+        timestamps, candidates, shared, rejects = decode(outcome)
+        if shared:
+            for match in candidates[0].matches:
+                match.title, match.meta = shared
+        for message in rejects:
+            on_reject(message)
+        yield len(timestamps), *router.route(timestamps, candidates)
+    yield 0, [], router.finish()
+
+
+def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[bytes]:
+    """Deal the chunks to the workers in turn, and collect the outcomes of their steps in the same turn.
+
+    Each worker has a pipe either way. A full pipe stops its writer, and that is what bounds memory.
+    """
+    turns: queue.SimpleQueue[Connection | Exception | None] = queue.SimpleQueue()
+    workers = [_start_worker(engine) for _ in range(jobs)]  # forked now, before the thread below
+
+    def feed() -> None:
+        """Read in a thread, so that waiting for input never holds back results."""
+        _stdin = sys.stdin  # held, or the interpreter closes it at exit, and aborts if this thread is reading it
+        try:
+            for chunk, (inbox, outbox) in zip(chunks, cycle(workers)):
+                inbox.send(chunk)
+                turns.put(outbox)
+            turns.put(None)
+        except Exception as error:
+            turns.put(error)
+
+    threading.Thread(target=feed, daemon=True).start()
+    try:
+        while (turn := turns.get()) is not None:
+            if isinstance(turn, Exception):
+                raise turn
+            yield from iter(turn.recv_bytes, _END_OF_CHUNK)
+    except (EOFError, BrokenPipeError) as error:
+        raise FilterdError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
+
+
+def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
+    """Fork, so that the worker shares the engine's arrays instead of loading its own. It ends with this process."""
+    context = multiprocessing.get_context("fork")
+    (chunks, inbox), (outbox, outcomes) = context.Pipe(duplex=False), context.Pipe(duplex=False)
+    if hasattr(fcntl, "F_SETPIPE_SZ"):
+        for pipe in (inbox, outbox):
+            with suppress(OSError):  # a small pipe is only slower
+                fcntl.fcntl(pipe.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    with interrupts_held():  # until the worker ignores them
+        context.Process(target=_work, args=(engine, chunks, outcomes, (inbox, outbox)), daemon=True).start()
+    chunks.close()
+    outcomes.close()
+    return inbox, outbox
+
+
+def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends: Iterable[Connection]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    for end in parents_ends:
+        end.close()
+    encode = msgspec.json.Encoder().encode
+    with suppress(EOFError, OSError, MemoryError):  # the parent has gone, or will report that this worker has
+        while True:
+            documents, rejects = chunks.recv().decode()
+            if rejects:
+                outcomes.send_bytes(encode(([], [], None, rejects)))
+            for outcome in map(_outcome_of, engine.steps(documents)):
+                outcomes.send_bytes(encode(outcome))
+            outcomes.send_bytes(_END_OF_CHUNK)

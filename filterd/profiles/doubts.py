@@ -1,0 +1,68 @@
+"""What is allowed in a profile, but is probably not what its author meant."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from filterd.core.limits import quote
+from filterd.profiles.profile import Aim, Profile
+from filterd.rules.ruleset import RuleSet
+from filterd.text.stopwords import stop_codes
+from filterd.text.tokens import WORD, tokenise, tokenise_texts
+
+_PROFILES_AT_ONCE = 1000
+
+
+def doubts(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
+    """Yield each doubt with the name of its profile."""
+    for start in range(0, len(profiles), _PROFILES_AT_ONCE):
+        group = profiles[start : start + _PROFILES_AT_ONCE]
+        empty = _without_content([text for own in group for text in (own.settings.description, *own.settings.keywords)])
+        for profile in group:
+            for doubt in (*_about_evidence(profile, empty), *_about_examples(profile)):
+                yield profile.name, doubt
+
+
+def misnamed_files(folder: str | os.PathLike[str]) -> list[str]:
+    """Find the likes of grain.toml.txt, which is how Notepad saves grain.toml."""
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return [
+        os.path.join(folder, name) for name in names if name.lower().endswith((".toml.txt", ".tml", ".yaml", ".yml"))
+    ]
+
+
+def _without_content(texts: list[str]) -> set[str]:
+    """Return the texts that have only stop words and punctuation."""
+    tokens = tokenise_texts(texts)
+    content_before = np.append(0, np.cumsum((tokens.flags & WORD > 0) & ~np.isin(tokens.codes, stop_codes())))
+    counts = np.diff(content_before[tokens.bounds[::2]])
+    return {text for text, count in zip(texts, counts, strict=True) if not count}
+
+
+def _about_evidence(profile: Profile, empty: set[str]) -> Iterator[str]:
+    settings = profile.settings
+    for keyword in settings.keywords:
+        if keyword in empty:
+            yield f"the keyword {quote(keyword)} has only stop words or punctuation; a rule can match those"
+    description = settings.description if settings.rule is None or settings.keywords else ""  # else it is only a note
+    if profile.examples or any(text and text not in empty for text in (description, *settings.keywords)):
+        return
+    if settings.rule is None and settings.always is None:
+        yield (
+            "it has nothing to match on; give it keywords, a description, examples or a rule, "
+            "unless `train` gets its documents from --labelled or --examples"
+        )
+    elif settings.threshold is not None or settings.aim != Aim() or profile.counterexamples:
+        yield "it is a plain rule with no score, so a threshold, a target or counterexamples change nothing"
+
+
+def _about_examples(profile: Profile) -> Iterator[str]:
+    examples, rule = profile.examples, profile.settings.rule
+    unwanted = {(document.title, document.text) for document in profile.counterexamples}
+    if both := [document.id for document in examples if (document.title, document.text) in unwanted]:
+        yield f"{len(both):,} of its examples are counterexamples too, such as {quote(both[0])}"
+    if blank := [document.id for document in examples if not (document.title.strip() or document.text.strip())]:
+        yield f"{len(blank):,} of its examples are empty, such as {quote(blank[0])}"
+    if examples and rule is not None and not len(RuleSet([rule]).matches(examples, tokenise(examples))[0]):
+        yield "its rule fails on every one of its examples, so documents like them would not be delivered"

@@ -1,0 +1,60 @@
+"""A batch of documents, and the views of it that signals read. Each view is computed once, if at all."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from filterd.core.kernel import Array
+from filterd.core.records import Document
+from filterd.model.arrays import Weibull
+from filterd.model.schema import WordRarity
+from filterd.signals.terms.vectors import Vectors, vectorise, word_counts
+from filterd.signals.visa.quantiser import quantise, quantiser_of
+from filterd.signals.visa.slant import slant_vectors
+from filterd.text.tokens import tokenise
+
+_NO_RARITY = WordRarity()
+_QUANTISED_AT_ONCE = 1 << 18
+
+
+class Batch:
+    def __init__(self, documents: Sequence[Document], weibull: Weibull, rarity: WordRarity = _NO_RARITY) -> None:
+        self.documents = documents
+        self.tokens = tokenise(documents)
+        self.weibull = weibull
+        self._rarity = rarity
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return vectorise(self.tokens)
+
+    @cached_property
+    def bins(self) -> Array:
+        """The bins overwrite the tokens' magnitudes, which nothing else reads, and so take no memory of their own."""
+        magnitudes, quantiser = self.tokens.magnitudes, quantiser_of(self.weibull)
+        self.tokens = self.tokens._replace(magnitudes=magnitudes[:0])
+        bins = magnitudes.view(np.uint16)[: len(magnitudes)]
+        for start in range(0, len(bins), _QUANTISED_AT_ONCE):
+            run = slice(start, start + _QUANTISED_AT_ONCE)
+            bins[run] = quantise(quantiser, magnitudes[run])
+        return bins
+
+    @cached_property
+    def slants(self) -> Array:
+        return slant_vectors(self.tokens, self.bins)
+
+    @cached_property
+    def tf_idf(self) -> Vectors:
+        """The thesis's word vectors. Its division by the largest count cancels out of a cosine."""
+        counts = word_counts(self.tokens)
+        known = np.frombuffer(self._rarity.terms, "<u8")
+        rarities = np.full(len(counts.terms), self._rarity.unseen, np.float32)
+        if len(known):
+            places = np.searchsorted(known, counts.terms) % len(known)
+            seen = known[places] == counts.terms
+            rarities[seen] = np.frombuffer(self._rarity.values, "<f4")[places[seen]]
+        values = counts.values * rarities
+        owners = np.repeat(np.arange(len(self.documents)), np.diff(counts.bounds))
+        masses = np.bincount(owners, values**2, minlength=len(self.documents))
+        return counts._replace(values=values, masses=masses.astype(np.float32))

@@ -1,0 +1,1 @@
+"""The `terms` signal: learned weights on words, their prefixes and their pairs."""

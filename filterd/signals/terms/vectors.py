@@ -1,0 +1,213 @@
+"""A document's terms: its word prefixes, its longer words and its adjacent pairs, each with a damped count.
+
+A vector depends on the document alone. Rarity lives in the profiles' weights, so no vocabulary has to be consulted or
+kept up to date, and a word first seen in a judgement counts like any other.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from filterd.core.kernel import Array, inlined, kernel, lean_kernel
+from filterd.text.stopwords import stop_codes
+from filterd.text.tokens import SENTENCE_START, WORD, Tokens
+
+STEM_TERM, WORD_TERM, PAIR_TERM = 1, 2, 3
+KIND_MASK = np.uint64(3)
+TITLE_COUNT = 3
+
+_LONGEST_TITLE = 100  # tokens
+_RUN = 1 << 16  # tokens whose terms are listed before their repeats are merged
+_SCRAMBLE = np.uint64(0xD1342543DE82EF95)
+_PAIR_BASE = np.uint64(0xAF251AF3B0F025B5)
+_DAMPED = (1 + np.log(np.maximum(np.arange(1024), 1))).astype(np.float32)
+
+
+class Vectors(NamedTuple):
+    """Document `d` has the terms `bounds[d]:bounds[d+1]`, in order of first appearance."""
+
+    bounds: Array  # int64
+    terms: Array  # uint64: a scrambled code, whose top bits serve as a hash and whose last two are its kind
+    values: Array  # float32
+    tokens: Array  # uint32: where the term first starts
+    masses: Array  # float32, by document: the squared length of its vector, without the pairs
+
+
+def vectorise(tokens: Tokens) -> Vectors:
+    """Return each document's terms, leaving out stop words and punctuation.
+
+    The arrays have room for the worst case, but only pages that distinct terms reach are touched, and so take memory.
+    """
+    longest = int(np.diff(tokens.bounds[::2]).max(initial=0))
+    room = 3 * len(tokens.codes) + 1
+    documents = len(tokens.bounds) // 2
+    vectors = Vectors(
+        np.zeros(documents + 1, np.int64),
+        np.empty(room, np.uint64),
+        np.empty(room, np.float32),
+        np.empty(room, np.uint32),
+        np.empty(documents, np.float32),
+    )
+    places = np.zeros(2 ** _table_bits(3 * longest), np.int32)
+    _vectorise(tokens, _stop_table(), vectors, places, np.empty(3 * longest + 1, np.int32), _RUN)
+    size = vectors.bounds[-1]
+    return Vectors(vectors.bounds, vectors.terms[:size], vectors.values[:size], vectors.tokens[:size], vectors.masses)
+
+
+def word_counts(tokens: Tokens) -> Vectors:
+    """Return each document's whole words with their raw counts, as the thesis indexes them. The masses are 1."""
+    documents = len(tokens.bounds) // 2
+    runs = [_count_words(tokens, start) for start in range(0, len(tokens.codes) + 1, _RUN)]
+    if len(runs) > 1:
+        runs = [tuple(map(np.concatenate, zip(*runs, strict=True)))]
+        runs = [_merge_counts(*runs[0])]
+    owners, terms, counts, firsts = runs[0]
+    bounds = np.searchsorted(owners, np.arange(documents + 1))
+    return Vectors(bounds, terms, counts.astype(np.float32), firsts, np.ones(documents, np.float32))
+
+
+def _count_words(tokens: Tokens, start: int) -> tuple[Array, ...]:
+    words = (start + np.flatnonzero(tokens.flags[start : start + _RUN] & WORD)).astype(np.uint32)
+    owners = (np.searchsorted(tokens.bounds[::2], words, side="right") - 1).astype(np.int32)
+    return _merge_counts(owners, word_terms(tokens.codes[words]), np.ones(len(words), np.int32), words)
+
+
+def _merge_counts(owners: Array, terms: Array, counts: Array, firsts: Array) -> tuple[Array, ...]:
+    """Sort by document and term, and make one row of each such pair, with its total count and its first token."""
+    order = np.lexsort((terms, owners))
+    owners, terms = owners[order], terms[order]
+    rows = np.flatnonzero(np.r_[len(order) > 0, (terms[1:] != terms[:-1]) | (owners[1:] != owners[:-1])])
+    return owners[rows], terms[rows], np.add.reduceat(counts[order], rows, dtype=np.int32), firsts[order[rows]]
+
+
+def word_terms(codes: Array) -> Array:
+    terms: Array = codes * _SCRAMBLE & ~KIND_MASK | np.uint64(WORD_TERM)
+    return terms
+
+
+@cache
+def _stop_table() -> Array:
+    """Two places a hash, in a table grown until that is enough: a look-up then needs no branch."""
+    codes = stop_codes()
+    hashes = codes * _SCRAMBLE >> np.uint64(48)
+    size = 512
+    while np.bincount((hashes % size).astype(np.int64)).max() > 2:
+        size *= 2
+    table = np.zeros((size, 2), np.uint64)
+    for code, row in zip(codes, hashes % size, strict=True):
+        table[row, int(table[row, 0] != 0)] = code
+    return table
+
+
+@kernel
+def _table_bits(terms: int | np.int64) -> int:
+    bits = 10
+    while 1 << bits < 4 * terms:
+        bits += 1
+    return bits
+
+
+@inlined
+def _term(code: np.uint64, kind: int) -> np.uint64:
+    return code * _SCRAMBLE & ~KIND_MASK | np.uint64(kind)
+
+
+@inlined
+def _is_content(tokens: Tokens, token: int | np.uint64, stops: Array) -> bool:
+    code = tokens.codes[token]
+    row = code * _SCRAMBLE >> np.uint64(48) & np.uint64(len(stops) - 1)
+    return bool((tokens.flags[token] & WORD != 0) & (stops[row, 0] != code) & (stops[row, 1] != code))
+
+
+@inlined
+def _list_terms(
+    tokens: Tokens, field: int, start: int, end: int, stops: Array, vectors: Vectors, at: np.uint64
+) -> np.uint64:
+    """Write, from `at` on, every occurrence of a term in a run of the field that begins at the token `field`.
+
+    Each is written first and then kept or not, to spare branches.
+    """
+    after_content, previous = False, np.uint64(0)
+    if field < start < end:
+        after_content, previous = _is_content(tokens, np.uint64(start - 1), stops), tokens.stems[start - 1]
+    for token in range(np.uint64(start), np.uint64(end)):
+        code, stem, flags = tokens.codes[token], tokens.stems[token], tokens.flags[token]
+        content = _is_content(tokens, token, stops)
+        vectors.terms[at] = _term(stem, STEM_TERM)
+        vectors.tokens[at] = token
+        at += np.uint64(content)
+        vectors.terms[at] = _term(code, WORD_TERM)
+        vectors.tokens[at] = token
+        at += np.uint64(content & (code != stem))
+        vectors.terms[at] = _term(previous * _PAIR_BASE + stem, PAIR_TERM)
+        vectors.tokens[at] = token - np.uint64(1)
+        at += np.uint64(content & after_content & (flags & SENTENCE_START == 0))
+        after_content, previous = content, stem
+    return at
+
+
+@inlined
+def _first_sentence_end(tokens: Tokens, start: int, end: int) -> int:
+    """Return `start` if the sentence is too long for a title, or is all that there is."""
+    for token in range(start + 1, min(end, start + _LONGEST_TITLE + 1)):
+        if tokens.flags[token] & SENTENCE_START:
+            return token
+    return start
+
+
+@inlined
+def _place_of(term: np.uint64, terms: Array, first: np.uint64, new: np.uint64, places: Array, bits: int) -> np.uint64:
+    """Look a term up among `terms[first:new]`. One that is not there gets the place `new`, which must hold it.
+
+    An entry of `places` is a place plus 1. One from before `first` counts as free, so documents need no clearing.
+    """
+    slot = term >> np.uint64(64 - bits)
+    while True:
+        place = np.uint64(places[slot] - 1) if places[slot] > np.int64(first) else new
+        if terms[place] == term:
+            break
+        slot = slot + np.uint64(1) & np.uint64((1 << bits) - 1)
+    places[slot] = place + np.uint64(1)
+    return place
+
+
+@lean_kernel
+def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array, run: int) -> None:
+    terms = vectors.terms
+    size = np.uint64(0)
+    for document in range(len(vectors.masses)):
+        title, text, end = tokens.bounds[2 * document : 2 * document + 3]
+        if text == title:  # with no title, the first sentence usually serves as one
+            text = _first_sentence_end(tokens, title, end)
+        first, bits = size, 0
+        for start in range(title, end, run):
+            stop, unmerged = min(start + run, end), size
+            title_end = _list_terms(tokens, title, start, min(text, stop), stops, vectors, unmerged)
+            listed = _list_terms(tokens, text, max(text, start), stop, stops, vectors, title_end)
+
+            needed_bits = _table_bits(np.int64(listed - first))
+            if needed_bits > bits:
+                if bits:
+                    places[: 1 << bits] = 0
+                bits = needed_bits
+                for at in range(first, size):
+                    _place_of(terms[at], terms, first, np.uint64(at), places, bits)
+
+            # Merge repeats in place.
+            counts[unmerged - first : listed - first] = 0
+            for at in range(unmerged, listed):
+                term = terms[at]
+                terms[size] = term
+                vectors.tokens[size] = vectors.tokens[at]
+                place = _place_of(term, terms, first, size, places, bits)
+                counts[place - first] += TITLE_COUNT if at < title_end else 1
+                size += np.uint64(place == size)
+
+        mass = np.float32(0)
+        for at in range(first, size):
+            value = _DAMPED[np.uint64(min(counts[at - first], len(_DAMPED) - 1))]
+            vectors.values[at] = value
+            mass += value * value * np.float32(terms[at] & KIND_MASK != PAIR_TERM)
+        vectors.masses[document] = mass
+        vectors.bounds[document + 1] = size

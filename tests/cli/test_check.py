@@ -1,0 +1,64 @@
+import pytest
+from typer.testing import CliRunner
+
+from filterd.cli.app import app
+from filterd.core.errors import FilterdError
+
+EXAMPLES = {"wheat.jsonl": '{"id": "w", "summary": "wheat"}', "blank.jsonl": '{"id": "b", "summary": " "}'}
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(files):
+        for name, content in (EXAMPLES | files).items():
+            (tmp_path / name).write_text(content)
+        return CliRunner().invoke(app, ["check", str(tmp_path), "--field", "summary=text"], catch_exceptions=False)
+
+    return run
+
+
+def test_sound_profiles_are_listed(check):
+    result = check(
+        {"grain.toml": "examples = 'wheat.jsonl'\nrule = 'wheat'\nroute = 'desk'", "alert.toml": "rule = 'the'"}
+    )
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert [line.split() for line in result.stdout.splitlines()[1:]] == [
+        ["alert", "0", "0", "0", "rule", "-"],
+        ["grain", "1", "0", "0", "rule", "desk"],
+        ["2", "profiles", "load."],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("top_k = 3", "nothing to match on"),
+        ("description = 'Of the...'", "nothing to match on"),
+        ("keywords = ['wheat', 'the']", "keyword 'the' has only stop words"),
+        ("description = 'Grain'\nrule = 'wheat'\nthreshold = 0.5", "plain rule with no score"),
+        ("examples = 'wheat.jsonl'\nrule = 'NOT wheat'", "fails on every one of its examples"),
+        ("examples = 'wheat.jsonl'\ncounterexamples = 'wheat.jsonl'", "counterexamples too, such as 'w'"),
+        ("examples = 'blank.jsonl'", "empty, such as 'b'"),
+        ("rule = 'wheat'\nroute = 'filterd.documents'", "input or internal topic"),
+    ],
+)
+def test_likely_mistakes_are_warnings(check, text, warning):
+    result = check({"p.toml": text})
+    (line,) = result.stderr.splitlines()
+    assert result.exit_code == 0 and line.startswith("warning: profile p: ") and warning in line
+
+
+def test_a_bad_example_gives_status_1(check):
+    result = check({"p.toml": "examples = 'x.jsonl'", "x.jsonl": '{"text": "wheat"}\n{"\\u001b[2J": 1}'})
+    assert (
+        result.exit_code == 1 and "x.jsonl:2: the record has no title" in result.stderr and "\x1b" not in result.stderr
+    )
+
+
+def test_notepad_s_suffix_is_pointed_out(check):
+    assert "b.toml.txt: it is not read" in check({"a.toml": "rule = 'x'", "b.toml.txt": ""}).stderr
+
+
+def test_a_folder_without_profiles_fails(check):
+    with pytest.raises(FilterdError, match="no profiles"):
+        check({})

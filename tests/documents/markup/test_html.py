@@ -1,0 +1,134 @@
+import html
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
+
+from filterd.documents.markup.html import has_markup, original_offsets, read_html
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("Ti<b>d</b>al <a href='/x?a>b'>power</a>", "Tidal power"),
+        ("ti<wbr>d<!-- <p> -->al", "tidal"),
+        ("<h1>One</h1><DIV>two<br>three</DIV><ul><li>a<li>b</ul>", "One\n\ntwo\nthree\n\na\n\nb"),
+        ("<table><tr><td>a<td>b<tr><th>c</table>", "a b\n\nc"),
+        ("<p>one\n\n   sentence</p>", "one sentence"),
+        ("<pre>a\n\nb</pre>", "a\n\nb"),
+        ("a<script>if (x<y) '</p>'</script><style>p{}</style><noscript>no</noscript><template><p>no</template>b", "ab"),
+        ("<script src='x'/>shown", "shown"),
+        ("<div hidden><div>no</div>no</div>yes", "yes"),
+        ("<p hidden>no<p>yes", "yes"),
+        ("<ul><li hidden>no<b>no<li>yes</ul>", "yes"),
+        ("<div><span style='color:red; DISPLAY : none'>no</div>yes", "yes"),
+        ("<i style='visibility:hidden'>no</i><input hidden>yes", "yes"),
+        ("<p class='hidden' title='a hidden b' aria-hidden='true' style='overflow:hidden'>yes", "yes"),
+        ("<body style='display:none'>yes", "yes"),
+        ("<svg><title>no</title><path d='x'/><text>yes</text></svg>", "yes"),
+        ("<ruby>漢<rp>(</rp><rt>かん</rt><rp>)</rp></ruby><ruby>字<rt>じ</ruby>", "漢字"),
+        ("R&amp;D&nbsp;caf&eacute; &#233;&#xE9; AT&T &amp;lt;", "R&D café éé AT&T &lt;"),
+        ("<p>if a<b or c < d, buy <IBM> and <BRK.A></p>", "if a<b or c < d, buy <IBM> and <BRK.A>"),
+        ("<?xml version='1.0'?><!DOCTYPE html><![CDATA[<p>a<o:p></o:p></p>]]>", "a"),
+        ("a<![if !IE]>b<![endif]><!-- never closed <p>c", "ab"),
+    ],
+)
+def test_visible_text(markup, text):
+    assert read_html(markup).text == text
+
+
+def test_the_title_is_kept_apart():
+    page = read_html("<svg><title>icon</title></svg><title> R&amp;D\n news </title><p>Body<title>late</title>")
+    assert page == ("R&D news", "Body")
+
+
+@pytest.mark.parametrize(
+    "text", ["<P>a</p>", "x <a href='y'>z</a>", "a<br>b", "a<BR/>b", "see <img alt='' src='//example.org/x.png'>"]
+)
+def test_markup_is_noticed(text):
+    assert has_markup(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["<IBM> and <B> and <BR>", "a<b and c>d", "<ana@example.org>", "</rant>", "<img src=x>", "<x>y</x>"]
+)
+def test_brackets_are_not_markup(text):
+    assert not has_markup(text)
+
+
+LEAVES = st.sampled_from(
+    [
+        "tide",
+        " ",
+        "\n",
+        "é",
+        "漢",
+        "&amp;",
+        "&eacute;",
+        "&#x1F600;",
+        "&nbsp;",
+        "<br>",
+        "<!-- <b> -->",
+        "<script>1<2</script>",
+    ]
+)
+ATTRIBUTES = st.sampled_from(["", "", " hidden", ' title="a>b"', " class=x"])
+TREES = st.recursive(
+    LEAVES,
+    lambda inner: st.builds(
+        lambda name, attributes, children: f"<{name}{attributes}>{''.join(children)}</{name}>",
+        st.sampled_from(["div", "section", "span", "em"]),
+        ATTRIBUTES,
+        st.lists(inner, max_size=4),
+    ),
+)
+PAGES = st.lists(TREES, max_size=5).map("".join)
+
+
+def words_by_a_real_parser(markup):
+    def text(node):
+        if node.tag == "-text":
+            return node.text_content
+        if node.tag in ("-comment", "script") or "hidden" in node.attributes:
+            return ""
+        gap = " " * (node.tag in ("div", "section", "br"))
+        return gap + "".join(map(text, node.iter(include_text=True))) + gap
+
+    return text(LexborHTMLParser(f"<body>{markup}").body).split()
+
+
+@given(PAGES)
+def test_words_equal_those_of_a_real_parser(markup):
+    assert read_html(markup).text.split() == words_by_a_real_parser(markup)
+
+
+@given(PAGES)
+def test_every_character_leads_back_to_its_source(markup):
+    characters = list(re.finditer(r"\S", read_html(markup).text))
+    spans = original_offsets(markup, [character.span() for character in characters])
+    assert [html.unescape(markup[start:end]) for start, end in spans] == [character[0] for character in characters]
+    assert spans == sorted(set(spans))
+
+
+def test_offsets_skip_the_same_word_in_tags_and_hidden_text():
+    markup = '<p class="tidal"><i hidden>tidal</i>A&Co ti<b>d&#97;l</b> power'
+    assert read_html(markup).text == "A&Co tidal power"
+    assert [markup[start:end] for start, end in original_offsets(markup, [(2, 4), (5, 10)])] == ["Co", "ti<b>d&#97;l"]
+
+
+@given(
+    st.lists(st.sampled_from([*"<>/=\"'&#;! -x", "<p", "</", "<title>", "<!--", "&amp", "&not", "9" * 5000])).map(
+        "".join
+    )
+)
+def test_broken_markup_still_has_text_and_offsets(markup):
+    text = read_html(markup).text
+    ((start, end),) = original_offsets(markup, [(0, len(text))])
+    assert 0 <= start <= end <= len(markup)
+
+
+@pytest.mark.parametrize("unit", ["<div>", "<b></i>", '<a x="<a " ', "<!", "<a b", "<li><b>", "<IBM>", "&#"])
+def test_markup_that_stalls_a_tree_builder_is_read(unit):
+    assert read_html("start " + unit * 50_000).text.startswith("start")

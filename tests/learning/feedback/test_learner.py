@@ -1,0 +1,142 @@
+import random
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from filterd import api
+from filterd.core.records import Judgement
+from filterd.model.judgements import LEARNED_JUDGEMENTS, Judgements
+from tests.invented import TOPICS, about, matches_of, stories
+
+PROBES = stories(80, seed=2, share=0.3)
+
+
+@pytest.fixture(scope="module", params=["examples", "no background", "labelled"])
+def model(request):
+    if request.param == "labelled":
+        return api.train(labelled=stories(300))
+    examples = [one for seed, topic in enumerate(TOPICS) for one in about(topic, 3, seed + 5)]
+    return api.train(examples=examples, background=stories(300) if request.param == "examples" else [])
+
+
+def with_words(documents, words):
+    return [replace(one, text=f"{one.text} {words}.") for one in documents]
+
+
+def taught(model, judgements):
+    engine = api.Engine(model)
+    for name, document, relevant in judgements:
+        engine.judge(name, document, relevant)
+    return engine
+
+
+def test_reported_misses_teach_new_words_phrases_and_prototypes(model):
+    *misses, unseen = with_words(stories(9, seed=3, share=0), "Sorghum tender, millet quota, sorghum tender")
+    match = matches_of(taught(model, [("grain", miss, True) for miss in misses]), [unseen])[0]
+    assert match.profile == "grain" and match.score > 2 * api.Engine(model).scores([unseen], "grain")[0]
+    assert "sorghum" in " ".join(match.why.terms) and match.why.prototype is not None
+    assert "sorghum tender" in " ".join(match.why.phrases)
+
+
+def test_wrong_matches_teach_what_to_avoid(model):
+    brewery = "Brewery beer, lager keg, brewery beer, ale tavern"
+    wrong, (unseen, *right) = with_words(about("grain", 8, seed=3), brewery), about("grain", 9, seed=4)
+    probes = [unseen, *with_words([unseen], brewery)]
+    plain_before, brewed_before = api.Engine(model).scores(probes, "grain")
+    plain, brewed = taught(model, [("grain", one, one in right) for one in wrong + right]).scores(probes, "grain")
+    assert brewed / plain < 0.7 * brewed_before / plain_before
+
+
+@pytest.mark.parametrize("relevant", [True, False])
+def test_one_judgement_settles_that_story_and_leaves_the_others(model, relevant):
+    engine = api.Engine(model)
+    before = engine.scores(PROBES, "grain") >= engine.threshold("grain")
+    surest = (np.argmin if relevant else np.argmax)(engine.scores(PROBES, "grain"))
+    engine.judge("grain", PROBES[surest], relevant)
+    after = engine.scores(PROBES, "grain") >= engine.threshold("grain")
+    assert before[surest] != after[surest] == relevant
+    if model.background:  # without one, the invented filler words pass for the topic's
+        assert (before == after).mean() > 0.75
+
+
+def test_a_profile_is_the_model_plus_the_set_of_its_judgements(model):
+    """Whatever the order, with repeats, changes of mind and withdrawals, and however often it was relearned."""
+    chance, documents = random.Random(0), stories(12, seed=3, share=0.4)
+    engine, final = api.Engine(model), {}
+    for _ in range(60):
+        name, document, verdict = (
+            chance.choice(list(TOPICS)),
+            chance.choice(documents),
+            chance.choice([True, False, None]),
+        )
+        changed = engine.withdraw(name, document.id) if verdict is None else engine.judge(name, document, verdict)
+        assert changed == (final.get((name, document.id), (name, document, None))[2] != verdict)
+        final[name, document.id] = name, document, verdict
+        if chance.random() < 0.5:
+            engine.catch_up()
+    remaining = [judgement for judgement in reversed(final.values()) if judgement[2] is not None]
+    assert (
+        matches_of(engine, PROBES)
+        == matches_of(taught(model, remaining), PROBES)
+        != matches_of(api.Engine(model), PROBES)
+    )
+    for name, doc_id in final:
+        engine.withdraw(name, doc_id)
+    assert matches_of(engine, PROBES) == matches_of(api.Engine(model), PROBES)
+
+
+def test_a_judgement_changes_one_of_many_profiles_alone():
+    model = api.train(
+        [api.Profile(f"p{at:02}", api.Settings(always="silo"), about("grain", 2, at)) for at in range(40)]
+    )
+    engine, judgements = api.Engine(model), [(f"p{at:02}", PROBES[at], at % 2 == 0) for at in (3, 30, 7, 3, 12, 20, 21)]
+    for judgement in judgements:
+        engine.judge(*judgement)
+        engine.catch_up()
+    after, before = matches_of(engine, PROBES), matches_of(api.Engine(model), PROBES)
+    assert after == matches_of(taught(model, judgements), PROBES)
+    assert {one.profile for one in after if one not in before} == {name for name, _, _ in judgements}
+
+
+def test_old_judgements_fade_with_a_half_life(model):
+    *old, probe = with_words(stories(7, seed=3, share=0), "Sorghum tender, millet quota")
+    recent = replace(PROBES[0], timestamp=old[-1].timestamp + timedelta(days=30))
+    judgements = [*(("grain", one, True) for one in old), ("grain", recent, "grain" in recent.topics)]
+
+    def score(days):
+        fading = replace(model.profiles[0], settings=api.Settings(half_life=days and days * 86_400.0))
+        return taught(replace(model, profiles=[fading]), judgements).scores([probe], "grain")[0]
+
+    assert score(1) < score(10) < score(None)
+
+
+def test_judging_every_example_wrong_leaves_a_profile_that_matches_nothing():
+    examples = about("grain", 2)
+    assert taught(api.train(examples=examples), [("grain", one, False) for one in examples]).match(PROBES) == []
+
+
+def test_an_empty_document_can_be_judged(model):
+    assert matches_of(taught(model, [("grain", api.Document("empty"), True)]), PROBES) != []
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("x", "no profile 'x'"), ("alert", "plain rule"), ("paper", "only fused")]
+)
+def test_a_judgement_that_cannot_be_applied_says_why(name, reason):
+    profiles = [
+        api.Profile("alert", api.Settings(rule="a")),
+        api.Profile("paper", api.Settings(method="doucet"), PROBES),
+    ]
+    with pytest.raises(api.BadRecord, match=reason):
+        api.Engine(api.train(profiles)).judge(name, PROBES[0], True)
+
+
+def test_memory_is_bounded_and_the_newest_judgements_are_learned():
+    judgements, start = Judgements(keep_old=False), PROBES[0].timestamp
+    for number in random.Random(0).sample(range(7000), 7000):
+        judgements.add(Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), True))
+    judgements.remove("6999")
+    assert len(judgements) <= 3 * LEARNED_JUDGEMENTS
+    assert [int(one.document.id) for one in judgements.newest()] == list(range(6999 - LEARNED_JUDGEMENTS, 6999))

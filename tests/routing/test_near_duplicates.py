@@ -1,0 +1,144 @@
+import random
+
+import numpy as np
+import pytest
+
+from filterd.core.records import Document
+from filterd.routing.near_duplicates import NearDuplicates
+from filterd.text.sketches import SKETCH_SIZE, sketches
+from filterd.text.tokens import tokenise
+
+STORY = (
+    "The harbour authority in Westmere said on Monday that it will dredge the northern channel before winter, after "
+    "silt forced two grain carriers to wait outside the port for most of a week. The work is expected to cost 4.5 mln "
+    "dlrs and to take 40 days. Shippers welcomed the plan but warned that delays during the harvest had already sent "
+    "some cargoes to rival ports along the coast. A spokeswoman said ferry services would run as usual, and that "
+    "pilots would guide larger vessels past the dredgers by day."
+)
+RESULTS = (
+    "{0} Corp said its net profit for the fourth quarter rose to {1} mln dlrs from {2} mln dlrs a year earlier. The "
+    "company said that the results reflect stronger demand in all of its main markets, and that it expects further "
+    "growth in the coming year. The board has declared the regular quarterly dividend, which is payable next month to "
+    "all shareholders of record at the close of business on the last day of this month, it said in a statement."
+)
+PAYOUT = "Qtly div 20 cts vs 20 cts prior, pay April 15, record March 31"
+DAILY = "The central bank entered the market this morning to arrange {} billion dlrs of repurchases."
+ALPHABETS = {
+    "Cyrillic": ("абвгдежзиклмнопрстуя", " "),
+    "Arabic": ("ابتثجحخدذرزسشصضطعغفق", " "),
+    "Chinese": ("地铁新线开通市民出行方便交运输建设工程项目", ""),
+    "Thai": ("กขคงจฉชซญดตถทนบปผพฟม", ""),
+}
+
+
+def sketch_all(documents):
+    return sketches(tokenise(documents), np.arange(len(documents)))
+
+
+def are_duplicates(one, other):
+    return NearDuplicates(10).add(sketch_all([Document("", *one), Document("", *other)])) == [[], [0]]
+
+
+def random_words(chance, count, letters="abcdefghijklmnop"):
+    return ["".join(chance.choices(letters, k=4)) for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("title", "text"),
+    [
+        ("Westmere to dredge channel", STORY),
+        ("WESTMERE TO DREDGE CHANNEL", STORY.upper().replace(",", "").replace(" ", "\n ")),
+        ("UPDATE 1-Westmere to dredge channel", STORY + " Tenders close on Friday, she added."),
+        ("Port plans work before winter", STORY),
+        ("Westmere to dredge channel", STORY.replace("welcomed", "praised").replace("larger", "big")),
+        ("CORRECTED-Westmere to dredge channel", STORY.replace("4.5", "5.4")),
+        ("Westmere to dredge channel", "LONDON, March 3 (Wire) - " + STORY),
+        ("", STORY),
+    ],
+)
+def test_a_light_edit_is_a_duplicate(title, text):
+    assert are_duplicates(("Westmere to dredge channel", STORY), (title, text))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (("Acme results", RESULTS.format("Acme", 5, 4)), ("Bolt results", RESULTS.format("Bolt", 5, 4))),
+        (("", RESULTS.format("Acme", 5, 4)), ("", RESULTS.format("Bolt", 5, 4))),
+        (("Acme results", RESULTS.format("Acme", 5, 4)), ("Acme results", RESULTS.format("Acme", 9, 7))),
+        (("ACME INC SETS PAYOUT", PAYOUT), ("BOLT INC SETS PAYOUT", PAYOUT)),
+        (("Bank adds reserves", DAILY.format(1.5)), ("Bank adds reserves", DAILY.format(2.5))),
+        (("Bank adds reserves", DAILY.format(1.5)), ("Bank adds reserves", DAILY.format("two"))),
+        (("", STORY), ("", " ".join(sorted(STORY.split())))),
+        (("", ""), ("", "")),
+        (("", "..."), ("", "...")),
+    ],
+)
+def test_a_filled_in_template_or_another_text_is_not(one, other):
+    assert not are_duplicates(one, other)
+
+
+@pytest.mark.parametrize("script", ALPHABETS)
+def test_any_script(script):
+    letters, space = ALPHABETS[script]
+    chance = random.Random(1)
+    texts = [random_words(chance, 100, letters) for _ in range(50)]
+    edited = [[*words[:30], "x", *words[31:97]] for words in texts]
+    found = NearDuplicates(100).add(sketch_all([Document("", text=space.join(words)) for words in texts + edited]))
+    assert found == [[]] * 50 + [[serial] for serial in range(50)]
+
+
+def test_a_document_of_one_word_duplicates_itself():
+    assert are_duplicates(("Wheat", ""), ("wheat", ""))
+
+
+@pytest.fixture(scope="module")
+def stream():
+    """Sketches of 600 documents drawn from 150, and which of those each is."""
+    chance = random.Random(2)
+    texts = [" ".join(random_words(chance, chance.randint(1, 80))) for _ in range(150)]
+    drawn = chance.choices(range(150), k=600)
+    return drawn, sketch_all([Document("", text=texts[number]) for number in drawn])
+
+
+@pytest.mark.parametrize("capacity", [1, 64, 100, 1000])
+@pytest.mark.parametrize("batch", [1, 7, 600])
+def test_remembers_just_the_last_few_whatever_the_batch(stream, capacity, batch):
+    drawn, made = stream
+    memory = NearDuplicates(capacity)
+    found = [earlier for start in range(0, 600, batch) for earlier in memory.add(made[start : start + batch])]
+    assert found == [[at for at in range(max(0, new - capacity), new) if drawn[at] == drawn[new]] for new in range(600)]
+
+
+def test_a_sketch_depends_on_its_document_alone():
+    documents = [Document("", text="Other news 5"), Document("", "Title", STORY), Document("", text=".7")]
+    assert sketches(tokenise(documents), np.array([1])) == sketch_all(documents[1:2])
+    assert sketches(tokenise(documents), np.arange(0)) == []
+
+
+def test_a_flood_of_copies_lists_the_newest():
+    found = NearDuplicates(5000).add(sketch_all([Document("", text=STORY)]) * 3000)
+    assert found[-1] == list(range(2999 - 15, 2999))
+
+
+def test_a_foreign_sketch_takes_a_serial_and_duplicates_nothing():
+    (sketch,) = sketch_all([Document("", text=STORY)])
+    foreign = [b"", b"", b"\xff" * SKETCH_SIZE, b"\xff" * SKETCH_SIZE]
+    assert NearDuplicates(10).add([*foreign, sketch, sketch]) == [[], [], [], [], [], [4]]
+
+
+def test_the_format_is_stable():
+    """Sketches are stored and sent between replicas, so a change needs a new format number."""
+    (sketch,) = sketch_all([Document("", "Westmere", STORY)])
+    assert sketch[44:56].hex() == "154b25460158694800000000"
+
+
+def test_reuters(corpora):
+    from benchmarks.duplicates import judge
+    from filterd.cli.reading import Reader
+
+    quality = judge(list(Reader(None).documents([corpora / "reuters" / "all.jsonl.gz"]))[:5000])
+    assert quality.precision > 0.85
+    assert quality.recall > 0.75
+    assert len(quality.other_companies) > 100
+    assert not quality.marked & quality.other_companies
