@@ -1,15 +1,17 @@
 """The model: plain data, with arrays as little-endian bytes. Changing a field changes the file's format version."""
 
-import math
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta, Struct
 
+from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
 from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, Weibull
 from filterd.profiles.profile import Method, Settings
 
 _Weight = Annotated[float, Meta(ge=0, le=1e6)]
+_LARGEST = 1e12  # far above what training gives, and its square still fits a float32
 _LEAST_SCORE = 1e-5  # even with a threshold of 0, a document with no evidence is no match
 
 
@@ -17,6 +19,11 @@ def _require(condition: bool) -> None:
     """Kernels check no bounds, so arrays that do not fit together must never reach them."""
     if not condition:
         raise ValueError("values that do not fit together")
+
+
+def _require_moderate(values: Array) -> None:
+    """An overflow or a NaN would make scores that are not numbers."""
+    _require(bool(np.abs(values).max(initial=0) <= _LARGEST))
 
 
 class Prototype(Struct, gc=False, array_like=True):
@@ -28,6 +35,7 @@ class Prototype(Struct, gc=False, array_like=True):
 
     def __post_init__(self) -> None:
         _require(len(self.histogram) % CELL.itemsize == 0 and len(self.slant) == 4 * SLANT_SIZE)
+        _require_moderate(np.frombuffer(self.slant, "<f4"))
 
 
 class Phrase(Struct, gc=False, array_like=True):
@@ -48,7 +56,7 @@ class Scoring(Struct, gc=False):
 
     terms: bytes = b""  # uint64, distinct and ascending
     weights: bytes = b""  # float32
-    pivot: Annotated[float, Meta(ge=0)] = 0.0
+    pivot: Annotated[float, Meta(ge=0, le=_LARGEST)] = 0.0
     phrases: list[Phrase] = []
     key_pairs: bytes = b""
     prototypes: list[Prototype] = []
@@ -60,7 +68,9 @@ class Scoring(Struct, gc=False):
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
-        _require(len(self.key_pairs) % KEY_PAIR.itemsize == 0 and math.isfinite(self.bias))
+        _require(len(self.key_pairs) % KEY_PAIR.itemsize == 0 and abs(self.bias) <= _LARGEST)
+        _require_moderate(np.frombuffer(self.weights, "<f4"))
+        _require_moderate(np.frombuffer(self.key_pairs, KEY_PAIR)["weight"])
 
 
 class TrainedProfile(Struct, gc=False):
@@ -93,6 +103,7 @@ class WordRarity(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.values))
+        _require_moderate(np.append(np.frombuffer(self.values, "<f4"), self.unseen))
 
 
 class Recipe(Struct, frozen=True):
