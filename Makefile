@@ -5,7 +5,7 @@ DEMO_MODEL := build/demo.model
 KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing/test_near_duplicates.py \
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/feedback
 
-.PHONY: demo test lint kafka bench clean
+.PHONY: demo test lint kafka bench headlines clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/installed  ## Train the example profiles and replay the sample stream
@@ -30,6 +30,10 @@ kafka: $(BIN)/python  ## Run a throwaway broker on 127.0.0.1, port KAFKA_PORT (9
 
 bench: $(VENV)/installed-bench  ## Measure speed beside the peers
 	$(BIN)/python -m benchmarks.speed
+
+headlines: $(VENV)/installed-bench  ## Measure the README's table again, on a real broker for the daemon's row
+	$(BIN)/python -m tests.kafka.broker --fetch
+	$(BIN)/python -m benchmarks.headlines
 
 clean:
 	rm -rf $(VENV) build dist

@@ -3,15 +3,20 @@
 import os
 import random
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from filterd.core.records import Document
-from filterd.documents.decoding import Decoder
-from filterd.documents.files import read_documents
+from msgspec.structs import replace
+
+from filterd import api
+from filterd.api import Document
 
 CORPORA = Path(os.environ.get("FILTERD_CORPORA", Path(__file__).parents[2] / "shared" / "data"))
 LABELLED = ("reuters", "ohsumed", "sogou-zh")
+EXAMPLES_A_TOPIC = 3
+
+Qrels = Mapping[str, Mapping[str, int]]
 
 
 class Split(NamedTuple):
@@ -20,8 +25,30 @@ class Split(NamedTuple):
     topics: list[str]  # with three documents or more that are known, and enough in the stream
 
 
+class Task(NamedTuple):
+    """What a filter may learn from, what it then reads, and how that is judged."""
+
+    known: list[Document]  # a labelled set or, beside examples, the background
+    examples: list[Document]
+    stream: list[Document]
+    qrels: Qrels
+
+
 def documents_of(corpus: str, part: str) -> list[Document]:
-    return list(read_documents([CORPORA / corpus / f"{part}.jsonl.gz"], Decoder(), print))
+    return list(api.read_documents(CORPORA / corpus / f"{part}.jsonl.gz", on_reject=print))
+
+
+def qrels_of(corpus: str, name: str = "qrels") -> Qrels:
+    return api.read_qrels(CORPORA / corpus / f"{name}.txt")
+
+
+def labelled_task(corpus: str) -> Task:
+    return Task(documents_of(corpus, "train"), [], documents_of(corpus, "test"), qrels_of(corpus))
+
+
+def adaptive_task(corpus: str) -> Task:
+    background, examples, stream = (documents_of(corpus, part) for part in ("background", "seeds", "test"))
+    return Task(background, examples, stream, qrels_of(corpus, "qrels-adaptive"))
 
 
 def training_split(corpus: str, least_relevant: int = 10) -> Split:
@@ -34,3 +61,15 @@ def training_split(corpus: str, least_relevant: int = 10) -> Split:
     return Split(
         known, stream, sorted(topic for topic in before if before[topic] >= 3 and after[topic] >= least_relevant)
     )
+
+
+def training_task(corpus: str) -> Task:
+    """Pose the labelled and the adaptive task within the training set."""
+    known, stream, topics = training_split(corpus)
+    examples = [
+        replace(example, topics=(topic,))
+        for topic in topics
+        for example in [one for one in known if topic in one.topics][:EXAMPLES_A_TOPIC]
+    ]
+    qrels = {topic: {one.id: 1 for one in stream if topic in one.topics} for topic in topics}
+    return Task(known, examples, stream, qrels)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.corpora import LABELLED, documents_of
-from benchmarks.quality import delivered, mean_average_precision, qrels_of
+from benchmarks.corpora import LABELLED, documents_of, qrels_of
+from benchmarks.quality import delivered, mean_average_precision
 from filterd import api
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -1,10 +1,9 @@
-"""The daemon on a real broker: its speed beside scikit-learn in a plain kafka-python loop, its latency, and idling.
+"""The daemon on a real broker: its speed beside the peers in a plain kafka-python loop, its latency, and idling.
 
 python -m benchmarks.daemon [--documents N] [--rounds N]
 """
 
 import argparse
-import gzip
 import itertools
 import os
 import random
@@ -19,18 +18,20 @@ import msgspec
 import numpy as np
 from kafka import KafkaConsumer, KafkaProducer
 
-from benchmarks.corpora import CORPORA
+from benchmarks.peers.throughput import reuters_peers
+from benchmarks.prepared import records, trained
 from tests.kafka.broker import Broker
-from tests.service.harness import Deployment, eventually, filterd
+from tests.service.harness import Deployment, eventually
 
+DOCUMENTS = 100_000
+ROUNDS = 3
 _WARM_UP = 10_000
 _LATENCY_SECONDS = 20
 _IDLE_SECONDS = 30
 
 
 def read_reuters(name):
-    with gzip.open(CORPORA / "reuters" / f"{name}.jsonl.gz") as lines:
-        return [msgspec.json.decode(line) for line in lines]
+    return records("reuters", name)
 
 
 def endless(stories, first_pass=0):
@@ -51,11 +52,12 @@ def endless(stories, first_pass=0):
 @contextmanager
 def reuters_site():
     """Yield a deployment with default settings, of 90 profiles trained on Reuters, on a broker of its own."""
-    with tempfile.TemporaryDirectory() as folder, Broker(folder, quick_start=False) as broker:
-        model = Path(folder, "model")
-        filterd("train", "--labelled", CORPORA / "reuters" / "train.jsonl.gz", "-o", model)
-        with Deployment(broker.address, model, folder) as site:
-            yield site
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Broker(folder, quick_start=False) as broker,
+        Deployment(broker.address, trained("reuters"), folder) as site,
+    ):
+        yield site
 
 
 def load(site, values, producer=None):
@@ -107,7 +109,7 @@ def peer_cpu_seconds(site, peer, starts, count):
             consumer.seek(partition, offset)
         done, began = 0, time.process_time()
         while done < count:
-            values = [record.value for records in consumer.poll(500, 1000).values() for record in records]
+            values = [record.value for polled in consumer.poll(500, 1000).values() for record in polled]
             if values:
                 for match in peer.match(values):
                     producer.send(output, match)
@@ -137,37 +139,46 @@ def latencies(site, stream, rate):
     return achieved, [at / 1000 - sent_at[doc_id] for doc_id, at in stored if doc_id in sent_at]
 
 
-def main():
-    from benchmarks.peers import ScikitPeer
+def throughput(site, replica, stream, count, rounds):
+    """Give the daemon and each peer the same backlogs in turn. Return their median rates, and the daemon's a second."""
+    peers = reuters_peers()
+    work_off(site, replica, warm_up := list(itertools.islice(stream, min(count, _WARM_UP))))
+    for peer in peers.values():
+        peer.match(warm_up[:1000])
+    rates, wall_rates = {name: [] for name in ("filterd", *peers)}, []
+    for _ in range(rounds):
+        starts, matches = site.cluster.ends(site.partitions("documents")), site.count("matches")
+        ours, wall = work_off(site, replica, list(itertools.islice(stream, count)))
+        matches = site.count("matches") - matches
+        rates["filterd"].append(count / ours)
+        wall_rates.append(count / wall)
+        print(
+            f"filterd {count / ours:,.0f} documents per CPU second "
+            f"({count / wall:,.0f} a second, {matches / count:.2f} matches each)"
+        )
+        for name, peer in peers.items():
+            theirs = peer_cpu_seconds(site, peer, starts, count)
+            rates[name].append(count / theirs)
+            print(f"  {name} {count / theirs:,.0f}; ratio {theirs / ours:.2f}", flush=True)
+    for name in peers:
+        print(f"median ratio to {name} {np.median(np.divide(rates['filterd'], rates[name])):.2f}")
+    return {name: statistics.median(own) for name, own in rates.items()}, statistics.median(wall_rates)
 
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--documents", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--documents", type=int, default=DOCUMENTS)
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
     options = parser.parse_args()
-    count, stream, peer = options.documents, endless(read_reuters("all")), ScikitPeer(read_reuters("train"))
+    stream = endless(read_reuters("all"))
     with reuters_site() as site:
         replica = site.start().wait_ready()
-        work_off(site, replica, warm_up := list(itertools.islice(stream, _WARM_UP)))
-        peer.match(warm_up[:1000])
-        ratios, rates = [], []
-        for _ in range(options.rounds):
-            starts, matches = site.cluster.ends(site.partitions("documents")), site.count("matches")
-            ours, wall = work_off(site, replica, list(itertools.islice(stream, count)))
-            matches = site.count("matches") - matches
-            theirs = peer_cpu_seconds(site, peer, starts, count)
-            ratios.append(theirs / ours)
-            rates.append(count / wall)
-            print(
-                f"filterd {count / ours:,.0f} documents per CPU second ({rates[-1]:,.0f} a second, "
-                f"{matches / count:.2f} matches each); scikit-learn {count / theirs:,.0f}; ratio {ratios[-1]:.2f}",
-                flush=True,
-            )
-        print(f"median ratio {statistics.median(ratios):.2f}")
+        _, full_load = throughput(site, replica, stream, options.documents, options.rounds)
         scored = replica.metric("filterd_documents_total")
         steps = [sample for sample in replica.samples() if sample.name == "filterd_stage_seconds_total"]
         print("wall µs a document:", ", ".join(f"{s.labels['stage']} {s.value / scored * 1e6:.1f}" for s in steps))
 
-        rate, delays = latencies(site, stream, statistics.median(rates) / 2)
+        rate, delays = latencies(site, stream, full_load / 2)
         median, p99, worst = np.percentile(delays, [50, 99, 100]) * 1000
         print(f"at {rate:,.0f} a second: median {median:.0f} ms, 99% within {p99:.0f} ms, worst {worst:.0f} ms")
 

@@ -1,6 +1,8 @@
 """Filtering quality on the public corpora's test sets, with default settings.
 
-python -m benchmarks.quality [labelled] [adaptive] [papers] [signals] [topics] [aims] [quantiser]
+python -m benchmarks.quality [labelled] [adaptive] [papers] [signals] [topics] [aims] [quantiser] [peers]
+
+`labelled`, `adaptive` and `topics` print the peers beside filterd. With no argument it runs all parts but `peers`.
 """
 
 import sys
@@ -11,7 +13,21 @@ from unittest.mock import patch
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.corpora import CORPORA, LABELLED, documents_of, training_split
+from benchmarks.corpora import (
+    CORPORA,
+    LABELLED,
+    Task,
+    adaptive_task,
+    documents_of,
+    labelled_task,
+    qrels_of,
+    training_task,
+)
+from benchmarks.peers import bm25
+from benchmarks.peers.adaptive import Logistic, Rocchio
+from benchmarks.peers.labelled import StockSvm, TunedSvm
+from benchmarks.peers.scores import measures_above
+from benchmarks.prepared import labelled_model
 from filterd import api
 from filterd.core.progress import quiet
 from filterd.learning.evidence import Evidence
@@ -19,6 +35,22 @@ from filterd.learning.labelled.trainer import SIGNALS, LabelledSet, LabelledTrai
 from filterd.learning.sources import gather
 from filterd.signals.scorer import Scorer
 from filterd.text.tokens import tokenise
+
+CRANFIELD_TOPICS = CORPORA / "cranfield" / "topics.txt"
+
+# Each corpus's constants are those that `python -m benchmarks.peers.tuning` chose on its training set.
+LABELLED_PEERS = {
+    "a tuned linear SVM": {"reuters": TunedSvm(use_idf=False), "ohsumed": TunedSvm(cost=3.0), "sogou-zh": TunedSvm()},
+    "a stock linear SVM": dict.fromkeys(LABELLED, StockSvm()),
+}
+ADAPTIVE_PEERS = {
+    "Rocchio": {
+        "reuters": Rocchio(opening=0.05, closing=0.2),
+        "ohsumed": Rocchio(closing=0.2, prefixes_and_pairs=True),
+        "sogou-zh": Rocchio(background_weight=0.0, prefixes_and_pairs=True),
+    },
+    "logistic regression": {"reuters": Logistic(cost=30.0), "ohsumed": Logistic(), "sogou-zh": Logistic()},
+}
 
 
 def mean_average_precision(model, documents, qrels):
@@ -35,50 +67,88 @@ def delivered(model, documents, qrels, feedback=None):
     return api.evaluate(qrels, run).overall
 
 
-def qrels_of(corpus, name="qrels"):
-    return api.read_qrels(CORPORA / corpus / f"{name}.txt")
+def measured(model, documents, qrels):
+    return delivered(model, documents, qrels) | {"map": mean_average_precision(model, documents, qrels)}
 
 
-def summary(model, corpus):
-    documents, qrels = documents_of(corpus, "test"), qrels_of(corpus)
-    return f"MAP {mean_average_precision(model, documents, qrels):.4f}, {sets(delivered(model, documents, qrels))}"
+def summary(measures):
+    return f"MAP {measures['map']:.4f}, {sets(measures)}"
 
 
 def sets(measures):
     return ", ".join(f"{name} {measures[name]:.4f}" for name in ("T11SU", "precision", "recall"))
 
 
-def labelled(methods=("fused",)):
-    for method in methods:
-        for corpus in LABELLED:
-            began = time.process_time()
-            model = api.train(labelled=documents_of(corpus, "train"), method=method)
-            seconds = time.process_time() - began
-            print(f"{corpus}, {method}: {summary(model, corpus)}; trained in {seconds:.0f} CPU s", flush=True)
+def from_labels(corpus, method):
+    task, began = labelled_task(corpus), time.process_time()
+    model = labelled_model(corpus, method)
+    seconds = time.process_time() - began
+    measures = measured(model, task.stream, task.qrels)
+    print(f"{corpus}, {method}: {summary(measures)}; trained in {seconds:.0f} CPU s", flush=True)
+    return measures
+
+
+def from_examples(task, background, feedback):
+    model = api.train(examples=task.examples, background=task.known if background else [])
+    return delivered(model, task.stream, task.qrels, task.qrels if feedback else None)
+
+
+def peers_from_labels(corpus):
+    return _try_peers(LABELLED_PEERS, corpus, labelled_task(corpus), summary)
+
+
+def peers_from_examples(corpus):
+    return _try_peers(ADAPTIVE_PEERS, corpus, adaptive_task(corpus), sets)
+
+
+def _try_peers(peers, corpus, task, describe):
+    measures = {name: by_corpus[corpus].measure(task) for name, by_corpus in peers.items()}
+    for name, own in measures.items():
+        print(f"{corpus}, {name}: {describe(own)}", flush=True)
+    return measures
+
+
+def peer_from_topics():
+    task = Task([], [], documents_of("cranfield", "docs"), qrels_of("cranfield"))
+    queries = {topic.name: topic.settings.description for topic in api.read_topics(CRANFIELD_TOPICS)}
+    print(f"cranfield, BM25: MAP {measures_above(task, bm25.scores(queries, task.stream), 0)['map']:.4f}")
+
+
+def labelled():
+    for corpus in LABELLED:
+        from_labels(corpus, "fused")
+        peers_from_labels(corpus)
 
 
 def papers():
-    labelled(("visa-word", "visa-sentence", "doucet"))
+    for method in ("visa-word", "visa-sentence", "doucet"):
+        for corpus in LABELLED:
+            from_labels(corpus, method)
 
 
 def adaptive():
     for corpus in LABELLED:
-        seeds, documents, qrels = (
-            documents_of(corpus, "seeds"),
-            documents_of(corpus, "test"),
-            qrels_of(corpus, "qrels-adaptive"),
-        )
-        for setting, background in (("background", documents_of(corpus, "background")), ("no background", [])):
-            model = api.train(examples=seeds, background=background)
-            print(f"{corpus}, three examples, {setting}: {sets(delivered(model, documents, qrels))}")
-            print(f"  with feedback: {sets(delivered(model, documents, qrels, qrels))}", flush=True)
+        task = adaptive_task(corpus)
+        for setting, background in (("background", True), ("no background", False)):
+            print(f"{corpus}, three examples, {setting}: {sets(from_examples(task, background, feedback=False))}")
+            print(f"  with feedback: {sets(from_examples(task, background, feedback=True))}", flush=True)
+        peers_from_examples(corpus)
 
 
 def topics():
     documents, qrels = documents_of("cranfield", "docs"), qrels_of("cranfield")
     for method in ("fused", "doucet"):
-        model = api.train(api.read_topics(CORPORA / "cranfield" / "topics.txt"), background=documents, method=method)
+        model = api.train(api.read_topics(CRANFIELD_TOPICS), background=documents, method=method)
         print(f"cranfield, {method}: MAP {mean_average_precision(model, documents, qrels):.4f}", flush=True)
+    peer_from_topics()
+
+
+def peers():
+    """Run the peers alone."""
+    for corpus in LABELLED:
+        peers_from_labels(corpus)
+        peers_from_examples(corpus)
+    peer_from_topics()
 
 
 def signals():
@@ -94,16 +164,14 @@ def signals():
             profiles = [replace(one, scoring=own) for one, own in zip(model.profiles, scorings, strict=True)]
             users = sum(own.phrase_weight + own.histogram_weight + own.slant_weight > 0 for own in scorings)
             name = " + ".join(("terms", *added))
-            print(
-                f"{corpus}, {name}: {summary(replace(model, profiles=profiles), corpus)}; {users} use more", flush=True
-            )
+            measures = measured(replace(model, profiles=profiles), documents_of(corpus, "test"), qrels_of(corpus))
+            print(f"{corpus}, {name}: {summary(measures)}; {users} use more", flush=True)
 
 
 def quantiser():
     """Choose the quantiser's k, on halves of the training sets."""
     for corpus in ("reuters", "ohsumed"):
-        known, stream, names = training_split(corpus)
-        qrels = {name: {one.id: 1 for one in stream if name in one.topics} for name in names}
+        known, _, stream, qrels = training_task(corpus)
         for k in (1.25, 1.5, 2.0, 3.0, 31.0, 256.0):
             with patch.object(tokenise, "__defaults__", (k,)):
                 model = api.train(labelled=known, method="visa-word")
@@ -143,8 +211,8 @@ def signal_alone(model, signal, corpus):
     return api.evaluate(qrels_of(corpus), run).overall["map"]
 
 
-PARTS = {part.__name__: part for part in (labelled, adaptive, papers, signals, topics, aims, quantiser)}
+PARTS = {part.__name__: part for part in (labelled, adaptive, papers, signals, topics, aims, quantiser, peers)}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+    for part in sys.argv[1:] or [name for name in PARTS if name != "peers"]:
         PARTS[part]()

@@ -6,10 +6,8 @@ filterd is timed from JSON Lines to encoded matches, through the engine and the 
 FILTERD_OPENSEARCH names it (see benchmarks/percolator.py); only its server's CPU counts, at its best batch size.
 """
 
-import gzip
 import random
 import re
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -18,13 +16,14 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import percolator
-from benchmarks.corpora import CORPORA
+from benchmarks.corpora import documents_of
+from benchmarks.prepared import unpacked
+from benchmarks.timing import ROUNDS, Rates
+from filterd import api
+from filterd.api import Document
 from filterd.cli.reading import Reader
-from filterd.core.records import Document
 from filterd.engine.engine import Engine
-from filterd.learning.training import train
 from filterd.offline.replay import replay
-from filterd.profiles.profile import Profile, Settings
 from filterd.rules.ruleset import RuleSet
 
 SIZES = (200, 20_000)
@@ -33,6 +32,10 @@ PEER_TRIAL = 2000  # stories on which the peer warms up, and its batch size is c
 
 Matches = set[tuple[int, int]]
 """Pairs of a story and a rule, by their numbers."""
+
+
+def texts_of(stories: Sequence[Document]) -> list[str]:
+    return [f"{story.title}\n{story.text}" for story in stories]
 
 
 def selective_rules(texts: Sequence[str], count: int) -> list[str]:
@@ -44,7 +47,7 @@ def selective_rules(texts: Sequence[str], count: int) -> list[str]:
 
 
 def engine_for(rules: Sequence[str]) -> Engine:
-    return Engine(train([Profile(str(number), Settings(rule=rule)) for number, rule in enumerate(rules)]))
+    return Engine(api.train([api.Profile(str(number), api.Settings(rule=rule)) for number, rule in enumerate(rules)]))
 
 
 def run_filterd(engine: Engine, path: Path, stories: Sequence[Document]) -> tuple[float, Matches]:
@@ -80,28 +83,29 @@ def time_loading(rules: Sequence[str]) -> float:
     return time.process_time() - began
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "reuters.jsonl")
-        path.write_bytes(gzip.decompress((CORPORA / "reuters" / "all.jsonl.gz").read_bytes()))
-        stories = list(Reader(None).documents([path]))
-        texts = [f"{story.title}\n{story.text}" for story in stories]
-        rules = selective_rules(texts, 100_000)
-        engines = {size: engine_for(rules[:size]) for size in SIZES}
-        runs = [{size: run_filterd(engines[size], path, stories) for size in SIZES} for _ in range(5)]
-    ours = {size: min(run[size][0] for run in runs) for size in SIZES}
-    for size in SIZES:
+def compare(sizes: Sequence[int], most_stories: int | None = None) -> dict[int, Rates]:
+    """Return the rates for each number of rules. The percolator's is there only if it is installed."""
+    whole = unpacked("reuters", "all")
+    path = whole.with_name("for-rules.jsonl")
+    path.write_bytes(b"".join(whole.read_bytes().splitlines(keepends=True)[:most_stories]))
+    stories = list(api.read_documents(path))
+    texts = texts_of(stories)
+    rules = selective_rules(texts, max(sizes))
+    engines = {size: engine_for(rules[:size]) for size in sizes}
+    runs = [{size: run_filterd(engines[size], path, stories) for size in sizes} for _ in range(ROUNDS)]
+    ours = {size: min(run[size][0] for run in runs) for size in sizes}
+    rates = {size: {"filterd": len(stories) / ours[size]} for size in sizes}
+    for size in sizes:
         cost = ours[size] / len(stories) * 1e6
-        print(f"filterd, {size:,} rules: {cost:.1f} CPU µs a story, {len(runs[0][size][1]):,} matches")
-    print(f"{SIZES[1]:,} rules cost {ours[SIZES[1]] / ours[SIZES[0]]:.2f} times {SIZES[0]}")
-    print(f"{len(rules):,} rules are read and compiled in {time_loading(rules):.1f} CPU s")
+        print(f"filterd, {size:,} rules: {cost:.1f} CPU µs a story, {len(runs[0][size][1]):,} matches", flush=True)
 
     if percolator.PREFIX is None:
         print("The peer was not run: FILTERD_OPENSEARCH is not set. benchmarks/percolator.py says how to install it.")
-        return
+        return rates
     with percolator.running(percolator.PREFIX) as peer:
-        for size in SIZES:
+        for size in sizes:
             seconds, batch, theirs = run_peer(peer, rules[:size], texts)
+            rates[size]["OpenSearch's percolator"] = len(stories) / seconds
             differing = theirs ^ runs[0][size][1]
             print(
                 f"percolator, {size:,} rules, batches of {batch}: {seconds / len(stories) * 1e6:.1f} CPU µs a story,"
@@ -110,6 +114,14 @@ def main() -> None:
             for story, rule in sorted(differing)[:20]:
                 finder = "the peer" if (story, rule) in theirs else "filterd"
                 print(f"  only {finder}: story {stories[story].id}, {rules[rule]}")
+    return rates
+
+
+def main() -> None:
+    few, many = (rates["filterd"] for rates in compare(SIZES).values())
+    print(f"{SIZES[1]:,} rules cost {few / many:.2f} times {SIZES[0]}")
+    rules = selective_rules(texts_of(documents_of("reuters", "all")), 100_000)
+    print(f"{len(rules):,} rules are read and compiled in {time_loading(rules):.1f} CPU s")
 
 
 if __name__ == "__main__":

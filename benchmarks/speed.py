@@ -5,51 +5,20 @@ python -m benchmarks.speed [learned] [stages] [chinese] [rules] [many] [most] [c
 With no argument it runs all parts but `most`, which takes ten minutes.
 """
 
-import gc
-import gzip
-import json
-import shutil
 import sys
-import tempfile
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from benchmarks import processes, rules, scale, stages
-from benchmarks.corpora import CORPORA, documents_of
-from benchmarks.peers import ScikitPeer, WabbitPeer
-from benchmarks.timing import compare, lines_in, replay_file
+from benchmarks.peers.throughput import ScikitPeer, reuters_peers
+from benchmarks.prepared import records, trained, unpacked
+from benchmarks.timing import ROUNDS, Rates, collect_garbage_as_replay_does, compare, lines_in, replay_file
 from filterd import api
 
 _PEER_BATCH = 1000
-
-
-@cache
-def folder() -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory()
-
-
-@cache
-def unpacked(corpus: str, *parts: str) -> Path:
-    path = Path(folder().name, f"{corpus}.{'.'.join(parts)}.jsonl")
-    with path.open("wb") as plain:
-        for part in parts:
-            with gzip.open(CORPORA / corpus / f"{part}.jsonl.gz") as packed:
-                shutil.copyfileobj(packed, plain)
-    return path
-
-
-@cache
-def trained(corpus: str) -> Path:
-    path = Path(folder().name, f"{corpus}.model")
-    api.save_model(api.train(labelled=documents_of(corpus, "train")), path)
-    return path
-
-
-def labelled_records(corpus: str) -> list[dict]:
-    return [json.loads(line) for line in unpacked(corpus, "train").read_bytes().splitlines()]
 
 
 def run_peer(peer, path: Path) -> int:
@@ -63,23 +32,21 @@ def run_floor(path: Path) -> None:
     np.bitwise_xor.reduce(np.frombuffer("".join(texts).encode(), np.uint8))
 
 
-def learned() -> None:
+def learned(rounds: int = ROUNDS) -> Rates:
     print("Reuters, 90 profiles, JSON Lines in to matches out")
     stories, engine = unpacked("reuters", "all"), api.Engine(api.load_model(trained("reuters")))
-    scikit, wabbit = ScikitPeer(labelled_records("reuters")), WabbitPeer(labelled_records("reuters"))
     runs = {
         "filterd, in this process": lambda: replay_file(engine, stories),
-        "scikit-learn": lambda: run_peer(scikit, stories),
-        "Vowpal Wabbit": lambda: run_peer(wabbit, stories),
+        **{name: partial(run_peer, peer, stories) for name, peer in reuters_peers().items()},
         "the floor": lambda: run_floor(stories),
     }
-    compare(runs, lines_in(stories), lambda: processes.replay_seconds(trained("reuters"), stories))
+    return compare(runs, lines_in(stories), lambda: processes.replay_seconds(trained("reuters"), stories), rounds)
 
 
 def chinese() -> None:
     print("Sogou, 10 profiles")
     stories, engine = unpacked("sogou-zh", "train", "test"), api.Engine(api.load_model(trained("sogou-zh")))
-    scikit = ScikitPeer(labelled_records("sogou-zh"), by_character=True)
+    scikit = ScikitPeer(records("sogou-zh", "train"), by_character=True)
     runs = {
         "filterd": lambda: replay_file(engine, stories),
         "scikit-learn": lambda: run_peer(scikit, stories),
@@ -103,11 +70,10 @@ PARTS = {
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # as `filterd replay` does; the peers run with it too
+    collect_garbage_as_replay_does()
     for name in sys.argv[1:] or [name for name in PARTS if name != "most"]:
         PARTS[name]()
         print(flush=True)
-    folder().cleanup()
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ STAGES = {
     "build matches": (CandidateWriter, "candidates"),
     "route": (LocalRouter, "route"),
 }
+THE_REST = "read, encode, the rest"
 
 
 @contextmanager
@@ -33,9 +34,9 @@ def timed(stages: list[str], seconds: Counter):
         return
     original = getattr(*STAGES[stages[0]])
 
-    def measured(*arguments):
+    def measured(*arguments, **options):
         charged, began = seconds.total(), time.process_time()
-        result = original(*arguments)
+        result = original(*arguments, **options)
         seconds[stages[0]] += time.process_time() - began - (seconds.total() - charged)
         return result
 
@@ -43,13 +44,19 @@ def timed(stages: list[str], seconds: Counter):
         yield
 
 
-def report(matcher: api.Engine, stories: Path) -> None:
-    replay_file(matcher, stories)
-    seconds, began = Counter(dict.fromkeys(STAGES, 0.0)), time.process_time()
+def seconds_by_stage(engine: api.Engine, stories: Path) -> Counter:
+    """Return the CPU seconds of all rounds, for the stages that were called."""
+    replay_file(engine, stories)
+    seconds, began = Counter(), time.process_time()
     with timed(list(STAGES), seconds):
         for _ in range(ROUNDS):
-            replay_file(matcher, stories)
-    seconds["read, encode, the rest"] = time.process_time() - began - seconds.total()
+            replay_file(engine, stories)
+    seconds[THE_REST] = time.process_time() - began - seconds.total()
+    return seconds
+
+
+def report(engine: api.Engine, stories: Path) -> None:
+    seconds = seconds_by_stage(engine, stories)
     print("CPU µs a Reuters story, by stage")
-    for stage, spent in seconds.items():
-        print(f"  {stage:<24}{spent / ROUNDS / lines_in(stories) * 1e6:8.1f}")
+    for stage in (*STAGES, THE_REST):
+        print(f"  {stage:<24}{seconds[stage] / ROUNDS / lines_in(stories) * 1e6:8.1f}")

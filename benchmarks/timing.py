@@ -14,6 +14,14 @@ from filterd.cli.reading import Reader
 
 ROUNDS = 5
 
+Rates = dict[str, float]
+"""Documents a CPU second, by the name of what ran."""
+
+
+def collect_garbage_as_replay_does() -> None:
+    """The peers in this process run with it too."""
+    gc.set_threshold(50_000)
+
 
 def lines_in(path: Path) -> int:
     return path.read_bytes().count(b"\n")
@@ -29,8 +37,11 @@ def replay_file(engine: api.Engine, path: Path) -> int:
 
 
 def compare(
-    runs: dict[str, Callable[[], int | None]], documents: int, command: Callable[[], float] | None = None
-) -> None:
+    runs: dict[str, Callable[[], int | None]],
+    documents: int,
+    command: Callable[[], float] | None = None,
+    rounds: int = ROUNDS,
+) -> Rates:
     """Warm each run up, take turns, and print median CPU time against the first. A run returns its matches, if any.
 
     `command` runs another process and returns its CPU seconds. It goes first.
@@ -38,16 +49,16 @@ def compare(
     matches = {name: run() for name, run in runs.items()}
     gc.freeze()
     seconds: dict[str, list[float]] = defaultdict(list)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         if command is not None:
             seconds["filterd replay"].append(command())
         for name, run in runs.items():
             began = time.process_time()
             run()
             seconds[name].append(time.process_time() - began)
-    own = statistics.median(next(iter(seconds.values())))
-    for name, times in seconds.items():
-        each = statistics.median(times) / documents
+    rates = {name: documents / statistics.median(times) for name, times in seconds.items()}
+    own = next(iter(rates.values()))
+    for name, rate in rates.items():
         found = "" if matches.get(name) is None else f", {matches[name] / documents:.2f} matches a document"
-        ratio = each * documents / own
-        print(f"  {name:<24}{each * 1e6:8.1f} µs, {1 / each:9,.0f} a CPU second, {ratio:5.2f} times{found}")
+        print(f"  {name:<24}{1e6 / rate:8.1f} µs, {rate:9,.0f} a CPU second, {own / rate:5.2f} times{found}")
+    return rates

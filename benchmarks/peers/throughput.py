@@ -1,16 +1,19 @@
-"""The classifiers that filterd is compared with, each used as a careful engineer would: JSON in, matches out."""
+"""The peers in speed, whose job is that of filterd: JSON in, matches out."""
 
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.svm import LinearSVC
 
+from benchmarks import prepared
+from benchmarks.peers.features import TOKEN
+
 _WORD = re.compile(r"\w\w+")
-_CHARACTER_OR_WORD = r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]{2,}"
 
 
 def _text_of(record: dict) -> str:
@@ -26,7 +29,7 @@ class ScikitPeer:
     """HashingVectorizer with word pairs, tf-idf, and a linear SVM for each topic in one sparse matrix."""
 
     def __init__(self, labelled: Sequence[dict], by_character: bool = False) -> None:
-        pattern = _CHARACTER_OR_WORD if by_character else _WORD.pattern
+        pattern = TOKEN.pattern if by_character else _WORD.pattern
         self._hasher = HashingVectorizer(
             token_pattern=pattern, ngram_range=(1, 2), alternate_sign=False, norm=None, dtype=np.float32
         )
@@ -77,3 +80,9 @@ class WabbitPeer:
     @staticmethod
     def _features(record: dict) -> str:
         return " | " + " ".join(_WORD.findall(_text_of(record).lower()))
+
+
+@cache
+def reuters_peers() -> dict[str, WabbitPeer | ScikitPeer]:
+    labelled = prepared.records("reuters", "train")
+    return {"Vowpal Wabbit": WabbitPeer(labelled), "scikit-learn": ScikitPeer(labelled)}
