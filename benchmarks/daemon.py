@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.peers.throughput import reuters_peers
 from benchmarks.prepared import records, trained
@@ -102,6 +102,7 @@ def peer_cpu_seconds(site, peer, starts, count):
     """The loop that one would write by hand. Its producer batches as generously as the daemon's does."""
     brokers, output = site.settings["brokers"], site.topic("peer")
     site.create("peer")
+    starts = {TopicPartition(*partition): offset for partition, offset in starts.items()}
     consumer = KafkaConsumer(bootstrap_servers=brokers, group_id=output, enable_auto_commit=False)
     with consumer, KafkaProducer(bootstrap_servers=brokers, batch_size=256 << 10, linger_ms=20) as producer:
         consumer.assign(list(starts))

@@ -40,7 +40,7 @@ CRANFIELD_TOPICS = CORPORA / "cranfield" / "topics.txt"
 
 # Each corpus's constants are those that `python -m benchmarks.peers.tuning` chose on its training set.
 LABELLED_PEERS = {
-    "a tuned linear SVM": {"reuters": TunedSvm(use_idf=False), "ohsumed": TunedSvm(cost=3.0), "sogou-zh": TunedSvm()},
+    "a tuned linear SVM": {"reuters": TunedSvm(cost=0.3), "ohsumed": TunedSvm(cost=3.0), "sogou-zh": TunedSvm()},
     "a stock linear SVM": dict.fromkeys(LABELLED, StockSvm()),
 }
 ADAPTIVE_PEERS = {

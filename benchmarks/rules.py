@@ -38,8 +38,9 @@ def texts_of(stories: Sequence[Document]) -> list[str]:
     return [f"{story.title}\n{story.text}" for story in stories]
 
 
-def selective_rules(texts: Sequence[str], count: int) -> list[str]:
-    """Draw rules from the words that 5 to 300 stories have."""
+def selective_rules(count: int) -> list[str]:
+    """Draw rules from the words that 5 to 300 of all the stories have."""
+    texts = texts_of(documents_of("reuters", "all"))
     frequencies = Counter(word for text in texts for word in set(re.findall(r"[^\W_]+", text.lower())))
     words = sorted(word for word, stories in frequencies.items() if 5 <= stories <= 300 and word.isalpha())
     chance = random.Random(0)
@@ -90,7 +91,7 @@ def compare(sizes: Sequence[int], most_stories: int | None = None) -> dict[int, 
     path.write_bytes(b"".join(whole.read_bytes().splitlines(keepends=True)[:most_stories]))
     stories = list(api.read_documents(path))
     texts = texts_of(stories)
-    rules = selective_rules(texts, max(sizes))
+    rules = selective_rules(max(sizes))
     engines = {size: engine_for(rules[:size]) for size in sizes}
     runs = [{size: run_filterd(engines[size], path, stories) for size in sizes} for _ in range(ROUNDS)]
     ours = {size: min(run[size][0] for run in runs) for size in sizes}
@@ -120,7 +121,7 @@ def compare(sizes: Sequence[int], most_stories: int | None = None) -> dict[int, 
 def main() -> None:
     few, many = (rates["filterd"] for rates in compare(SIZES).values())
     print(f"{SIZES[1]:,} rules cost {few / many:.2f} times {SIZES[0]}")
-    rules = selective_rules(texts_of(documents_of("reuters", "all")), 100_000)
+    rules = selective_rules(100_000)
     print(f"{len(rules):,} rules are read and compiled in {time_loading(rules):.1f} CPU s")
 
 

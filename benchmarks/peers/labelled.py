@@ -28,17 +28,14 @@ class StockSvm:
 
 @dataclass(frozen=True)
 class TunedSvm:
-    """LinearSVC on words, prefixes and pairs, weighted for each topic by relevance frequency (tf.rf)."""
+    """LinearSVC on the tf-idf of words, prefixes and pairs, times each topic's relevance frequency (rf)."""
 
     cost: float = 1.0  # the SVM's C
     class_weight: str | None = "balanced"
-    use_idf: bool = True
     threshold: float = -0.3
 
     def measure(self, task: Task) -> Measures:
-        vectoriser = TfidfVectorizer(
-            analyzer=features.words_prefixes_and_pairs, min_df=2, sublinear_tf=True, use_idf=self.use_idf
-        )
+        vectoriser = TfidfVectorizer(analyzer=features.words_prefixes_and_pairs, min_df=2, sublinear_tf=True)
         known, stream = vectoriser.fit_transform(task.known), vectoriser.transform(task.stream)
         svm = LinearSVC(C=self.cost, class_weight=self.class_weight, tol=0.01, random_state=0)
         presence, margins = known.sign().T, {}

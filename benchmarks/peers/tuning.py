@@ -17,10 +17,7 @@ from benchmarks.peers.labelled import TunedSvm
 
 # Constants that act on each other share a grid.
 CHOICES = {
-    "tuned": (
-        TunedSvm(),
-        [{"use_idf": (False, True)}, {"class_weight": (None, "balanced")}, {"cost": (0.3, 1.0, 3.0)}],
-    ),
+    "tuned": (TunedSvm(), [{"class_weight": (None, "balanced")}, {"cost": (0.3, 1.0, 3.0)}]),
     "logistic": (
         Logistic(),
         [
