@@ -23,6 +23,7 @@ from tests.kafka.broker import Broker
 from tests.service.harness import FILTERD, Deployment, eventually, write_documents
 
 _RULES = 3000
+_POPULAR_WORD = "omnipresent0"  # in no other load
 _SAME_IN_BOTH = ("id", "profile", "doc_id", "score", "timestamp", "title", "why", "model", "meta")
 
 
@@ -40,7 +41,7 @@ def logs():
 def popular():
     chance = random.Random(0)
     words = [f"w{number}x" for number in range(5000)]
-    return [{"id": f"popular-{n}", "text": " ".join(["everyone", *chance.sample(words, 20)])} for n in range(1000)]
+    return [{"id": f"popular-{n}", "text": " ".join([_POPULAR_WORD, *chance.sample(words, 20)])} for n in range(1000)]
 
 
 def longest():
@@ -49,7 +50,7 @@ def longest():
 
 def write_model(path):
     """The Reuters topics, rules that all hold on the popular documents, and some that the other loads meet."""
-    rules = {f"popular-{number}": f"everyone OR other{number}" for number in range(_RULES)}
+    rules = {f"popular-{number}": f"{_POPULAR_WORD} OR other{number}" for number in range(_RULES)}
     rules |= {"logs": '"status ok"', "figures": '"1,0"~1 OR 1*', "german": "und OR der"}
     profiles = [api.Profile(name, api.Settings(rule=rule)) for name, rule in rules.items()]
     api.save_model(api.train(profiles, labelled=api.read_documents(CORPORA / "reuters" / "train.jsonl.gz")), path)

@@ -46,10 +46,10 @@ def read_batch(batch: Any, payload: bytes, topic: str, partition: int) -> Iterat
             size, place = _varint(record, place) if place < len(record) else (length, place)  # else the key is cut
             value = None if size < 0 else record[place : place + size]
             cut = 0 if value is None else size - len(value)
-            del record
-            yield Record(
-                topic, partition, first_offset + further, appended_at or first_timestamp + later, key, value, cut
-            )
+            timestamp = appended_at or first_timestamp + later
+            read = Record(topic, partition, first_offset + further, timestamp, key, value, cut)
+            del record, value  # they can be large, and this waits here while the record is worked on
+            yield read
     except _DAMAGE:
         raise Unavailable(f"the batch at {topic}:{partition}:{first_offset} is damaged") from None
 

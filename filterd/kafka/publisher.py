@@ -47,7 +47,7 @@ class _Queue(Struct):
     batch_bytes: int = MAX_RECORD_BYTES  # less once the topic has refused a batch for its size
 
 
-class _Batch(Struct):
+class _PartitionBatch(Struct):
     place: _Place
     indices: list[int]
     size: int
@@ -62,7 +62,7 @@ class _Delivery(Struct):
     hang_ups: dict[int, int] = {}  # in a row, by broker
     advanced_at: float = 0.0
 
-    def finish(self, batch: _Batch) -> None:
+    def finish(self, batch: _PartitionBatch) -> None:
         waiting = self.queues[batch.place].waiting
         for _ in batch.indices:
             waiting.popleft()
@@ -70,7 +70,7 @@ class _Delivery(Struct):
             del self.queues[batch.place]
         self.advanced_at = time.monotonic()
 
-    def refuse(self, batch: _Batch, reason: str, too_large: bool = False) -> None:
+    def refuse(self, batch: _PartitionBatch, reason: str, too_large: bool = False) -> None:
         self.refusals += [Refusal(index, reason, too_large) for index in batch.indices]
         self.finish(batch)
 
@@ -155,9 +155,9 @@ class Publisher:
                         failures[topic.name, answer.index] = failure
         return failures
 
-    def _fill_request(self, delivery: _Delivery, places: list[_Place]) -> dict[_Place, _Batch]:
+    def _fill_request(self, delivery: _Delivery, places: list[_Place]) -> dict[_Place, _PartitionBatch]:
         """Take the partitions' first records while there is room. A record larger than a request goes alone."""
-        batches: dict[_Place, _Batch] = {}
+        batches: dict[_Place, _PartitionBatch] = {}
         room = self._request_bytes
         for place in places:
             queue, size = delivery.queues[place], 0
@@ -170,11 +170,11 @@ class Publisher:
                 size += more
             if not indices:
                 break
-            batches[place] = _Batch(place, indices, size)
+            batches[place] = _PartitionBatch(place, indices, size)
             room -= size
         return batches
 
-    def _request(self, delivery: _Delivery, batches: dict[_Place, _Batch]) -> Any:
+    def _request(self, delivery: _Delivery, batches: dict[_Place, _PartitionBatch]) -> Any:
         by_topic, now = defaultdict(list), int(time.time() * 1000)
         for (topic, partition), batch in batches.items():
             builder = DefaultRecordBatchBuilder(2, self._codec, False, -1, -1, -1, 2 * MAX_RECORD_BYTES)
@@ -195,7 +195,7 @@ class Publisher:
         while not future.is_done:
             self._client.poll(self._timeout_ms, future)
 
-    def _note_hang_up(self, delivery: _Delivery, leader: int, batches: list[_Batch]) -> None:
+    def _note_hang_up(self, delivery: _Delivery, leader: int, batches: list[_PartitionBatch]) -> None:
         """A broker refuses too large a request only by hanging up. Unlike a dead one, it answers a small one."""
         size = sum(batch.size for batch in batches)
         is_refusal = size > _MODEST_REQUEST_BYTES and self._answers(leader)
@@ -241,7 +241,7 @@ class Publisher:
         return self._leaders[topic]
 
 
-def _settle(delivery: _Delivery, batch: _Batch, answer: Any) -> Exception | None:
+def _settle(delivery: _Delivery, batch: _PartitionBatch, answer: Any) -> Exception | None:
     """Act on the broker's answer to a batch. Return the error if the batch should be sent again."""
     error, topic = errors.for_code(answer.error_code), batch.place[0]
     if error is errors.NoError:

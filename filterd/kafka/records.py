@@ -35,11 +35,16 @@ class Record(Struct, gc=False):
     timestamp: int  # in milliseconds, or -1
     key: bytes | None
     value: bytes | None
-    cut: int = 0  # bytes left off the value's end, because the record unpacks to more than MAX_RECORD_BYTES
+    cut: int = 0  # bytes left off the value's end, as when the record unpacks to more than MAX_RECORD_BYTES
 
     @property
     def source(self) -> Source:
         return {"topic": self.topic, "partition": self.partition, "offset": self.offset}
+
+    def shorten(self, size: int) -> None:
+        """Let go of all but the first bytes of the value."""
+        if self.value is not None and len(self.value) > size:
+            self.value, self.cut = self.value[:size], self.cut + len(self.value) - size
 
     def arrival(self, now: float) -> float:
         """Return the timestamp in epoch seconds, or `now` if it is not believable."""

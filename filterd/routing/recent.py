@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from sys import intern
 
@@ -139,5 +140,11 @@ def _with_scores(matches: list[Match], earlier: Seen | None) -> _Columns:
     scores = {intern(match.profile): match.score for match in matches}
     if earlier is not None:
         scores.update(zip(earlier.profiles, earlier.scores, strict=True))
-    profiles = tuple(sorted(scores))
+    profiles = _shared(tuple(sorted(scores)))
     return profiles, array("d", list(map(scores.__getitem__, profiles)))
+
+
+@lru_cache(maxsize=256)
+def _shared(profiles: tuple[str, ...]) -> tuple[str, ...]:
+    """Documents often match the same profiles, and can then keep one list of them."""
+    return profiles

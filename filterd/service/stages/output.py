@@ -22,7 +22,9 @@ from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
 from filterd.service.topics import Topics
 
-_KEPT_BYTES = (512 << 10, 4 << 10, 0)  # of a rejected record: the next is tried if the topic refuses one
+REJECTED_BYTES = 512 << 10
+
+_KEPT_BYTES = (REJECTED_BYTES, 4 << 10, 0)  # of a rejected record: the next is tried if the topic refuses one
 _LONGEST_REASON = 1000
 _SHORT_TITLE = 200
 _SHORT_META_BYTES = 512
@@ -42,7 +44,7 @@ class Rejection(Struct):
         value = record.value or b""
         reason = error if isinstance(error, BadRecord) else f"filterd failed on this record: {cause(error)}"
         place = record.topic, record.partition, record.offset
-        return cls(str(reason)[:_LONGEST_REASON], *place, len(value) + record.cut, value[: _KEPT_BYTES[0]])
+        return cls(str(reason)[:_LONGEST_REASON], *place, len(value) + record.cut, value[:REJECTED_BYTES])
 
 
 @lru_cache(maxsize=1 << 17)

@@ -8,9 +8,11 @@ from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
+from filterd.core.memory import release_freed_memory
 from filterd.core.records import Delivery, Document
 from filterd.documents.decoding import Decoder
 from filterd.engine.engine import Engine, Step
+from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.kafka.errors import Unavailable
 from filterd.kafka.records import Offsets, Outgoing, Partition, Record
 from filterd.routing.watermarks import Report
@@ -24,7 +26,7 @@ from filterd.service.stages.match.forwarding import Dated, pack_candidates, spli
 from filterd.service.stages.match.pacing import Pacer
 from filterd.service.stages.match.progress import Reporter
 from filterd.service.stages.member import Bookmark, Member
-from filterd.service.stages.output import Rejection, ResultWriter
+from filterd.service.stages.output import REJECTED_BYTES, Rejection, ResultWriter
 from filterd.service.topics import Topics
 
 _place = attrgetter("topic", "partition")
@@ -72,6 +74,8 @@ class MatchStage:
         if not documents:
             self._forward(records, [], Step([], []), {})
             return
+        if max(len(document.text) for document in documents) > BATCH_CHARACTERS:
+            _make_room(records)
         with self._live.engine() as engine:
             steps = self._steps(engine, documents, [records[place] for place in places])
         first_record = first_document = 0
@@ -184,6 +188,13 @@ class MatchStage:
         fresh = {partition: bookmark.offset for partition, bookmark in bookmarks.items() if bookmark.state is None}
         self._writer.publisher.publish(last_pages + self._progress_records([], fresh, fresh=True))
         return offsets
+
+
+def _make_room(decoded: list[Record]) -> None:
+    """The tokens of a very long document can take half a gigabyte. Of its record, only a rejection needs any more."""
+    for record in decoded:
+        record.shorten(REJECTED_BYTES)
+    release_freed_memory()
 
 
 def starting_points(topics: Topics, settings: DaemonSettings) -> dict[Partition, Bookmark]:
