@@ -1,0 +1,37 @@
+import pytest
+
+from tests.docs.tutorial import ROOT, follow
+from tests.kafka.broker import Broker, free_port
+
+
+def test_the_analysts_tutorial_prints_what_it_shows(tmp_path):
+    follow((ROOT / "docs/tutorial-analyst.md").read_text(), tmp_path)
+
+
+@pytest.mark.kafka
+def test_the_operators_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory):
+    # The broker is the one that `make kafka` starts. Only the ports differ from the page, and the wait for digests.
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))
+        page = (ROOT / "docs/tutorial-operator.md").read_text()
+        page = page.replace("127.0.0.1:9464", first).replace("127.0.0.1:9465", second)
+        try:
+            follow(page, tmp_path, FILTERD_BROKERS=broker.address, FILTERD_LISTEN=first, FILTERD_IDLE="1s")
+        finally:
+            for log in sorted(tmp_path.rglob("*.log")):
+                print(f"{log.name}:\n{log.read_text()[-5000:]}")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param("```sh\necho 0.63\n```\n\n```text\n0.64\n```\n", id="other output"),
+        pytest.param("```sh\necho a; echo b\n```\n\n```text\n...\n```\n", id="an extra line"),
+        pytest.param("```sh\necho a\n```\n", id="output that is not shown"),
+        pytest.param("```sh\nfalse | cat\ntrue\n```\n", id="a silent failure"),
+        pytest.param("```sh\ntrue\n```\n\nProse.\n\n```text\na\n```\n", id="output of no command"),
+    ],
+)
+def test_a_page_that_has_drifted_fails(page, tmp_path):
+    with pytest.raises(AssertionError, match="the page"):
+        follow(page, tmp_path)
