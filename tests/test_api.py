@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from filterd import api
 
 ROOT = Path(__file__).parents[1]
+EXAMPLES = sorted((ROOT / "examples" / "api").glob("*.py"))
 
 
 def test_the_manuals_example_runs(monkeypatch):
@@ -14,6 +16,22 @@ def test_the_manuals_example_runs(monkeypatch):
     names = {}
     exec(example, names)
     assert names["match"].profile == "grain"
+
+
+@pytest.mark.parametrize("script", EXAMPLES, ids=lambda script: script.stem)
+def test_an_example_prints_the_output_that_it_shows(script, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    code, shown = script.read_text().split("# Output:\n")
+    assert re.findall(r"^(?:from|import) filterd.*", code, re.MULTILINE) == ["from filterd import api"]
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out == re.sub(r"^# ", "", shown, flags=re.MULTILINE)
+
+
+def test_every_function_has_an_example_and_the_manual_links_every_example():
+    functions = {name for name in api.__all__ if name.islower()}
+    assert functions <= {name for script in EXAMPLES for name in re.findall(r"api\.(\w+)\(", script.read_text())}
+    linked = re.findall(r"\(\.\./examples/api/(\w+\.py)\)", (ROOT / "docs" / "api.md").read_text())
+    assert sorted(linked) == [script.name for script in EXAMPLES]
 
 
 def test_the_example_profiles_load_and_phrases_are_mined():
