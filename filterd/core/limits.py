@@ -1,10 +1,12 @@
 """The limits on one document, and on how much of a user's value an error repeats."""
 
 MAX_DOCUMENT_BYTES = 16 << 20
+MAX_VALUES = 1_000_000  # decoded, each can take a hundred times its bytes
 MAX_NESTING = 64
 MAX_ID_LENGTH = 4096
 
 TOO_LARGE = f"the record is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB"
+TOO_MANY_VALUES = f"the record has more than the limit of {MAX_VALUES:,} values in its lists and objects"
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels"
 NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
 

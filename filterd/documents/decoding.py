@@ -17,6 +17,7 @@ from filterd.core.limits import MAX_ID_LENGTH, MAX_NESTING, quote
 from filterd.core.records import Document, Source
 from filterd.documents.dates import parse_timestamp
 from filterd.documents.markup.html import has_markup, read_html, single_spaced, without_formatting
+from filterd.documents.record_size import check_record_size, is_msgpack_map
 
 CONTENT_FIELDS = ("title", "text", "html")
 FIELDS = ("id", *CONTENT_FIELDS, "timestamp", "topics")
@@ -24,7 +25,6 @@ DEFAULT_ALIASES = {"body": "text", "content": "text", "headline": "title"}
 
 _Renames = dict[str, list[str]]  # for each field, the record's keys that hold it under another name
 
-_MSGPACK_MAPS = frozenset((*range(0x80, 0x90), 0xDE, 0xDF))
 _MOST_REMEMBERED_LAYOUTS = 256
 _MOST_REMEMBERED_KEY_CHARACTERS = 4096
 _MOST_LISTED_KEYS = 20
@@ -53,8 +53,8 @@ class Decoder:
 
     def decode(self, raw: bytes, source: Source) -> Document:
         """Decode a JSON object or a msgpack map, or raise BadRecord."""
-        if len(raw) > limits.MAX_DOCUMENT_BYTES:
-            raise BadRecord(limits.TOO_LARGE)
+        if len(raw) > limits.MAX_VALUES:  # a shorter record is within both limits, and is spared the call
+            check_record_size(raw)
         try:
             record = _parse_json(raw)
         except (msgspec.DecodeError, ValueError, RecursionError):
@@ -172,7 +172,7 @@ def _kind(value: object) -> str:
 
 def _parse_unusual(raw: bytes) -> Any:
     """Parse what is not plain JSON, or say why that cannot be done."""
-    is_msgpack = bool(raw) and raw[0] in _MSGPACK_MAPS
+    is_msgpack = is_msgpack_map(raw)
     try:
         if is_msgpack:
             return _parse_msgpack(raw)

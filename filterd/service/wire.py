@@ -13,6 +13,7 @@ from msgspec import Struct
 from filterd.core import limits
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Candidate, Delivery, Document
+from filterd.documents.record_size import check_record_size, is_msgpack_map
 from filterd.kafka.records import Record
 from filterd.routing.watermarks import Report
 
@@ -117,7 +118,8 @@ def decode_public(raw: bytes | None) -> dict[str, Any]:
     """Decode a JSON object or a msgpack map, or raise BadRecord."""
     if not raw:
         raise BadRecord("the record is empty")
-    is_msgpack = 0x80 <= raw[0] < 0x90 or raw[0] in (0xDE, 0xDF)
+    check_record_size(raw)
+    is_msgpack = is_msgpack_map(raw)
     try:
         if is_msgpack:
             return msgspec.msgpack.decode(raw, type=dict[str, Any])
