@@ -10,6 +10,7 @@ import typer
 
 from filterd.cli.terminal import say
 from filterd.core.errors import FilterdError
+from filterd.core.options import FIELD_FORM, as_mapping, pair
 from filterd.core.progress import Progress, quiet
 
 if TYPE_CHECKING:
@@ -30,13 +31,13 @@ FieldOption = Annotated[
 
 
 def parse_fields(fields: Sequence[str] | None) -> dict[str, str]:
-    """Turn the values of `--field` into a Decoder's aliases."""
-    aliases = {}
-    for mapping in fields or ():
-        name, _, field = mapping.rpartition("=")
-        if not name:
-            raise FilterdError(f"--field {mapping!r} must have the form KEY=FIELD, as in summary=text")
-        aliases[name] = field
+    """Turn the values of `--field` into a Decoder's aliases. Each value is one pair, so its key may hold a comma."""
+    aliases: dict[str, str] = {}
+    for value in fields or ():
+        try:
+            aliases |= as_mapping([pair(FIELD_FORM)(value)])
+        except ValueError as error:
+            raise FilterdError(f"--field {value!r} {error}") from None
     return aliases
 
 

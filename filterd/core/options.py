@@ -5,12 +5,14 @@ declarations, so this module imports nothing slow.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from filterd.core.durations import parse_duration
+
+FIELD_FORM = "KEY=FIELD, as in summary=text"  # of `--field`
 
 _SWITCH_WORDS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 
@@ -88,20 +90,28 @@ def several(read_one: Callable[[object], str], least: int = 0) -> Callable[[obje
     return read
 
 
-def pairs(form: str) -> Callable[[object], tuple[str, ...]]:
-    """Read a table, or items like `summary=text`. `form` shows the user how to write one."""
+def pair(form: str) -> Callable[[object], str]:
+    """Read one item like `summary=text`. `form` shows the user how to write it."""
 
-    def read(value: object) -> tuple[str, ...]:
-        if isinstance(value, dict):
-            value = [f"{key}={name}" for key, name in value.items()]
-        items = several(text)(value)
-        if not all(item.rpartition("=")[0] for item in items):
+    def read(value: object) -> str:
+        if not text(value).rpartition("=")[0]:
             raise ValueError(f"must have the form {form}")
-        return items
+        return text(value)
 
     return read
 
 
-def as_mapping(items: tuple[str, ...]) -> dict[str, str]:
-    """Return what `pairs` has read as a mapping."""
+def pairs(form: str) -> Callable[[object], tuple[str, ...]]:
+    """Read a table, a list of pairs, or a string of pairs between commas."""
+
+    def read(value: object) -> tuple[str, ...]:
+        if isinstance(value, dict):
+            value = [f"{key}={name}" for key, name in value.items()]
+        return several(pair(form))(value)
+
+    return read
+
+
+def as_mapping(items: Iterable[str]) -> dict[str, str]:
+    """Return what `pair` or `pairs` has read as a mapping."""
     return {key: value for key, _, value in (item.rpartition("=") for item in items)}

@@ -16,19 +16,21 @@ _MAP_16, _MAP_32, _ARRAY_16, _ARRAY_32 = 0xDE, 0xDF, 0xDC, 0xDD
 _MAPS = frozenset((*_FIXMAP, _MAP_16, _MAP_32))
 _ARRAYS = frozenset((*_FIXARRAY, _ARRAY_16, _ARRAY_32))
 _LENGTH_IN_FIRST_BYTE = {first: first - kind.start for kind in (_FIXMAP, _FIXARRAY, _FIXSTR) for first in kind}
+# fmt: off
 _LENGTH_BYTES = {
-    **{0xC4: 1, 0xC5: 2, 0xC6: 4},  # bin
-    **{0xC7: 1, 0xC8: 2, 0xC9: 4},  # ext
-    **{0xD9: 1, 0xDA: 2, 0xDB: 4},  # str
-    **{_ARRAY_16: 2, _ARRAY_32: 4, _MAP_16: 2, _MAP_32: 4},
+    0xC4: 1, 0xC5: 2, 0xC6: 4,  # bin
+    0xC7: 1, 0xC8: 2, 0xC9: 4,  # ext
+    0xD9: 1, 0xDA: 2, 0xDB: 4,  # str
+    _ARRAY_16: 2, _ARRAY_32: 4, _MAP_16: 2, _MAP_32: 4,
 }
 _FIXED_BYTES = {
-    **{0xC7: 1, 0xC8: 1, 0xC9: 1},  # the type of an ext
-    **{0xCA: 4, 0xCB: 8},  # float
-    **{0xCC: 1, 0xCD: 2, 0xCE: 4, 0xCF: 8},  # uint
-    **{0xD0: 1, 0xD1: 2, 0xD2: 4, 0xD3: 8},  # int
-    **{0xD4: 2, 0xD5: 3, 0xD6: 5, 0xD7: 9, 0xD8: 17},  # fixext
+    0xC7: 1, 0xC8: 1, 0xC9: 1,  # the type of an ext
+    0xCA: 4, 0xCB: 8,  # float
+    0xCC: 1, 0xCD: 2, 0xCE: 4, 0xCF: 8,  # uint
+    0xD0: 1, 0xD1: 2, 0xD2: 4, 0xD3: 8,  # int
+    0xD4: 2, 0xD5: 3, 0xD6: 5, 0xD7: 9, 0xD8: 17,  # fixext
 }
+# fmt: on
 
 
 def is_msgpack_map(raw: bytes) -> bool:

@@ -13,14 +13,13 @@ from filterd.core.durations import parse_duration
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.core.records import Delivery, Document
+from filterd.core.topic_names import DIGESTS_SUFFIX, is_topic_name, naming_rule
 from filterd.documents.checks import checked_document, without_surrogates
 from filterd.profiles.profile import Aim, Method, PhraseMatching, Profile, Settings
 from filterd.rules.syntax import parse_rule
 
 MAX_TOP_K = 10_000
 
-_LONGEST_ROUTE = 249 - len(".digests")  # Kafka's limit holds for the route's digest topic too
-_ROUTE = re.compile(rf"(?!__|\.\.?$)[a-zA-Z0-9._-]{{1,{_LONGEST_ROUTE}}}")
 _NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _DEFAULTS = Delivery()
 
@@ -181,10 +180,10 @@ def _aim(keys: _Keys) -> Aim:
 
 
 def _route(name: str) -> str:
-    if not _ROUTE.fullmatch(name):
+    if not is_topic_name(name) or not is_topic_name(name + DIGESTS_SUFFIX) or name.startswith("__"):
         raise FilterdError(
-            f"{quote(name)} cannot be a Kafka topic; use up to {_LONGEST_ROUTE} ASCII letters, digits, dots, hyphens "
-            "and underscores, and do not start with two underscores"
+            f"{quote(name)} cannot be a Kafka topic; use {naming_rule(DIGESTS_SUFFIX)}, "
+            "and do not start with two underscores"
         )
     return name
 

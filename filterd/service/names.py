@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from filterd.core.errors import FilterdError
 from filterd.core.records import Delivery
+from filterd.core.topic_names import CHECKPOINTS_SUFFIX, DIGESTS_SUFFIX
 from filterd.service.settings import DeploymentSettings
 
 
@@ -17,7 +18,7 @@ class Names:
         self.feedback = f"{prefix}.feedback"
         self.rejected = f"{prefix}.rejected"
         self.candidates = f"{prefix}.internal.candidates"
-        self.checkpoints = f"{prefix}.internal.checkpoints"
+        self.checkpoints = prefix + CHECKPOINTS_SUFFIX
         self.index = f"{prefix}.internal.index"
         self.judgements = f"{prefix}.internal.judgements"
         self._service = (self.feedback, self.rejected, self.candidates, self.checkpoints, self.index, self.judgements)
@@ -32,7 +33,7 @@ class Names:
         return route or self.matches
 
     def digests_of(self, route: str | None) -> str:
-        return self.digests if route in (None, self.matches) else f"{route}.digests"
+        return self.digests if route in (None, self.matches) else f"{route}{DIGESTS_SUFFIX}"
 
     def routes(self, deliveries: Mapping[str, Delivery]) -> list[str]:
         """Return the topics that these profiles publish to. Refuse one that would feed the daemon its own output."""

@@ -4,27 +4,44 @@ The command line builds its flags from this table, so the module imports nothing
 """
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from filterd.core.errors import FilterdError
-from filterd.core.options import address, as_mapping, choice, count, duration, pairs, setting, several, switch, text
+from filterd.core.options import (
+    FIELD_FORM,
+    address,
+    as_mapping,
+    choice,
+    count,
+    duration,
+    pairs,
+    setting,
+    several,
+    switch,
+    text,
+)
+from filterd.core.topic_names import CHECKPOINTS_SUFFIX, is_topic_name, naming_rule
 from filterd.kafka.settings import ConnectionSettings
 
 STAGES = ("match", "route", "learn")
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 
 
 def read_topic(value: object) -> str:
-    if not _TOPIC_NAME.fullmatch(text(value)):
-        raise ValueError("must be 1 to 200 letters, digits, dots, hyphens and underscores")
+    if not is_topic_name(text(value)):
+        raise ValueError(f"must be {naming_rule()}")
     return text(value)
 
 
-read_fields = pairs("KEY=FIELD, as in summary=text")
+def read_prefix(value: object) -> str:
+    if not text(value) or not is_topic_name(text(value) + CHECKPOINTS_SUFFIX):
+        raise ValueError(f"must be {naming_rule(CHECKPOINTS_SUFFIX)}")
+    return text(value)
+
+
+read_fields = pairs(FIELD_FORM)
 
 
 def read_start(value: object) -> str | float:
@@ -39,7 +56,7 @@ def read_start(value: object) -> str | float:
 class DeploymentSettings(ConnectionSettings):
     """The settings that every command on Kafka takes."""
 
-    prefix: str = setting("filterd", read_topic, "NAME", "Starts the name of every topic and consumer group.")
+    prefix: str = setting("filterd", read_prefix, "NAME", "Starts the name of every topic and consumer group.")
     topics: tuple[str, ...] = setting((), several(read_topic), "TOPIC,...", "Existing input, for PREFIX.documents.")
     field: tuple[str, ...] = setting((), read_fields, "KEY=FIELD", "Read the documents' KEY as FIELD. Repeatable.")
     encoding: str = setting("json", choice("json", "msgpack"), "json|msgpack", "Of the records that are written.")

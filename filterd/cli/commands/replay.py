@@ -6,7 +6,8 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -17,11 +18,12 @@ from filterd.cli.terminal import printable, say, show_progress
 from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
-    from filterd.core.progress import Progress
     from filterd.core.records import Document
     from filterd.engine.engine import Engine
 
 _PRINTED_BYTES = 4 << 20  # at a time, roughly
+
+_Count = Callable[[int], None]  # is told how many more documents are done
 
 
 def replay(
@@ -65,32 +67,50 @@ def replay(
     engine = Engine(load_model(model), meta or ("url",), keep_old_judgements=save is not None)
     gc.freeze()
     gc.set_threshold(50_000)  # a batch makes thousands of objects that die by reference count
-    if jobs != 1:
-        _print_in_parallel(engine, reader, docs, jobs or os.cpu_count() or 1, digests, readable)
-    else:
-        with show_progress() as progress:
-            batches = _counted(reader.batches(docs), progress)
-            if output_format == "trec":
-                _print_run(engine, batches)
-            else:
-                for matches, closed in replay_serially(engine, batches, digests=digests, feedback=qrels):
-                    _print(closed if digests else matches, readable)
+    with _counting_documents() as count:
+        if jobs != 1:
+            _print_in_parallel(engine, reader, docs, jobs or os.cpu_count() or 1, digests, readable, count)
+        elif output_format == "trec":
+            _print_run(engine, _counted(reader.batches(docs), count))
+        else:
+            batches = _counted(reader.batches(docs), count)
+            for matches, closed in replay_serially(engine, batches, digests=digests, feedback=qrels):
+                _print(closed if digests else matches, readable)
     if save:
         save_model(engine.export(), save)
     reader.finish()
 
 
+@contextmanager
+def _counting_documents() -> Iterator[_Count]:
+    """Show the total so far as progress, and say at the end if there were no documents."""
+    total = 0
+    with show_progress() as progress:
+
+        def count(documents: int) -> None:
+            nonlocal total
+            total += documents
+            progress("documents", total, None)
+
+        yield count
+    if not total:
+        say("filterd: the input holds no documents")
+
+
+def _counted(batches: Iterable[list[Document]], count: _Count) -> Iterator[list[Document]]:
+    for batch in batches:
+        yield batch
+        count(len(batch))
+
+
 def _print_in_parallel(
-    engine: Engine, reader: Reader, docs: list[Path], jobs: int, digests: bool, readable: bool
+    engine: Engine, reader: Reader, docs: list[Path], jobs: int, digests: bool, readable: bool, count: _Count
 ) -> None:
     from filterd.offline.workers import replay_in_parallel
 
-    done = 0
-    with show_progress() as progress:
-        for count, matches, closed in replay_in_parallel(engine, reader.chunks(docs), jobs, digests, reader.reject):
-            _print(closed if digests else matches, readable)
-            done += count
-            progress("documents", done, None)
+    for documents, matches, closed in replay_in_parallel(engine, reader.chunks(docs), jobs, digests, reader.reject):
+        _print(closed if digests else matches, readable)
+        count(documents)
 
 
 def _print(records: Sequence[object], readable: bool) -> None:
@@ -118,16 +138,6 @@ def _write(output: bytes) -> None:
     except BrokenPipeError:  # after `| head`, end as filters do; status 1 would say that records were rejected
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(128 + signal.SIGPIPE) from None
-
-
-def _counted(batches: Iterable[list[Document]], progress: Progress) -> Iterator[list[Document]]:
-    done = 0
-    for batch in batches:
-        yield batch
-        done += len(batch)
-        progress("documents", done, None)
-    if not done:
-        say("filterd: the input holds no documents")
 
 
 def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:

@@ -11,9 +11,9 @@ from filterd.core.errors import BadRecord
 from filterd.documents.blocks import Unreadable, whole_lines
 from filterd.documents.chunks import Outcome, outcome_of
 from filterd.documents.decoding import Decoder
+from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, TopRow, is_filler, likeliest_header, split_cells
 
 _DELIMITERS = "\t,;|"
-_MOST_ROWS_ABOVE_HEADER = 20
 
 _Line = tuple[int, bytes | None]
 
@@ -81,31 +81,31 @@ class _Lines:
 
 
 def _find_header(lines: _Lines, decoder: Decoder) -> tuple[str, list[str]]:
-    """Return the delimiter and names of the first row that names a text column. Narrower rows above it are titles."""
-    widest = 0
-    fault = "the table has no header row"
-    filled = (line for line in lines if line.strip().strip(_DELIMITERS + '"') and not line.startswith("sep="))
+    """Return the delimiter and the names of the columns, or raise Unreadable."""
+    rows = (_top_row(lines.taken[-1][0], line) for line in lines if not is_filler(line, _DELIMITERS))
+    top = itertools.islice(rows, MOST_ROWS_ABOVE_HEADER)
     try:
-        for line in itertools.islice(filled, _MOST_ROWS_ABOVE_HEADER):
-            splits = [(delimiter, _names(_split(line, delimiter))) for delimiter in _DELIMITERS]
-            splits.sort(key=lambda split: -sum(map(bool, split[1])))
-            delimiter, names = splits[0]
-            width = sum(map(bool, names))
-            try:
-                decoder.check_keys(tuple(filter(None, names)))
-            except BadRecord as error:
-                if width > widest:
-                    widest, fault = width, f"line {lines.taken[-1][0]} is no header for documents: {error}"
-                continue
-            if width > widest or width == widest == 1:
-                return delimiter, _distinct(names)
+        header = likeliest_header(top, lambda row: not _header_fault(row.cells, decoder))
     except csv.Error as error:
-        fault = str(error)
-    raise Unreadable(fault)
+        raise Unreadable(str(error)) from None
+    if header is None:
+        raise Unreadable("the table has no header row")
+    if fault := _header_fault(header.cells, decoder):
+        raise Unreadable(f"line {header.line} is no header for documents: {fault}")
+    return header.delimiter, _distinct(header.cells)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+def _top_row(number: int, line: str) -> TopRow:
+    splits = (TopRow(number, delimiter, _names(split_cells(line, delimiter))) for delimiter in _DELIMITERS)
+    return max(splits, key=lambda row: row.width)
+
+
+def _header_fault(names: list[str], decoder: Decoder) -> str | None:
+    try:
+        decoder.check_keys(tuple(filter(None, names)))
+    except BadRecord as error:
+        return str(error)
+    return None
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
+from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, TopRow, is_filler, likeliest_header, split_cells
 
-_MOST_ROWS_ABOVE_HEADER = 20
+_PADDING = ",;\t\x1a "
 _HEADINGS = (
     re.compile(r"(?:topic|query|q|profile)[ _-]?(?:id|no|number)?", re.IGNORECASE),
     re.compile(r"(?:doc|document|corpus)[ _-]?(?:id|no|number)?", re.IGNORECASE),
@@ -40,15 +41,19 @@ def read_rows(lines: Iterable[_Line], path: str, layout: Layout) -> Iterator[Row
     filled = (
         (number, line.strip(" \n"))
         for number, line in lines
-        if line.strip().strip(',;"\t\x1a ') and not line.lstrip().startswith(("#", "sep="))
+        if not is_filler(line, _PADDING) and not line.lstrip().startswith("#")
     )
-    top = list(itertools.islice(filled, _MOST_ROWS_ABOVE_HEADER))
+    top = list(itertools.islice(filled, MOST_ROWS_ABOVE_HEADER))
     if not top:
         return
     widest = max(layout.places)
-    start, delimiter, header, places = _find_header(top) or (0, _find_delimiter(top[0][1]), None, None)
+    if found := _find_header(top):
+        delimiter, header, places = found.delimiter, found.cells, _named_places(found)
+        top = [(number, line) for number, line in top if number >= found.line]
+    else:
+        delimiter, header, places = _find_delimiter(top[0][1]), None, None
     width = len(header) if header else None
-    for number, line in itertools.chain(top[start:], filled):
+    for number, line in itertools.chain(top, filled):
         cells = _cells(line, delimiter, width or widest)
         if cells == header:
             continue
@@ -69,18 +74,22 @@ def read_rows(lines: Iterable[_Line], path: str, layout: Layout) -> Iterator[Row
         yield Row(number, unicodedata.normalize("NFC", topic), doc_id, value)
 
 
-def _find_header(top: list[_Line]) -> tuple[int, str, list[str], tuple[int, ...]] | None:
-    """Find a row that names the three columns. Rows above it are titles, so they may not be as wide."""
-    widest_above = 0
-    for index, (_, line) in enumerate(top):
+def _find_header(top: list[_Line]) -> TopRow | None:
+    rows = []
+    for number, line in top:
         delimiter = _find_delimiter(line)
-        cells = _cells(line, delimiter, 0)
-        places = [[at for at, cell in enumerate(cells) if heading.fullmatch(cell)] for heading in _HEADINGS]
-        width = sum(map(bool, cells))
-        if all(places) and width > widest_above:
-            return index, delimiter, cells, tuple(found[0] for found in places)
-        widest_above = max(widest_above, width if delimiter != " " or line[-1].isdigit() else 0)
-    return None
+        row = TopRow(number, delimiter, _cells(line, delimiter, 0))
+        is_prose = delimiter == " " and not line[-1].isdigit()  # a title may have more words than there are columns
+        if _named_places(row) or not is_prose:
+            rows.append(row)
+    header = likeliest_header(rows, lambda row: bool(_named_places(row)))
+    return header if header and _named_places(header) else None
+
+
+def _named_places(row: TopRow) -> tuple[int, ...] | None:
+    """Return where the topic, the document and the value are, if the row names all three."""
+    places = [[at for at, cell in enumerate(row.cells) if heading.fullmatch(cell)] for heading in _HEADINGS]
+    return tuple(found[0] for found in places) if all(places) else None
 
 
 def _find_delimiter(line: str) -> str:
@@ -97,7 +106,7 @@ def _cells(line: str, delimiter: str, width: int) -> list[str]:
             return line.split()
         line, delimiter = line.replace("\t", " "), " "
     try:
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        cells = split_cells(line, delimiter)
     except csv.Error:
         return [line]
     while len(cells) > width and not cells[-1] and len(cells) > 1:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from filterd.core.errors import FilterdError
+from filterd.core.topic_names import DIGESTS_SUFFIX, is_topic_name
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.errors import Unavailable
 from filterd.kafka.reader import PartitionReader
@@ -23,8 +24,9 @@ def topics_to_tail(topics: Topics, wanted: Sequence[str]) -> list[str]:
             expanded.append(short.get(name) or read_topic(name))
         except ValueError as error:
             raise FilterdError(f"a topic's name {error}, not {name!r}") from None
-        if name not in short and topics.cluster.partitions([f"{name}.digests"]):
-            expanded.append(f"{name}.digests")
+        digests = name + DIGESTS_SUFFIX
+        if name not in short and is_topic_name(digests) and topics.cluster.partitions([digests]):
+            expanded.append(digests)
     return expanded
 
 
