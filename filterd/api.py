@@ -30,11 +30,10 @@ from filterd.model.file import load_model, save_model
 from filterd.model.schema import Model
 from filterd.offline import rankings as ranking
 from filterd.offline.backtest.results import Backtest
-from filterd.offline.backtest.run import backtest as _backtest
+from filterd.offline.backtest.simulation import backtest as _backtest
 from filterd.offline.evaluation.measures import evaluate
-from filterd.offline.replay import Qrels
 from filterd.offline.replay import replay as _replay
-from filterd.offline.trec.qrels import read_qrels
+from filterd.offline.trec.qrels import Qrels, read_qrels
 from filterd.phrases.mining import mine
 from filterd.phrases.ranked_phrases import RankedPhrase, rank
 from filterd.phrases.sentences import read_sentences

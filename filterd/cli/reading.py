@@ -62,11 +62,11 @@ class Reader:
 
     def batches(self, paths: Paths) -> Iterator[list[Document]]:
         for chunk in self.chunks(paths):
-            batch = chunk.decode()
-            for message in batch.rejects:
+            decoded = chunk.decode()
+            for message in decoded.rejects:
                 self.reject(message)
-            if batch.documents:
-                yield batch.documents
+            if decoded.documents:
+                yield decoded.documents
 
     def documents(self, paths: Paths) -> Iterator[Document]:
         for batch in self.batches(paths):

@@ -37,8 +37,8 @@ def parse_timestamp(value: object) -> datetime:
     try:
         moment = _read_moment(value)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except BadRecord as doubt:
-        cause = str(doubt)
+    except BadRecord as ambiguity:
+        cause = str(ambiguity)
     except (ValueError, OverflowError):
         cause = "is not a date"
     raise BadRecord(f"timestamp {quote(value)} {cause}; write it in ISO 8601, as in 2024-01-31T09:30:00Z")

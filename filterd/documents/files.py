@@ -8,11 +8,11 @@ from typing import NamedTuple
 from filterd.core.errors import FilterdError
 from filterd.core.records import Document
 from filterd.documents.blocks import BLOCK_BYTES, STANDARD_INPUT, CutShort, Unreadable
-from filterd.documents.chunks import Batch, Batcher, Chunk, JsonLines, Outcome
+from filterd.documents.chunks import Chunk, ChunkBuilder, DecodedChunk, JsonLines, ReadResult
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats.choice import read_file
 
-__all__ = ["Batch", "Chunk", "read_chunks", "read_documents"]
+__all__ = ["Chunk", "DecodedChunk", "read_chunks", "read_documents"]
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -37,41 +37,41 @@ def read_chunks(paths: Paths, decoder: Decoder) -> Iterator[Chunk]:
 
 def read_documents(paths: Paths, decoder: Decoder, on_reject: Callable[[str], None]) -> Iterator[Document]:
     for chunk in read_chunks(paths, decoder):
-        batch = chunk.decode()
-        for reject in batch.rejects:
+        decoded = chunk.decode()
+        for reject in decoded.rejects:
             on_reject(reject)
-        yield from batch.documents
+        yield from decoded.documents
 
 
 def _read_chunks(paths: list[str], decoder: Decoder) -> Iterator[Chunk]:
-    batcher = Batcher()  # shared, so that many small files still make full batches
+    builder = ChunkBuilder()  # shared, so that many small files still make full chunks
     for file in _files(paths):
         is_pipe = file.path == STANDARD_INPUT or not os.path.isfile(file.path)
         if is_pipe:
-            yield from batcher.flush()
+            yield from builder.flush()
         try:
             for item in _read(file, decoder):
                 if isinstance(item, JsonLines) or (item is None and is_pipe):
-                    yield from batcher.flush()
+                    yield from builder.flush()
                 if isinstance(item, JsonLines):
                     yield item
                 elif item is not None:
-                    yield from batcher.add(item)
+                    yield from builder.add(item)
         except (FilterdError, OSError):
-            yield from batcher.flush()
+            yield from builder.flush()
             raise
-    yield from batcher.flush()
+    yield from builder.flush()
 
 
-def _read(file: _File, decoder: Decoder) -> Iterator[JsonLines | Outcome]:
+def _read(file: _File, decoder: Decoder) -> Iterator[JsonLines | ReadResult]:
     """Read one file. If it is of no use at all, that stops the job only where the user named it."""
     name = _presentable(file.path)
     try:
         for item in read_file(file.path, name, decoder, file.in_folder):
             if isinstance(item, JsonLines) and file.in_folder and (file.label or len(item.data) < _SMALL_CHUNK_BYTES):
-                batch = item.decode()
-                yield from batch.rejects
-                yield from (_labelled(document, file.label) for document in batch.documents)
+                decoded = item.decode()
+                yield from decoded.rejects
+                yield from (_labelled(document, file.label) for document in decoded.documents)
             else:
                 yield _labelled(item, file.label) if isinstance(item, Document) else item
     except CutShort as error:

@@ -21,8 +21,8 @@ from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
 from filterd.model.schema import Model, Scoring, TrainedProfile, WordRarity
-from filterd.profiles.checks import checked_profile
 from filterd.profiles.profile import Method, Profile, Settings
+from filterd.profiles.validation import checked_profile
 from filterd.text.tokens import tokenise
 
 LEAST_LABELLED = 100

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Document, Match
 from filterd.engine.engine import Engine, Step
-from filterd.offline.trec.names import as_in_a_run, plain_name
+from filterd.offline.trec.qrels import Qrels
+from filterd.offline.trec.spelling import as_in_a_run, plain_name
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
-
-Qrels = Mapping[str, Mapping[str, int]]
 
 
 def replay(

@@ -28,7 +28,7 @@ _PIPE_BYTES = 1 << 20  # a few chunks, so that a worker seldom waits for the rou
 _END_OF_CHUNK = b""
 
 
-def _outcome_decoder(digests: bool) -> Callable[[bytes], Any]:
+def _step_decoder(digests: bool) -> Callable[[bytes], Any]:
     """Decode only the fields that routing reads. The others stay as the JSON that the worker wrote, to be copied out.
 
     Such a field keeps its whole message in memory, so those that a window holds on to are decoded too.
@@ -45,7 +45,7 @@ def _outcome_decoder(digests: bool) -> Callable[[bytes], Any]:
     return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, list[str]]).decode
 
 
-def _outcome_of(step: Step) -> tuple[Any, ...]:
+def _step_to_send(step: Step) -> tuple[Any, ...]:
     """A step of one document may be of any size, so what all its matches share is sent once."""
     shared = None
     if len(step.documents) == len(step.candidates) == 1:
@@ -61,9 +61,9 @@ def replay_in_parallel(
 ) -> Iterator[tuple[int, list[Any], list[Digest]]]:
     """Yield each step's number of documents, matches and digests. The records are good only for encoding as JSON."""
     router = LocalRouter(engine.deliveries, digests)
-    decode = _outcome_decoder(digests)
-    for outcome in _in_order(engine, chunks, jobs):
-        timestamps, candidates, shared, rejects = decode(outcome)
+    decode = _step_decoder(digests)
+    for result in _in_order(engine, chunks, jobs):
+        timestamps, candidates, shared, rejects = decode(result)
         if shared:
             for match in candidates[0].matches:
                 match.title, match.meta = shared
@@ -74,7 +74,7 @@ def replay_in_parallel(
 
 
 def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[bytes]:
-    """Deal the chunks to the workers in turn, and collect the outcomes of their steps in the same turn.
+    """Deal the chunks to the workers in turn, and collect the results of their steps in the same turn.
 
     Each worker has a pipe either way. A full pipe stops its writer, and that is what bounds memory.
     """
@@ -105,19 +105,19 @@ def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[by
 def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
     """Fork, so that the worker shares the engine's arrays instead of loading its own. It ends with this process."""
     context = multiprocessing.get_context("fork")
-    (chunks, inbox), (outbox, outcomes) = context.Pipe(duplex=False), context.Pipe(duplex=False)
+    (chunks, inbox), (outbox, results) = context.Pipe(duplex=False), context.Pipe(duplex=False)
     if hasattr(fcntl, "F_SETPIPE_SZ"):
         for pipe in (inbox, outbox):
             with suppress(OSError):  # a small pipe is only slower
                 fcntl.fcntl(pipe.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     with interrupts_held():  # until the worker ignores them
-        context.Process(target=_work, args=(engine, chunks, outcomes, (inbox, outbox)), daemon=True).start()
+        context.Process(target=_work, args=(engine, chunks, results, (inbox, outbox)), daemon=True).start()
     chunks.close()
-    outcomes.close()
+    results.close()
     return inbox, outbox
 
 
-def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends: Iterable[Connection]) -> None:
+def _work(engine: Engine, chunks: Connection, results: Connection, parents_ends: Iterable[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     for end in parents_ends:
         end.close()
@@ -126,7 +126,7 @@ def _work(engine: Engine, chunks: Connection, outcomes: Connection, parents_ends
         while True:
             documents, rejects = chunks.recv().decode()
             if rejects:
-                outcomes.send_bytes(encode(([], [], None, rejects)))
-            for outcome in map(_outcome_of, engine.steps(documents)):
-                outcomes.send_bytes(encode(outcome))
-            outcomes.send_bytes(_END_OF_CHUNK)
+                results.send_bytes(encode(([], [], None, rejects)))
+            for result in map(_step_to_send, engine.steps(documents)):
+                results.send_bytes(encode(result))
+            results.send_bytes(_END_OF_CHUNK)

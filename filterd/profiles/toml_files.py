@@ -14,8 +14,8 @@ from filterd.core.records import Document
 from filterd.documents.blocks import read_lines
 from filterd.documents.decoding import Decoder
 from filterd.documents.files import read_documents
-from filterd.profiles.checks import ProfileErrors, profile_of
 from filterd.profiles.profile import Profile
+from filterd.profiles.validation import ProfileErrors, profile_of
 
 MAX_PROFILE_BYTES = 4 << 20
 

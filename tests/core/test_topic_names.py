@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from filterd.core.errors import FilterdError
-from filterd.profiles.checks import profile_of
+from filterd.profiles.validation import profile_of
 from filterd.service.names import Names
 from filterd.service.settings import load_settings
 from filterd.service.tools.tailing import topics_to_tail

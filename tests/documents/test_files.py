@@ -17,12 +17,13 @@ from hypothesis import strategies as st
 
 from filterd.core import limits
 from filterd.core.errors import FilterdError
-from filterd.documents.chunks import JsonLines, json_lines
+from filterd.documents.chunks import JsonLines
 from filterd.documents.decoding import Decoder
 from filterd.documents.files import read_chunks, read_documents
+from filterd.documents.formats.csv_tsv import read_table
+from filterd.documents.formats.json_lines import read_json_lines
 from filterd.documents.formats.json_values import read_json_values
 from filterd.documents.formats.sgml import read_sgml
-from filterd.documents.formats.tables import read_table
 
 RECORDS = [
     {"id": "a", "title": "Café", "text": 'Wheat, "rye"; {oats]\\\nand barley'},
@@ -124,7 +125,12 @@ def test_every_format_is_known_on_standard_input(read, monkeypatch, name):
 
 @pytest.mark.parametrize(
     ("reader", "name"),
-    [(json_lines, "docs.jsonl"), (read_json_values, "docs.json"), (read_table, "docs.csv"), (trec_reader, "trec.txt")],
+    [
+        (read_json_lines, "docs.jsonl"),
+        (read_json_values, "docs.json"),
+        (read_table, "docs.csv"),
+        (trec_reader, "trec.txt"),
+    ],
 )
 def test_where_blocks_end_makes_no_difference(reader, name):
     data = FILES[name].encode().replace(b"\n", b"\r\n")
@@ -168,7 +174,7 @@ def test_a_bad_record_is_reported_and_the_rest_go_on(read, name, content, reject
 @pytest.mark.parametrize(
     ("reader", "before", "after"),
     [
-        (json_lines, b'{"text": "', b'"}\n{"id": "next", "text": ""}\n'),
+        (read_json_lines, b'{"text": "', b'"}\n{"id": "next", "text": ""}\n'),
         (read_json_values, b'[{"text": "', b'"},\n{"id": "next", "text": ""}]'),
         (read_table, b"id,text\n1,", b"\nnext,x\n"),
         (trec_reader, b"<DOC>", b"</DOC><DOC id=next></DOC>"),

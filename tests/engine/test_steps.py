@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from filterd import api
-from filterd.documents.chunks import Batch
+from filterd.documents.chunks import DecodedChunk
 from filterd.engine.steps import BATCH_CHARACTERS, BATCH_PAIRS, STEP_MATCHES
 from filterd.offline.workers import replay_in_parallel
 from tests.invented import about, stories
@@ -114,7 +114,7 @@ def test_workers_send_steps_that_add_up_to_the_replay(mixed_model, small_steps, 
     engine, documents = api.Engine(mixed_model), stories(100, seed=1, share=0.3)
     for document in documents:
         document.meta = {"url": f"https://news.example/{document.id}"}
-    chunks = [Batch(documents[:70], ["bad"]), Batch(documents[70:], [])]
+    chunks = [DecodedChunk(documents[:70], ["bad"]), DecodedChunk(documents[70:], [])]
     rejects = []
     parallel = list(replay_in_parallel(engine, chunks, 2, digests, rejects.append))
     assert rejects == ["bad"] and max(len(matches) for _, matches, _ in parallel) <= 12

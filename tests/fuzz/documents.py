@@ -13,12 +13,13 @@ from unittest.mock import patch
 
 from filterd.core import limits
 from filterd.core.errors import FilterdError
-from filterd.documents.chunks import JsonLines, json_lines
+from filterd.documents.chunks import JsonLines
 from filterd.documents.decoding import Decoder
 from filterd.documents.files import read_documents
+from filterd.documents.formats.csv_tsv import read_table
+from filterd.documents.formats.json_lines import read_json_lines
 from filterd.documents.formats.json_values import read_json_values
 from filterd.documents.formats.sgml import read_sgml
-from filterd.documents.formats.tables import read_table
 from tests.fuzz import downstream, noise
 from tests.fuzz.records import HTML
 from tests.fuzz.runner import note
@@ -63,7 +64,7 @@ def _as_sgml(layout, records):
 
 
 _FORMATS = [  # a file's name, its writer, its reader, and words to damage it with
-    ("a.jsonl", _as_json_lines, json_lines, _JSON),
+    ("a.jsonl", _as_json_lines, read_json_lines, _JSON),
     ("a.json", partial(json.dumps, ensure_ascii=False), read_json_values, _JSON),
     ("b.json", partial(json.dumps, indent=1), read_json_values, _JSON),
     ("a.csv", partial(_as_table, ","), read_table, _TABLE),

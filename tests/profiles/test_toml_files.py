@@ -2,9 +2,9 @@ import pytest
 
 from filterd.core.records import Delivery
 from filterd.documents.decoding import Decoder
-from filterd.profiles.checks import ProfileErrors
 from filterd.profiles.profile import Aim, Profile, Settings
 from filterd.profiles.toml_files import load_profiles
+from filterd.profiles.validation import ProfileErrors
 
 EVERY_KEY = """
 description = "Grain"

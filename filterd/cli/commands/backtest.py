@@ -29,14 +29,14 @@ def backtest(
     from filterd.cli.backtest_summary import summarise
     from filterd.cli.terminal import say, show_progress
     from filterd.model.file import load_model
-    from filterd.offline.backtest import run
+    from filterd.offline.backtest import simulation
     from filterd.offline.backtest.report import render
 
     if report is not None:
         _check_report_path(report, documents)
     reader = Reader(field)
     with show_progress() as progress:
-        findings = run.backtest(
+        findings = simulation.backtest(
             load_model(model),
             reader.batches(documents),
             against=load_model(against) if against else None,

@@ -142,7 +142,7 @@ def _write(output: bytes) -> None:
 
 def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
     from filterd.offline.rankings import rankings
-    from filterd.offline.trec.names import as_in_a_run
+    from filterd.offline.trec.spelling import as_in_a_run
 
     for profile, ranking in rankings(engine, batches):
         topic = as_in_a_run(profile)

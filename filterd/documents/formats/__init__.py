@@ -1,1 +1,1 @@
-"""One reader for each format of documents. Each takes a file's blocks and yields the outcome of every record."""
+"""One reader for each format of documents. reader.py states their contract, and choice.py picks one for a file."""

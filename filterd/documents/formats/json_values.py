@@ -8,8 +8,15 @@ from collections.abc import Iterable, Iterator
 
 from filterd.core import limits
 from filterd.core.records import Source
-from filterd.documents.chunks import Outcome, outcome_of
+from filterd.documents.chunks import ReadResult, document_or_rejection
 from filterd.documents.decoding import Decoder
+from filterd.documents.formats.json_lines import read_json_lines
+from filterd.documents.formats.reader import FileStart, FormatReader
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jl")
+_OBJECT = re.compile(rb'(?:\[\s*)?\{\s*"')
+_ARRAY = re.compile(rb"\[\s*(?:[{\]]|\Z)")
+_OBJECT_OVER_LINES = re.compile(rb'\{[ \t]*[\r\n]|\{[^\r\n]*,[ \t]*[\r\n]+\s*"')
 
 # A string also ends at a line's end, where JSON forbids it to go on: a missing quote then costs one record, not all.
 _STRING_BODY = rb'(?:[^"\\\n]++|\\.)*+'
@@ -19,7 +26,17 @@ _UP_TO_DELIMITER = re.compile(rb'[^"\[\]{},]*+')
 _BETWEEN_RECORDS = re.compile(rb"[\s,]*+")
 
 
-def read_json_values(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[Outcome]:
+def recognise_json(start: FileStart) -> FormatReader | None:
+    return json_reader(start) if start.suffix in _SUFFIXES or _OBJECT.match(start.data) else None
+
+
+def json_reader(start: FileStart) -> FormatReader:
+    """Tell this form of JSON from JSON Lines, since the same suffixes are used for both."""
+    is_array = _ARRAY.match(start.data) or (start.suffix == ".json" and start.data.startswith(b"["))
+    return read_json_values if is_array or _OBJECT_OVER_LINES.match(start.data) else read_json_lines
+
+
+def read_json_values(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
     splitter = _Splitter()
     number = 0
     for block in blocks:
@@ -29,7 +46,7 @@ def read_json_values(blocks: Iterable[bytes], file: str, decoder: Decoder) -> It
             if raw is None:
                 yield f"{file}:{line}: {limits.TOO_LARGE}"
             else:
-                yield outcome_of(decoder.decode, raw, source)
+                yield document_or_rejection(decoder.decode, raw, source)
         yield None
     if splitter.in_record or splitter.in_array:
         yield f"{file}:{splitter.line}: the file ends before this {'record' if splitter.in_record else 'array'} does"

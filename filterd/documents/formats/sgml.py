@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from filterd.core import limits
 from filterd.core.errors import BadRecord
-from filterd.documents.chunks import Outcome
+from filterd.documents.chunks import ReadResult
 from filterd.documents.dates import parse_timestamp
 from filterd.documents.decoding import Decoder
+from filterd.documents.formats.reader import FileStart, FormatReader
 from filterd.documents.markup import sgml_tags
 
 _Record = dict[str, Any]
@@ -29,9 +31,15 @@ def record_tag(start: bytes) -> str | None:
     return first[1].decode().lower() if first else None
 
 
+def recognise_sgml(start: FileStart) -> FormatReader | None:
+    if start.data.startswith(b"<") and (tag := record_tag(start.data)):
+        return partial(read_sgml, tag=tag, encoding=sgml_tags.declared_encoding(start.data))
+    return None
+
+
 def read_sgml(
     blocks: Iterable[bytes], file: str, decoder: Decoder, *, tag: str, encoding: str | None
-) -> Iterator[Outcome]:
+) -> Iterator[ReadResult]:
     parse = _PARSERS[tag]
     encoding = encoding or (None if tag == "doc" else "iso-8859-1")  # as both Reuters collections were published
     for line, raw in _split(blocks, tag):

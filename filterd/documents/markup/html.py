@@ -56,7 +56,7 @@ def read_html(html: str) -> Page:
     >>> read_html("<title>Tides</title><p>Ti<b>dal</b> power</p><p hidden>no</p>R&amp;D")
     Page(title='Tides', text='Tidal power\\n\\nR&D')
     """
-    reader = _Reader(html)
+    reader = _TextCollector(html)
     return Page(reader.title, reader.text.getvalue())
 
 
@@ -99,7 +99,7 @@ def original_offsets(html: str, spans: Sequence[tuple[int, int]]) -> list[tuple[
     >>> original_offsets("<p>R&amp;D <i>budget</i></p>", [(0, 3), (4, 10)])
     [(3, 10), (14, 20)]
     """
-    reader = _Reader(html)
+    reader = _TextCollector(html)
     text = reader.text.getvalue()
     wanted = {place for first, last in spans for place in (first, last - 1)}
     # Only white space differs between the text and its runs, so their other characters pair up in order.
@@ -159,7 +159,7 @@ def _hides(attributes: str) -> bool:
     )
 
 
-class _Reader:
+class _TextCollector:
     """Collects a page's visible text, and the start and end of each run of it. It keeps no object for a tag or run."""
 
     def __init__(self, html: str) -> None:

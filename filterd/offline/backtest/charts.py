@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from filterd.offline.backtest.elements import element
+from filterd.offline.backtest.html_tree import element
 
 _HEIGHT = 190
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 8, 18, 24

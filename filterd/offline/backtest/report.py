@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from filterd.offline.backtest import wording
 from filterd.offline.backtest.charts import Bar, bar_chart
-from filterd.offline.backtest.elements import element
+from filterd.offline.backtest.html_tree import element
 from filterd.offline.backtest.results import Backtest, ProfileResult, Sample
 from filterd.offline.backtest.samples import shorten
 

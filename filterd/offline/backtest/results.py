@@ -20,7 +20,7 @@ class Sample(Struct, gc=False):
     evidence: list[str]  # of a match: its strongest phrases and words, or the rule that delivered it
 
 
-class Step(Struct, gc=False):
+class ThresholdCount(Struct, gc=False):
     """How many documents a threshold would match, before repeats and duplicates are dropped and caps applied."""
 
     threshold: float
@@ -52,7 +52,7 @@ class ProfileResult(Struct):
     best: list[Sample]
     barely_matched: list[Sample]
     barely_missed: list[Sample]
-    thresholds: list[Step]
+    thresholds: list[ThresholdCount]
     change: Change | None
 
     def samples(self) -> list[tuple[str, list[Sample]]]:

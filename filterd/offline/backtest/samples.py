@@ -13,23 +13,25 @@ _LONGEST_TITLE = 200
 class Shortlist:
     """The `size` documents with the greatest keys. Of equals, the earlier stays."""
 
-    __slots__ = ("_heap", "_offers", "_size", "bar")
+    __slots__ = ("_heap", "_offers", "_size", "key_to_beat")
 
     def __init__(self, size: int) -> None:
-        self.bar = -math.inf  # the key to beat
+        self.key_to_beat = -math.inf
         self._size = size
         self._offers = 0
         self._heap: list[tuple[float, int, Sample]] = []
 
     def offer(self, key: float, document: Document, score: float, why: Why | None = None) -> None:
-        if key <= self.bar or any(kept.doc_id == document.id and kept.score == score for *_, kept in self._heap):
+        if key <= self.key_to_beat or any(
+            kept.doc_id == document.id and kept.score == score for *_, kept in self._heap
+        ):
             return
         self._offers += 1
         heapq.heappush(self._heap, (key, -self._offers, _sample(document, score, why)))
         if len(self._heap) > self._size:
             heapq.heappop(self._heap)
         if len(self._heap) == self._size:
-            self.bar = self._heap[0][0]
+            self.key_to_beat = self._heap[0][0]
 
     def ranked(self) -> list[Sample]:
         return [sample for *_, sample in sorted(self._heap, reverse=True)]

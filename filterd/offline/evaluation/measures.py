@@ -8,7 +8,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from filterd.offline.trec.names import as_in_a_run, plain_name
+from filterd.offline.trec.spelling import as_in_a_run, plain_name
 
 DEPTH = 1000
 CUTOFFS = (5, 10, 15, 20, 30, 100, 200, 500, 1000)

@@ -22,7 +22,7 @@ _ITERATION = re.compile(r"\S+ +Q?0(?:\s|$)")
 _Line = tuple[int, str]
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     name: str
     columns: str  # as TREC defines them
     places: dict[int, tuple[int, int, int]]  # for each number of columns, where the topic, document and value are
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     value: str
 
 
-def read_rows(lines: Iterable[_Line], path: str, layout: Layout) -> Iterator[Row]:
+def read_rows(lines: Iterable[_Line], path: str, layout: ColumnLayout) -> Iterator[Row]:
     """Yield the rows that are not blank, comments or headers, or raise FilterdError."""
     filled = (
         (number, line.strip(" \n"))

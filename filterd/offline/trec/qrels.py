@@ -2,22 +2,23 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.documents.blocks import read_lines
-from filterd.offline.trec.columns import Layout, read_rows
+from filterd.offline.trec.columns import ColumnLayout, read_rows
 
-Qrels = dict[str, dict[str, int]]
+Qrels = Mapping[str, Mapping[str, int]]
 """For each topic, the grade of each judged document. A grade of 1 or more means relevant."""
 
-_LAYOUT = Layout("qrels", "topic 0 docno grade", {4: (0, 2, 3), 3: (0, 1, 2)})
+_LAYOUT = ColumnLayout("qrels", "topic 0 docno grade", {4: (0, 2, 3), 3: (0, 1, 2)})
 _GRADE = re.compile(r"([+-]?[0-9]{1,9})(?:\.0*)?")
 
 
-def read_qrels(path: str | os.PathLike[str]) -> Qrels:
+def read_qrels(path: str | os.PathLike[str]) -> dict[str, dict[str, int]]:
     """Read rows of `topic iteration docno grade`, or of `topic docno grade`. Any fault is fatal."""
-    qrels: Qrels = {}
+    qrels: dict[str, dict[str, int]] = {}
     for line, topic, doc_id, value in read_rows(read_lines(path), os.fspath(path), _LAYOUT):
         if not (whole := _GRADE.fullmatch(value)):
             raise FilterdError(f"{path}:{line}: the grade {quote(value)} is not a whole number")

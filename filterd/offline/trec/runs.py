@@ -10,14 +10,14 @@ import msgspec
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.documents.blocks import read_lines
-from filterd.offline.trec.columns import Layout, read_rows
+from filterd.offline.trec.columns import ColumnLayout, read_rows
 
 Run = dict[str, dict[str, float]]
 """For each topic, the score of each retrieved document."""
 
 _Lines = Iterable[tuple[int, str]]
 
-_LAYOUT = Layout("a run", "topic Q0 docno rank score run_id", {6: (0, 2, 4), 5: (0, 2, 4)}, open_ended=True)
+_LAYOUT = ColumnLayout("a run", "topic Q0 docno rank score run_id", {6: (0, 2, 4), 5: (0, 2, 4)}, open_ended=True)
 _SCORE = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|(?a:inf|infinity))", re.IGNORECASE)
 
 

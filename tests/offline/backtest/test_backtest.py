@@ -16,8 +16,8 @@ from filterd.documents.decoding import to_mapping
 from filterd.engine.engine import Engine
 from filterd.learning.training import train
 from filterd.model.file import save_model
-from filterd.offline.backtest import ladder, report
-from filterd.offline.backtest.run import backtest
+from filterd.offline.backtest import report, threshold_sweep
+from filterd.offline.backtest.simulation import backtest
 from filterd.profiles.profile import Profile, Settings
 
 GRAIN = ["wheat", "barley", "harvest", "bushel", "silo", "maize"]
@@ -106,7 +106,7 @@ def test_it_counts_what_replay_delivers(run, model, stream):
 
 
 def test_batches_make_no_difference(model, stream, monkeypatch):
-    monkeypatch.setattr(ladder, "_MOST_PAIRS", 100)
+    monkeypatch.setattr(threshold_sweep, "_MOST_PAIRS", 100)
     assert backtest(model, [stream[at : at + 7] for at in range(0, len(stream), 7)]) == backtest(model, [stream])
 
 

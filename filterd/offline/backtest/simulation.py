@@ -11,9 +11,9 @@ from filterd.core.progress import Progress, quiet
 from filterd.core.records import Document, Match
 from filterd.engine.engine import Engine, Step
 from filterd.model.schema import Model
-from filterd.offline.backtest.ladder import Ladder
 from filterd.offline.backtest.results import Backtest, Change, ProfileResult
 from filterd.offline.backtest.samples import Shortlist
+from filterd.offline.backtest.threshold_sweep import ThresholdSweep
 from filterd.profiles.profile import Settings
 from filterd.routing.local import LocalRouter
 
@@ -39,11 +39,11 @@ def backtest(
         if name not in settings:
             new.engine.profile(name)  # raises the error that lists the model's profiles
     tallies = {name: _Tally(shown) for name in profiles or settings}
-    ladder = Ladder(new.engine, [name for name in tallies if name in new.settings], shown)
+    sweep = ThresholdSweep(new.engine, [name for name in tallies if name in new.settings], shown)
     days: Counter[date | None] = Counter()
     for (documents, candidates), delivered in new.deliver(batches):
         days.update(map(_day, documents))
-        ladder.add(documents, candidates)
+        sweep.add(documents, candidates)
         for position, match in delivered:
             if tally := tallies.get(match.profile):
                 tally.add(match, documents[position])
@@ -54,7 +54,7 @@ def backtest(
     dated = _dated(days)
     results = []
     for name, tally in tallies.items():
-        result = tally.result(name, settings[name], ladder, new.router.counts.held[name], len(dated))
+        result = tally.result(name, settings[name], sweep, new.router.counts.held[name], len(dated))
         if old:
             result.change = tally.change(
                 "removed" if name not in new.settings else "kept" if name in old.settings else "added"
@@ -103,14 +103,14 @@ class _Tally:
         if match.why.rule is None:
             self.weakest.offer(-match.score, document, match.score, match.why)
 
-    def result(self, name: str, settings: Settings, ladder: Ladder, held: int, day_count: int) -> ProfileResult:
+    def result(self, name: str, settings: Settings, sweep: ThresholdSweep, held: int, day_count: int) -> ProfileResult:
         best, days = self.best.ranked(), _dated(self.days)
         return ProfileResult(
             name=name,
             description=settings.description,
             rule=settings.rule,
             always=settings.always,
-            threshold=ladder.threshold(name),
+            threshold=sweep.threshold(name),
             matches=self.days.total(),
             duplicates=self.duplicates,
             held=held,
@@ -118,8 +118,8 @@ class _Tally:
             days=days,
             best=best,
             barely_matched=[sample for sample in reversed(self.weakest.ranked()) if sample not in best],
-            barely_missed=ladder.misses(name),
-            thresholds=ladder.steps(name),
+            barely_missed=sweep.misses(name),
+            thresholds=sweep.counts(name),
             change=None,
         )
 

@@ -8,7 +8,7 @@ from filterd.core.kernel import Array
 from filterd.core.records import Candidate, Document
 from filterd.engine.candidates import SCORE_DIGITS
 from filterd.engine.engine import Engine
-from filterd.offline.backtest.results import Sample, Step
+from filterd.offline.backtest.results import Sample, ThresholdCount
 from filterd.offline.backtest.samples import Shortlist
 
 # Each step multiplies the odds of the profile's own threshold, so the steps suit a threshold of 0.02 or 0.9 alike.
@@ -19,8 +19,8 @@ _MOST_PAIRS = 250_000  # of a document and a profile at once, which bounds memor
 _FEWEST_DOCUMENTS = 8
 
 
-class Ladder:
-    """Counts, for the chosen profiles that have scores, the documents that reach each step."""
+class ThresholdSweep:
+    """Counts, for the chosen profiles that have scores, the documents that reach each step: a trial threshold."""
 
     def __init__(self, engine: Engine, chosen: Sequence[str], shown: int) -> None:
         self._engine = engine
@@ -34,7 +34,7 @@ class Ladder:
         self._steps = _steps(thresholds)
         self._reached = np.zeros((len(profiles), len(_ODDS_FACTORS) + 1), np.int64)  # by the number of steps reached
         self._misses = {place: Shortlist(shown) for place in scored}
-        self._miss_bars = np.where(self._is_scored, _scale_odds(thresholds, _FAINTEST_MISS), np.inf)
+        self._miss_floors = np.where(self._is_scored, _scale_odds(thresholds, _FAINTEST_MISS), np.inf)
 
     def add(self, documents: Sequence[Document], candidates: Sequence[Candidate]) -> None:
         if not self._misses:
@@ -47,7 +47,7 @@ class Ladder:
             self._add_slice(documents[start : start + size], matched_pairs - start * len(places))
 
     def _add_slice(self, documents: Sequence[Document], matched_pairs: Array) -> None:
-        floors = np.where(self._is_scored, np.minimum(self._miss_bars, self._steps[:, 0]), np.inf)
+        floors = np.where(self._is_scored, np.minimum(self._miss_floors, self._steps[:, 0]), np.inf)
         hits = self._engine.rank(documents, floors)
         wanted = self._is_scored[hits.profiles]
         positions, places, scores = hits.documents[wanted], hits.profiles[wanted], hits.scores[wanted]
@@ -63,27 +63,27 @@ class Ladder:
         np.add.at(self._reached, (places, reached), 1)
 
         scores = scores.round(SCORE_DIGITS)
-        near = np.flatnonzero(~matched & (scores > self._miss_bars[places]))
+        near = np.flatnonzero(~matched & (scores > self._miss_floors[places]))
         near = near[np.argsort(-scores[near], kind="stable")]
         for position, place, score in zip(
             *(column[near].tolist() for column in (positions, places, scores)), strict=True
         ):
             misses = self._misses[place]
-            if score > misses.bar:
+            if score > misses.key_to_beat:
                 misses.offer(score, documents[position], score)
-                self._miss_bars[place] = max(self._miss_bars[place], misses.bar)
+                self._miss_floors[place] = max(self._miss_floors[place], misses.key_to_beat)
 
     def threshold(self, profile: str) -> float | None:
         place = self._places.get(profile)
         return float(self._steps[place, _OWN_STEP]) if place in self._misses else None
 
-    def steps(self, profile: str) -> list[Step]:
+    def counts(self, profile: str) -> list[ThresholdCount]:
         if (place := self._places.get(profile)) not in self._misses:
             return []
         thresholds = self._steps[place].tolist()
         counts = self._reached[place, ::-1].cumsum()[-2::-1].tolist()
         distinct = dict(zip(thresholds, counts, strict=True)) | {thresholds[_OWN_STEP]: counts[_OWN_STEP]}
-        return [Step(threshold, count) for threshold, count in distinct.items()]
+        return [ThresholdCount(threshold, count) for threshold, count in distinct.items()]
 
     def misses(self, profile: str) -> list[Sample]:
         place = self._places.get(profile)

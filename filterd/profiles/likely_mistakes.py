@@ -14,14 +14,14 @@ from filterd.text.tokens import WORD, tokenise, tokenise_texts
 _PROFILES_AT_ONCE = 1000
 
 
-def doubts(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
-    """Yield each doubt with the name of its profile."""
+def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
+    """Yield each mistake with the name of its profile."""
     for start in range(0, len(profiles), _PROFILES_AT_ONCE):
         group = profiles[start : start + _PROFILES_AT_ONCE]
         empty = _without_content([text for own in group for text in (own.settings.description, *own.settings.keywords)])
         for profile in group:
-            for doubt in (*_about_evidence(profile, empty), *_about_examples(profile)):
-                yield profile.name, doubt
+            for mistake in (*_about_evidence(profile, empty), *_about_examples(profile)):
+                yield profile.name, mistake
 
 
 def misnamed_files(folder: str | os.PathLike[str]) -> list[str]:

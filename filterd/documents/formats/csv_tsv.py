@@ -3,14 +3,16 @@
 import csv
 import io
 import itertools
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
 from filterd.core import limits
 from filterd.core.errors import BadRecord
 from filterd.documents.blocks import Unreadable, whole_lines
-from filterd.documents.chunks import Outcome, outcome_of
+from filterd.documents.chunks import ReadResult, document_or_rejection
 from filterd.documents.decoding import Decoder
+from filterd.documents.formats.reader import FileStart, FormatReader
 from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, TopRow, is_filler, likeliest_header, split_cells
 
 _DELIMITERS = "\t,;|"
@@ -18,7 +20,17 @@ _DELIMITERS = "\t,;|"
 _Line = tuple[int, bytes | None]
 
 
-def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[Outcome]:
+def recognise_table(start: FileStart) -> FormatReader | None:
+    """Tell a table that has no telling name, such as one on standard input, from prose that has the word "text"."""
+    if start.in_folder:
+        return None
+    first_line = start.data.partition(b"\n")[0].decode(errors="replace").strip()
+    names = [name.strip('"') for name in re.split(f"[{_DELIMITERS}]", first_line)]
+    reads_as_prose = start.may_be_prose and (len(names) == 1 or any(name.startswith(" ") for name in names))
+    return None if reads_as_prose or _header_fault(names, start.decoder) else read_table
+
+
+def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     lines = _Lines(blocks)
     if not lines.start_record():
@@ -32,7 +44,7 @@ def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator
             yield f"{file}:{number}: {error}"
         else:
             if record:
-                yield outcome_of(decoder.from_mapping, record, {"file": file, "line": number})
+                yield document_or_rejection(decoder.from_mapping, record, {"file": file, "line": number})
         if lines.drained():
             yield None
 
