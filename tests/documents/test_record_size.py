@@ -8,7 +8,9 @@ import pytest
 
 from filterd.core import limits
 from filterd.core.errors import BadRecord
+from filterd.documents.blocks import Unreadable
 from filterd.documents.decoding import Decoder
+from filterd.documents.formats.csv_tsv import read_table
 from filterd.documents.record_size import check_record_size
 from filterd.service.wire import decode_public
 
@@ -78,3 +80,10 @@ def test_too_many_values_are_refused_before_they_are_built(item, encode, decode)
 def test_a_text_is_one_value_whatever_it_holds(piece, encode):
     text = piece * limits.MAX_VALUES
     assert Decoder().decode(encode({"text": text}), {}).text == text
+
+
+def test_a_table_is_limited_in_its_columns_but_not_in_the_commas_of_a_cell():
+    cells = "1,0," * limits.MAX_VALUES
+    with pytest.raises(Unreadable, match="line 1 has more than the limit of 500,000 columns"):
+        next(read_table([f"{cells}text\n".encode()], "wide.csv", Decoder()))
+    assert next(read_table([f'text\n"{cells}"\n'.encode()], "long.csv", Decoder())).text == cells

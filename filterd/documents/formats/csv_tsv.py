@@ -16,6 +16,7 @@ from filterd.documents.formats.reader import FileStart, FormatReader
 from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, TopRow, is_filler, likeliest_header, split_cells
 
 _DELIMITERS = "\t,;|"
+_MOST_COLUMNS = limits.MAX_VALUES // 2  # each gives a record a key and a value
 
 _Line = tuple[int, bytes | None]
 
@@ -108,6 +109,8 @@ def _find_header(lines: _Lines, decoder: Decoder) -> tuple[str, list[str]]:
 
 
 def _top_row(number: int, line: str) -> TopRow:
+    if max(map(line.count, _DELIMITERS)) >= _MOST_COLUMNS:
+        raise Unreadable(f"line {number} has more than the limit of {_MOST_COLUMNS:,} columns")
     splits = (TopRow(number, delimiter, _names(split_cells(line, delimiter))) for delimiter in _DELIMITERS)
     return max(splits, key=lambda row: row.width)
 
