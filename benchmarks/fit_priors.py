@@ -1,4 +1,4 @@
-"""Fit the constants of filterd/learning/prior.py, on splits of the training sets alone.
+"""Fit PRIORS of filterd/learning/few_shot/parameters.py, on splits of the training sets alone.
 
 Profiles are made as people would make them (keywords, a headline, one to 100 examples; with a large, a small or no
 background), fed some judged deliveries, and tried on the rest of the split. Every topic and every corpus counts alike.
@@ -17,8 +17,9 @@ from filterd.core.progress import quiet
 from filterd.core.records import Document, Judgement
 from filterd.learning.background import Background
 from filterd.learning.evidence import Evidence
-from filterd.learning.few_shot.prior import Prior, heights
-from filterd.learning.few_shot.trainer import MARGIN_AT_BAR, Draft, draft_ranker
+from filterd.learning.few_shot.parameters import Prior
+from filterd.learning.few_shot.prior import normalisation
+from filterd.learning.few_shot.trainer import BOUNDARY_MARGIN, UncalibratedRanker, learn_uncalibrated
 from filterd.learning.solvers.calibration import log_loss
 from filterd.learning.solvers.weibull import DEFAULT_WEIBULL
 from filterd.learning.sources import gather
@@ -30,7 +31,7 @@ _RIDGE = 0.005
 
 class Trial(NamedTuple):
     corpus: str
-    draft: Draft
+    uncalibrated: UncalibratedRanker
     scores: np.ndarray
     relevant: np.ndarray
 
@@ -62,7 +63,7 @@ def trials(corpus: str, split: Split, random: np.random.Generator) -> Iterator[T
     sample = gather((), (), split.known, quiet).background
     backgrounds = [Background(documents, DEFAULT_WEIBULL) for documents in (sample, sample[:300], [])]
     stream = Background(split.stream, DEFAULT_WEIBULL)
-    masses = stream.batch.vectors.masses
+    squared_norms = stream.batch.vectors.squared_norms
     words = [words_in(document) for document in split.known]
     keywords = {topic: keywords_for(split.known, words, topic) for topic in split.topics}
     for number in range(PROFILES_A_CORPUS):
@@ -72,12 +73,12 @@ def trials(corpus: str, split: Split, random: np.random.Generator) -> Iterator[T
         judgements: list[Judgement] = []
         start = 0
         for end in (len(relevant) // 10, len(relevant) // 3, len(relevant)):
-            draft = draft_ranker(evidence, judgements, np.ones(len(judgements)), backgrounds[setting])
-            if draft is None or relevant[start:].sum() < 4:
+            uncalibrated = learn_uncalibrated(evidence, judgements, np.ones(len(judgements)), backgrounds[setting])
+            if uncalibrated is None or relevant[start:].sum() < 4:
                 break
-            scores = stream.scores(draft.ranker.terms, draft.ranker.weights)
-            scores *= np.sqrt((masses + stream.pivot) / (masses + draft.pivot))
-            yield Trial(corpus, draft, scores[start:], relevant[start:])
+            scores = stream.scores(uncalibrated.ranker.terms, uncalibrated.ranker.weights)
+            scores *= np.sqrt((squared_norms + stream.pivot) / (squared_norms + uncalibrated.pivot))
+            yield Trial(corpus, uncalibrated, scores[start:], relevant[start:])
             if number % 3:  # feedback is dear to simulate, and matters less to the prior
                 break
             order = np.argsort(-scores)
@@ -104,16 +105,18 @@ def fit(chosen: list[Trial]) -> Prior:
     scores, relevant, counts = np.hstack(bins)
     # Later on, judgements correct the prior. At the start it is all there is.
     weights = np.array(
-        [(0.5 if len(one.draft.verdicts) else 1) / one.relevant.sum() / per_corpus[one.corpus] for one in chosen]
+        [(0.5 if len(one.uncalibrated.verdicts) else 1) / one.relevant.sum() / per_corpus[one.corpus] for one in chosen]
     )
 
     def loss(guess: np.ndarray) -> float:
-        scale, offset = np.array([heights(trial.draft.clues, Prior(guess[1:], guess[0])) for trial in chosen]).T
-        margins = MARGIN_AT_BAR + guess[0] * (scale[owners] * scores + offset[owners])
+        scale, offset = np.array(
+            [normalisation(trial.uncalibrated.features, Prior(guess[1:], guess[0])) for trial in chosen]
+        ).T
+        margins = BOUNDARY_MARGIN + guess[0] * (scale[owners] * scores + offset[owners])
         return log_loss(margins, relevant, counts * weights[owners]) + _RIDGE * np.sum(guess[2:] ** 2)
 
-    clues = len(chosen[0].draft.clues.logarithms)
-    best = minimize(loss, np.r_[5.0, -1.0, np.zeros(clues - 1)], method="L-BFGS-B").x.round(2).tolist()
+    feature_count = len(chosen[0].uncalibrated.features.logarithms)
+    best = minimize(loss, np.r_[5.0, -1.0, np.zeros(feature_count - 1)], method="L-BFGS-B").x.round(2).tolist()
     return Prior(tuple(best[1:]), best[0])
 
 
@@ -122,8 +125,9 @@ def main() -> None:
     everything = [
         trial for corpus in LABELLED for trial in trials(corpus, training_split(corpus, least_relevant=4), random)
     ]
-    for situation in sorted({trial.draft.clues.situation for trial in everything}):
-        print(f"{situation!r}: {fit([trial for trial in everything if trial.draft.clues.situation == situation])},")
+    for situation in sorted({trial.uncalibrated.features.situation for trial in everything}):
+        chosen = [trial for trial in everything if trial.uncalibrated.features.situation == situation]
+        print(f"{situation!r}: {fit(chosen)},")
 
 
 if __name__ == "__main__":

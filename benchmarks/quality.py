@@ -15,9 +15,9 @@ from benchmarks.corpora import CORPORA, LABELLED, documents_of, training_split
 from filterd import api
 from filterd.core.progress import quiet
 from filterd.learning.evidence import Evidence
-from filterd.learning.labelled.trainer import SIGNALS, LabelledSet, LabelledTrainer
+from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
 from filterd.learning.sources import gather
-from filterd.signals.scorer import Scorer
+from filterd.signals.registry import SIGNALS, signal_weights
 from filterd.text.tokens import tokenise
 
 
@@ -87,13 +87,13 @@ def signals():
         training = documents_of(corpus, "train")
         model = api.train(labelled=training)
         for signal in SIGNALS:
-            print(f"{corpus}, {signal} alone: MAP {signal_alone(model, signal, corpus):.4f}")
+            print(f"{corpus}, {signal.name} alone: MAP {signal_alone(model, signal, corpus):.4f}")
         trainer = LabelledTrainer(LabelledSet(gather(training, (), (), quiet).labelled, model.weibull), None, quiet)
         for added in ((), *zip(SIGNALS), SIGNALS):
             scorings = [trainer.train(one.name, Evidence(one.settings, [], []), added) for one in model.profiles]
             profiles = [replace(one, scoring=own) for one, own in zip(model.profiles, scorings, strict=True)]
-            users = sum(own.phrase_weight + own.histogram_weight + own.slant_weight > 0 for own in scorings)
-            name = " + ".join(("terms", *added))
+            users = sum(any(signal_weights(own).values()) for own in scorings)
+            name = " + ".join(("terms", *(signal.name for signal in added)))
             print(
                 f"{corpus}, {name}: {summary(replace(model, profiles=profiles), corpus)}; {users} use more", flush=True
             )
@@ -133,9 +133,8 @@ def aims():
 def signal_alone(model, signal, corpus):
     documents, count = documents_of(corpus, "test"), len(model.profiles)
     pairs = np.divmod(np.arange(len(documents) * count), count)
-    values = (
-        Scorer(model.profiles, "fused").signal(signal, api.Engine(model).batch(documents), pairs).reshape(-1, count)
-    )
+    built = signal([one.scoring for one in model.profiles], [one.settings for one in model.profiles])
+    values = built.values(api.Engine(model).batch(documents), pairs).reshape(-1, count)
     ids = [document.id for document in documents]
     run = {
         one.name: dict(zip(ids, own, strict=True)) for one, own in zip(model.profiles, values.T.tolist(), strict=True)

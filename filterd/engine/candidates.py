@@ -12,7 +12,7 @@ from filterd.core.kernel import Array
 from filterd.core.records import Candidate, Document, Match
 from filterd.engine.matcher import Hits
 from filterd.engine.steps import CHARACTERS_A_MATCH
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.text.sketches import sketches
 
 SCORE_DIGITS = 6
@@ -29,7 +29,7 @@ class CandidateWriter:
         self._version = version
         self._passed_meta = tuple(passed_meta)
 
-    def candidates(self, batch: Batch, hits: Hits, origin: int) -> list[Candidate]:
+    def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> list[Candidate]:
         """Count positions from the batch's document `origin`."""
         is_first = np.diff(hits.documents, prepend=-1) > 0
         positions, owners = hits.documents[is_first], np.cumsum(is_first) - 1
@@ -67,7 +67,7 @@ class CandidateWriter:
         own_sketches = sketches(batch.tokens, positions)
         return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
 
-    def costs(self, batch: Batch, counts: Array) -> Array:
+    def costs(self, batch: TokenisedBatch, counts: Array) -> Array:
         """Weigh each document's number of matches by how much of the document every one of them repeats."""
         positions = np.flatnonzero(counts)
         documents = list(map(batch.documents.__getitem__, positions.tolist()))

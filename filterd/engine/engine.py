@@ -19,8 +19,9 @@ from filterd.engine.matcher import NO_HITS, Found, Hits, Matcher
 from filterd.engine.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch, ranges_within
 from filterd.model.file import versioned
 from filterd.model.judgements import Judgements
+from filterd.model.methods import METHODS
 from filterd.model.schema import Model, TrainedProfile
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 
 if TYPE_CHECKING:
     from filterd.learning.feedback.learner import Learner
@@ -118,9 +119,9 @@ class Engine:
     def threshold(self, profile: str) -> float:
         return self.profile(profile).threshold
 
-    def batch(self, documents: Iterable[Document]) -> Batch:
+    def batch(self, documents: Iterable[Document]) -> TokenisedBatch:
         self.catch_up()
-        return Batch(list(documents), self.model.weibull, self.model.rarity)
+        return TokenisedBatch(list(documents), self.model.weibull, self.model.idf)
 
     def warm_up(self) -> None:
         """Load the kernels, or compile them, now rather than in the middle of a stream."""
@@ -136,8 +137,9 @@ class Engine:
         deployed = self.model.profiles[self._places[profile]]
         if deployed.scoring is None:
             raise BadRecord(f"profile {profile!r} is a plain rule and does not learn; give it keywords or examples")
-        if deployed.method != "fused":
-            raise BadRecord(f"profile {profile!r} uses the method {deployed.method}, and only fused learns")
+        if not deployed.traits.learns:
+            learning = " or ".join(method for method, traits in METHODS.items() if traits.learns)
+            raise BadRecord(f"profile {profile!r} uses the method {deployed.method}, and only {learning} learns")
 
     def judge(self, profile: str, document: Document, relevant: bool) -> bool:
         """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
@@ -183,7 +185,7 @@ class Engine:
     def _leading_steps(self, documents: Sequence[Document], start: int) -> Iterator[Step]:
         """Yield the steps of one batch, or stop early if a judgement outdates its scores."""
         found = self._find(documents, start, None)
-        layers = list(self._matcher.scorers.layers)
+        layers = self._matcher.scorers.layers
         for first, end in ranges_within(self._writer.costs(found.batch, found.counts()), STEP_MATCHES):
             hits = self._matcher.hits(found, first, end, explained=True)
             step = Step(found.batch.documents[first:end], self._writer.candidates(found.batch, hits, first))

@@ -4,14 +4,15 @@ Rebuilding one big index after every judgement would take too long, and an index
 scoring slow. So a change goes into a new layer, which hides the profile in older ones, and layers of like size merge.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.model.schema import TrainedProfile
 from filterd.profiles.profile import Method
-from filterd.signals.scorer import Pairs, Scorer
+from filterd.signals.protocol import Pairs
+from filterd.signals.scorer import Scorer
 
 
 class Layer:
@@ -40,22 +41,33 @@ class Layer:
 class Layers:
     def __init__(self, profiles: Sequence[TrainedProfile]) -> None:
         self.profiles = list(profiles)
-        by_method: dict[Method, list[int]] = {}
-        for place, profile in enumerate(profiles):
-            if profile.scoring is not None:
-                by_method.setdefault(profile.method, []).append(place)
-        # Only `fused` profiles change, so their layers come last.
-        methods = sorted(by_method, key=lambda method: method == "fused")
-        self.layers = [Layer(profiles, np.array(by_method[method]), method) for method in methods]
+        self._by_method = {
+            method: [Layer(profiles, members, method)]
+            for method, members in self._grouped(range(len(profiles))).items()
+        }
+
+    @property
+    def layers(self) -> list[Layer]:
+        """A new list each time, which `replace` leaves as it is."""
+        return [layer for own in self._by_method.values() for layer in own]
 
     def replace(self, changed: Mapping[int, TrainedProfile]) -> None:
-        members = np.array(sorted(changed))
+        """Put profiles in the place of others of the same method."""
         for place, profile in changed.items():
             self.profiles[place] = profile
-        for layer in self.layers:
-            layer.live[layer.own_pairs((members, members))[1]] = False
-        layers = list(self.layers)  # swapped in last, so that an interrupted call loses no profile
-        while layers and layers[-1].scorer.method == "fused" and layers[-1].live.sum() <= 2 * len(members):
-            merged = layers.pop()
-            members = np.union1d(members, merged.members[merged.live])
-        self.layers = [*layers, Layer(self.profiles, members, "fused")]
+        for method, members in self._grouped(sorted(changed)).items():
+            layers = list(self._by_method[method])  # swapped in last, so that an interrupted call loses no profile
+            for layer in layers:
+                layer.live[layer.own_pairs((members, members))[1]] = False
+            while layers and layers[-1].live.sum() <= 2 * len(members):
+                merged = layers.pop()
+                members = np.union1d(members, merged.members[merged.live])
+            self._by_method[method] = [*layers, Layer(self.profiles, members, method)]
+
+    def _grouped(self, places: Iterable[int]) -> dict[Method, Array]:
+        """Group places by their profile's method, without those of plain alerts."""
+        groups: dict[Method, list[int]] = {}
+        for place in places:
+            if self.profiles[place].scoring is not None:
+                groups.setdefault(self.profiles[place].method, []).append(place)
+        return {method: np.array(own) for method, own in groups.items()}

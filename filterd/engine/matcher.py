@@ -12,8 +12,9 @@ from filterd.engine.layers import Layer, Layers
 from filterd.engine.steps import BATCH_PAIRS
 from filterd.model.schema import TrainedProfile
 from filterd.rules.ruleset import RuleSet
-from filterd.signals.batch import Batch
-from filterd.signals.scorer import NO_PAIRS, Pairs, Scored
+from filterd.signals.batch import TokenisedBatch
+from filterd.signals.protocol import Pairs
+from filterd.signals.scorer import NO_PAIRS, Scored
 
 
 class Hits(NamedTuple):
@@ -31,7 +32,7 @@ NO_HITS = Hits(*NO_PAIRS, np.empty(0), [])
 class Found(NamedTuple):
     """The pairs that a rule or a score selects among a batch's first documents. No gate has been tried yet."""
 
-    batch: Batch
+    batch: TokenisedBatch
     size: int  # the number of those documents: fewer than the batch has, if rules hold for too many pairs
     alerts: Pairs
     scored: list[tuple[Layer, Array, Scored]]  # with each layer's floors
@@ -53,13 +54,13 @@ class _Rules:
         self._rules = RuleSet([text for text in texts if text is not None])
         self.reads_metadata = self._rules.reads_metadata
 
-    def leading_matches(self, batch: Batch) -> tuple[int, Pairs]:
+    def leading_matches(self, batch: TokenisedBatch) -> tuple[int, Pairs]:
         if not len(self.owners):
             return len(batch.documents), NO_PAIRS
         size, (documents, numbers) = self._rules.leading_matches(batch.documents, batch.tokens, BATCH_PAIRS)
         return size, (documents, self.owners[numbers])
 
-    def allow(self, batch: Batch, documents: Array, profiles: Array) -> Array:
+    def allow(self, batch: TokenisedBatch, documents: Array, profiles: Array) -> Array:
         """Tell for each pair whether the profile's rule holds, or it has none."""
         numbers = self._numbers[profiles]
         allowed: Array = numbers < 0
@@ -82,7 +83,7 @@ class Matcher:
         self._triggers, self._gates = _Rules(triggers), _Rules(gates)
         self.reads_metadata = self._triggers.reads_metadata or self._gates.reads_metadata
 
-    def find(self, batch: Batch, lowest_scores: Array | None = None) -> Found:
+    def find(self, batch: TokenisedBatch, lowest_scores: Array | None = None) -> Found:
         """Select by the profiles' thresholds or, to rank, by a lowest score given for each profile."""
         size, triggered = self._triggers.leading_matches(batch)
         is_alert = self._is_alert[triggered[1]]
@@ -110,7 +111,7 @@ class Matcher:
             parts.append(Hits(scored.documents, profiles, layer.scorer.to_scores(scored.margins), whys))
         return self._merge(batch, parts)
 
-    def _merge(self, batch: Batch, parts: list[Hits]) -> Hits:
+    def _merge(self, batch: TokenisedBatch, parts: list[Hits]) -> Hits:
         """Put the parts in one order, without the pairs that a gate stops."""
         parts = [part for part in parts if len(part.profiles)] or parts[:1]
         if len(parts) == 1 and not self._gates.owners.size:

@@ -7,15 +7,11 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
+from filterd.learning import parameters
 from filterd.learning.collection import Collection
 from filterd.learning.common_words import common_terms
-from filterd.learning.evidence import rarities
+from filterd.learning.evidence import idfs
 from filterd.learning.solvers import matrix
-
-PIVOT = 0.15  # in typical masses
-_USUAL_ROW_LENGTH = 6.0
-_IMAGINED_DOCUMENTS = 50  # the weight of the list of common words, against real counts
-_COMMON_SHARE = 0.4
 
 
 class Background(Collection):
@@ -23,11 +19,11 @@ class Background(Collection):
 
     @cached_property
     def pivot(self) -> float:
-        return PIVOT * self.typical_mass
+        return parameters.BACKGROUND_PIVOT * self.typical_squared_norm
 
-    def rarities(self, terms: Array) -> Array:
-        """Return each term's rarity, scaled so that a usual document's weighted row has length 1."""
-        return self._unscaled_rarities(terms) / self._row_length
+    def idfs(self, terms: Array) -> Array:
+        """Return each term's IDF, scaled so that a usual document's weighted row has length 1."""
+        return self._unscaled_idfs(terms) / self._row_length
 
     def frequencies(self, terms: Array) -> Array:
         return matrix.counts_in(self.vocabulary, terms)
@@ -47,9 +43,9 @@ class Background(Collection):
         other[[self._places.get((document.title, document.text), -1) for document in documents]] = False
         return other[:-1]
 
-    def _unscaled_rarities(self, terms: Array) -> Array:
-        imagined = _IMAGINED_DOCUMENTS * _COMMON_SHARE * matrix.counts_in(self._common, terms)
-        return rarities(terms, self.frequencies(terms) + imagined, len(self) + _IMAGINED_DOCUMENTS)
+    def _unscaled_idfs(self, terms: Array) -> Array:
+        imagined = parameters.IDF_PRIOR_DOCUMENTS * parameters.COMMON_WORD_SHARE * matrix.counts_in(self._common, terms)
+        return idfs(terms, self.frequencies(terms) + imagined, len(self) + parameters.IDF_PRIOR_DOCUMENTS)
 
     @cached_property
     def _common(self) -> matrix.Vocabulary:
@@ -72,6 +68,6 @@ class Background(Collection):
     @cached_property
     def _row_length(self) -> float:
         if not len(self.vocabulary.terms):
-            return _USUAL_ROW_LENGTH
+            return parameters.USUAL_ROW_NORM
         squares = matrix.times(matrix.squared(self._postings), np.ones(len(self)))
-        return float(np.sqrt(np.sum(squares * self._unscaled_rarities(self.vocabulary.terms) ** 2) / len(self)))
+        return float(np.sqrt(np.sum(squares * self._unscaled_idfs(self.vocabulary.terms) ** 2) / len(self)))

@@ -7,22 +7,21 @@ import numpy as np
 
 from filterd.core.kernel import Array, kernel
 from filterd.core.records import Document
+from filterd.learning import parameters
 from filterd.learning.solvers import matrix
 from filterd.model.arrays import Weibull
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import word_terms
 from filterd.text.tokens import SENTENCE_START, WORD
 
-_USUAL_MASS = 150.0  # of a short news story
 
-
-def median_mass(masses: Array) -> float:
-    return float(np.median(masses[masses > 0])) if masses.any() else _USUAL_MASS
+def median_squared_norm(squared_norms: Array) -> float:
+    return float(np.median(squared_norms[squared_norms > 0])) if squared_norms.any() else parameters.USUAL_SQUARED_NORM
 
 
 class Collection:
     def __init__(self, documents: Sequence[Document], weibull: Weibull) -> None:
-        self.batch = Batch(documents, weibull)
+        self.batch = TokenisedBatch(documents, weibull)
         self.documents = documents
 
     def __len__(self) -> int:
@@ -34,14 +33,14 @@ class Collection:
         return matrix.vocabulary_of(self.batch.vectors.terms)
 
     @cached_property
-    def typical_mass(self) -> float:
-        return median_mass(self.batch.vectors.masses)
+    def typical_squared_norm(self) -> float:
+        return median_squared_norm(self.batch.vectors.squared_norms)
 
-    def word_chances(self, codes: Array) -> Array:
-        """Return the chance that a word of running text is each of these."""
-        words = self._words
-        chances: Array = (matrix.counts_in(words.vocabulary, word_terms(codes)) + 1) / (len(words.numbers) + 20_000)
-        return chances
+    def word_probabilities(self, codes: Array) -> Array:
+        """Return the probability that a word of running text is each of these, with add-one smoothing."""
+        counts = matrix.counts_in(self._words.vocabulary, word_terms(codes))
+        probabilities: Array = (counts + 1) / (len(self._words.numbers) + parameters.UNIGRAM_PRIOR_WORDS)
+        return probabilities
 
     def pair_frequencies(self, pairs: Array, max_distance: int, counted: Array) -> Array:
         """Return how many of the `counted` documents hold each pair of word codes, as the `phrases` signal sees it."""
@@ -59,7 +58,7 @@ class Collection:
 class _WordIndex:
     """Running text as word numbers, and each word's places in it."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: TokenisedBatch) -> None:
         tokens = batch.tokens
         words = np.flatnonzero(tokens.flags & WORD)
         terms = word_terms(tokens.codes[words])

@@ -6,10 +6,9 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
+from filterd.learning import parameters
 from filterd.profiles.profile import Settings
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM
-
-_PAIR_SHARE = 0.8
 
 
 class Evidence(NamedTuple):
@@ -18,9 +17,9 @@ class Evidence(NamedTuple):
     counterexamples: list[Document]
 
 
-def rarities(terms: Array, frequencies: Array, documents: int, power: float = 1.0) -> Array:
-    """Return inverse document frequencies. Pairs are many, so each gets only a share of its own."""
-    shares: Array = np.where(terms & KIND_MASK == PAIR_TERM, _PAIR_SHARE, 1)
+def idfs(terms: Array, frequencies: Array, documents: int, power: float = 1.0) -> Array:
+    """Return the smoothed IDF, `(1 + log((documents + 1) / (frequency + 1))) ** power`, discounted for pairs."""
+    shares: Array = np.where(terms & KIND_MASK == PAIR_TERM, parameters.PAIR_IDF_SHARE, 1)
     weights: Array = shares * (1 + np.log((documents + 1) / (frequencies + 1))) ** power
     return weights
 

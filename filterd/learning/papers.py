@@ -1,106 +1,133 @@
 """Training the papers' own methods: `visa-word`, `visa-sentence` and `doucet`."""
 
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
 import numpy as np
 from msgspec.structs import replace
 
 from filterd.core.kernel import Array
+from filterd.core.records import Document
+from filterd.learning import parameters
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence, strongest
-from filterd.learning.phrase_profile import learn_phrases, words_of
-from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
 from filterd.learning.query import query_of
 from filterd.learning.solvers import matrix
-from filterd.model.schema import Scoring, TrainedProfile, WordRarity
+from filterd.model.schema import IdfTable, Scoring, TrainedProfile
 from filterd.phrases.pairs import PRESETS, word_share
-from filterd.profiles.profile import Method
-from filterd.signals import phrases as phrase_signal
-from filterd.signals.batch import Batch
-from filterd.signals.scorer import Scorer
+from filterd.profiles.profile import Method, Settings
+from filterd.signals.batch import TokenisedBatch
+from filterd.signals.phrases import matching
+from filterd.signals.phrases.learning import learn_phrases, words_of
+from filterd.signals.protocol import Examples, sample
+from filterd.signals.scorer import margins_of
 from filterd.signals.terms.vectors import word_counts
-
-_QUERY_WORDS = 1000
-_BACKGROUND_SHARE = 0.005  # delivered when no labels say better
-_UNINFORMED_THRESHOLDS = {"visa-word": 0.7, "visa-sentence": 0.995, "doucet": 0.2}
+from filterd.signals.visa.prototypes import PROTOTYPES, prototypes_of
 
 
-def word_rarity(collection: Collection) -> WordRarity:
-    """Return `log(|D| / df)` for every word, or the same rarity for all where there is no collection."""
+def idf_table(collection: Collection) -> IdfTable:
+    """Return `log(|D| / df)` for every word, or the same IDF for all where there is no collection."""
     if len(collection) < 2:
-        return WordRarity()
+        return IdfTable()
     terms, frequencies = np.unique(word_counts(collection.batch.tokens).terms, return_counts=True)
     values = np.log(len(collection) / frequencies)
-    return WordRarity(terms.astype("<u8").tobytes(), values.astype("<f4").tobytes(), float(np.log(len(collection))))
+    return IdfTable(terms.astype("<u8").tobytes(), values.astype("<f4").tobytes(), float(np.log(len(collection))))
 
 
-class PaperTrainer:
-    def __init__(self, collection: Collection, rarity: WordRarity) -> None:
-        self._collection, self._rarity = collection, rarity
-        self._batch = Batch(collection.documents, collection.batch.weibull, rarity)
+class PaperTrainer(ABC):
+    """Sets the threshold, which these methods do alike. `batch` is the collection's documents, with its IDF table."""
 
-    def train(self, method: Method, evidence: Evidence, relevant: Array | None) -> Scoring:
+    default_threshold: ClassVar[float]
+
+    def __init__(self, method: Method, collection: Collection, batch: TokenisedBatch) -> None:
+        self._method, self._collection, self._batch = method, collection, batch
+
+    def train(self, evidence: Evidence, relevant: Array | None) -> Scoring:
         """`relevant` marks the topic's documents in the collection, if that is labelled for it."""
-        everything = np.ones(len(self._collection), np.bool_)
-        scoring = self._scoring(method, evidence, relevant, everything)
+        settings, everything = evidence.settings, np.ones(len(self._collection), np.bool_)
+        scoring = self._learn_from(everything, evidence, relevant)
         if relevant is not None and relevant.sum() >= 2:
-            # A prototype is at no distance from itself, so the threshold is set on documents that were left out.
-            used = np.where(relevant, np.cumsum(relevant) % 3 != 0, np.arange(len(relevant)) % 3 != 0)
-            scores = self._scores(method, evidence, self._scoring(method, evidence, relevant, used))
+            # A prototype is at no distance from itself, so the threshold is set on documents that were held out.
+            used = np.where(relevant, np.cumsum(relevant), np.arange(len(relevant))) % parameters.HELD_OUT_ONE_IN != 0
+            scores = self._scores(settings, self._learn_from(used, evidence, relevant))
             threshold = _most_useful_threshold(scores[~used], relevant[~used])
-        elif len(self._collection) * _BACKGROUND_SHARE >= 1:
-            threshold = float(np.quantile(self._scores(method, evidence, scoring), 1 - _BACKGROUND_SHARE))
+        elif len(self._collection) * parameters.DELIVERED_SHARE >= 1:
+            threshold = float(np.quantile(self._scores(settings, scoring), 1 - parameters.DELIVERED_SHARE))
         else:
-            threshold = _UNINFORMED_THRESHOLDS[method]
+            threshold = self.default_threshold
         return replace(scoring, threshold=float(np.clip(threshold, 1e-6, 1)))
 
-    def _scoring(self, method: Method, evidence: Evidence, relevant: Array | None, used: Array) -> Scoring:
+    @abstractmethod
+    def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
+        """`others` marks the collection's documents that are not known to be relevant."""
+
+    def _learn_from(self, used: Array, evidence: Evidence, relevant: Array | None) -> Scoring:
         known = np.zeros_like(used) if relevant is None else relevant & used
         examples = evidence.examples + [self._collection.documents[place] for place in np.flatnonzero(known).tolist()]
-        if method == "doucet":
-            return self._doucet(evidence._replace(examples=examples), used & ~known)
-        examples = examples or [query_of(evidence.settings)]
-        if method == "visa-word":
-            return Scoring(
-                prototypes=prototypes_of(sample(examples, PROTOTYPES), self._batch.weibull), histogram_weight=1
-            )
-        return Scoring(prototypes=prototypes_of(examples, self._batch.weibull), slant_weight=1)
+        return self._learn(evidence.settings, examples, used & ~known)
 
-    def _doucet(self, evidence: Evidence, others: Array) -> Scoring:
-        """Mix the cosine of words with the phrase score, each divided by its maximum over the collection."""
-        settings, weibull = evidence.settings, self._batch.weibull
-        sources = Batch([query_of(settings), *evidence.examples], weibull, self._rarity)
+    def _scores(self, settings: Settings, scoring: Scoring) -> Array:
+        return margins_of(TrainedProfile("", settings, self._method, scoring), self._batch)
+
+
+class VisaWordTrainer(PaperTrainer):
+    """The nearest of a few prototypes, by word histograms (Visa et al., 2001)."""
+
+    default_threshold = parameters.VISA_WORD_THRESHOLD
+
+    def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
+        chosen = sample(examples or [query_of(settings)], PROTOTYPES)
+        return Scoring(prototypes=prototypes_of(chosen, self._batch.weibull), histogram_weight=1)
+
+
+class VisaSentenceTrainer(PaperTrainer):
+    """The nearest of all the examples, by Slant sentence vectors (Visa et al., 2001)."""
+
+    default_threshold = parameters.VISA_SENTENCE_THRESHOLD
+
+    def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
+        return Scoring(prototypes=prototypes_of(examples or [query_of(settings)], self._batch.weibull), slant_weight=1)
+
+
+class DoucetTrainer(PaperTrainer):
+    """`λ · tf-idf cosine + (1 - λ) · phrase score`, each divided by its maximum over the collection (Doucet, 2005)."""
+
+    default_threshold = parameters.DOUCET_THRESHOLD
+
+    def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
+        weibull = self._batch.weibull
+        sources = TokenisedBatch([query_of(settings), *examples], weibull, self._batch.idf)
         vocabulary = matrix.vocabulary_of(sources.tf_idf.terms)
         rows = matrix.project(sources.tf_idf, np.arange(len(sources.documents)), vocabulary, 1e-9)
         centroid = matrix.column_sums(rows, np.ones(len(sources.documents)), len(vocabulary.terms), False)
-        kept = strongest(vocabulary.terms, centroid, _QUERY_WORDS)
-        phrases, pairs = learn_phrases(settings, evidence.examples, self._collection, others, stop_words=True)
+        kept = strongest(vocabulary.terms, centroid, parameters.DOUCET_QUERY_WORDS)
+        phrases, pairs = learn_phrases(
+            Examples(settings, examples, self._collection, others, prefer_newest=False), stop_words=True
+        )
         words_alone = Scoring(
             terms=vocabulary.terms[kept].astype("<u8").tobytes(),
             weights=(centroid[kept] / np.sqrt(np.sum(centroid[kept] ** 2) or 1)).astype("<f4").tobytes(),
             phrases=phrases,
-            prototypes=prototypes_of(sample(evidence.examples, PROTOTYPES), weibull),
+            prototypes=prototypes_of(sample(examples, PROTOTYPES), weibull),
         )
 
         phrase_words = [np.frombuffer(phrase.words, "<u8").tolist() for phrase in phrases]
         single_words = [[word] for words in words_of([*settings.keywords, settings.description]) for word in words]
         share = word_share(single_words + phrase_words)
-        best_cosine = self._scores("doucet", evidence, words_alone).max(initial=0) or 1.0
+        best_cosine = self._scores(settings, words_alone).max(initial=0) or 1.0
         return replace(
             words_alone,
             weights=(np.frombuffer(words_alone.weights, "<f4") * (share / best_cosine)).astype("<f4").tobytes(),
-            key_pairs=self._max_normed(pairs, evidence),
+            key_pairs=self._max_normed(pairs, settings),
             phrase_weight=1 - share,
         )
 
-    def _max_normed(self, key_pairs: bytes, evidence: Evidence) -> bytes:
-        table = phrase_signal.build_table([key_pairs], [[]], [PRESETS[evidence.settings.phrase_matching].max_distance])
+    def _max_normed(self, key_pairs: bytes, settings: Settings) -> bytes:
+        table = matching.build_table([key_pairs], [[]], [PRESETS[settings.phrase_matching].max_distance])
         places = np.arange(len(self._collection))
         pairs = table.pairs.copy()
-        pairs["weight"] /= phrase_signal.pair_sums(table, self._batch.tokens, places, 0 * places).max(initial=0) or 1.0
+        pairs["weight"] /= matching.pair_sums(table, self._batch.tokens, places, 0 * places).max(initial=0) or 1.0
         return pairs.tobytes()
-
-    def _scores(self, method: Method, evidence: Evidence, scoring: Scoring) -> Array:
-        scorer = Scorer([TrainedProfile("", evidence.settings, method, scoring)], method)
-        return scorer.score(self._batch, np.array([-np.inf])).margins
 
 
 def _most_useful_threshold(scores: Array, relevant: Array) -> float:

@@ -3,16 +3,11 @@
 import numpy as np
 
 from filterd.core.records import Document
+from filterd.learning import parameters
 from filterd.learning.solvers import matrix
 from filterd.profiles.profile import Settings
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, STEM_TERM, Vectors, vectorise
 from filterd.text.tokens import UNSPACED, tokenise, tokenise_texts
-
-# Shares of a keyword's weight. A part of a keyword is far weaker evidence than the whole.
-_STEM_SHARE = 0.5  # "coffe", of "coffee"
-_WORD_SHARE = 0.25  # "export", of "export quota"
-_CHARACTER_SHARE = 0.05  # 太, of 太阳能
-_DESCRIPTION_SHARE = 0.25  # each word of a description, beside keywords
 
 
 def query_of(settings: Settings) -> Document:
@@ -31,11 +26,11 @@ def query_vector(settings: Settings) -> Vectors:
     pairs = np.bincount(owners, kinds == PAIR_TERM, len(settings.keywords))[owners]
     words = np.bincount(owners, kinds == STEM_TERM, len(settings.keywords))[owners]
 
-    part_shares = np.where(tokens.flags[keywords.tokens] & UNSPACED, _CHARACTER_SHARE, _WORD_SHARE)
+    part_shares = np.where(tokens.flags[keywords.tokens] & UNSPACED, parameters.CHARACTER_SHARE, parameters.WORD_SHARE)
     values = np.where(pairs > 0, part_shares, 1 / np.maximum(words, 1))  # stop words can leave a keyphrase no pair
-    values *= np.where((kinds == STEM_TERM) & (tokens.stems != tokens.codes)[keywords.tokens], _STEM_SHARE, 1)
-    values = np.where(kinds == PAIR_TERM, 1.5 / np.maximum(pairs, 1), values)
-    described = _DESCRIPTION_SHARE * description.values / description.values.max(initial=1)
+    values *= np.where((kinds == STEM_TERM) & (tokens.stems != tokens.codes)[keywords.tokens], parameters.STEM_SHARE, 1)
+    values = np.where(kinds == PAIR_TERM, parameters.PAIRS_SHARE / np.maximum(pairs, 1), values)
+    described = parameters.DESCRIPTION_SHARE * description.values / description.values.max(initial=1)
 
     terms = np.concatenate((keywords.terms, description.terms))
     vocabulary = matrix.vocabulary_of(terms)

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from filterd.core.progress import Progress
 from filterd.core.records import Document
 from filterd.documents.checks import checked_document
-from filterd.learning.prototypes import sample
 from filterd.model.judgements import essentials
+from filterd.signals.protocol import sample
 
 BACKGROUND_DOCUMENTS = 4000
 BACKGROUND_BYTES = 8_000_000

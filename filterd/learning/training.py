@@ -1,8 +1,7 @@
 """From profiles and documents to a model: which learner each profile gets, and which need not be trained again."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import get_args
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,13 +15,15 @@ from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
 from filterd.learning.few_shot.trainer import learn_from_examples
 from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
-from filterd.learning.papers import PaperTrainer, word_rarity
+from filterd.learning.papers import DoucetTrainer, PaperTrainer, VisaSentenceTrainer, VisaWordTrainer, idf_table
 from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
-from filterd.model.schema import Model, Scoring, TrainedProfile, WordRarity
+from filterd.model.methods import METHODS
+from filterd.model.schema import IdfTable, Model, Scoring, TrainedProfile, check_numbers
 from filterd.profiles.checks import checked_profile
 from filterd.profiles.profile import Method, Profile, Settings
+from filterd.signals.batch import TokenisedBatch
 from filterd.text.tokens import tokenise
 
 LEAST_LABELLED = 100
@@ -46,8 +47,8 @@ def train(
     What has not changed since `previous` is taken from there, which only saves time. All its judgements are kept:
     those of a profile that is gone, or no longer learns, wait for it to come back.
     """
-    if method not in get_args(Method):
-        raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(get_args(Method))}")
+    if method not in METHODS:
+        raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
     by_name = _checked(profiles)
     sources = gather(labelled, examples, background, progress)
     run = _Training(sources, previous, progress)
@@ -59,7 +60,9 @@ def train(
     for done, name in enumerate(names):
         progress("training profiles", done, len(names))
         trained.append(run.train(by_name.get(name) or Profile(name), method))
-    return versioned(replace(run.model(trained), judgements=dict(previous.judgements) if previous else {}))
+    model = run.model(trained)
+    check_numbers(model)
+    return versioned(replace(model, judgements=dict(previous.judgements) if previous else {}))
 
 
 def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:
@@ -76,10 +79,11 @@ class _Training:
     def __init__(self, sources: Sources, previous: Model | None, progress: Progress) -> None:
         self._sources, self._progress = sources, progress
         # With the code in the digest, no profile outlives an upgrade as "unchanged".
+        # It covers every module that this one imports, directly or not.
         self._digest = digest_of((code_digest(__name__), sources.digest))
         same = previous if previous is not None and previous.sources == self._digest else None
         self._earlier = {profile.inputs: profile.scoring for profile in same.profiles} if same else {}
-        self._recipe = same.recipe if same else None
+        self._hyperparameters = same.hyperparameters if same else None
         self._weibull = same.weibull if same else fit_weibull(tokenise(sources.background).magnitudes)
         self._labelled = LabelledSet(sources.labelled, self._weibull)
         self.topics = self._labelled.topics()
@@ -105,27 +109,27 @@ class _Training:
             _learned(settings), bounded(examples, MOST_EXAMPLES), bounded(counterexamples, MOST_EXAMPLES)
         )
         inputs = digest_of((name, method, evidence))
-        scoring = self._earlier.get(inputs) or self._learn(name, method, evidence, fully_judged)
+        scoring = self._earlier.get(inputs) or _TRAINERS[method](self, name, method, evidence)
         if not (scoring.terms or scoring.prototypes or settings.always):
             raise FilterdError(
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
                 "words or no words at all; use a `rule` to match such words"
             )
         trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged)
-        if method == "fused" and not fully_judged:
+        if trained.learns and not fully_judged:
             trained.examples, trained.counterexamples = map(self._keep, (evidence.examples, evidence.counterexamples))
         return trained
 
     def model(self, profiles: list[TrainedProfile]) -> Model:
-        methods = {profile.method for profile in profiles if profile.scoring is not None}
-        uses_recipe = any(profile.fully_judged and profile.method == "fused" for profile in profiles)
+        uses_idf = any(profile.scoring is not None and profile.traits.tf_idf for profile in profiles)
+        learning = [profile for profile in profiles if profile.learns]
         return Model(
             profiles,
             self._weibull,
-            rarity=self._rarity if "doucet" in methods else WordRarity(),
+            idf=self._idf if uses_idf else IdfTable(),
             sources=self._digest,
-            recipe=self._recipe if uses_recipe else None,
-            background=self._sources.background if "fused" in methods else [],
+            hyperparameters=self._hyperparameters if any(profile.fully_judged for profile in learning) else None,
+            background=self._sources.background if learning else [],
             documents=[Document(*key) for key in self._documents],
         )
 
@@ -133,13 +137,14 @@ class _Training:
         size = len(self._labelled)
         return name in self.topics and size >= LEAST_LABELLED and size - len(self.topics[name]) >= LEAST_LABELLED // 5
 
-    def _learn(self, name: str, method: Method, evidence: Evidence, fully_judged: bool) -> Scoring:
-        if method == "fused" and fully_judged:
+    def train_fused(self, name: str, method: Method, evidence: Evidence) -> Scoring:
+        if self._is_fully_judged(name):
             return self._labelled_trainer.train(name, evidence)
-        if method == "fused":
-            return learn_from_examples(evidence, [], np.empty(0), self._background)
-        relevant = np.isin(np.arange(len(self._labelled)), self.topics[name]) if fully_judged else None
-        return self._paper_trainer.train(method, evidence, relevant)
+        return learn_from_examples(evidence, [], np.empty(0), self._background)
+
+    def train_as_paper(self, name: str, method: Method, evidence: Evidence, trainer: type[PaperTrainer]) -> Scoring:
+        relevant = np.isin(np.arange(len(self._labelled)), self.topics[name]) if self._is_fully_judged(name) else None
+        return trainer(method, self._collection, self._paper_batch).train(evidence, relevant)
 
     def _keep(self, documents: list[Document]) -> list[int]:
         return [self._documents.setdefault((one.id, one.title, one.text), len(self._documents)) for one in documents]
@@ -150,8 +155,8 @@ class _Training:
 
     @cached_property
     def _labelled_trainer(self) -> LabelledTrainer:
-        trainer = LabelledTrainer(self._labelled, self._recipe, self._progress)
-        self._recipe = trainer.recipe
+        trainer = LabelledTrainer(self._labelled, self._hyperparameters, self._progress)
+        self._hyperparameters = trainer.hyperparameters
         return trainer
 
     @cached_property
@@ -159,12 +164,20 @@ class _Training:
         return self._labelled if len(self._labelled) >= LEAST_LABELLED else self._background
 
     @cached_property
-    def _rarity(self) -> WordRarity:
-        return word_rarity(self._collection)
+    def _idf(self) -> IdfTable:
+        return idf_table(self._collection)
 
     @cached_property
-    def _paper_trainer(self) -> PaperTrainer:
-        return PaperTrainer(self._collection, self._rarity)
+    def _paper_batch(self) -> TokenisedBatch:
+        return TokenisedBatch(self._collection.documents, self._weibull, self._idf)
+
+
+_TRAINERS: dict[Method, Callable[[_Training, str, Method, Evidence], Scoring]] = {
+    "fused": _Training.train_fused,
+    "visa-word": partial(_Training.train_as_paper, trainer=VisaWordTrainer),
+    "visa-sentence": partial(_Training.train_as_paper, trainer=VisaSentenceTrainer),
+    "doucet": partial(_Training.train_as_paper, trainer=DoucetTrainer),
+}
 
 
 def _learned(settings: Settings) -> Settings:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from filterd.core.errors import FilterdError
 from filterd.core.records import Judgement
-from filterd.model.schema import Model
+from filterd.model.schema import Model, check_numbers
 
 FORMAT = "filterd-model"
 FORMAT_VERSION = 1
@@ -104,10 +104,13 @@ def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content,
             )
         if xxhash.xxh3_64_hexdigest(envelope.model) != envelope.checksum:
             raise msgspec.DecodeError("its checksum does not match")
-        return msgspec.msgpack.decode(envelope.model, type=kind), envelope.checksum
+        content = msgspec.msgpack.decode(envelope.model, type=kind)
+        if isinstance(content, Model):
+            check_numbers(content)
+        return content, envelope.checksum
     except OSError as error:
         raise FilterdError(f"{path}: cannot read the model: {error.strerror}") from error
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise FilterdError(
             f"{path}: the model is damaged ({error}); copy it again, or train a new one, which will lack its judgements"
         ) from error

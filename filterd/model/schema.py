@@ -3,27 +3,26 @@
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
 from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, Weibull
+from filterd.model.methods import METHODS, MethodTraits
 from filterd.profiles.profile import Method, Settings
 
 _Weight = Annotated[float, Meta(ge=0, le=1e6)]
 _LARGEST = 1e12  # far above what training gives, and its square still fits a float32
 _LEAST_SCORE = 1e-5  # even with a threshold of 0, a document with no evidence is no match
+_PROFILES_CHECKED_AT_ONCE = 256
+_WEIGHT_FIELDS = {"phrases": "phrase_weight", "histogram": "histogram_weight", "slant": "slant_weight"}
 
 
 def _require(condition: bool) -> None:
     """Kernels check no bounds, so arrays that do not fit together must never reach them."""
     if not condition:
         raise ValueError("values that do not fit together")
-
-
-def _require_moderate(values: Array) -> None:
-    """An overflow or a NaN would make scores that are not numbers."""
-    _require(bool(np.abs(values).max(initial=0) <= _LARGEST))
 
 
 class Prototype(Struct, gc=False, array_like=True):
@@ -35,7 +34,6 @@ class Prototype(Struct, gc=False, array_like=True):
 
     def __post_init__(self) -> None:
         _require(len(self.histogram) % CELL.itemsize == 0 and len(self.slant) == 4 * SLANT_SIZE)
-        _require_moderate(np.frombuffer(self.slant, "<f4"))
 
 
 class Phrase(Struct, gc=False, array_like=True):
@@ -47,11 +45,18 @@ class Phrase(Struct, gc=False, array_like=True):
         _require(len(self.words) % 8 == 0)
 
 
+class Extension(Struct, frozen=True, gc=False):
+    """One profile's weight and data for a signal that has no fields of its own in `Scoring`."""
+
+    weight: _Weight = 0.0
+    data: bytes = b""  # in a layout that the signal defines
+
+
 class Scoring(Struct, gc=False):
     """All that scoring needs of one profile.
 
     A document's margin is the bias, plus the `terms` signal, plus each other signal times its weight.
-    For `fused`, matching/probability.py turns it into the score. For the papers' methods it is the score itself.
+    The profile's method says how it becomes the score.
     """
 
     terms: bytes = b""  # uint64, distinct and ascending
@@ -65,12 +70,34 @@ class Scoring(Struct, gc=False):
     histogram_weight: _Weight = 0.0
     slant_weight: _Weight = 0.0
     threshold: Annotated[float, Meta(gt=0, le=1)] = 1 / 3
+    extensions: dict[str, Extension] | UnsetType = UNSET  # by signal; not in the file while unset
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
         _require(len(self.key_pairs) % KEY_PAIR.itemsize == 0 and abs(self.bias) <= _LARGEST)
-        _require_moderate(np.frombuffer(self.weights, "<f4"))
-        _require_moderate(np.frombuffer(self.key_pairs, KEY_PAIR)["weight"])
+
+    def weight_of(self, signal: str) -> float:
+        weight: float = getattr(self, _WEIGHT_FIELDS[signal]) if signal in _WEIGHT_FIELDS else self._of(signal).weight
+        return weight
+
+    def with_weight(self, signal: str, weight: float) -> "Scoring":
+        if signal in _WEIGHT_FIELDS:
+            return replace(self, **{_WEIGHT_FIELDS[signal]: weight})
+        return self._with(signal, Extension(weight, self.data_of(signal)))
+
+    def data_of(self, signal: str) -> bytes:
+        """Return what `with_data` stored, or nothing."""
+        return self._of(signal).data
+
+    def with_data(self, signal: str, data: bytes) -> "Scoring":
+        return self._with(signal, Extension(self._of(signal).weight, data))
+
+    def _of(self, signal: str) -> Extension:
+        return (self.extensions or {}).get(signal, Extension())
+
+    def _with(self, signal: str, extension: Extension) -> "Scoring":
+        extensions = (self.extensions or {}) | {signal: extension}
+        return replace(self, extensions={name: own for name, own in extensions.items() if own != Extension()} or UNSET)
 
 
 class TrainedProfile(Struct, gc=False):
@@ -84,8 +111,12 @@ class TrainedProfile(Struct, gc=False):
     counterexamples: list[int] = []
 
     @property
+    def traits(self) -> MethodTraits:
+        return METHODS[self.method]
+
+    @property
     def learns(self) -> bool:
-        return self.scoring is not None and self.method == "fused"
+        return self.scoring is not None and self.traits.learns
 
     @property
     def threshold(self) -> float:
@@ -94,32 +125,31 @@ class TrainedProfile(Struct, gc=False):
         return self.scoring.threshold if self.settings.threshold is None else max(self.settings.threshold, _LEAST_SCORE)
 
 
-class WordRarity(Struct, frozen=True):
+class IdfTable(Struct, frozen=True):
     """Inverse document frequencies, which the `doucet` method needs to normalise a document."""
 
     terms: bytes = b""  # uint64, ascending
     values: bytes = b""  # float32
-    unseen: float = 1.0
+    unseen: float = 1.0  # the IDF of any other word
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.values))
-        _require_moderate(np.append(np.frombuffer(self.values, "<f4"), self.unseen))
 
 
-class Recipe(Struct, frozen=True):
+class Hyperparameters(Struct, frozen=True):
     """What held-out folds showed to work across all the topics of a labelled set."""
 
     pivot: float
-    team: tuple[str, ...]  # of the machines in learning/term_weights.py
-    coefficients: tuple[float, ...]  # of the pooled calibration; see learning/recipe.py
+    ensemble: tuple[str, ...] = field(name="team")  # names of the SVMs in learning/labelled/ensemble.py
+    coefficients: tuple[float, ...]  # of the pooled calibration; see learning/labelled/model_selection.py
 
 
 class Model(Struct):
     profiles: list[TrainedProfile]
     weibull: Weibull
-    rarity: WordRarity = WordRarity()
+    idf: IdfTable = field(default=IdfTable(), name="rarity")
     sources: str = ""  # a digest of the labelled and background documents
-    recipe: Recipe | None = None
+    hyperparameters: Hyperparameters | None = field(default=None, name="recipe")
     background: list[Document] = []  # a sample, kept because learning from feedback needs it again
     documents: list[Document] = []  # the profiles' examples and counterexamples, likewise
     judgements: dict[str, list[Judgement]] = {}  # by profile, even one that is gone or does not learn
@@ -129,3 +159,23 @@ class Model(Struct):
         places = range(len(self.documents))
         _require(all(place in places for own in self.profiles for place in own.examples + own.counterexamples))
         _require(len({profile.name for profile in self.profiles}) == len(self.profiles))
+
+
+def check_numbers(model: Model) -> None:
+    """Raise ValueError if an array has a NaN or a number that could overflow, which would spoil scores.
+
+    The arrays of many profiles are checked together, as a numpy call for each would take most of a load's time.
+    """
+    _require_moderate(np.array([model.idf.unseen]))
+    _require_moderate(np.frombuffer(model.idf.values, "<f4"))
+    scorings = [profile.scoring for profile in model.profiles if profile.scoring is not None]
+    for start in range(0, len(scorings), _PROFILES_CHECKED_AT_ONCE):
+        some = scorings[start : start + _PROFILES_CHECKED_AT_ONCE]
+        _require_moderate(np.frombuffer(b"".join([own.weights for own in some]), "<f4"))
+        _require_moderate(np.frombuffer(b"".join([one.slant for own in some for one in own.prototypes]), "<f4"))
+        _require_moderate(np.frombuffer(b"".join([own.key_pairs for own in some]), KEY_PAIR)["weight"])
+
+
+def _require_moderate(values: Array) -> None:
+    if not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST:
+        raise ValueError("a weight that is not a number, or is absurdly large")

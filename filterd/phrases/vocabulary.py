@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, lean_kernel
-
-_SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 
 
 class Vocabulary:
@@ -35,7 +34,7 @@ class Vocabulary:
 def _number(codes: Array, slots: Array, known: Array, size: int, ids: Array, firsts: Array) -> int:
     added, mask = 0, len(slots) - 1
     for index, code in enumerate(codes):
-        slot = np.int64(code * _SCRAMBLE >> np.uint64(32)) & mask
+        slot = np.int64(code * HASH_MULTIPLIER >> np.uint64(32)) & mask
         while slots[slot] >= 0 and known[slots[slot]] != code:
             slot = (slot + 1) & mask
         if slots[slot] < 0:

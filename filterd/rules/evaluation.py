@@ -47,7 +47,7 @@ def make_scratch(program: Program) -> Scratch:
     )
 
 
-class Batch(NamedTuple):
+class RuleInput(NamedTuple):
     tokens: Tokens
     values: Values
     alphabet: Alphabet
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
 
 @lean_kernel
 def evaluate(
-    program: Program, scratch: Scratch, batch: Batch, select: bool, document: int, pairs: Array, verdicts: Array
+    program: Program, scratch: Scratch, batch: RuleInput, select: bool, document: int, pairs: Array, verdicts: Array
 ) -> tuple[int, int]:
     """Evaluate rules on the documents from `document` on, in one of two ways.
 
@@ -97,7 +97,7 @@ def _run_length(values: Array, start: int) -> int:
 
 
 @inlined
-def _find_keys(program: Program, scratch: Scratch, batch: Batch, document: int, found: int) -> int:
+def _find_keys(program: Program, scratch: Scratch, batch: RuleInput, document: int, found: int) -> int:
     """Note where each key occurs in a document, and return the number of distinct ones, with those `found` before."""
     counts = (found, 0)
     first_value = batch.values.bounds[document]
@@ -142,7 +142,13 @@ def _may_be_key(program: Program, hashed: np.uint64) -> bool:
 
 @inlined
 def _note(
-    program: Program, scratch: Scratch, batch: Batch, hashed: np.uint64, at: int, segment: int, counts: tuple[int, int]
+    program: Program,
+    scratch: Scratch,
+    batch: RuleInput,
+    hashed: np.uint64,
+    at: int,
+    segment: int,
+    counts: tuple[int, int],
 ) -> tuple[int, int]:
     """Record an occurrence if the hash is a key's. `counts` are those of distinct keys and of occurrences so far."""
     if not _may_be_key(program, hashed):
@@ -170,7 +176,7 @@ def _note(
 
 
 @lean_kernel
-def _settle(program: Program, scratch: Scratch, batch: Batch) -> None:
+def _settle(program: Program, scratch: Scratch, batch: RuleInput) -> None:
     """Stamp the terms that match at one of the occurrences noted, so that these can be forgotten."""
     stamp = scratch.stamp[0]
     for term in range(len(program.terms)):
@@ -199,7 +205,7 @@ def _select(program: Program, scratch: Scratch, found: int) -> int:
 
 
 @inlined
-def _holds(program: Program, scratch: Scratch, batch: Batch, rule: int) -> bool:
+def _holds(program: Program, scratch: Scratch, batch: RuleInput, rule: int) -> bool:
     stamp = scratch.stamp[0]
     at = program.entries[rule]
     while at >= 0:
@@ -214,7 +220,7 @@ def _holds(program: Program, scratch: Scratch, batch: Batch, rule: int) -> bool:
 
 
 @inlined
-def _occurs(program: Program, scratch: Scratch, batch: Batch, term: Any) -> bool:
+def _occurs(program: Program, scratch: Scratch, batch: RuleInput, term: Any) -> bool:
     for place in range(term.first_key, term.end_key):
         if scratch.key_stamps[program.term_keys[place]] != scratch.stamp[0]:
             return False

@@ -7,7 +7,7 @@ import numpy as np
 from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.rules.compiler import Compiler
-from filterd.rules.evaluation import OCCURRENCE, Batch, evaluate, make_scratch
+from filterd.rules.evaluation import OCCURRENCE, RuleInput, evaluate, make_scratch
 from filterd.rules.metadata import Metadata
 from filterd.rules.spans import Highlight, highlights
 from filterd.rules.syntax import parse_rule
@@ -78,9 +78,9 @@ class RuleSet:
         """Return the field, start and end, in characters, of the words that make a rule hold; none if it fails."""
         return highlights(document, parse_rule(self.rules[rule_index]))
 
-    def _batch(self, documents: Sequence[Document], tokens: Tokens) -> Batch:
+    def _batch(self, documents: Sequence[Document], tokens: Tokens) -> RuleInput:
         values = self._metadata.values(documents)
         sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds])
         keys_a_token = 2 + len(self._program.prefix_lengths)
         occurrences = np.empty(min(int(sizes.max(initial=0)) * keys_a_token, _MOST_OCCURRENCES), OCCURRENCE)
-        return Batch(tokens, values, alphabet_for(tokens, values.tokens), occurrences)
+        return RuleInput(tokens, values, alphabet_for(tokens, values.tokens), occurrences)

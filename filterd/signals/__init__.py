@@ -1,1 +1,1 @@
-"""The kinds of evidence about a document, and the scorer that sums them."""
+"""The kinds of evidence about a document, and the scorer that sums them. Start at protocol.py."""

@@ -8,22 +8,24 @@ import numpy as np
 from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.model.arrays import Weibull
-from filterd.model.schema import WordRarity
+from filterd.model.schema import IdfTable
 from filterd.signals.terms.vectors import Vectors, vectorise, word_counts
 from filterd.signals.visa.quantiser import quantise, quantiser_of
 from filterd.signals.visa.slant import slant_vectors
 from filterd.text.tokens import tokenise
 
-_NO_RARITY = WordRarity()
+_NO_IDF = IdfTable()
 _QUANTISED_AT_ONCE = 1 << 18
 
 
-class Batch:
-    def __init__(self, documents: Sequence[Document], weibull: Weibull, rarity: WordRarity = _NO_RARITY) -> None:
+class TokenisedBatch:
+    """A signal that needs a view of its own computes it from `tokens` or `documents`."""
+
+    def __init__(self, documents: Sequence[Document], weibull: Weibull, idf: IdfTable = _NO_IDF) -> None:
         self.documents = documents
         self.tokens = tokenise(documents)
         self.weibull = weibull
-        self._rarity = rarity
+        self.idf = idf
 
     @cached_property
     def vectors(self) -> Vectors:
@@ -48,13 +50,13 @@ class Batch:
     def tf_idf(self) -> Vectors:
         """The thesis's word vectors. Its division by the largest count cancels out of a cosine."""
         counts = word_counts(self.tokens)
-        known = np.frombuffer(self._rarity.terms, "<u8")
-        rarities = np.full(len(counts.terms), self._rarity.unseen, np.float32)
+        known = np.frombuffer(self.idf.terms, "<u8")
+        idfs = np.full(len(counts.terms), self.idf.unseen, np.float32)
         if len(known):
             places = np.searchsorted(known, counts.terms) % len(known)
             seen = known[places] == counts.terms
-            rarities[seen] = np.frombuffer(self._rarity.values, "<f4")[places[seen]]
-        values = counts.values * rarities
+            idfs[seen] = np.frombuffer(self.idf.values, "<f4")[places[seen]]
+        values = counts.values * idfs
         owners = np.repeat(np.arange(len(self.documents)), np.diff(counts.bounds))
-        masses = np.bincount(owners, values**2, minlength=len(self.documents))
-        return counts._replace(values=values, masses=masses.astype(np.float32))
+        squared_norms = np.bincount(owners, values**2, minlength=len(self.documents))
+        return counts._replace(values=values, squared_norms=squared_norms.astype(np.float32))

@@ -9,6 +9,7 @@ import numpy as np
 
 from filterd.core.kernel import Array
 
+# Set by trial on splits of the training sets. Stored weights depend on both, so they are part of the model format.
 KNEE = -3.0
 BEND = 3.5
 
@@ -25,17 +26,17 @@ def steepness_at(margins: Array) -> Array:
 
 
 def probability_of(margins: Array) -> Array:
-    chances: Array = np.exp(-np.logaddexp(0, -log_odds_of(margins)))
-    return chances
+    probabilities: Array = np.exp(-np.logaddexp(0, -log_odds_of(margins)))
+    return probabilities
 
 
-def margin_of(chances: Array) -> Array:
+def margin_of(probabilities: Array) -> Array:
     """Invert `probability_of`. From 1 up, no margin is enough.
 
     >>> probability_of(margin_of(np.array([0.01, 0.9]))).round(9).tolist()
     [0.01, 0.9]
     """
     with np.errstate(divide="ignore"):
-        log_odds = np.log(chances) - np.log(np.maximum(1 - chances, 0))
+        log_odds = np.log(probabilities) - np.log(np.maximum(1 - probabilities, 0))
     margins: Array = np.minimum(log_odds, KNEE) + BEND * np.expm1(np.maximum(log_odds - KNEE, 0) / BEND)
     return margins

@@ -11,10 +11,10 @@ import pytest
 
 from filterd import api
 from filterd.documents.markup.html import single_spaced
-from filterd.learning.phrase_profile import words_of
 from filterd.model.arrays import KEY_PAIR
 from filterd.rules.ruleset import RuleSet
-from filterd.signals import phrases
+from filterd.signals.phrases import matching
+from filterd.signals.phrases.learning import words_of
 from filterd.signals.terms import vectors
 from filterd.text.places import MOST_HIGHLIGHTS
 from filterd.text.tokens import tokenise, tokenise_texts
@@ -38,19 +38,21 @@ def test_words_are_counted_across_runs():
 
 @pytest.mark.parametrize(
     ("between", "holds"),
-    [("", True), ("oak, oak", True), ("oak oak oak", False), ("!", False), ("," * 3 * phrases._WINDOW, True)],
+    [("", True), ("oak, oak", True), ("oak oak oak", False), ("!", False), ("," * 3 * matching._WINDOW, True)],
     ids=["nothing", "near", "far", "sentence", "marks"],
 )
 def test_a_pair_is_seen_wherever_a_window_ends(between, holds):
     (words,) = words_of(["ash birch"])
     pairs, listed = np.array([(*words, 1.0)], KEY_PAIR).tobytes(), np.array(words, np.uint64).tobytes()
-    table = phrases.build_table([pairs], [[listed]], [2])
-    starts = [0, *range(phrases._WINDOW - 6, phrases._WINDOW + 2)]
-    texts = [f"{'fir ' * start}ash {between} Birch{' fir' * tail}" for start in starts for tail in (0, phrases._WINDOW)]
-    tokens, places = tokenise_texts([*texts, "fir " * 2 * phrases._WINDOW]), np.arange(len(texts) + 1)
+    table = matching.build_table([pairs], [[listed]], [2])
+    starts = [0, *range(matching._WINDOW - 6, matching._WINDOW + 2)]
+    texts = [
+        f"{'fir ' * start}ash {between} Birch{' fir' * tail}" for start in starts for tail in (0, matching._WINDOW)
+    ]
+    tokens, places = tokenise_texts([*texts, "fir " * 2 * matching._WINDOW]), np.arange(len(texts) + 1)
     expected = [holds] * len(texts) + [False]
-    assert phrases.pair_sums(table, tokens, places, 0 * places).tolist() == expected
-    assert (phrases.phrases_held(table, tokens, places, 0 * places)[:, 0] == 0).tolist() == expected
+    assert matching.pair_sums(table, tokens, places, 0 * places).tolist() == expected
+    assert (matching.phrases_held(table, tokens, places, 0 * places)[:, 0] == 0).tolist() == expected
 
 
 @pytest.mark.parametrize("room", [1, 3, 20])

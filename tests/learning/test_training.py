@@ -1,9 +1,16 @@
+import sys
+from pathlib import Path
+from typing import get_args
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from filterd import api
+from filterd.core.code_digest import dependencies
 from filterd.learning import training
+from filterd.model.methods import METHODS
+from filterd.profiles.profile import Method
 from tests.invented import TOPICS, about, matches_of, stories
 
 
@@ -164,6 +171,40 @@ def test_retraining_after_an_edit_redoes_only_that_profile_and_equals_a_fresh_mo
     assert learned == ["b", "tide"]
     api.train(after, labelled=stories(201), previous=previous)
     assert learned[2:] == ["a", "b", "grain", "rail", "tide"]
+
+
+def test_the_digest_that_decides_on_retraining_covers_all_the_code_that_training_runs():
+    ran = set()
+    sys.setprofile(lambda frame, *_: ran.add(frame.f_globals.get("__name__", "")))
+    try:
+        for method in METHODS:
+            profile = api.Profile("own", api.Settings(keywords=("sea wall",)), about("tide", 5))
+            training.train([profile], labelled=stories(150), method=method)
+    finally:
+        sys.setprofile(None)
+    ran = {name for name in ran if name.startswith("filterd.")}
+    assert "filterd.learning.few_shot.ranker" in ran
+
+    # Compiled kernels and constants run no Python, so whole folders are required too. Feedback is redone at each start.
+    root = Path(training.__file__).parents[2]
+    files = [path for folder in ("learning", "signals") for path in (root / "filterd" / folder).rglob("[!_]*.py")]
+    present = {
+        ".".join(path.relative_to(root).with_suffix("").parts) for path in files if path.parent.name != "feedback"
+    }
+    assert (ran | present) - dependencies(training.__name__) == set()
+
+
+def test_a_change_of_code_retrains_every_profile(monkeypatch):
+    profiles = [api.Profile("grain", examples=about("grain", 3))]
+    model = api.train(profiles)
+    earlier = model.profiles[0].scoring
+    assert api.train(profiles, previous=model).profiles[0].scoring is earlier
+    monkeypatch.setattr(training, "code_digest", lambda module: "another")
+    assert api.train(profiles, previous=model).profiles[0].scoring is not earlier
+
+
+def test_every_method_has_traits_and_a_trainer():
+    assert list(METHODS) == list(training._TRAINERS) == list(get_args(Method))
 
 
 def test_the_backgrounds_order_and_copies_do_not_matter():

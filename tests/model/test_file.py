@@ -1,6 +1,9 @@
+import copy
+import math
 import os
 import pickle
 import random
+import struct
 from pathlib import Path
 
 import msgspec
@@ -23,6 +26,14 @@ def model():
 def path(model, tmp_path):
     api.save_model(model, tmp_path / "model")
     return tmp_path / "model"
+
+
+def rewrite(path, change):
+    """Change the stored model, under a checksum that fits."""
+    envelope = msgspec.msgpack.decode(path.read_bytes())
+    change(envelope["model"])
+    envelope["checksum"] = xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(envelope["model"]))
+    path.write_bytes(msgspec.msgpack.encode(envelope))
 
 
 def test_a_model_comes_back_as_it_was_saved(model, path):
@@ -90,11 +101,30 @@ def test_a_newer_format_asks_for_an_upgrade_whatever_else_has_changed(path):
     ],
 )
 def test_arrays_that_do_not_fit_never_reach_a_kernel(path, change):
-    envelope = msgspec.msgpack.decode(path.read_bytes())
-    change(envelope["model"])
-    envelope["checksum"] = xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(envelope["model"]))
-    path.write_bytes(msgspec.msgpack.encode(envelope))
+    rewrite(path, change)
     with pytest.raises(api.FilterdError, match=r"damaged.* at `\$|do not fit"):
+        api.load_model(path)
+
+
+@pytest.mark.parametrize("number", [math.nan, math.inf, -math.inf, 1e30])
+@pytest.mark.parametrize("place", ["weights", "key_pairs", "slant", "idf", "unseen"])
+def test_a_number_that_would_spoil_scores_is_refused(path, place, number):
+    def change(model):
+        grain, single = model["profiles"][1], struct.pack("<f", number)
+        model["profiles"] = [{**copy.deepcopy(grain), "name": str(at)} for at in range(300)] + [grain]
+        if place == "weights":
+            grain["scoring"]["weights"] = grain["scoring"]["weights"][:-4] + single
+        elif place == "key_pairs":
+            grain["scoring"]["key_pairs"] = struct.pack("<QQd", 1, 2, number)
+        elif place == "slant":
+            grain["scoring"]["prototypes"][-1][2] = bytes(124) + single
+        elif place == "idf":
+            model["rarity"].update(terms=bytes(8), values=single)
+        else:
+            model["rarity"]["unseen"] = number
+
+    rewrite(path, change)
+    with pytest.raises(api.FilterdError, match=r"damaged .*not a number"):
         api.load_model(path)
 
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from filterd.core.records import Document
 from filterd.learning.collection import Collection
-from filterd.learning.phrase_profile import words_of
 from filterd.learning.solvers.weibull import DEFAULT_WEIBULL
 from filterd.model.arrays import KEY_PAIR
 from filterd.phrases.pairs import PRESETS, key_pairs
-from filterd.signals import phrases
+from filterd.signals.phrases import matching
+from filterd.signals.phrases.learning import words_of
 from filterd.text.tokens import tokenise_texts
 
 WORDS = ["ash", "birch", "cedar", "dogwood", "fir"]
@@ -23,8 +23,8 @@ def text_of(document):
 
 def sums(weights, max_distance, texts):
     pairs = np.array([(CODES[first], CODES[second], weight) for (first, second), weight in weights.items()], KEY_PAIR)
-    table, places = phrases.build_table([pairs.tobytes()], [[]], [max_distance]), np.arange(len(texts))
-    return phrases.pair_sums(table, tokenise_texts(texts), places, 0 * places).tolist()
+    table, places = matching.build_table([pairs.tobytes()], [[]], [max_distance]), np.arange(len(texts))
+    return matching.pair_sums(table, tokenise_texts(texts), places, 0 * places).tolist()
 
 
 @given(st.lists(sentences, min_size=1, max_size=4), st.sampled_from(WORDS), st.sampled_from(WORDS), st.integers(0, 5))
@@ -54,5 +54,5 @@ def test_documents_score_as_in_the_thesis_table_5_1():
 def test_a_phrase_is_shown_only_when_all_its_links_hold():
     listed = [np.array(words, np.uint64).tobytes() for words in words_of(["ash birch cedar", "birch ash", "ash birch"])]
     tokens, places = tokenise_texts(["ash fir birch", "ash birch cedar", "birch! Ash"]), np.arange(3)
-    held = phrases.phrases_held(phrases.build_table([b""], [listed], [1]), tokens, places, 0 * places)
+    held = matching.phrases_held(matching.build_table([b""], [listed], [1]), tokens, places, 0 * places)
     assert held.tolist() == [[2, -1, -1], [0, 2, -1], [-1, -1, -1]]

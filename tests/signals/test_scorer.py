@@ -6,7 +6,7 @@ from filterd.core.records import Document
 from filterd.engine.engine import Engine
 from filterd.learning.training import train
 from filterd.profiles.profile import Profile, Settings
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.signals.scorer import Scorer
 from tests.invented import TOPICS, about, matches_of, stories
 
@@ -19,7 +19,7 @@ def test_skipping_dear_signals_changes_no_result(method):
     if method == "fused":
         all_on = {"phrase_weight": 1.5, "histogram_weight": 2.0, "slant_weight": 1.0}
         model.profiles = [replace(one, scoring=replace(one.scoring, **all_on)) for one in model.profiles]
-    scorer, batch = Scorer(model.profiles, method), Batch(stories(150, seed=1), model.weibull, model.rarity)
+    scorer, batch = Scorer(model.profiles, method), TokenisedBatch(stories(150, seed=1), model.weibull, model.idf)
     everything = scorer.score(batch, np.full(3, -np.inf))
     assert len(everything.margins) == 450
     for share in (0.5, 0.9, 0.99):

@@ -102,9 +102,9 @@ def show(
 
 
 def _signal_weights(profile: TrainedProfile) -> dict[str, float]:
-    if (scoring := profile.scoring) is None:
-        return {}
-    return {"phrases": scoring.phrase_weight, "histogram": scoring.histogram_weight, "slant": scoring.slant_weight}
+    from filterd.signals.registry import signal_weights
+
+    return {} if profile.scoring is None else signal_weights(profile.scoring)
 
 
 def _summary(profile: TrainedProfile) -> dict[str, object]:

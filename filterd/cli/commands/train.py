@@ -115,7 +115,7 @@ def _report(model: Model, previous: Model | None, output: Path) -> None:
     say(f"wrote {output}, version {model.version} (profiles: {summary})")
     if previous is not None:
         _report_losses(model, previous)
-    if learned and not model.background and any(profile.method == "fused" for profile in learned):
+    if learned and not model.background and any(profile.learns for profile in learned):
         say("tip: thresholds are much surer with --background, a few hundred documents like the stream's")
 
 

@@ -7,6 +7,7 @@ from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
 from filterd.engine.explain.highlights import Highlight, TermFinder, highlight, phrase_spans
+from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
 from filterd.profiles.profile import Method
@@ -99,13 +100,8 @@ class Explainer:
         scorer, batch = self._scorer, self._engine.batch([document])
         scored = scorer.score(batch, np.array([-np.inf]))
         why = scorer.explain(batch, scored)[0]
-        weights = {
-            "phrases": scoring.phrase_weight,
-            "histogram": scoring.histogram_weight,
-            "slant": scoring.slant_weight,
-        }
         pair = scored.documents, scored.profiles
-        others = {name: weight * float(scorer.signal(name, batch, pair)[0]) for name, weight in weights.items()}
+        others = {name: float(share[0]) for name, share in scorer.shares(batch, pair).items()}
         margin = float(scored.margins[0])
         shares = {"bias": scoring.bias, "terms": margin - scoring.bias - sum(others.values()), **others}
         explanation.margin = round(margin, 6)
@@ -115,9 +111,9 @@ class Explainer:
 
         vectors = scorer.vectors_of(batch)
         known = np.flatnonzero(scored.entries)
-        length = np.sqrt(vectors.masses[0] + scoring.pivot or 1)
+        length = np.sqrt(vectors.squared_norms[0] + scoring.pivot or 1)
         gains = vectors.values[known] * _weights_of(vectors.terms[known], scoring) / length
-        finder = TermFinder(batch, stemmed=scorer.method == "fused")
+        finder = TermFinder(batch, stemmed=not scorer.traits.tf_idf)
         ranked = sorted(finder.weighted(vectors, known, gains), key=lambda term: -term.gain)
         helping = [term for term in ranked[:TERMS_EACH_WAY] if term.gain > 0]
         hurting = [term for term in ranked[-TERMS_EACH_WAY:] if term.gain < 0]
@@ -148,6 +144,6 @@ def _reason(explanation: Explanation) -> str:
         return "the score reaches the threshold" if explanation.matched else "another profile has a nearer prototype"
     if always is not None and always.holds:
         return "`always` holds, so the score does not matter"
-    if explanation.method == "fused" and not explanation.terms:
+    if METHODS[explanation.method].calibrated and not explanation.terms:
         return "the document has none of the profile's words"
     return "the score is below the threshold"

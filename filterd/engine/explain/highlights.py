@@ -9,7 +9,7 @@ from msgspec import Struct
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
 from filterd.documents.markup.html import original_offsets
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
 from filterd.text.places import MOST_HIGHLIGHTS, character_spans
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
@@ -36,7 +36,7 @@ class Term(NamedTuple):
 class TermFinder:
     """Finds words and pairs in a batch's one document, by their stems or as they are."""
 
-    def __init__(self, batch: Batch, stemmed: bool) -> None:
+    def __init__(self, batch: TokenisedBatch, stemmed: bool) -> None:
         self._batch = batch
         self._keys = batch.tokens.stems if stemmed else batch.tokens.codes
 
@@ -66,7 +66,7 @@ class TermFinder:
         return _as_spans(tokens, found[: _list_term(self._keys, tokens.flags, np.array(term.keys, np.uint64), found)])
 
 
-def phrase_spans(batch: Batch, phrases: Sequence[Array], max_distance: int) -> list[Span]:
+def phrase_spans(batch: TokenisedBatch, phrases: Sequence[Array], max_distance: int) -> list[Span]:
     """Return the stretches where a phrase's neighbouring words are near each other. Those that touch are joined."""
     spans: list[Span] = []
     for words in phrases:

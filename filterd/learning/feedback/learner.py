@@ -9,16 +9,11 @@ from filterd.core.kernel import Array
 from filterd.core.records import Judgement
 from filterd.learning.background import Background
 from filterd.learning.evidence import Evidence
+from filterd.learning.feedback import parameters
 from filterd.learning.feedback.correction import corrected
-from filterd.learning.feedback.memorising import with_exceptions
+from filterd.learning.feedback.memorising import memorise
 from filterd.learning.few_shot.trainer import learn_from_examples
 from filterd.model.schema import Model, TrainedProfile
-
-LEARNED_BYTES = 750_000
-"""Of judged text, newest first. It bounds the time that a judgement takes."""
-
-_FORGOTTEN = 0.01  # a judgement that has faded to this weight is left out
-_FRESH = 0.5  # one that has faded further is no longer made an exception for
 
 
 class Learner:
@@ -31,16 +26,18 @@ class Learner:
         if not judgements:
             return deployed
         sizes = [len(one.document.title.encode()) + len(one.document.text.encode()) for one in reversed(judgements)]
-        judgements = judgements[-int(np.sum(np.cumsum(sizes) <= LEARNED_BYTES)) :]
+        judgements = judgements[-int(np.sum(np.cumsum(sizes) <= parameters.LEARNED_BYTES)) :]
         weights = _faded_weights(judgements, deployed.settings.half_life)
-        judgements = [one for one, weight in zip(judgements, weights, strict=True) if weight > _FORGOTTEN]
-        weights = weights[weights > _FORGOTTEN]
+        judgements = [
+            one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.FORGOTTEN_WEIGHT
+        ]
+        weights = weights[weights > parameters.FORGOTTEN_WEIGHT]
         if deployed.fully_judged:
             scoring = corrected(deployed, judgements, weights, self._background)
         else:
             scoring = learn_from_examples(self._evidence(deployed, judgements), judgements, weights, self._background)
-        fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > _FRESH]
-        return replace(deployed, scoring=with_exceptions(replace(deployed, scoring=scoring), fresh, self._background))
+        fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.MEMORISED_WEIGHT]
+        return replace(deployed, scoring=memorise(replace(deployed, scoring=scoring), fresh, self._background))
 
     def _evidence(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> Evidence:
         # A judgement of one of the profile's own examples overrules the example.

@@ -1,8 +1,8 @@
-"""Training `fused` on fully judged documents.
+"""Training `fused` on fully judged documents, by stacking.
 
-Every signal is learned FOLDS times, each time without the documents that it then scores. Those held-out scores decide
-which signals count, how much, and what probability their sum stands for. A rare topic has too few of them, so it starts
-from what all the topics show together, the Recipe, and moves from there as far as its own documents justify.
+Every signal is cross-validated: learned once for each fold, without the documents that it then scores. Those held-out
+scores decide which signals count, how much, and what probability their sum stands for. A rare topic has too few of
+them, so its prior is the calibration pooled over all topics, and it moves as far as its own documents justify.
 """
 
 from collections.abc import Sequence
@@ -17,26 +17,18 @@ from filterd.core.progress import Progress
 from filterd.core.records import Document
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
-from filterd.learning.labelled.ensemble import MACHINES, TermLearner
-from filterd.learning.labelled.model_selection import PIVOTS, HeldOut, choose_recipe, expected_calibration
-from filterd.learning.phrase_profile import learn_phrases
-from filterd.learning.prototypes import PROTOTYPES, prototypes_of, sample
+from filterd.learning.labelled import parameters
+from filterd.learning.labelled.ensemble import SVMS, TermLearner
+from filterd.learning.labelled.model_selection import HeldOut, choose_hyperparameters, expected_calibration
 from filterd.learning.query import query_vector
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_for
-from filterd.model.schema import Recipe, Scoring, TrainedProfile
+from filterd.model.schema import Hyperparameters, Scoring
 from filterd.profiles.profile import Settings
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.signals.probability import probability_of
-from filterd.signals.scorer import Scorer
-
-FOLDS = 4
-SIGNALS = ("phrases", "histogram", "slant")
-
-_RECIPE_TOPICS = 64
-_LEAST_GAIN = 3.0  # in held-out log-likelihood, for a signal to be worth its cost
-_OWN_SPREAD = np.array([0.7, 0.7])
-_SIGNAL_SPREAD = 3.0
+from filterd.signals.protocol import Examples, Signal
+from filterd.signals.registry import SIGNALS, learn_signals
 
 
 class _Topic(NamedTuple):
@@ -58,57 +50,64 @@ class LabelledSet(Collection):
 
 
 class LabelledTrainer:
-    def __init__(self, labelled: LabelledSet, recipe: Recipe | None, progress: Progress) -> None:
+    def __init__(self, labelled: LabelledSet, hyperparameters: Hyperparameters | None, progress: Progress) -> None:
         self._labelled = labelled
         self._places = labelled.topics()
-        self._terms = labelled.vocabulary.terms[labelled.vocabulary.counts >= 2]
+        self._terms = labelled.vocabulary.terms[labelled.vocabulary.counts >= parameters.LEAST_DOCUMENT_FREQUENCY]
         self._plain_learners: dict[float, TermLearner] = {}
         self._plain_held_out: dict[str, Array] = {}
-        self.recipe = recipe or self._choose_recipe(progress)
+        self.hyperparameters = hyperparameters or self._choose_hyperparameters(progress)
 
-    def train(self, name: str, evidence: Evidence, signals: Sequence[str] = SIGNALS) -> Scoring:
-        extras = Batch(evidence.examples + evidence.counterexamples, self._labelled.batch.weibull)
-        topic = self._topic(name, self.recipe.pivot, evidence, extras)
+    def train(self, name: str, evidence: Evidence, signals: Sequence[type[Signal]] = SIGNALS) -> Scoring:
+        """Only `signals` may get a weight."""
+        extras = TokenisedBatch(evidence.examples + evidence.counterexamples, self._labelled.batch.weibull)
+        topic = self._topic(name, self.hyperparameters.pivot, evidence, extras)
         documents = [*self._labelled.documents, *extras.documents]
         relevant, folds = topic.relevant[: len(documents)], topic.folds[: len(documents)]
-        mean = expected_calibration(self.recipe, int(relevant.sum()))
-        kept, weights, bias = topic.learner.learn(topic.relevant, self.recipe.team)
+        mean = expected_calibration(self.hyperparameters, int(relevant.sum()))
+        kept, weights, bias = topic.learner.learn(topic.relevant, self.hyperparameters.ensemble)
 
         if _can_hold_out(relevant):
             scores = self._plain_held_out.get(name) if len(topic.relevant) == len(self._labelled) else None
             if scores is None:
-                scores = _held_out_scores(topic, self.recipe.team).mean(axis=0, dtype=np.float64)[: len(documents)]
+                scores = _held_out_scores(topic, self.hyperparameters.ensemble).mean(axis=0, dtype=np.float64)[
+                    : len(documents)
+                ]
             others = self._held_out_signals(evidence.settings, documents, extras, relevant, folds, signals)
             coefficients, margins = _fuse(scores, others, relevant, mean)
         else:
             coefficients = {"bias": mean[0], "terms": mean[1]}
             margins = np.empty(0)
 
-        chances = probability_of(margins)
-        return replace(
-            self._examples_scoring(evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)),
+        probabilities = probability_of(margins)
+        scoring = replace(
+            self._learn_signals(evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)),
             terms=topic.learner.terms[kept].astype("<u8").tobytes(),
             weights=(coefficients["terms"] * weights).astype("<f4").tobytes(),
-            pivot=self.recipe.pivot,
+            pivot=self.hyperparameters.pivot,
             bias=float(coefficients["bias"] + coefficients["terms"] * bias),
-            phrase_weight=float(coefficients.get("phrases", 0)),
-            histogram_weight=float(coefficients.get("histogram", 0)),
-            slant_weight=float(coefficients.get("slant", 0)),
-            threshold=threshold_for(evidence.settings.aim, chances, chances[relevant[: len(chances)]]),
+            threshold=threshold_for(
+                evidence.settings.aim, probabilities, probabilities[relevant[: len(probabilities)]]
+            ),
         )
+        for signal in signals:
+            scoring = scoring.with_weight(signal.name, coefficients.get(signal.name, 0.0))
+        return scoring
 
-    def _choose_recipe(self, progress: Progress) -> Recipe:
+    def _choose_hyperparameters(self, progress: Progress) -> Hyperparameters:
         names = [name for name in self._places if _can_hold_out(self._relevant(name))]
-        names = names[:: -(-len(names) // _RECIPE_TOPICS) or 1]
-        trials: dict[float, list[HeldOut]] = {share * self._labelled.typical_mass: [] for share in PIVOTS}
+        names = names[:: -(-len(names) // parameters.SELECTION_TOPICS) or 1]
+        trials: dict[float, list[HeldOut]] = {
+            share * self._labelled.typical_squared_norm: [] for share in parameters.PIVOTS
+        }
         for done, (pivot, name) in enumerate(product(trials, names)):
-            progress("comparing settings on held-out documents", done, len(PIVOTS) * len(names))
+            progress("comparing settings on held-out documents", done, len(parameters.PIVOTS) * len(names))
             topic = self._plain_topic(name, pivot)
-            trials[pivot].append(HeldOut(_held_out_scores(topic, list(MACHINES)), topic.relevant))
-        recipe = choose_recipe(trials)
-        for name, held_out in zip(names, trials[recipe.pivot], strict=True):
-            self._plain_held_out[name] = held_out.by_team(recipe.team)
-        return recipe
+            trials[pivot].append(HeldOut(_held_out_scores(topic, list(SVMS)), topic.relevant))
+        hyperparameters = choose_hyperparameters(trials)
+        for name, held_out in zip(names, trials[hyperparameters.pivot], strict=True):
+            self._plain_held_out[name] = held_out.mean_of(hyperparameters.ensemble)
+        return hyperparameters
 
     def _relevant(self, name: str) -> Array:
         relevant = np.zeros(len(self._labelled), np.bool_)
@@ -123,44 +122,47 @@ class LabelledTrainer:
         relevant = self._relevant(name)
         return _Topic(self._plain_learners[pivot], relevant, _folds(relevant))
 
-    def _topic(self, name: str, pivot: float, evidence: Evidence, extras: Batch) -> _Topic:
+    def _topic(self, name: str, pivot: float, evidence: Evidence, extras: TokenisedBatch) -> _Topic:
         plain, query = self._plain_topic(name, pivot), query_vector(evidence.settings)
         if not extras.documents and not len(query.terms):
             return plain
-        query.masses[:] -= pivot  # it is short by nature, and is not to be discounted for it
+        query.squared_norms[:] -= pivot  # it is short by nature, and is not to be discounted for it
         own = matrix.join([extras.vectors, query]) if len(query.terms) else extras.vectors
         vocabulary = matrix.vocabulary_of(np.concatenate((self._terms, own.terms)))
-        rows = matrix.stack(plain.learner.rows, matrix.project(own, np.arange(len(own.masses)), vocabulary, pivot))
+        rows = matrix.stack(
+            plain.learner.rows, matrix.project(own, np.arange(len(own.squared_norms)), vocabulary, pivot)
+        )
         relevant = np.r_[plain.relevant, np.arange(len(extras.documents)) < len(evidence.examples)]
-        queries = len(own.masses) - len(extras.documents)
+        queries = len(own.squared_norms) - len(extras.documents)
         return _Topic(
             TermLearner(rows, vocabulary.terms, matrix.numbers_in(vocabulary, query.terms), plain.learner),
             np.r_[relevant, np.ones(queries, np.bool_)],
             np.r_[_folds(relevant), np.full(queries, -1)],
         )
 
-    def _examples_scoring(self, settings: Settings, documents: list[Document], relevant: Array, used: Array) -> Scoring:
-        """Return the phrases and prototypes that the used documents give."""
+    def _learn_signals(self, settings: Settings, documents: list[Document], relevant: Array, used: Array) -> Scoring:
+        """Return the signals' data, as the used documents give it."""
         examples = [documents[place] for place in np.flatnonzero(relevant & used)]
-        phrases, pairs = learn_phrases(settings, examples, self._labelled, (~relevant & used)[: len(self._labelled)])
-        prototypes = prototypes_of(sample(examples, PROTOTYPES), self._labelled.batch.weibull)
-        return Scoring(phrases=phrases, key_pairs=pairs, prototypes=prototypes)
+        others = (~relevant & used)[: len(self._labelled)]
+        return learn_signals(Scoring(), Examples(settings, examples, self._labelled, others, prefer_newest=False))
 
     def _held_out_signals(
         self,
         settings: Settings,
         documents: list[Document],
-        extras: Batch,
+        extras: TokenisedBatch,
         relevant: Array,
         folds: Array,
-        signals: Sequence[str],
+        signals: Sequence[type[Signal]],
     ) -> dict[str, Array]:
-        by_fold = [self._examples_scoring(settings, documents, relevant, folds != fold) for fold in range(FOLDS)]
-        scorer = Scorer([TrainedProfile("", settings, "fused", scoring) for scoring in by_fold], "fused")
+        by_fold = [
+            self._learn_signals(settings, documents, relevant, folds != fold) for fold in range(parameters.FOLDS)
+        ]
         parts = (self._labelled.batch, folds[: len(self._labelled)]), (extras, folds[len(self._labelled) :])
+        # Each fold is a profile, and each document is paired with the fold that left it out.
         return {
-            name: np.concatenate([scorer.signal(name, batch, (np.arange(len(own)), own)) for batch, own in parts])
-            for name in signals
+            signal.name: np.concatenate([signal.values(batch, (np.arange(len(own)), own)) for batch, own in parts])
+            for signal in (kind(by_fold, [settings] * len(by_fold)) for kind in signals)
         }
 
 
@@ -169,28 +171,28 @@ def _can_hold_out(relevant: Array) -> bool:
 
 
 def _folds(relevant: Array) -> Array:
-    """Cut each class into runs. Neighbours in a file are often near-copies, which would flatter a shuffled fold."""
+    """Stratified, unshuffled folds. Neighbours in a file are often near-copies, which would flatter shuffled ones."""
     folds = np.empty(len(relevant), np.int64)
     for members in (relevant, ~relevant):
-        folds[members] = np.arange(members.sum()) * FOLDS // max(1, members.sum())
+        folds[members] = np.arange(members.sum()) * parameters.FOLDS // max(1, members.sum())
     return folds
 
 
-def _held_out_scores(topic: _Topic, team: Sequence[str]) -> Array:
-    scores = np.zeros((len(team), len(topic.relevant)), np.float32)
-    for fold in range(FOLDS):
-        scores[:, topic.folds == fold] = topic.learner.held_out_scores(topic.relevant, topic.folds == fold, team)
+def _held_out_scores(topic: _Topic, ensemble: Sequence[str]) -> Array:
+    scores = np.zeros((len(ensemble), len(topic.relevant)), np.float32)
+    for fold in range(parameters.FOLDS):
+        scores[:, topic.folds == fold] = topic.learner.held_out_scores(topic.relevant, topic.folds == fold, ensemble)
     return scores
 
 
 def _fuse(scores: Array, others: dict[str, Array], relevant: Array, mean: Array) -> tuple[dict[str, float], Array]:
-    """Add each signal that raises the held-out likelihood. Return the coefficients and the held-out margins."""
+    """Forward selection: add each signal that raises the held-out likelihood. Return coefficients and margins."""
 
     def fit(names: list[str]) -> tuple[dict[str, float], Array]:
         # Centred, a signal leaves the pooled bias its meaning.
         centres = np.array([others[name].mean() for name in names])
         features = np.array([np.ones(len(scores)), scores, *(others[name] - others[name].mean() for name in names)])
-        spread = np.r_[_OWN_SPREAD, np.full(len(names), _SIGNAL_SPREAD)]
+        spread = np.r_[parameters.TOPIC_SPREAD, np.full(len(names), parameters.SIGNAL_SPREAD)]
         fitted = calibrate(features, relevant, np.r_[mean, np.zeros(len(names))], spread)
         margins = np.einsum("f,fd->d", fitted, features)
         fitted[0] -= np.sum(fitted[2:] * centres)
@@ -200,7 +202,7 @@ def _fuse(scores: Array, others: dict[str, Array], relevant: Array, mean: Array)
     best = fit(names)
     for name in others:
         trial = fit([*names, name])
-        helps = log_loss(trial[1], relevant) < log_loss(best[1], relevant) - _LEAST_GAIN
+        helps = log_loss(trial[1], relevant) < log_loss(best[1], relevant) - parameters.LEAST_GAIN
         if helps and all(trial[0][used] > 0 for used in ("terms", *names, name)):
             names, best = [*names, name], trial
     return best

@@ -9,6 +9,7 @@ from filterd.signals.probability import log_odds_of, probability_of, steepness_a
 UTILITY_THRESHOLD = 1 / 3
 """A relevant document gains 2 and any other costs 1, so delivery pays above this probability."""
 
+# Set by judgement, so that no aim silences a profile or has it deliver everything.
 _LEAST_RECALL = 0.1
 _LOWEST_THRESHOLD = 0.001
 _HIGHEST_THRESHOLD = 0.999
@@ -19,8 +20,9 @@ def log_loss(margins: Array, relevant: Array, weights: Array | float = 1.0) -> f
 
 
 def calibrate(features: Array, relevant: Array, mean: Array, spread: Array, weights: Array | float = 1.0) -> Array:
-    """Return the coefficients that make the features' sum the most probable margin, under a normal prior.
+    """Bayesian logistic regression (Platt scaling, with the link of signals/probability.py), by Fisher scoring.
 
+    Return the coefficients `c` that minimise `log_loss(c · features) + Σ ((c - mean) / spread)² / 2`.
     `features` has a row for each coefficient. Sums go through einsum, as BLAS rounds differently from CPU to CPU.
     """
 
@@ -29,12 +31,14 @@ def calibrate(features: Array, relevant: Array, mean: Array, spread: Array, weig
         return misfit + float(np.sum(((coefficients - mean) / spread) ** 2)) / 2
 
     coefficients, current = mean, loss(mean)
-    for _ in range(50):  # damped Gauss-Newton steps
+    for _ in range(50):  # Gauss-Newton steps, each halved until it lowers the loss
         margins = np.einsum("f,fd->d", coefficients, features)
-        chances, levers = probability_of(margins), features * steepness_at(margins)
-        slope = np.einsum("fd,d->f", levers, weights * (chances - relevant)) + (coefficients - mean) / spread**2
-        curvature = np.einsum("fd,gd->fg", levers * (weights * chances * (1 - chances)), levers)
-        step = np.linalg.solve(curvature + np.diag(spread**-2.0), slope)
+        probabilities, jacobian = probability_of(margins), features * steepness_at(margins)
+        gradient = (
+            np.einsum("fd,d->f", jacobian, weights * (probabilities - relevant)) + (coefficients - mean) / spread**2
+        )
+        curvature = np.einsum("fd,gd->fg", jacobian * (weights * probabilities * (1 - probabilities)), jacobian)
+        step = np.linalg.solve(curvature + np.diag(spread**-2.0), gradient)
         while (trial := loss(coefficients - step)) > current + 1e-9:
             step /= 2
         coefficients, gain, current = coefficients - step, current - trial, trial
@@ -43,26 +47,26 @@ def calibrate(features: Array, relevant: Array, mean: Array, spread: Array, weig
     return coefficients.round(6)
 
 
-def threshold_for(aim: Aim, chances: Array, relevant_chances: Array, weights: Array | None = None) -> float:
+def threshold_for(aim: Aim, probabilities: Array, relevant_probabilities: Array, weights: Array | None = None) -> float:
     """Return the probability to deliver from.
 
-    `chances` are those of unseen documents like the stream's, each standing for `weights` of them, and
-    `relevant_chances` those of unseen relevant ones.
+    `probabilities` are those of unseen documents like the stream's, each standing for `weights` of them, and
+    `relevant_probabilities` those of unseen relevant ones.
 
     >>> threshold_for(Aim("precision", 0.7), np.array([0.9, 0.6, 0.3, 0.1]), np.array([0.9, 0.6]))
     0.45
     """
     if aim.measure == "utility":
         return UTILITY_THRESHOLD
-    if not len(relevant_chances):
+    if not len(relevant_probabilities):
         threshold = aim.target if aim.measure == "precision" else 1 - aim.target
     elif aim.measure == "recall":
-        threshold = np.quantile(relevant_chances, 1 - aim.target, method="lower") - 1e-6
+        threshold = np.quantile(relevant_probabilities, 1 - aim.target, method="lower") - 1e-6
     else:
-        order = np.argsort(-chances)
-        falling, weights = np.r_[chances[order], 0], np.ones(len(order)) if weights is None else weights[order]
+        order = np.argsort(-probabilities)
+        falling, weights = np.r_[probabilities[order], 0], np.ones(len(order)) if weights is None else weights[order]
         taken = int(np.sum(np.cumsum(weights * falling[:-1]) >= aim.target * np.cumsum(weights)))
         threshold = (falling[taken - 1] + falling[taken]) / 2 if taken else aim.target
         # A target that is out of reach must not silence the profile, or it could never learn better.
-        threshold = min(threshold, aim.target, float(np.quantile(relevant_chances, 1 - _LEAST_RECALL)))
+        threshold = min(threshold, aim.target, float(np.quantile(relevant_probabilities, 1 - _LEAST_RECALL)))
     return float(np.clip(round(threshold, 6), _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD))

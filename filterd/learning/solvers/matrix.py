@@ -1,4 +1,9 @@
-"""Document vectors as a sparse matrix over a chosen vocabulary, for the solvers."""
+"""Document vectors as a sparse matrix over a chosen vocabulary, for the solvers.
+
+scipy.sparse gives the same bits as the arithmetic kernels here, but each says why it is the slower. Besides, the
+solvers' kernels cannot take a scipy matrix, and wrapping these arrays in one copies the indices. So scipy serves only
+for products with dense matrices, and is imported late, because feedback needs none.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,7 +25,7 @@ class Vocabulary(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """Compressed rows."""
+    """Compressed sparse rows (CSR)."""
 
     bounds: Array  # int64
     columns: Array  # uint32
@@ -44,13 +49,13 @@ def take(vectors: Vectors, documents: Array) -> Vectors:
     bounds = np.r_[0, np.cumsum(sizes)]
     places = np.repeat(vectors.bounds[documents] - bounds[:-1], sizes) + np.arange(bounds[-1])
     return Vectors(
-        bounds, vectors.terms[places], vectors.values[places], vectors.tokens[places], vectors.masses[documents]
+        bounds, vectors.terms[places], vectors.values[places], vectors.tokens[places], vectors.squared_norms[documents]
     )
 
 
 def join(parts: Sequence[Vectors]) -> Vectors:
     starts = bounds_of(len(part.terms) for part in parts)
-    sizes = [len(part.masses) for part in parts]
+    sizes = [len(part.squared_norms) for part in parts]
     ends = np.concatenate([part.bounds[1:] for part in parts]) + np.repeat(starts[:-1], sizes)
     _, *columns = zip(*parts, strict=True)
     return Vectors(np.r_[0, ends], *map(np.concatenate, columns))
@@ -133,7 +138,7 @@ def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: f
     )
     size = np.uint64(0)
     for row, document in enumerate(documents):
-        scale = 1 / np.sqrt(vectors.masses[document] + pivot)
+        scale = 1 / np.sqrt(vectors.squared_norms[document] + pivot)
         for at in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
             number = vocabulary.table[_slot_of(vocabulary, vectors.terms[at])]
             columns[size], values[size] = number, vectors.values[at] * scale
@@ -144,7 +149,7 @@ def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: f
 
 @kernel
 def times(matrix: Matrix, weights: Array) -> Array:
-    """Return each row's product with a vector."""
+    """Return each row's product with a vector. scipy would first copy all the values to float64."""
     products = np.empty(len(matrix.bounds) - 1)
     for row in range(len(products)):
         product = 0.0
@@ -156,7 +161,10 @@ def times(matrix: Matrix, weights: Array) -> Array:
 
 @kernel
 def column_sums(matrix: Matrix, row_weights: Array, width: int, counted: bool) -> Array:
-    """Return the weighted sum of the rows. If `counted`, every value is taken as 1."""
+    """Return the weighted sum of the rows. If `counted`, every value is taken as 1.
+
+    Most weights are usually 0. scipy would read those rows too, and would need a second matrix of ones.
+    """
     sums = np.zeros(width)
     for row, weight in enumerate(row_weights):
         if weight != 0:
@@ -167,6 +175,7 @@ def column_sums(matrix: Matrix, row_weights: Array, width: int, counted: bool) -
 
 @kernel
 def transpose(matrix: Matrix, width: int) -> Matrix:
+    """A counting sort, as scipy's is, but without converting the indices there and back."""
     bounds = np.zeros(width + 1, np.int64)
     for column in matrix.columns:
         bounds[column + 1] += 1
@@ -184,7 +193,7 @@ def transpose(matrix: Matrix, width: int) -> Matrix:
 
 @kernel
 def combine_rows(matrix: Matrix, rows: Array, row_weights: Array, width: int) -> Array:
-    """Return the weighted sum of a few rows. A row number of -1 is passed over."""
+    """Return the weighted sum of a few rows. A row number of -1 is passed over. scipy would copy the rows first."""
     sums = np.zeros(width)
     for place, row in enumerate(rows):
         if row >= 0:

@@ -1,4 +1,4 @@
-"""A linear support vector machine with squared hinge loss, by dual coordinate descent (Hsieh et al., 2008)."""
+"""A linear support vector svm with squared hinge loss, by dual coordinate descent (Hsieh et al., 2008)."""
 
 from typing import NamedTuple
 
@@ -7,23 +7,24 @@ import numpy as np
 from filterd.core.kernel import Array, kernel
 from filterd.learning.solvers.matrix import Matrix
 
-_TOLERANCE = 0.1
+# Set by judgement. They trade time against how near the optimum is.
+_TOLERANCE = 0.1  # of the largest projected gradient
 _MOST_PASSES = 50
-_SAFE_DISTANCE = 0.15  # a row this far beyond the margin rests until the others have converged
+_SAFE_DISTANCE = 0.15  # shrinking: a row this far beyond the margin is skipped until the others have converged
 
 
-class Separator(NamedTuple):
+class SvmSolution(NamedTuple):
     weights: Array  # float32
     bias: float
-    pulls: Array  # by row: the weights are the sum of `pull · value · variance` over the rows
+    duals: Array  # by row, signed as its target: a weight is `variance · Σ dual · value` over the rows
 
 
 @kernel
-def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> Separator:
-    """Minimise `Σ weight² / variance + bias² + 2 Σ cost · shortfall²`, where a row falls short of its signed target.
+def fit_svm(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> SvmSolution:
+    """Minimise `Σ weight² / variance + bias² + 2 Σ cost · max(0, |target| - sign(target) · (row · weights + bias))²`.
 
-    A large variance lets a term take a large weight, which is how rarity and relevance come in. A row of cost 0 is
-    left out.
+    A term's variance is the square of a scale for its feature. A large one lets it take a large weight, which is how
+    IDF and supervised term weighting come in. A row of cost 0 is left out.
     """
     bounds, columns, values = matrix
     weights, bias = np.zeros(len(variances), np.float32), np.float64(0)
@@ -42,21 +43,21 @@ def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> 
             score = np.float32(0)
             for at in range(start, end):
                 score += weights[columns[at]] * values[at]
-            slope = sign * (score + bias - targets[row]) + duals[row] / (2 * costs[row])
-            if duals[row] == 0 and slope > _SAFE_DISTANCE and finished > 0:
+            gradient = sign * (score + bias - targets[row]) + duals[row] / (2 * costs[row])
+            if duals[row] == 0 and gradient > _SAFE_DISTANCE and finished > 0:
                 active -= 1
                 rows[place], rows[active] = rows[active], row
                 continue
             place += 1
-            if duals[row] == 0 and slope >= 0:
+            if duals[row] == 0 and gradient >= 0:
                 continue
             if squares[row] < 0:
                 square = np.float32(0)
                 for at in range(start, end):
                     square += values[at] * values[at] * variances[columns[at]]
                 squares[row] = square
-            worst = max(worst, abs(slope))
-            change = max(-duals[row], -slope / (squares[row] + 1 + 1 / (2 * costs[row])))
+            worst = max(worst, abs(gradient))
+            change = max(-duals[row], -gradient / (squares[row] + 1 + 1 / (2 * costs[row])))
             duals[row] += change
             step = np.float32(sign * change)
             for at in range(start, end):
@@ -68,4 +69,4 @@ def separate(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> 
             active = len(rows)
     for row in rows:
         duals[row] *= np.sign(targets[row])
-    return Separator(weights, float(bias), duals)
+    return SvmSolution(weights, float(bias), duals)

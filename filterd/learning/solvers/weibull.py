@@ -11,7 +11,10 @@ DEFAULT_WEIBULL = Weibull(a=3e-9, b=6.9, largest=2e9)
 
 
 def fit_weibull(magnitudes: Array) -> Weibull:
-    """Fit by least squares to the cumulative counts of BINS equal steps in the logarithm of the code."""
+    """Fit `1 - exp(-a · depth^b)`, where `depth = -2.6 · log10(code / largest)`, by bounded nonlinear least squares.
+
+    The data are the cumulative counts of BINS equal steps in the logarithm of the code.
+    """
     from scipy.optimize import least_squares
 
     logarithms = np.log10(np.minimum(magnitudes, np.float32(1e29)))

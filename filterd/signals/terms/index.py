@@ -1,6 +1,7 @@
 """The `terms` signal: learned weights, in an inverted index from terms to profiles.
 
-The signal is `Σ weight · value / sqrt(mass + pivot)`. A profile's pivot says how far it discounts short documents.
+The signal is `Σ weight · value / sqrt(squared_norm + pivot)`, a form of pivoted length normalisation. A profile's pivot
+says how far it discounts short documents.
 """
 
 from collections.abc import Sequence
@@ -83,7 +84,7 @@ def select(
     forced_bounds = np.searchsorted(forced[0], np.arange(len(vectors.bounds)))
     parts: list[list[Array]] = []
     done = 0
-    while not parts or done < len(vectors.masses):
+    while not parts or done < len(vectors.squared_norms):
         part = Selection(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
         done, size = _select(index, vectors, entries, cutoffs, blanks, forced_bounds, forced[1], sums, done, part)
         parts.append([column[:size] for column in part])
@@ -173,11 +174,11 @@ def _select(
 ) -> tuple[int, int]:
     """Go on from `document` while `found` has room. Return the next document, and the number of pairs."""
     size = 0
-    while document < len(vectors.masses) and size + len(cutoffs) <= len(found.profiles):
+    while document < len(vectors.squared_norms) and size + len(cutoffs) <= len(found.profiles):
         _accumulate(index, vectors.values, entries, vectors.bounds[document], vectors.bounds[document + 1], sums)
-        mass, first = vectors.masses[document], size
+        squared_norm, first = vectors.squared_norms[document], size
         for profile in range(len(cutoffs)):
-            signal = sums[profile] * index.scales[profile] / np.sqrt(mass + index.pivots[profile])
+            signal = sums[profile] * index.scales[profile] / np.sqrt(squared_norm + index.pivots[profile])
             blank = blanks[profile]
             sums[profile] = signal if sums[profile] != 0 else blank
         # Forced profiles ascend, so the stretches between them can be scanned for the cutoff alone.

@@ -1,7 +1,7 @@
 """A document's terms: its word prefixes, its longer words and its adjacent pairs, each with a damped count.
 
-A vector depends on the document alone. Rarity lives in the profiles' weights, so no vocabulary has to be consulted or
-kept up to date, and a word first seen in a judgement counts like any other.
+A vector depends on the document alone. IDF is part of the profiles' weights, so no vocabulary has to be consulted or
+kept up to date, and a word first seen in a judgement counts like any other. A term's value is `1 + log(count)`.
 """
 
 from functools import cache
@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined, kernel, lean_kernel
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
 STEM_TERM, WORD_TERM, PAIR_TERM = 1, 2, 3
 KIND_MASK = np.uint64(3)
-TITLE_COUNT = 3
+TITLE_COUNT = 3  # what an occurrence in the title counts for; set by trial, and part of the model format
 
 _LONGEST_TITLE = 100  # tokens
 _RUN = 1 << 16  # tokens whose terms are listed before their repeats are merged
-_SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 _PAIR_BASE = np.uint64(0xAF251AF3B0F025B5)
 _DAMPED = (1 + np.log(np.maximum(np.arange(1024), 1))).astype(np.float32)
 
@@ -28,10 +28,10 @@ class Vectors(NamedTuple):
     """Document `d` has the terms `bounds[d]:bounds[d+1]`, in order of first appearance."""
 
     bounds: Array  # int64
-    terms: Array  # uint64: a scrambled code, whose top bits serve as a hash and whose last two are its kind
+    terms: Array  # uint64: a hashed code, whose top bits serve as a hash and whose last two are its kind
     values: Array  # float32
     tokens: Array  # uint32: where the term first starts
-    masses: Array  # float32, by document: the squared length of its vector, without the pairs
+    squared_norms: Array  # float32, by document: of its vector, without the pairs
 
 
 def vectorise(tokens: Tokens) -> Vectors:
@@ -52,11 +52,13 @@ def vectorise(tokens: Tokens) -> Vectors:
     places = np.zeros(2 ** _table_bits(3 * longest), np.int32)
     _vectorise(tokens, _stop_table(), vectors, places, np.empty(3 * longest + 1, np.int32), _RUN)
     size = vectors.bounds[-1]
-    return Vectors(vectors.bounds, vectors.terms[:size], vectors.values[:size], vectors.tokens[:size], vectors.masses)
+    return Vectors(
+        vectors.bounds, vectors.terms[:size], vectors.values[:size], vectors.tokens[:size], vectors.squared_norms
+    )
 
 
 def word_counts(tokens: Tokens) -> Vectors:
-    """Return each document's whole words with their raw counts, as the thesis indexes them. The masses are 1."""
+    """Return each document's whole words with their raw counts, as the thesis indexes them. The norms are 1."""
     documents = len(tokens.bounds) // 2
     runs = [_count_words(tokens, start) for start in range(0, len(tokens.codes) + 1, _RUN)]
     if len(runs) > 1:
@@ -82,7 +84,7 @@ def _merge_counts(owners: Array, terms: Array, counts: Array, firsts: Array) -> 
 
 
 def word_terms(codes: Array) -> Array:
-    terms: Array = codes * _SCRAMBLE & ~KIND_MASK | np.uint64(WORD_TERM)
+    terms: Array = codes * HASH_MULTIPLIER & ~KIND_MASK | np.uint64(WORD_TERM)
     return terms
 
 
@@ -90,7 +92,7 @@ def word_terms(codes: Array) -> Array:
 def _stop_table() -> Array:
     """Two places a hash, in a table grown until that is enough: a look-up then needs no branch."""
     codes = stop_codes()
-    hashes = codes * _SCRAMBLE >> np.uint64(48)
+    hashes = codes * HASH_MULTIPLIER >> np.uint64(48)
     size = 512
     while np.bincount((hashes % size).astype(np.int64)).max() > 2:
         size *= 2
@@ -110,13 +112,13 @@ def _table_bits(terms: int | np.int64) -> int:
 
 @inlined
 def _term(code: np.uint64, kind: int) -> np.uint64:
-    return code * _SCRAMBLE & ~KIND_MASK | np.uint64(kind)
+    return code * HASH_MULTIPLIER & ~KIND_MASK | np.uint64(kind)
 
 
 @inlined
 def _is_content(tokens: Tokens, token: int | np.uint64, stops: Array) -> bool:
     code = tokens.codes[token]
-    row = code * _SCRAMBLE >> np.uint64(48) & np.uint64(len(stops) - 1)
+    row = code * HASH_MULTIPLIER >> np.uint64(48) & np.uint64(len(stops) - 1)
     return bool((tokens.flags[token] & WORD != 0) & (stops[row, 0] != code) & (stops[row, 1] != code))
 
 
@@ -176,7 +178,7 @@ def _place_of(term: np.uint64, terms: Array, first: np.uint64, new: np.uint64, p
 def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array, run: int) -> None:
     terms = vectors.terms
     size = np.uint64(0)
-    for document in range(len(vectors.masses)):
+    for document in range(len(vectors.squared_norms)):
         title, text, end = tokens.bounds[2 * document : 2 * document + 3]
         if text == title:  # with no title, the first sentence usually serves as one
             text = _first_sentence_end(tokens, title, end)
@@ -204,10 +206,10 @@ def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, co
                 counts[place - first] += TITLE_COUNT if at < title_end else 1
                 size += np.uint64(place == size)
 
-        mass = np.float32(0)
+        squared_norm = np.float32(0)
         for at in range(first, size):
             value = _DAMPED[np.uint64(min(counts[at - first], len(_DAMPED) - 1))]
             vectors.values[at] = value
-            mass += value * value * np.float32(terms[at] & KIND_MASK != PAIR_TERM)
-        vectors.masses[document] = mass
+            squared_norm += value * value * np.float32(terms[at] & KIND_MASK != PAIR_TERM)
+        vectors.squared_norms[document] = squared_norm
         vectors.bounds[document + 1] = size

@@ -1,4 +1,4 @@
-"""The `histogram` signal: how near a document's histogram of word bins is to a profile's nearest prototype.
+"""How near a document's histogram of word bins is to a profile's nearest prototype.
 
 Histograms have unit length, so the cosine, `1 - distance² / 2`, ranks as Visa's Euclidean distance does.
 """

@@ -1,4 +1,4 @@
-"""The `slant` signal: how near a document's Slant sentence vector is to a profile's nearest prototype."""
+"""How near a document's Slant sentence vector is to a profile's nearest prototype."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -6,7 +6,7 @@ from sklearn.svm import LinearSVC
 from filterd.learning.feedback.correction import _most_probable_changes
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_for
-from filterd.learning.solvers.svm import separate
+from filterd.learning.solvers.svm import fit_svm
 from filterd.profiles.profile import Aim
 from filterd.signals.probability import probability_of
 
@@ -22,12 +22,12 @@ def problem(seed, rows=150, width=30):
 def test_the_svm_agrees_with_liblinear(seed):
     dense, rows, relevant, chance = problem(seed)
     scales, costs = chance.uniform(0.5, 2, 30), chance.choice([0, 0.3, 1], 150)
-    found = separate(rows, np.where(relevant, 1.0, -1.0), costs, (scales**2).astype(np.float32))
+    found = fit_svm(rows, np.where(relevant, 1.0, -1.0), costs, (scales**2).astype(np.float32))
     reference = LinearSVC(tol=1e-8).fit(dense * scales, relevant, sample_weight=costs)
     assert matrix.times(rows, found.weights.astype(float)) + found.bias == pytest.approx(
         reference.decision_function(dense * scales), abs=0.1
     )
-    assert found.pulls @ dense * scales**2 == pytest.approx(found.weights, abs=1e-4)
+    assert found.duals @ dense * scales**2 == pytest.approx(found.weights, abs=1e-4)
 
 
 def test_matrix_kernels_agree_with_numpy():

@@ -39,7 +39,7 @@ def plain_signal(profile, vectors, document):
         for term, value in zip(vectors.terms[own].tolist(), vectors.values[own], strict=True)
         if term in profile
     ]
-    return sum(gains) / np.sqrt(vectors.masses[document] + 5) if gains else -7
+    return sum(gains) / np.sqrt(vectors.squared_norms[document] + 5) if gains else -7
 
 
 @pytest.mark.parametrize("count", [1, 3, 33, 300])

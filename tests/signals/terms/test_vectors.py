@@ -50,8 +50,8 @@ def test_vectors_equal_a_plain_count(batch):
         expected = {key: 1 + math.log(count) for key, count in plain_counts(tokens, document).items()}
         assert keys == list(expected)
         assert vectors.values[own] == pytest.approx(list(expected.values()))
-        mass = sum(value**2 for key, value in expected.items() if key[0] != PAIR_TERM)
-        assert vectors.masses[document] == pytest.approx(mass, rel=1e-5)
+        squared_norm = sum(value**2 for key, value in expected.items() if key[0] != PAIR_TERM)
+        assert vectors.squared_norms[document] == pytest.approx(squared_norm, rel=1e-5)
 
 
 @given(documents)

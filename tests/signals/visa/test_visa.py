@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from filterd.core.records import Document
-from filterd.learning.prototypes import prototypes_of
 from filterd.learning.solvers.weibull import DEFAULT_WEIBULL, fit_weibull
 from filterd.model.arrays import Weibull
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.signals.visa import histogram, slant
+from filterd.signals.visa.prototypes import prototypes_of
 from filterd.signals.visa.quantiser import BINS, quantise, quantiser_of
 from filterd.text.tokens import SENTENCE_START
 from tests.invented import stories
@@ -68,7 +68,7 @@ def unit(vector):
 
 def plain_views(documents):
     """Return each document's histogram and Slant vector, a sentence at a time as the paper does."""
-    batch, views = Batch(documents, DEFAULT_WEIBULL), []
+    batch, views = TokenisedBatch(documents, DEFAULT_WEIBULL), []
     for start, end in pairwise(batch.tokens.bounds[::2]):
         bins = batch.bins[start:end].astype(int)
         sentences = np.split(bins + 1, np.flatnonzero(batch.tokens.flags[start:end] & SENTENCE_START))
@@ -80,7 +80,7 @@ def plain_views(documents):
 @pytest.mark.parametrize("view", [0, 1], ids=["histogram", "slant"])
 def test_the_nearest_prototype_is_the_one_at_the_least_euclidean_distance(view):
     examples, documents = stories(12, seed=1), [*stories(20), Document("long", text="word after word " * 20)]
-    prototypes, batch = prototypes_of(examples, DEFAULT_WEIBULL), Batch(documents, DEFAULT_WEIBULL)
+    prototypes, batch = prototypes_of(examples, DEFAULT_WEIBULL), TokenisedBatch(documents, DEFAULT_WEIBULL)
     pairs = np.arange(len(documents)), np.zeros(len(documents), np.int64)
     if view == 0:
         table = histogram.build_table([[one.histogram for one in prototypes]])

@@ -7,23 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.core.records import Document
-from filterd.learning.collection import Collection
-from filterd.learning.prototypes import sample
 from filterd.model.arrays import KEY_PAIR
 from filterd.model.schema import Phrase
 from filterd.phrases.pairs import PRESETS, key_pairs
 from filterd.phrases.selection import profile_phrases
-from filterd.profiles.profile import Settings
-from filterd.signals import phrases as phrase_signal
+from filterd.signals.phrases import matching, parameters
+from filterd.signals.protocol import Corpus, Examples
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import WORD, Tokens, tokenise, tokenise_texts
-
-MINED_PHRASES = 12
-NEWEST_EXAMPLES = 40  # what is mined where that happens after every judgement
-
-_MINED_EXAMPLES = 100
-_LEAST_LIFT = 3.0  # how much more of the examples than of the background must have a phrase
 
 
 class PhraseProfile(NamedTuple):
@@ -40,16 +31,15 @@ def words_of(texts: Sequence[str]) -> list[tuple[int, ...]]:
     ]
 
 
-def learn_phrases(
-    settings: Settings, examples: Sequence[Document], collection: Collection, others: Array, stop_words: bool = False
-) -> PhraseProfile:
-    """Return the phrases, and their pairs weighted so that the example with most of them scores 1.
-
-    `others` marks the collection's documents that are not known to be relevant.
+def learn_phrases(examples: Examples, stop_words: bool = False) -> PhraseProfile:
+    """Return the phrases and their pairs. A pair weighs its IDF times its integrity (Doucet, 2005), scaled so that the
+    best example scores 1. With `stop_words`, keyphrases keep theirs.
     """
+    settings, corpus, others = examples.settings, examples.corpus, examples.others
     preset = PRESETS[settings.phrase_matching]
-    tokens = tokenise(sample(examples, _MINED_EXAMPLES))
-    chosen = _mined(tokens, collection, others, preset.max_distance)
+    most = parameters.NEWEST_EXAMPLES if examples.prefer_newest else parameters.SAMPLED_EXAMPLES
+    tokens = tokenise(examples.at_most(most))
+    chosen = _mined(tokens, corpus, others, preset.max_distance)
     if settings.keywords:
         stops = set() if stop_words else set(stop_codes().tolist())
         keyphrases = {
@@ -63,33 +53,30 @@ def learn_phrases(
 
     integrities = key_pairs(chosen, preset)
     words = np.array(list(integrities), np.uint64)
-    frequencies = collection.pair_frequencies(words, preset.max_distance, others)
+    frequencies = corpus.pair_frequencies(words, preset.max_distance, others)
     pairs = np.empty(len(words), KEY_PAIR)
     pairs["first"], pairs["second"] = words.T
     pairs["weight"] = np.log((others.sum() + 2) / (frequencies + 1)) * list(integrities.values())
 
-    table = phrase_signal.build_table([pairs.tobytes()], [[]], [preset.max_distance])
+    table = matching.build_table([pairs.tobytes()], [[]], [preset.max_distance])
     places = np.arange(len(tokens.bounds) // 2)
-    best = phrase_signal.pair_sums(table, tokens, places, np.zeros_like(places)).max(initial=0)
+    best = matching.pair_sums(table, tokens, places, np.zeros_like(places)).max(initial=0)
     pairs["weight"] = (pairs["weight"] / max(best, pairs["weight"].max())).astype(np.float32)
     phrases = [Phrase(text, np.array(words, "<u8").tobytes(), support) for words, (text, support) in chosen.items()]
     return PhraseProfile(phrases, pairs.tobytes())
 
 
-def _mined(
-    tokens: Tokens, collection: Collection, others: Array, max_distance: int
-) -> dict[tuple[int, ...], tuple[str, int]]:
-    """Return the text and support of the telling phrases, by their words, best first."""
-    found = profile_phrases(tokens, collection.word_chances, 4 * MINED_PHRASES)
+def _mined(tokens: Tokens, corpus: Corpus, others: Array, max_distance: int) -> dict[tuple[int, ...], tuple[str, int]]:
+    """Return the text and support of the discriminative phrases, by their words, best first."""
+    found = profile_phrases(tokens, corpus.word_probabilities, parameters.CANDIDATE_PHRASES)
     if not found:
         return {}
     links = np.array([link for phrase in found for link in pairwise(phrase.codes)], np.uint64)
     starts = np.cumsum([0, *(len(phrase.codes) - 1 for phrase in found[:-1])])
     # A phrase is no commoner than its rarest link.
-    elsewhere = np.minimum.reduceat(collection.pair_frequencies(links, max_distance, others), starts)
+    elsewhere = np.minimum.reduceat(corpus.pair_frequencies(links, max_distance, others), starts)
     shares = np.array([phrase.support for phrase in found]) / (len(tokens.bounds) // 2)
-    lifts = shares * (others.sum() + 100) / (elsewhere + 1)
+    lifts = shares * (others.sum() + parameters.LIFT_PRIOR_DOCUMENTS) / (elsewhere + 1)
     best = np.argsort(-shares * np.log(lifts), kind="stable")
-    return {
-        found[at].codes: (found[at].text, found[at].support) for at in best[lifts[best] >= _LEAST_LIFT][:MINED_PHRASES]
-    }
+    kept = best[lifts[best] >= parameters.LEAST_LIFT][: parameters.MINED_PHRASES]
+    return {found[at].codes: (found[at].text, found[at].support) for at in kept}

@@ -1,4 +1,4 @@
-"""The `phrases` signal: the weights of a profile's key pairs that a document holds, summed and capped at 1.
+"""Finding a profile's key pairs and phrases in documents.
 
 A document holds a pair when both words are in one sentence, in order, with few enough words between (Doucet, 5.3).
 """
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined, kernel, lean_kernel
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import KEY_PAIR
@@ -16,7 +17,6 @@ from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 SHOWN_PHRASES = 3
 
 _WINDOW = 1 << 16  # tokens that are chained at a time
-_SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 
 
 class PhraseTable(NamedTuple):
@@ -55,7 +55,7 @@ def build_table(
 
 @inlined
 def _hash(code: np.uint64, mask: int) -> np.uint64:
-    return code * _SCRAMBLE >> np.uint64(36) & np.uint64(mask)
+    return code * HASH_MULTIPLIER >> np.uint64(36) & np.uint64(mask)
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""The `phrases` signal: keyphrases and mined phrases, as weighted word pairs within a sentence."""

@@ -1,0 +1,60 @@
+"""The `phrases` signal: the weights of a profile's key pairs that a document holds, summed and capped at 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from filterd.core.kernel import Array
+from filterd.core.packing import short_lists
+from filterd.model.methods import MethodTraits
+from filterd.model.schema import Scoring
+from filterd.phrases.pairs import PRESETS
+from filterd.profiles.profile import Settings
+from filterd.signals.batch import TokenisedBatch
+from filterd.signals.phrases import matching, parameters
+from filterd.signals.phrases.learning import learn_phrases
+from filterd.signals.protocol import Examples, Pairs, Signal, WhyColumns
+
+
+class PhraseSignal(Signal):
+    name = "phrases"
+
+    @classmethod
+    def learn(cls, scoring: Scoring, examples: Examples) -> Scoring:
+        phrases, key_pairs = learn_phrases(examples)
+        return replace(scoring, phrases=phrases, key_pairs=key_pairs)
+
+    @classmethod
+    def extend(cls, scoring: Scoring, examples: Examples) -> Scoring:
+        """New phrases only explain. The key pairs stay those that the weight was fitted for."""
+        known = {phrase.words for phrase in scoring.phrases}
+        new = [phrase for phrase in learn_phrases(examples).phrases if phrase.words not in known]
+        return replace(scoring, phrases=scoring.phrases + new)
+
+    @classmethod
+    def default_weight(cls, scoring: Scoring) -> float:
+        weights = (
+            parameters.MINED_PHRASE_WEIGHT if phrase.support else parameters.KEYPHRASE_WEIGHT
+            for phrase in scoring.phrases
+        )
+        return max(weights, default=0.0)
+
+    @classmethod
+    def explains(cls, method: MethodTraits) -> bool:
+        return True
+
+    def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
+        self._table = matching.build_table(
+            [own.key_pairs for own in scorings],
+            [[phrase.words for phrase in own.phrases] for own in scorings],
+            [PRESETS[own.phrase_matching].max_distance for own in settings],
+        )
+        self._texts = np.array([phrase.text for own in scorings for phrase in own.phrases], object)
+
+    def values(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
+        capped: Array = np.minimum(matching.pair_sums(self._table, batch.tokens, *pairs), 1)
+        return capped
+
+    def explain(self, batch: TokenisedBatch, pairs: Pairs, why: WhyColumns) -> None:
+        why.phrases = short_lists(self._texts, matching.phrases_held(self._table, batch.tokens, *pairs))
