@@ -71,11 +71,15 @@ class CandidateWriter:
         """Weigh each document's number of matches by how much of the document every one of them repeats."""
         positions = np.flatnonzero(counts)
         documents = list(map(batch.documents.__getitem__, positions.tolist()))
-        repeated = np.array([len(document.id) + len(document.title) for document in documents], np.int64)
+        repeated = [len(document.id) + len(document.title) for document in documents]
         for key in self._passed_meta:
-            repeated += np.array([len(str(one.meta[key])) if key in one.meta else 0 for one in documents], np.int64)
+            for at, document in enumerate(documents):
+                if key in document.meta:
+                    repeated[at] += len(str(document.meta[key]))
+        if max(repeated, default=0) < CHARACTERS_A_MATCH:  # as it nearly always is
+            return counts
         costs = counts.copy()
-        costs[positions] *= 1 + repeated // CHARACTERS_A_MATCH
+        costs[positions] *= 1 + np.array(repeated) // CHARACTERS_A_MATCH
         return costs
 
     def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Cutting work into steps, so that memory follows neither the size of the input nor its number of matches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -32,13 +32,11 @@ def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
         start = end
 
 
-def leading_batch(documents: Iterable[Document], with_metadata: bool) -> list[Document]:
+def leading_batch(documents: Sequence[Document], with_metadata: bool) -> Sequence[Document]:
     """Return the first documents that fit in BATCH_CHARACTERS, or the first alone."""
-    batch: list[Document] = []
     size = 0
-    for document in documents:
+    for count, document in enumerate(documents):
         size += len(document.title) + len(document.text) + (len(repr(document.meta)) if with_metadata else 0)
-        if size > BATCH_CHARACTERS and batch:
-            break
-        batch.append(document)
-    return batch
+        if size > BATCH_CHARACTERS and count:
+            return documents[:count]
+    return documents

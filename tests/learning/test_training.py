@@ -163,9 +163,9 @@ def test_retraining_after_an_edit_redoes_only_that_profile_and_equals_a_fresh_mo
         api.Profile("tide", api.Settings(keywords=("lagoon",))),
     ]
     previous, fresh = api.train(before, **sources), api.train(after, **sources)
-    learned, learn = [], training._Training._learn
-    monkeypatch.setattr(
-        training._Training, "_learn", lambda self, name, *rest: learned.append(name) or learn(self, name, *rest)
+    learned, learn = [], training._TRAINERS["fused"]
+    monkeypatch.setitem(
+        training._TRAINERS, "fused", lambda run, name, *rest: learned.append(name) or learn(run, name, *rest)
     )
     assert api.train(after, **sources, previous=previous) == fresh
     assert learned == ["b", "tide"]

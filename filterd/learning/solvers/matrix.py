@@ -1,8 +1,8 @@
 """Document vectors as a sparse matrix over a chosen vocabulary, for the solvers.
 
-scipy.sparse gives the same bits as the arithmetic kernels here, but each says why it is the slower. Besides, the
-solvers' kernels cannot take a scipy matrix, and wrapping these arrays in one copies the indices. So scipy serves only
-for products with dense matrices, and is imported late, because feedback needs none.
+The solvers' kernels cannot take a scipy matrix, so `Matrix` is plain arrays. scipy.sparse gives the same bits as the
+arithmetic kernels here but takes longer, partly in wrapping those arrays anew for each call, and partly for the reason
+that each kernel gives.
 """
 
 from collections.abc import Sequence
@@ -79,8 +79,19 @@ def beside(left: Any, right: Array) -> Matrix:
     """Join a scipy matrix and a dense one of as many rows."""
     from scipy import sparse
 
-    both = sparse.hstack([left, sparse.csr_array(right)], format="csr")
-    return Matrix(both.indptr.astype(np.int64), both.indices.astype(np.uint32), both.data.astype(np.float32))
+    return _from_scipy(sparse.hstack([left, sparse.csr_array(right)], format="csr"))
+
+
+def transpose(matrix: Matrix, width: int) -> Matrix:
+    from scipy import sparse
+
+    # Unlike csr_array, csr_matrix keeps 32-bit indices where they fit, which spares converting them there and back.
+    arrays = matrix.values, matrix.columns.view(np.int32), matrix.bounds
+    return _from_scipy(sparse.csr_matrix(arrays, (len(matrix.bounds) - 1, width)).T.tocsr())
+
+
+def _from_scipy(rows: Any) -> Matrix:
+    return Matrix(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), np.asarray(rows.data, np.float32))
 
 
 def squared(matrix: Matrix) -> Matrix:
@@ -171,24 +182,6 @@ def column_sums(matrix: Matrix, row_weights: Array, width: int, counted: bool) -
             for at in range(np.uint64(matrix.bounds[row]), np.uint64(matrix.bounds[row + 1])):
                 sums[matrix.columns[at]] += weight if counted else weight * matrix.values[at]
     return sums
-
-
-@kernel
-def transpose(matrix: Matrix, width: int) -> Matrix:
-    """A counting sort, as scipy's is, but without converting the indices there and back."""
-    bounds = np.zeros(width + 1, np.int64)
-    for column in matrix.columns:
-        bounds[column + 1] += 1
-    for column in range(width):
-        bounds[column + 1] += bounds[column]
-    free = bounds.copy()
-    rows, values = np.empty(len(matrix.columns), np.uint32), np.empty(len(matrix.columns), np.float32)
-    for row in range(len(matrix.bounds) - 1):
-        for at in range(matrix.bounds[row], matrix.bounds[row + 1]):
-            place = free[matrix.columns[at]]
-            rows[place], values[place] = row, matrix.values[at]
-            free[matrix.columns[at]] += 1
-    return Matrix(bounds, rows, values)
 
 
 @kernel

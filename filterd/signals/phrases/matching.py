@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.kernel import Array, inlined, kernel, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import KEY_PAIR
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
@@ -99,11 +99,8 @@ def _holds(places: _Places, mask: int, first: np.uint64, second: np.uint64, max_
     return False
 
 
-@kernel
 def _room_for(table: PhraseTable, tokens: Tokens) -> _Places:
-    longest = 0
-    for document in range(len(tokens.bounds) // 2):
-        longest = max(longest, tokens.bounds[2 * document + 2] - tokens.bounds[2 * document])
+    longest = int(np.diff(tokens.bounds[::2]).max(initial=0))
     room = min(longest, 2 * _WINDOW) + 1
     is_long = longest > _WINDOW
     return _Places(
@@ -166,11 +163,17 @@ def _holds_link(table: PhraseTable, profile: int, word: int, places: _Places, ma
     return _holds(places, mask, table.words[word], table.words[word + 1], table.max_distances[profile])
 
 
-@kernel
 def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> Array:
     """Return the summed weights for pairs of a document and a profile, which are ordered by document."""
     sums = np.zeros(len(documents))
-    places = _room_for(table, tokens)
+    _sum_pairs(table, tokens, documents, profiles, _room_for(table, tokens), sums)
+    return sums
+
+
+@lean_kernel
+def _sum_pairs(
+    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _Places, sums: Array
+) -> None:
     mask, has_flags, chained = 0, False, -1
     for at, profile in enumerate(profiles):
         if documents[at] != chained:
@@ -179,17 +182,22 @@ def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Ar
         for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
             if _holds_pair(table, profile, key, places, mask, has_flags):
                 sums[at] += table.pairs[key].weight
-    return sums
 
 
-@kernel
 def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> Array:
     """For each pair, list the profile's first few phrases whose neighbouring words the document all holds.
 
     Return a row of the phrases' numbers in the table, padded with -1.
     """
     held = np.full((len(documents), SHOWN_PHRASES), -1, np.int64)
-    places = _room_for(table, tokens)
+    _list_phrases(table, tokens, documents, profiles, _room_for(table, tokens), held)
+    return held
+
+
+@lean_kernel
+def _list_phrases(
+    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _Places, held: Array
+) -> None:
     mask, has_flags, chained = 0, False, -1
     for at, profile in enumerate(profiles):
         size = 0
@@ -205,4 +213,3 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
                 size += 1
                 if size == SHOWN_PHRASES:
                     break
-    return held

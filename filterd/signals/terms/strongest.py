@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, kernel, lean_kernel, prefetch
+from filterd.core.kernel import Array, inlined, lean_kernel, prefetch
 from filterd.core.packing import short_lists
 from filterd.signals.terms.index import FULL_ROW, TermIndex, unpack
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
@@ -94,13 +94,19 @@ def _copy_token(tokens: Tokens, token: np.int64, text: Array, size: int) -> int:
     return size
 
 
-@kernel
 def _spell(tokens: Tokens, vectors: Vectors, ranked: Array) -> tuple[Array, Array]:
     """Write each term that is shown once, on a line. Return the text and each pair's lines, padded with -1."""
     # A word is written at most four times: as a stem, as itself and in two pairs, each time with a byte after it.
     text = np.empty(min(8 * len(tokens.buffer), len(ranked) * STRONGEST_TERMS * (2 * _SHOWN_BYTES + 2)), np.uint8)
     lines = np.full((len(ranked), STRONGEST_TERMS), -1, np.int64)
     line_of, stems = np.full(len(vectors.terms), -1, np.int32), np.empty(STRONGEST_TERMS, np.uint64)
+    return text[: _write_terms(tokens, vectors, ranked, text, lines, line_of, stems)], lines
+
+
+@lean_kernel
+def _write_terms(
+    tokens: Tokens, vectors: Vectors, ranked: Array, text: Array, lines: Array, line_of: Array, stems: Array
+) -> int:
     size = line = 0
     for pair in range(len(ranked)):
         shown = 0
@@ -124,4 +130,4 @@ def _spell(tokens: Tokens, vectors: Vectors, ranked: Array) -> tuple[Array, Arra
                 size, line = size + 1, line + 1
             lines[pair, shown] = line_of[term]
             shown += 1
-    return text[:size], lines
+    return size

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.kernel import Array, inlined, kernel, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
@@ -102,7 +102,7 @@ def _stop_table() -> Array:
     return table
 
 
-@kernel
+@lean_kernel
 def _table_bits(terms: int | np.int64) -> int:
     bits = 10
     while 1 << bits < 4 * terms:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, kernel, prefetch
+from filterd.core.kernel import Array, inlined, kernel, lean_kernel, prefetch
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import CELL
 from filterd.text.tokens import Tokens
@@ -56,13 +56,27 @@ def _prefetch_cells(table: HistogramTable, profile: int) -> None:
         prefetch(table.cells, cell)
 
 
-@kernel
 def nearest(
     table: HistogramTable, tokens: Tokens, bins: Array, documents: Array, profiles: Array
 ) -> tuple[Array, Array]:
     """For pairs ordered by document, return the best cosine and the prototype that has it (-1 if there is none)."""
     cosines, prototypes = np.zeros(len(documents)), np.full(len(documents), -1, np.int64)
     counts = np.zeros(0x10000, np.int32)  # room for any bin that a file could name
+    _find_nearest(table, tokens, bins, documents, profiles, counts, cosines, prototypes)
+    return cosines, prototypes
+
+
+@lean_kernel
+def _find_nearest(
+    table: HistogramTable,
+    tokens: Tokens,
+    bins: Array,
+    documents: Array,
+    profiles: Array,
+    counts: Array,
+    cosines: Array,
+    prototypes: Array,
+) -> None:
     words = bins[:0]
     counted, length = -1, 1.0
     for at, profile in enumerate(profiles):
@@ -84,4 +98,3 @@ def nearest(
             cosine = min(product / (length * table.lengths[prototype]), 1.0)
             if cosine > cosines[at] or prototypes[at] < 0:
                 cosines[at], prototypes[at] = cosine, prototype
-    return cosines, prototypes

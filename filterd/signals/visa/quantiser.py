@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, kernel
+from filterd.core.kernel import Array, lean_kernel
 from filterd.model.arrays import Weibull
 
 BINS = 2080
@@ -28,15 +28,18 @@ def quantiser_of(weibull: Weibull) -> Quantiser:
     return Quantiser(edges, np.searchsorted(-edges, -highest).astype(np.uint16))
 
 
-@kernel
 def quantise(quantiser: Quantiser, magnitudes: Array) -> Array:
     """Return each word's bin. Bin 0 has the largest codes, and a code outside the fitted range gets an end bin."""
     bins = np.empty(len(magnitudes), np.uint16)
-    bits = magnitudes.view(np.uint32)
+    _quantise(quantiser, magnitudes, magnitudes.view(np.uint32), bins)
+    return bins
+
+
+@lean_kernel
+def _quantise(quantiser: Quantiser, magnitudes: Array, bits: Array, bins: Array) -> None:
     for at, magnitude in enumerate(magnitudes):
         found = np.uint64(quantiser.guesses[bits[at] >> np.uint32(_DROPPED_BITS)])
         found += np.uint64(magnitude < quantiser.edges[found])
         while magnitude < quantiser.edges[found]:
             found += np.uint64(1)
         bins[at] = found
-    return bins
