@@ -12,7 +12,7 @@ from filterd.core.kernel import Array
 from filterd.core.records import Candidate, Document, Match
 from filterd.engine.matcher import Hits
 from filterd.engine.steps import CHARACTERS_A_MATCH
-from filterd.signals.batch import Batch
+from filterd.signals.batch import TokenisedBatch
 from filterd.text.sketches import sketches
 
 SCORE_DIGITS = 6
@@ -29,7 +29,7 @@ class CandidateWriter:
         self._version = version
         self._passed_meta = tuple(passed_meta)
 
-    def candidates(self, batch: Batch, hits: Hits, origin: int) -> list[Candidate]:
+    def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> list[Candidate]:
         """Count positions from the batch's document `origin`."""
         is_first = np.diff(hits.documents, prepend=-1) > 0
         positions, owners = hits.documents[is_first], np.cumsum(is_first) - 1
@@ -67,15 +67,19 @@ class CandidateWriter:
         own_sketches = sketches(batch.tokens, positions)
         return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
 
-    def costs(self, batch: Batch, counts: Array) -> Array:
+    def costs(self, batch: TokenisedBatch, counts: Array) -> Array:
         """Weigh each document's number of matches by how much of the document every one of them repeats."""
         positions = np.flatnonzero(counts)
         documents = list(map(batch.documents.__getitem__, positions.tolist()))
-        repeated = np.array([len(document.id) + len(document.title) for document in documents], np.int64)
+        repeated = [len(document.id) + len(document.title) for document in documents]
         for key in self._passed_meta:
-            repeated += np.array([len(str(one.meta[key])) if key in one.meta else 0 for one in documents], np.int64)
+            for at, document in enumerate(documents):
+                if key in document.meta:
+                    repeated[at] += len(str(document.meta[key]))
+        if max(repeated, default=0) < CHARACTERS_A_MATCH:  # as it nearly always is
+            return counts
         costs = counts.copy()
-        costs[positions] *= 1 + repeated // CHARACTERS_A_MATCH
+        costs[positions] *= 1 + np.array(repeated) // CHARACTERS_A_MATCH
         return costs
 
     def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:

@@ -1,4 +1,9 @@
-"""Document vectors as a sparse matrix over a chosen vocabulary, for the solvers."""
+"""Document vectors as a sparse matrix over a chosen vocabulary, for the solvers.
+
+The solvers' kernels cannot take a scipy matrix, so `Matrix` is plain arrays. scipy.sparse gives the same bits as the
+arithmetic kernels here but takes longer, partly in wrapping those arrays anew for each call, and partly for the reason
+that each kernel gives.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,7 +25,7 @@ class Vocabulary(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """Compressed rows."""
+    """Compressed sparse rows (CSR)."""
 
     bounds: Array  # int64
     columns: Array  # uint32
@@ -44,13 +49,13 @@ def take(vectors: Vectors, documents: Array) -> Vectors:
     bounds = np.r_[0, np.cumsum(sizes)]
     places = np.repeat(vectors.bounds[documents] - bounds[:-1], sizes) + np.arange(bounds[-1])
     return Vectors(
-        bounds, vectors.terms[places], vectors.values[places], vectors.tokens[places], vectors.masses[documents]
+        bounds, vectors.terms[places], vectors.values[places], vectors.tokens[places], vectors.squared_norms[documents]
     )
 
 
 def join(parts: Sequence[Vectors]) -> Vectors:
     starts = bounds_of(len(part.terms) for part in parts)
-    sizes = [len(part.masses) for part in parts]
+    sizes = [len(part.squared_norms) for part in parts]
     ends = np.concatenate([part.bounds[1:] for part in parts]) + np.repeat(starts[:-1], sizes)
     _, *columns = zip(*parts, strict=True)
     return Vectors(np.r_[0, ends], *map(np.concatenate, columns))
@@ -74,8 +79,19 @@ def beside(left: Any, right: Array) -> Matrix:
     """Join a scipy matrix and a dense one of as many rows."""
     from scipy import sparse
 
-    both = sparse.hstack([left, sparse.csr_array(right)], format="csr")
-    return Matrix(both.indptr.astype(np.int64), both.indices.astype(np.uint32), both.data.astype(np.float32))
+    return _from_scipy(sparse.hstack([left, sparse.csr_array(right)], format="csr"))
+
+
+def transpose(matrix: Matrix, width: int) -> Matrix:
+    from scipy import sparse
+
+    # Unlike csr_array, csr_matrix keeps 32-bit indices where they fit, which spares converting them there and back.
+    arrays = matrix.values, matrix.columns.view(np.int32), matrix.bounds
+    return _from_scipy(sparse.csr_matrix(arrays, (len(matrix.bounds) - 1, width)).T.tocsr())
+
+
+def _from_scipy(rows: Any) -> Matrix:
+    return Matrix(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), np.asarray(rows.data, np.float32))
 
 
 def squared(matrix: Matrix) -> Matrix:
@@ -133,7 +149,7 @@ def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: f
     )
     size = np.uint64(0)
     for row, document in enumerate(documents):
-        scale = 1 / np.sqrt(vectors.masses[document] + pivot)
+        scale = 1 / np.sqrt(vectors.squared_norms[document] + pivot)
         for at in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
             number = vocabulary.table[_slot_of(vocabulary, vectors.terms[at])]
             columns[size], values[size] = number, vectors.values[at] * scale
@@ -144,7 +160,7 @@ def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: f
 
 @kernel
 def times(matrix: Matrix, weights: Array) -> Array:
-    """Return each row's product with a vector."""
+    """Return each row's product with a vector. scipy would first copy all the values to float64."""
     products = np.empty(len(matrix.bounds) - 1)
     for row in range(len(products)):
         product = 0.0
@@ -156,7 +172,10 @@ def times(matrix: Matrix, weights: Array) -> Array:
 
 @kernel
 def column_sums(matrix: Matrix, row_weights: Array, width: int, counted: bool) -> Array:
-    """Return the weighted sum of the rows. If `counted`, every value is taken as 1."""
+    """Return the weighted sum of the rows. If `counted`, every value is taken as 1.
+
+    Most weights are usually 0. scipy would read those rows too, and would need a second matrix of ones.
+    """
     sums = np.zeros(width)
     for row, weight in enumerate(row_weights):
         if weight != 0:
@@ -166,25 +185,8 @@ def column_sums(matrix: Matrix, row_weights: Array, width: int, counted: bool) -
 
 
 @kernel
-def transpose(matrix: Matrix, width: int) -> Matrix:
-    bounds = np.zeros(width + 1, np.int64)
-    for column in matrix.columns:
-        bounds[column + 1] += 1
-    for column in range(width):
-        bounds[column + 1] += bounds[column]
-    free = bounds.copy()
-    rows, values = np.empty(len(matrix.columns), np.uint32), np.empty(len(matrix.columns), np.float32)
-    for row in range(len(matrix.bounds) - 1):
-        for at in range(matrix.bounds[row], matrix.bounds[row + 1]):
-            place = free[matrix.columns[at]]
-            rows[place], values[place] = row, matrix.values[at]
-            free[matrix.columns[at]] += 1
-    return Matrix(bounds, rows, values)
-
-
-@kernel
 def combine_rows(matrix: Matrix, rows: Array, row_weights: Array, width: int) -> Array:
-    """Return the weighted sum of a few rows. A row number of -1 is passed over."""
+    """Return the weighted sum of a few rows. A row number of -1 is passed over. scipy would copy the rows first."""
     sums = np.zeros(width)
     for place, row in enumerate(rows):
         if row >= 0:
