@@ -14,8 +14,8 @@ import lz4.frame
 import snappy
 import zstandard
 
-from filterd.kafka.errors import Unavailable
-from filterd.kafka.records import MAX_RECORD_BYTES, Record
+from filterd.kafka.failures import Unavailable
+from filterd.kafka.structs import MAX_RECORD_BYTES, Record
 
 _PIECE_BYTES = 256 << 10
 _LONGEST_VARINT = 10

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
-from filterd.kafka.errors import Refused, Unavailable, hearing_failures, translated, why_unreachable
+from filterd.kafka.connection_settings import ConnectionSettings
+from filterd.kafka.failures import Refused, Unavailable, hearing_failures, translated, why_unreachable
 from filterd.kafka.internals import make_network
-from filterd.kafka.records import Commit, Offsets, Partition
 from filterd.kafka.security import security_options
-from filterd.kafka.settings import ConnectionSettings
+from filterd.kafka.structs import Commit, Offsets, Partition
 
 _PATIENCE_SECONDS = 30
 _CLOSING_SECONDS = 2

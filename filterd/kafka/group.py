@@ -8,9 +8,9 @@ from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, 
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Unavailable, translated
+from filterd.kafka.failures import Unavailable, translated
 from filterd.kafka.internals import ConsumerInternals
-from filterd.kafka.records import Commit, Offsets, Partition, Record
+from filterd.kafka.structs import Commit, Offsets, Partition, Record
 
 _COMMIT_MS = 5000
 _SECONDS_TO_JOIN = 30

@@ -13,7 +13,7 @@ from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
 from filterd.kafka.batches import read_batch
-from filterd.kafka.records import Offsets, Partition, Record
+from filterd.kafka.structs import Offsets, Partition, Record
 
 POLL_BYTES = 4 << 20
 """A poll ends with the record that brings it to so many bytes, counted after decompression."""

@@ -15,9 +15,9 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from filterd.core.errors import FilterdError
 from filterd.core.options import as_mapping
-from filterd.kafka.errors import Refused, Unavailable
+from filterd.kafka.connection_settings import ConnectionSettings
+from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.secrets import read_secret
-from filterd.kafka.settings import ConnectionSettings
 
 _SECONDS_TO_ANSWER = 10
 _MOST_ANSWER_BYTES = 1 << 20

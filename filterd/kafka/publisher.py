@@ -16,9 +16,9 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from msgspec import Struct
 
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Refused, translated
-from filterd.kafka.records import MAX_RECORD_BYTES, Outgoing
-from filterd.kafka.settings import CODECS
+from filterd.kafka.connection_settings import CODECS
+from filterd.kafka.failures import Refused, translated
+from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 
 _SECONDS_WITHOUT_PROGRESS = 60
 _SECONDS_BETWEEN_CHECKS = 5.0

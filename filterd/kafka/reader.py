@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from kafka import TopicPartition
 
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Unavailable, translated
+from filterd.kafka.failures import Unavailable, translated
 from filterd.kafka.internals import ConsumerInternals
-from filterd.kafka.records import Offsets, Partition, Record
+from filterd.kafka.structs import Offsets, Partition, Record
 
 _PATIENCE_SECONDS = 30
 _RECORDS_AT_ONCE = 2000

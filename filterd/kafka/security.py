@@ -4,9 +4,9 @@ import ssl
 from typing import Any
 
 from filterd.core.errors import FilterdError
+from filterd.kafka.connection_settings import ConnectionSettings
 from filterd.kafka.oauth import token_provider
 from filterd.kafka.secrets import read_secret
-from filterd.kafka.settings import ConnectionSettings
 
 _OAUTH_SETTINGS = ("sasl_token_url", "sasl_token_scope", "sasl_token_file", "sasl_extensions")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filterd.core.errors import FilterdError
 from filterd.documents.decoding import Decoder
-from filterd.kafka.records import Partition
+from filterd.kafka.structs import Partition
 from filterd.model.file import load_model
 from filterd.routing.near_duplicates import NearDuplicates
 from filterd.service.health import serve

@@ -20,7 +20,7 @@ from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.records import Offsets, Outgoing, Partition, Record
+from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
 from filterd.routing.event_time import CLOCK_SKEW
 from filterd.service import wire

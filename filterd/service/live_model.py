@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from filterd.engine.engine import Engine
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model
 from filterd.service.logs import log

@@ -4,7 +4,7 @@ import logging
 import time
 from pathlib import Path
 
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from filterd.model.file import load_model
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log

@@ -24,7 +24,7 @@ from filterd.core.options import (
     text,
 )
 from filterd.core.topic_names import CHECKPOINTS_SUFFIX, is_topic_name, naming_rule
-from filterd.kafka.settings import ConnectionSettings
+from filterd.kafka.connection_settings import ConnectionSettings
 
 STAGES = ("match", "route", "learn")
 

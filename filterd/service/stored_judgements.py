@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from filterd.core.errors import BadRecord
 from filterd.engine.engine import Engine
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.records import Partition, Record
+from filterd.kafka.structs import Partition, Record
 from filterd.service import wire
 from filterd.service.names import Names
 from filterd.service.topics import Topics

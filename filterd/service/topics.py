@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from itertools import product
 
 from filterd.kafka.cluster import Cluster, NewTopic, Topic
-from filterd.kafka.errors import Refused, Unavailable
+from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.publisher import Publisher
-from filterd.kafka.records import MAX_RECORD_BYTES
+from filterd.kafka.structs import MAX_RECORD_BYTES
 from filterd.service.logs import log
 from filterd.service.names import Names
 from filterd.service.settings import DeploymentSettings

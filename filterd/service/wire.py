@@ -14,7 +14,7 @@ from filterd.core import limits
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Candidate, Delivery, Document
 from filterd.documents.record_size import check_record_size, is_msgpack_map
-from filterd.kafka.records import Record
+from filterd.kafka.structs import Record
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"

@@ -6,7 +6,7 @@ from unittest.mock import patch
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
 from filterd.kafka import batches
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from tests.fuzz import noise
 from tests.fuzz.runner import note
 

@@ -8,7 +8,7 @@ from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from filterd.kafka import batches
 from filterd.kafka.internals import POLL_BYTES, _Fetched
-from filterd.kafka.records import MAX_RECORD_BYTES
+from filterd.kafka.structs import MAX_RECORD_BYTES
 
 _payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000) | st.just(b"y" * batches._PIECE_BYTES)
 

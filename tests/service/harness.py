@@ -21,7 +21,7 @@ from kafka.admin import ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.records import MAX_RECORD_BYTES
+from filterd.kafka.structs import MAX_RECORD_BYTES
 from filterd.service.settings import DaemonSettings
 from filterd.service.topics import connect
 from filterd.service.wire import decode_public

@@ -6,7 +6,7 @@ import pytest
 
 from filterd.core.records import Delivery
 from filterd.kafka.cluster import NewTopic
-from filterd.kafka.records import Outgoing
+from filterd.kafka.structs import Outgoing
 from tests.kafka.broker import JARS, Broker, fetch
 from tests.service import wire_service
 from tests.service.harness import QUICK, Deployment, write_documents

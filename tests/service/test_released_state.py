@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from filterd.kafka.records import Outgoing, Partition
+from filterd.kafka.structs import Outgoing, Partition
 from tests.service.harness import eventually
 
 pytestmark = pytest.mark.kafka

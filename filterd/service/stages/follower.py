@@ -3,7 +3,7 @@
 import logging
 import time
 
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log

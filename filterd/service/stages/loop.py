@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from filterd.core.errors import FilterdError
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
 from filterd.service.settings import DaemonSettings

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.group import GroupConsumer, OutOfRange
-from filterd.kafka.records import Commit, Offsets, Partition, Record
+from filterd.kafka.structs import Commit, Offsets, Partition, Record
 from filterd.service.logs import cause, log
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait

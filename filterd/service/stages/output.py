@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
-from filterd.kafka.errors import Refused
+from filterd.kafka.failures import Refused
 from filterd.kafka.publisher import Refusal
-from filterd.kafka.records import Outgoing, Record
+from filterd.kafka.structs import Outgoing, Record
 from filterd.routing.digests import Digest
 from filterd.service import wire
 from filterd.service.logs import cause, log

@@ -11,7 +11,7 @@ from filterd.core.progress import Progress
 from filterd.core.records import Document
 from filterd.documents.decoding import to_mapping
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.records import Commit, Outgoing, Partition
+from filterd.kafka.structs import Commit, Outgoing, Partition
 from filterd.routing.event_time import believable_dates
 from filterd.routing.windows import NO_TIME
 from filterd.service import wire

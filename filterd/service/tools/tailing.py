@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from filterd.core.errors import FilterdError
 from filterd.core.topic_names import DIGESTS_SUFFIX, is_topic_name
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Unavailable
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.records import Offsets, Partition, Record
+from filterd.kafka.structs import Offsets, Partition, Record
 from filterd.service.settings import read_topic
 from filterd.service.topics import Topics
 

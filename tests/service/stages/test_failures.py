@@ -9,8 +9,8 @@ from filterd.core.records import Delivery
 from filterd.engine.engine import Engine
 from filterd.kafka import internals
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.errors import Unavailable
-from filterd.kafka.settings import ConnectionSettings
+from filterd.kafka.connection_settings import ConnectionSettings
+from filterd.kafka.failures import Unavailable
 from filterd.model.file import load_model
 from filterd.routing.windows import Entry, Window
 from filterd.service.live_model import LiveModel

@@ -6,7 +6,7 @@ import pytest
 
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
-from filterd.kafka.records import Outgoing
+from filterd.kafka.structs import Outgoing
 from filterd.model.file import load_model
 from filterd.profiles.profile import Settings
 from filterd.service import document_index, wire

@@ -1,4 +1,4 @@
-from filterd.kafka.records import Record
+from filterd.kafka.structs import Record
 from filterd.service.stages.match.pacing import Pacer
 
 

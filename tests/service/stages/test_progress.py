@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from filterd.core.records import Document
-from filterd.kafka.records import Partition
+from filterd.kafka.structs import Partition
 from filterd.service.stages.match.progress import PartitionProgress
 from filterd.service.stages.member import Bookmark
 

@@ -8,7 +8,7 @@ from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
 from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
-from filterd.kafka.records import Offsets, Outgoing, Partition, Record
+from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
 from filterd.service import wire
 from filterd.service.document_index import DocumentFinder, dated

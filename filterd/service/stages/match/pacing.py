@@ -8,7 +8,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Mapping
 
-from filterd.kafka.records import Partition, Record
+from filterd.kafka.structs import Partition, Record
 
 _LONGEST_LEAD = 5000  # records
 _SECONDS_UNTIL_STUCK = 5.0  # a partition can have lag and yield nothing, and must not hold the others then

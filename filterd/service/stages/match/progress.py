@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from filterd.core.records import Document
-from filterd.kafka.records import Offsets, Partition
+from filterd.kafka.structs import Offsets, Partition
 from filterd.routing.event_time import EventClock, believable_dates
 from filterd.routing.watermarks import Report
 from filterd.routing.windows import NO_TIME

@@ -13,8 +13,8 @@ from filterd.core.records import Delivery, Document
 from filterd.documents.decoding import Decoder
 from filterd.engine.engine import Engine, Step
 from filterd.engine.steps import BATCH_CHARACTERS
-from filterd.kafka.errors import Unavailable
-from filterd.kafka.records import Offsets, Outgoing, Partition, Record
+from filterd.kafka.failures import Unavailable
+from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer

@@ -15,7 +15,7 @@ import zstandard
 from filterd.core.errors import BadRecord
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.records import Outgoing, Partition
+from filterd.kafka.structs import Outgoing, Partition
 from filterd.service import wire
 from filterd.service.stages.route.shard import Checkpoint
 from filterd.service.topics import Topics

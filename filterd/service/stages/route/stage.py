@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
-from filterd.kafka.records import Offsets, Partition, Record
+from filterd.kafka.structs import Offsets, Partition, Record
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.monitor import Wait

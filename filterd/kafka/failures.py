@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from kafka import errors
 
 from filterd.core.errors import FilterdError
-from filterd.kafka.settings import ConnectionSettings
+from filterd.kafka.connection_settings import ConnectionSettings
 
 _WRONG_SETUP = (errors.AuthorizationError, errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError)
 
