@@ -18,6 +18,7 @@ from filterd.text.sketches import sketches
 SCORE_DIGITS = 6
 
 _DIGEST_BYTES = 16
+_FEW_MATCHES = 4  # so many copies of a title cost less than its tokens do
 
 
 class CandidateWriter:
@@ -69,7 +70,7 @@ class CandidateWriter:
 
     def costs(self, batch: TokenisedBatch, counts: Array) -> Array:
         """Weigh each document's number of matches by how much of the document every one of them repeats."""
-        positions = np.flatnonzero(counts)
+        positions = np.flatnonzero(counts > _FEW_MATCHES)
         documents = list(map(batch.documents.__getitem__, positions.tolist()))
         repeated = [len(document.id) + len(document.title) for document in documents]
         for key in self._passed_meta:

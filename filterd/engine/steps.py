@@ -1,6 +1,7 @@
 """Cutting work into steps, so that memory follows neither the size of the input nor its number of matches."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -34,9 +35,15 @@ def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
 
 def leading_batch(documents: Sequence[Document], with_metadata: bool) -> Sequence[Document]:
     """Return the first documents that fit in BATCH_CHARACTERS, or the first alone."""
+    if not with_metadata and _characters(documents) <= BATCH_CHARACTERS:
+        return documents  # as it nearly always does
     size = 0
     for count, document in enumerate(documents):
         size += len(document.title) + len(document.text) + (len(repr(document.meta)) if with_metadata else 0)
         if size > BATCH_CHARACTERS and count:
             return documents[:count]
     return documents
+
+
+def _characters(documents: Sequence[Document]) -> int:
+    return sum(sum(map(len, map(attrgetter(field), documents))) for field in ("title", "text"))

@@ -5,8 +5,10 @@ futures cost more than scoring the document did, one refused record kills it, an
 """
 
 import time
-from collections import defaultdict, deque
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from kafka import errors
@@ -41,10 +43,18 @@ class Refusal(Struct):
 
 
 class _Queue(Struct):
-    """The records that wait for one partition, as their indices and sizes."""
+    """The records for one partition."""
 
-    waiting: deque[tuple[int, int]]
+    indices: list[int]
+    bytes_before: list[int]  # each record, and after the last
+    done: int = 0
     batch_bytes: int = MAX_RECORD_BYTES  # less once the topic has refused a batch for its size
+
+    def leading(self, room: int) -> tuple[list[int], int]:
+        """Return the waiting records that fit, or else the first, and their size."""
+        start = self.bytes_before[self.done]
+        end = max(bisect_right(self.bytes_before, start + min(room, self.batch_bytes)) - 1, self.done + 1)
+        return self.indices[self.done : end], self.bytes_before[end] - start
 
 
 class _PartitionBatch(Struct):
@@ -63,10 +73,9 @@ class _Delivery(Struct):
     advanced_at: float = 0.0
 
     def finish(self, batch: _PartitionBatch) -> None:
-        waiting = self.queues[batch.place].waiting
-        for _ in batch.indices:
-            waiting.popleft()
-        if not waiting:
+        queue = self.queues[batch.place]
+        queue.done += len(batch.indices)
+        if queue.done == len(queue.indices):
             del self.queues[batch.place]
         self.advanced_at = time.monotonic()
 
@@ -110,19 +119,20 @@ class Publisher:
 
     def _enqueue(self, records: Sequence[Outgoing]) -> _Delivery:
         delivery, known = _Delivery(records), self._leaders
-        waiting = defaultdict[_Place, deque[tuple[int, int]]](deque)
+        sizes = [len(record.value or b"") + len(record.key or b"") + _RECORD_OVERHEAD for record in records]
+        by_place = defaultdict(list)
         for index, record in enumerate(records):
-            size = len(record.value or b"") + len(record.key or b"") + _RECORD_OVERHEAD
             try:
                 place = (record.topic, record.shard % len(known.get(record.topic) or self._open(record.topic)))
             except Refused as error:
                 delivery.refusals.append(Refusal(index, str(error)))
                 continue
-            if size > MAX_RECORD_BYTES:
+            if sizes[index] > MAX_RECORD_BYTES:
                 delivery.refusals.append(Refusal(index, _too_large(record, "max.message.bytes of"), True))
             else:
-                waiting[place].append((index, size))
-        delivery.queues = {place: _Queue(own) for place, own in waiting.items()}
+                by_place[place].append(index)
+        for place, indices in by_place.items():
+            delivery.queues[place] = _Queue(indices, list(accumulate(map(sizes.__getitem__, indices), initial=0)))
         delivery.advanced_at = time.monotonic()
         return delivery
 
@@ -160,15 +170,9 @@ class Publisher:
         batches: dict[_Place, _PartitionBatch] = {}
         room = self._request_bytes
         for place in places:
-            queue, size = delivery.queues[place], 0
-            indices: list[int] = []
             room -= _BATCH_OVERHEAD
-            for index, more in queue.waiting:
-                if (size + more > room and (indices or batches)) or (size + more > queue.batch_bytes and indices):
-                    break
-                indices.append(index)
-                size += more
-            if not indices:
+            indices, size = delivery.queues[place].leading(room)
+            if size > room and batches:
                 break
             batches[place] = _PartitionBatch(place, indices, size)
             room -= size
@@ -225,8 +229,8 @@ class Publisher:
                     raise errors.UnknownTopicOrPartitionError(f"{topic} has lost partitions")
             except Refused as error:
                 for place in [place for place in delivery.queues if place[0] == topic]:
-                    waiting = delivery.queues.pop(place).waiting
-                    delivery.refusals += [Refusal(index, str(error)) for index, _ in waiting]
+                    queue = delivery.queues.pop(place)
+                    delivery.refusals += [Refusal(index, str(error)) for index in queue.indices[queue.done :]]
         self._client.poll(self._timeout_ms, self._client.cluster.request_update())
 
     def _open(self, topic: str) -> list[int]:

@@ -1,5 +1,6 @@
 """What is read from Kafka and written to it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -46,10 +47,10 @@ class Record(Struct, gc=False):
         if self.value is not None and len(self.value) > size:
             self.value, self.cut = self.value[:size], self.cut + len(self.value) - size
 
-    def arrival(self, now: float) -> float:
-        """Return the timestamp in epoch seconds, or `now` if it is not believable."""
-        seconds = self.timestamp / 1000
-        return seconds if 0 <= seconds <= now else now
+
+def arrival_times(records: Iterable[Record], now: float) -> list[float]:
+    """Return the records' timestamps in epoch seconds, with `now` for one that is not believable."""
+    return [seconds if 0 <= (seconds := record.timestamp / 1000) <= now else now for record in records]
 
 
 class Outgoing(Struct, gc=False):

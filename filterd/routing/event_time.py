@@ -36,6 +36,9 @@ class EventClock(Struct, gc=False, array_like=True):
 
     def complete(self, dates: Sequence[float], arrivals: Sequence[float]) -> list[float]:
         """Give undated documents the newest date so far, as a replay does, unless the dated ones came long before."""
+        if dates and min(dates) > NO_TIME:  # as is usual
+            self.newest, self.dated_at = max(self.newest, max(dates)), arrivals[-1]
+            return list(dates)
         completed = []
         for date, newest, arrival in zip(dates, self.advance(dates), arrivals, strict=True):
             if date > NO_TIME:

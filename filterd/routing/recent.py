@@ -99,8 +99,11 @@ class RecentDocuments:
         """Remember the rest, and forget as needed. Return their arrivals, and the oldest serial when each came."""
         arrivals, horizons = [], []
         by_fingerprint, by_serial, capacity = self._by_fingerprint, self._by_serial, self._capacity
-        columns = _with_scores if self._keep_scores else _without_scores
+        keep_scores = self._keep_scores
+        columns = _with_scores if keep_scores else _without_scores
         serial, oldest, room = self.admitted, self._oldest, self._room
+        profiles: tuple[str, ...]
+        scores: Sequence[float]
         for index, candidate in enumerate(candidates):
             matches, fingerprint = candidate.matches, candidate.fingerprint
             earlier = by_fingerprint.get(fingerprint)
@@ -111,8 +114,12 @@ class RecentDocuments:
                 self.repeats += len(candidate.matches) - len(matches)
                 if not matches:
                     continue
-            profiles, scores = columns(matches, earlier)
-            seen = Seen(serial, fingerprint, matches[0].doc_id, times[index], profiles, scores)
+            first = matches[0]
+            if earlier is None and len(matches) == 1:  # the usual case, which is spared a call
+                profiles, scores = (intern(first.profile),), (first.score,) if keep_scores else ()
+            else:
+                profiles, scores = columns(matches, earlier)
+            seen = Seen(serial, fingerprint, first.doc_id, times[index], profiles, scores)
             by_fingerprint[fingerprint] = by_serial[serial] = seen
             arrivals.append(Arrival(index, matches, seen))
             horizons.append(oldest)
@@ -129,14 +136,10 @@ class RecentDocuments:
 
 
 def _without_scores(matches: list[Match], earlier: Seen | None) -> _Columns:
-    if earlier is None and len(matches) == 1:  # the usual case
-        return (intern(matches[0].profile),), ()
     return tuple(map(intern, map(_profile, matches))) + (earlier.profiles if earlier else ()), ()
 
 
 def _with_scores(matches: list[Match], earlier: Seen | None) -> _Columns:
-    if earlier is None and len(matches) == 1:
-        return (intern(matches[0].profile),), (matches[0].score,)
     scores = {intern(match.profile): match.score for match in matches}
     if earlier is not None:
         scores.update(zip(earlier.profiles, earlier.scores, strict=True))

@@ -20,7 +20,7 @@ from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
+from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_times
 from filterd.model.judgements import essentials
 from filterd.routing.event_time import CLOCK_SKEW
 from filterd.service import wire
@@ -180,7 +180,7 @@ class DocumentFinder:
 
 def dated(document: Document, record: Record) -> Document:
     """Learning puts judgements in the order of their documents' times, so each needs a believable one."""
-    arrived = record.arrival(time.time())
+    (arrived,) = arrival_times([record], time.time())
     if document.timestamp is None or document.timestamp.timestamp() > arrived + CLOCK_SKEW:
         document.timestamp = datetime.fromtimestamp(arrived, UTC)
     return document

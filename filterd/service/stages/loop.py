@@ -24,7 +24,7 @@ class Stage(Protocol):
         """Do one batch of work, or wait briefly for one."""
 
     def finish(self) -> None:
-        """Leave nothing that the next owner would repeat."""
+        """Leave nothing that the next replica would repeat."""
 
 
 class StageContext(NamedTuple):

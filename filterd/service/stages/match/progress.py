@@ -55,6 +55,8 @@ class PartitionProgress:
         self._since_tick.has_dates |= is_dated
         self._since_tick.has_documents |= bool(documents)
         self._since_tick.last_arrival = last_arrival
+        if NO_TIME not in dates:
+            return dates
         return [arrival if date == NO_TIME else date for date, arrival in zip(dates, arrivals, strict=True)]
 
     def report(self) -> Report:

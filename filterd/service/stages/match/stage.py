@@ -2,10 +2,11 @@
 
 import logging
 import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain
 from operator import attrgetter, itemgetter
 
 from filterd.core.memory import release_freed_memory
@@ -14,7 +15,7 @@ from filterd.documents.decoding import Decoder
 from filterd.engine.engine import Engine, Step
 from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.kafka.failures import Unavailable
-from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
+from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_times
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
@@ -53,7 +54,7 @@ class MatchStage:
         began = time.monotonic()
         if self._member.joining:
             return
-        records = [record for own in polled.values() for record in own]
+        records = list(chain.from_iterable(polled[partition] for partition in sorted(polled)))
         if records:
             self._process(records)
         self._member.commit_polled()
@@ -74,10 +75,11 @@ class MatchStage:
         if not documents:
             self._forward(records, [], Step([], []), {})
             return
-        if max(len(document.text) for document in documents) > BATCH_CHARACTERS:
+        if max(map(len, map(attrgetter("text"), documents))) > BATCH_CHARACTERS:
             _make_room(records)
+        readable = [records[place] for place in places]
         with self._live.engine() as engine:
-            steps = self._steps(engine, documents, [records[place] for place in places])
+            steps = self._steps(engine, documents, readable)
         first_record = first_document = 0
         while first_document < len(documents):
             if first_document:
@@ -87,8 +89,8 @@ class MatchStage:
                 step = next(steps)
             end_document = first_document + len(step.documents)
             end_record = places[end_document] if end_document < len(documents) else len(records)
-            readable = [records[place] for place in places[first_document:end_document]]
-            self._forward(records[first_record:end_record], readable, step, engine.deliveries)
+            own = readable[first_document:end_document]
+            self._forward(records[first_record:end_record], own, step, engine.deliveries)
             first_record, first_document = end_record, end_document
 
     def _decode(self, records: list[Record]) -> tuple[list[Document], list[int]]:
@@ -97,7 +99,7 @@ class MatchStage:
         for place, record in enumerate(records):
             if record.value is not None:
                 try:
-                    documents.append(decode(wire.whole_value(record), record.source))
+                    documents.append(decode(wire.whole_value(record) if record.cut else record.value, record.source))
                     places.append(place)
                 except Exception as error:
                     rejections.append(Rejection.of(record, error))
@@ -127,7 +129,7 @@ class MatchStage:
     ) -> None:
         """Publish what follows from a run of records. `readable` are those that hold the step's documents."""
         with self._metrics.timing("forward"):
-            last_records = {Partition(*place): list(own)[-1] for place, own in groupby(records, _place)}
+            last_records = _last_of_each_partition(records)
             shares = split_by_shard(self._dated(last_records, readable, step), self._shards)
             outgoing = [
                 Outgoing(self._names.candidates, shard, None, value)
@@ -145,12 +147,12 @@ class MatchStage:
 
     def _dated(self, last_records: Mapping[Partition, Record], readable: list[Record], step: Step) -> list[Dated]:
         """Note each partition's documents in its progress and in the index. Return the candidates in time order."""
-        now, counts, first = time.time(), Counter(map(_place, readable)), 0
-        arrivals = [record.arrival(now) for record in readable]
+        now, first = time.time(), 0
+        arrivals, last_arrivals = arrival_times(readable, now), arrival_times(last_records.values(), now)
         times: list[float] = []
-        for partition, last in last_records.items():
-            own = slice(first, first := first + counts[partition])
-            times += self._reporter.partitions[partition].read(step.documents[own], arrivals[own], last.arrival(now))
+        for (partition, last), last_arrival in zip(last_records.items(), last_arrivals, strict=True):
+            own = slice(first, first := bisect_right(readable, partition, key=_place))
+            times += self._reporter.partitions[partition].read(step.documents[own], arrivals[own], last_arrival)
             self._indexer.add(partition, step.documents[own], readable[own], last.offset + 1)
         dated = [(times[found.position], arrivals[found.position], found) for found in step.candidates]
         return sorted(dated, key=itemgetter(0, 1))  # so that, across partitions, a copy follows its original
@@ -188,6 +190,16 @@ class MatchStage:
         fresh = {partition: bookmark.offset for partition, bookmark in bookmarks.items() if bookmark.state is None}
         self._writer.publisher.publish(last_pages + self._progress_records([], fresh, fresh=True))
         return offsets
+
+
+def _last_of_each_partition(records: list[Record]) -> dict[Partition, Record]:
+    """The records are in the order of their partitions."""
+    found, end = {}, 0
+    while end < len(records):
+        partition = Partition(*_place(records[end]))
+        end = bisect_right(records, partition, end, key=_place)
+        found[partition] = records[end - 1]
+    return found
 
 
 def _make_room(decoded: list[Record]) -> None:
