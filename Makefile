@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
+# More workers than cores, because the Kafka tests mostly wait. The kernels are compiled first, so that not each does.
+PYTEST_FLAGS ?= -n 3 --dist loadfile
 KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing/test_near_duplicates.py \
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/feedback
 
@@ -16,6 +18,7 @@ demo: $(VENV)/installed  ## Train the example profiles and replay the sample str
 
 test: $(VENV)/installed-test  ## Run every test, on a real broker where Kafka is involved
 	$(BIN)/python -m tests.kafka.broker --fetch
+	$(BIN)/python deploy/image/compile_kernels.py
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 

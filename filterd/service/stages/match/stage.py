@@ -4,10 +4,11 @@ import logging
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from operator import attrgetter, itemgetter
+from typing import Any
 
 from filterd.core.memory import release_freed_memory
 from filterd.core.records import Delivery, Document
@@ -30,7 +31,7 @@ from filterd.service.stages.member import Bookmark, Member
 from filterd.service.stages.output import REJECTED_BYTES, Rejection, ResultWriter
 from filterd.service.topics import Topics
 
-_place = attrgetter("topic", "partition")
+_place: Callable[[Record], Any] = attrgetter("topic", "partition")
 
 
 class MatchStage:
