@@ -147,11 +147,9 @@ class Cluster:
         return {Partition(*part): Commit(at.offset, at.metadata or "") for part, at in found.items() if at.offset >= 0}
 
     @translated()
-    def move_group(self, group: str, offsets: Offsets) -> None:
+    def move_group(self, group: str, commits: Mapping[Partition, Commit]) -> None:
         """Set the offsets of a consumer group, which must have no members."""
-        wanted = {
-            TopicPartition(*partition): OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()
-        }
+        wanted = {TopicPartition(*part): OffsetAndMetadata(*commit, -1) for part, commit in commits.items()}
         for error in self._ask("alter_group_offsets", group, wanted).values():
             if error in (errors.UnknownMemberIdError, errors.RebalanceInProgressError):
                 raise Refused(f"the consumer group {group} is in use; stop every replica first")

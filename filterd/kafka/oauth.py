@@ -55,6 +55,7 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
         request = urllib.request.Request(url, urlencode({"grant_type": "client_credentials", **scope}).encode())
         client = f"{quote_plus(settings.sasl_username or '')}:{quote_plus(self._client_secret or '')}"
         request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(client.encode()).decode()}")
+        url = url.partition("?")[0]  # for messages; the query may hold a key
         trusted = ssl.create_default_context()
         try:
             if settings.tls_ca_file:
@@ -82,9 +83,11 @@ def token_provider(settings: ConnectionSettings, client_secret: str | None) -> T
         raise FilterdError("sasl_token_url needs the client's id as sasl_username, and its secret as the SASL password")
     if url and urlsplit(url).scheme not in (("http", "https") if settings.tls is False else ("https",)):
         raise FilterdError("sasl_token_url must start with https://, because the client's secret is sent there")
+    if url and "@" in urlsplit(url).netloc:
+        raise FilterdError("sasl_token_url must hold no user or password; set sasl_username and the SASL password")
     provider = _shared_provider(settings, client_secret)
     if not provider.token():
-        raise FilterdError(f"{url or settings.sasl_token_file}: the token is empty")
+        raise FilterdError(f"{settings.sasl_token_file or 'sasl_token_url'}: the token is empty")
     return provider
 
 

@@ -120,9 +120,10 @@ class DocumentFinder:
         """Yield the documents that the pages point to, and those in the holes that could matter."""
         for offset in sorted(offset for offset in lookup.places[partition] if offset in held):
             yield from self._documents(partition, offset, offset + 1)
+        # With every id found, only a revision matters, and that can only be after the oldest page that was read.
+        oldest = min((first for first, _ in lookup.covered[partition]), default=held.stop)
         for first, end in _holes(lookup.covered[partition], held):
-            # With every id found, only a revision matters, and that can only be after the pages that were read.
-            if lookup.is_whole or (lookup.covered[partition] and end == held.stop):
+            if lookup.is_whole or first >= oldest:
                 yield from self._scan(partition, first, end)
 
     def _look_up(self, ids: Collection[str], trust_unmarked: bool) -> _Lookup:

@@ -52,10 +52,10 @@ class AppliedJudgements:
         """Apply stored judgements, and return how many changed a verdict."""
         changes = 0
         for record in records:
-            self.offset = max(self.offset, record.offset + 1)
             # A tombstone, or a judgement for a profile that this model lacks: that one waits for the profile to return.
             with suppress(BadRecord):
                 changes += self._apply(wire.unpack(record.value, _decoder))
+            self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
         self.engine.catch_up()
         return changes
 

@@ -42,6 +42,7 @@ class Position(Struct, gc=False, array_like=True):
     offset: int
     forwarded: int  # matches, from this partition to the route partition that gets the record
     is_fresh_start: bool = False  # it begins here and not at a commit of its own: the partition is new, or was reset
+    rewind_id: str = ""  # of the `filterd reprocess` that reset it, if one did
 
 
 class Reports(Struct, tag=True, gc=False):

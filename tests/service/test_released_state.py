@@ -11,12 +11,25 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from filterd.kafka.structs import Outgoing, Partition
+from filterd.kafka.structs import Commit, Outgoing, Partition
 from tests.service.harness import eventually
 
 pytestmark = pytest.mark.kafka
 
 RELEASE = Path(__file__).parent / "release-0.1.0"
+
+
+@pytest.fixture
+def site(deploy):
+    """The records name their topics, so each test needs the same prefix, and leaves none of its topics behind."""
+    state = msgspec.msgpack.decode((RELEASE / "kafka-state.msgpack").read_bytes())
+    site = deploy(RELEASE / "model.msgpack", prefix=state["prefix"], partitions=1, idle="1h")
+    restore(site, state)
+    yield site
+    for replica in site.replicas:
+        replica.stop()
+    for name in (*state["records"], "matches", "digests"):
+        site.delete(name)
 
 
 def restore(site, state):
@@ -30,14 +43,13 @@ def restore(site, state):
             [Outgoing(topic, at, key and key.replace(old_id, new_id), value) for at, key, value in records]
         )
     for stage, commits in state["commits"].items():
-        site.cluster.move_group(site.topic(stage), {Partition(topic, at): offset for topic, at, offset in commits})
+        site.cluster.move_group(
+            site.topic(stage), {Partition(topic, at): Commit(offset) for topic, at, offset in commits}
+        )
 
 
-def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(deploy):
-    state = msgspec.msgpack.decode((RELEASE / "kafka-state.msgpack").read_bytes())
+def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
     sequel = json.loads((RELEASE / "sequel.json").read_text())
-    site = deploy(RELEASE / "model.msgpack", prefix=state["prefix"], partitions=1, idle="1h")
-    restore(site, state)
     replica = site.start().wait_ready()
     assert replica.events("model loaded")[0]["judgements"] == 2
     applied = replica.metric("filterd_judgements_applied_total")
@@ -48,3 +60,10 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(deploy):
     for name in ("matches", "digests"):
         got = site.await_records(name, len(sequel[name]))
         assert sorted(got, key=itemgetter("id")) == sorted(sequel[name], key=itemgetter("id"))
+
+
+def test_reprocessing_can_be_the_first_thing_done_with_a_released_state(site):
+    site.cli("reprocess", "--since", "earliest")
+    site.start()
+    learned = [match["doc_id"] for match in site.await_records("matches", 8) if match["profile"] == "learner"]
+    assert learned == [f"a{number}" for number in range(7)]

@@ -63,6 +63,14 @@ def test_a_password_is_not_sent_in_the_clear_unless_tls_is_turned_off():
     assert security_options(load_settings({"tls": False}, None, environment))["security_protocol"] == "SASL_PLAINTEXT"
 
 
+@pytest.mark.parametrize("url", ["https://me:hunter2@127.0.0.1:1/token", "https://127.0.0.1:1/token?key=hunter2"])
+def test_no_error_repeats_a_secret_in_the_token_url(url):
+    client = {"sasl_mechanism": "oauthbearer", "sasl_username": "me", "sasl_password": "secret"}
+    with pytest.raises(FilterdError) as refusal:
+        security_options(DaemonSettings(sasl_token_url=url, **client))
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_the_daemon_and_replay_route_by_the_same_defaults():
     assert (DaemonSettings().grace, DaemonSettings().remembered) == (GRACE, REMEMBERED)
 

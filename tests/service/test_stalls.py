@@ -4,6 +4,7 @@ import pytest
 from kafka import KafkaProducer
 
 from filterd.core.records import Delivery
+from filterd.kafka.structs import Commit
 from tests.service import wire_service
 from tests.service.harness import eventually
 from tests.service.wire_service import story
@@ -51,7 +52,8 @@ def test_records_behind_an_open_transaction_are_lag_and_a_stall(site, transactio
 def test_an_offset_inside_an_open_transaction_is_kept(site, transaction):
     site.send([story("skipped")])
     site.send([story("skipped too")], producer=transaction)
-    site.cluster.move_group(site.topic("match"), site.cluster.high_watermarks(site.partitions("documents")))
+    written = site.cluster.high_watermarks(site.partitions("documents"))
+    site.cluster.move_group(site.topic("match"), {partition: Commit(end) for partition, end in written.items()})
     replica = site.start().wait_ready()
     site.send([story("next")])
     transaction.commit_transaction()
@@ -65,6 +67,13 @@ def test_a_topic_that_refuses_every_match_stalls_the_route_stage_with_the_cause(
     replica = site.start().wait_ready()
     site.send([story("refused")])
     await_stall(replica, "route", "max.message.bytes")
+
+
+def test_a_checkpoint_that_cannot_be_stored_is_a_stall(site):
+    replica = site.start().wait_ready()
+    site.configure("internal.checkpoints", {"max.message.bytes": "80"})
+    site.send([story("unsaved")])
+    await_stall(replica, "route", "a checkpoint waits")
 
 
 def test_digests_that_wait_for_a_partition_that_nobody_matches_are_a_stall(site):

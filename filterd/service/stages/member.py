@@ -25,6 +25,7 @@ class Bookmark(msgspec.Struct):
     offset: int
     topic_id: str = ""
     state: Any = None  # the stage's own, as of that offset; None if something else made the commit
+    rewind_id: str = ""  # new for each run of `filterd reprocess`
 
     @classmethod
     def of(cls, commit: Commit) -> "Bookmark":

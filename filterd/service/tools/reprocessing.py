@@ -1,6 +1,9 @@
 """Setting the match stage back, so that documents are matched again."""
 
+import secrets
+
 from filterd.core.errors import FilterdError
+from filterd.service.stages.member import Bookmark
 from filterd.service.topics import Topics
 
 
@@ -12,5 +15,6 @@ def rewind(topics: Topics, start: str | float) -> int:
     if not read:
         raise FilterdError(f"the consumer group {group} has read nothing; check --prefix, --topics and --brokers")
     offsets = {part: min(offset, commits[part].offset) for part, offset in cluster.starts(read, start).items()}
-    cluster.move_group(group, offsets)
+    rewind_id = secrets.token_hex(8)
+    cluster.move_group(group, {part: Bookmark(at, rewind_id=rewind_id).as_commit() for part, at in offsets.items()})
     return sum(commits[partition].offset - offset for partition, offset in offsets.items())

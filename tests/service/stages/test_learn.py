@@ -4,13 +4,14 @@ import itertools
 
 import pytest
 
+from filterd.core.errors import FilterdError
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
-from filterd.kafka.structs import Outgoing
+from filterd.kafka.structs import Outgoing, Record
 from filterd.model.file import load_model
 from filterd.profiles.profile import Settings
 from filterd.service import document_index, wire
-from filterd.service.stored_judgements import judgement_key
+from filterd.service.stored_judgements import AppliedJudgements, judgement_key
 from tests.service import wire_service
 from tests.service.harness import eventually, json_lines, write_documents
 from tests.service.wire_service import story
@@ -157,3 +158,36 @@ def test_a_repeated_verdict_is_stored_if_its_document_has_new_text(deploy, tmp_p
     site.cli("feedback", "oil", "d", "--relevant", "--wait", 60)
     site.cli("export", site.model, "-o", tmp_path / "learned")
     assert [one.document.text for one in load_model(tmp_path / "learned").judgements["oil"]] == ["corrected"]
+
+
+def test_a_revision_is_found_in_a_hole_between_two_pages(deploy):
+    site = deploy(None, partitions=1)
+    site.send([{"id": "d", "text": "first"}, {"id": "d", "text": "revised"}, {"id": "other", "text": "last"}])
+    (partition,), records = site.partitions("documents"), site.raw("documents")
+    ids = {name: topic.id for name, topic in site.cluster.describe([partition.topic]).items()}
+    indexer = document_index.Indexer(site.topic("internal.index"))
+    for offset, doc_id in ((0, "d"), (2, "other")):
+        indexer.start({partition: offset}, ids)
+        indexer.add(partition, [Document(doc_id)], [records[offset]], offset + 1)
+        site.topics.publisher().publish(indexer.take_pages(every=True))
+    assert document_index.DocumentFinder(site.topics, site.topics.publisher()).find({"d"})["d"].text == "revised"
+
+
+def test_the_later_verdict_holds_though_its_sender_has_a_slower_clock(deploy, tmp_path):
+    site = deploy(wire_service.write_model(tmp_path / "model"))
+    site.create("feedback")
+    site.configure("feedback", {"message.timestamp.type": "CreateTime"})
+    for relevant, clock in ((True, 2_000_000), (False, 1_000_000)):
+        verdict = {"profile": "oil", "doc_id": "d", "relevant": relevant, "document": {"text": "crude"}}
+        site.send([verdict], "feedback", timestamp_ms=clock)
+    site.start()
+    eventually(lambda: site.count("internal.judgements") == 3, "both verdicts, and the deletion of the first")
+    site.cli("export", site.model, "-o", tmp_path / "learned")
+    assert [one.relevant for one in load_model(tmp_path / "learned").judgements["oil"]] == [False]
+
+
+def test_a_judgement_in_a_newer_format_is_not_passed_over(tmp_path):
+    applied = AppliedJudgements(Engine(load_model(wire_service.write_rules(tmp_path / "model", plain="wheat"))))
+    with pytest.raises(FilterdError, match="upgrade filterd"):
+        applied.apply([Record("log", 0, 0, 0, b"key", wire.MAGIC + bytes([wire.VERSION + 1]))])
+    assert applied.offset == 0

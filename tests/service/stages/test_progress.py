@@ -53,3 +53,12 @@ def test_tombstones_leave_a_partition_quiet_unless_it_is_behind_with_them():
         read(progress)
         ticks.append(progress.tick(reached, lag))
     assert [(tick.quiet, tick.arrived) for tick in ticks] == [(True, None), (True, None), (False, NOW)]
+
+
+def test_a_dated_backlog_is_waited_for_behind_a_run_of_tombstones():
+    progress = new_progress()
+    read(progress, 1971)
+    progress.tick(1, 500)
+    read(progress)
+    tick = progress.tick(100, 401)
+    assert (tick.quiet, tick.arrived) == (False, None)

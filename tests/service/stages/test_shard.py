@@ -90,8 +90,9 @@ def test_a_document_that_matches_every_profile_travels_in_records_that_fit():
     assert [match.profile for match in run(records)[1]] == names
 
 
-def position(offset, forwarded=0, topic_id="first", fresh=False):
-    return wire.pack(wire.Reports(1e9, {"in": 1}, [], [wire.Position("in", 0, topic_id, offset, forwarded, fresh)]))
+def position(offset, forwarded=0, topic_id="first", fresh=False, partition=0):
+    positions = [wire.Position("in", partition, topic_id, offset, forwarded, fresh)]
+    return wire.pack(wire.Reports(1e9, {"in": 1}, [], positions))
 
 
 def test_a_rewound_input_is_published_again_but_a_new_topic_or_a_restart_repeats_nothing():
@@ -104,9 +105,11 @@ def test_a_rewound_input_is_published_again_but_a_new_topic_or_a_restart_repeats
         assert run([*first_pass, no_rewind, *again])[1] == [a, b, digest]
 
 
-def test_old_dates_are_not_late_after_a_fresh_start():
-    log = [tick(1e9, 1e8), position(0, fresh=True), candidates("a", 10), candidates("b", 4000), tick(1e9 + 1, 1e8)]
-    assert [one.window_start.hour for one in run(log)[1] if isinstance(one, Digest)] == [0, 1]
+@pytest.mark.parametrize(("start", "digests"), [({"topic_id": "second"}, 2), ({"partition": 1}, 1)])
+def test_old_dates_are_not_late_in_a_recreated_topic_but_are_in_an_added_partition(start, digests):
+    log = [position(0, fresh=True), tick(1e9, 1e8), position(0, fresh=True, **start)]
+    log += [candidates("a", 10), candidates("b", 4000), tick(1e9 + 1, 2e8)]
+    assert sum(isinstance(one, Digest) for one in run(log)[1]) == digests
 
 
 @pytest.mark.parametrize(("gone", "lost"), [((), 0), ((0, 1), 1), ((1,), 0), ((2, 3), 2), ((2, 3, 4, 5), 3)])

@@ -1,5 +1,6 @@
 """The learn stage: feedback in, judgements out, each stored with its document for every replica to apply."""
 
+import heapq
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
 from operator import attrgetter
@@ -38,7 +39,7 @@ class LearnStage:
     def step(self) -> None:
         if polled := self._member.poll(_RECORDS_AT_ONCE):
             with self._metrics.timing("resolve"):
-                self._process(sorted((record for records in polled.values() for record in records), key=_stamp))
+                self._process(list(heapq.merge(*polled.values(), key=_stamp)))
             self._member.advance({})
         self._member.commit_polled()
         self._member.survey()
@@ -83,6 +84,8 @@ class LearnStage:
         """Return the judgement to store and the stamp of the one that it replaces, or None if nothing changes."""
         key, stamp = (feedback.profile, feedback.doc_id), _stamp(record)
         earlier = verdicts.get(key)
+        if earlier is not None and earlier.stamp[1] == record.partition and earlier.stamp[2] < record.offset:
+            stamp = (max(record.timestamp, earlier.stamp[0]), record.partition, record.offset)  # senders' clocks differ
         if earlier is not None and earlier.stamp >= stamp:
             return None
         is_repeated = earlier is not None and earlier.relevant == feedback.relevant

@@ -72,7 +72,9 @@ class PartitionProgress:
         if since.has_dates and self._clock.newest > NO_TIME:
             report.newest = self._clock.newest  # again, in case that its report could not be sent
         report.tick, report.quiet = True, keeps_up and not since.has_documents
-        report.arrived = None if report.quiet or since.has_dates else since.last_arrival
+        # Behind a run of tombstones, a partition that has had dates is likely to have more, and is waited for.
+        is_undated = not since.has_dates and (since.has_documents or self._clock.newest == NO_TIME)
+        report.arrived = since.last_arrival if is_undated and not report.quiet else None
         return report
 
 

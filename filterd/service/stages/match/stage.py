@@ -166,14 +166,20 @@ class MatchStage:
                 records += self._progress_records(reports, self._member.reached)
         self._writer.publisher.publish(records)
 
-    def _progress_records(self, reports: list[Report], offsets: Offsets, fresh: bool = False) -> list[Outgoing]:
-        """Count the partitions anew each time, so that no window closes without waiting for one that was just added."""
+    def _progress_records(
+        self, reports: list[Report], offsets: Offsets, rewind_id: str | None = None
+    ) -> list[Outgoing]:
+        """Count the partitions anew each time, so that no window closes without waiting for one that was just added.
+
+        With a `rewind_id`, which may be empty, the offsets are fresh starts.
+        """
+        start = (rewind_id is not None, rewind_id or "")
         clock, ids, progress = time.time(), self._member.topic_ids, self._reporter.partitions
         counts = dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
 
         def record_for(shard: int) -> Outgoing:
             positions = [
-                wire.Position(*partition, ids[partition.topic], offset, progress[partition].forwarded[shard], fresh)
+                wire.Position(*partition, ids[partition.topic], offset, progress[partition].forwarded[shard], *start)
                 for partition, offset in offsets.items()
             ]
             return Outgoing(
@@ -189,7 +195,8 @@ class MatchStage:
         self._indexer.start(offsets, self._member.topic_ids)
         self._reporter, self._pacer = Reporter(bookmarks, self._shards, self._settings.idle), Pacer()
         fresh = {partition: bookmark.offset for partition, bookmark in bookmarks.items() if bookmark.state is None}
-        self._writer.publisher.publish(last_pages + self._progress_records([], fresh, fresh=True))
+        rewind_id = max((bookmark.rewind_id for bookmark in bookmarks.values()), default="")
+        self._writer.publisher.publish(last_pages + self._progress_records([], fresh, rewind_id))
         return offsets
 
 

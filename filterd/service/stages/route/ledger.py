@@ -20,6 +20,7 @@ class _Account(Struct, gc=False, array_like=True):
 class Ledger(Struct):
     accounts: dict[str, _Account] = {}  # by "topic:partition"
     has_had_gap: bool = False  # which also concerns the partitions that are not known yet
+    rewind_id: str = ""  # the last that was acted on
 
     def receive(self, matches: Mapping[tuple[str, int], int]) -> None:
         for (topic, partition), count in matches.items():
@@ -33,7 +34,17 @@ class Ledger(Struct):
     def is_rewound(self, position: Position) -> bool:
         """Tell whether the match stage has been set back, to read documents again."""
         account = self._account(position.topic, position.partition)
-        return position.is_fresh_start and position.topic_id == account.topic_id and position.offset < account.offset
+        is_back = position.is_fresh_start and position.topic_id == account.topic_id and position.offset < account.offset
+        return is_back or position.rewind_id not in ("", self.rewind_id)
+
+    def is_new_input(self, position: Position) -> bool:
+        """Tell whether this is the first position ever, or the first in a topic that has been created anew."""
+        if not position.is_fresh_start:
+            return False
+        account = self._account(position.topic, position.partition)
+        if account.offset >= 0:
+            return position.topic_id != account.topic_id
+        return all(other.offset < 0 for other in self.accounts.values())
 
     def settle(self, position: Position) -> int:
         """Return how many matches have been lost since the partition's last position.

@@ -112,10 +112,10 @@ class Shard:
 
     def _advance(self, record: wire.Reports, output: Output) -> None:
         is_rewound = any(map(self._ledger.is_rewound, record.positions))
-        expired = sum(map(self._ledger.settle, record.positions))
-        closed = self._start_over() if is_rewound else []
-        if any(position.is_fresh_start for position in record.positions):
+        if is_rewound or any(map(self._ledger.is_new_input, record.positions)):
             self.watermarks = Watermarks()  # what comes now may be of any date, and is not late
+        expired = sum(map(self._ledger.settle, record.positions))
+        closed = self._start_over(record.positions[0].rewind_id) if is_rewound else []
         self.watermarks.expect(record.partition_counts)
         self.watermarks.update(record.reports, record.clock)
         closed += self._router.windows.close_passed(self.watermarks.passed())
@@ -125,12 +125,13 @@ class Shard:
         output.expired += expired
         output.results += [(self._names.digests_of(window.delivery.route), window.digest()) for window in closed]
 
-    def _start_over(self) -> list[Window]:
+    def _start_over(self, rewind_id: str) -> list[Window]:
         """Close every window and forget every document, so that reprocessing publishes what a replay would."""
         closed = self._router.windows.close_all()
         self._router = Router(self._grace, self._remembered, allowances=self._router.allowances)
         self._admissions.clear()
-        self._ledger = Ledger()  # or the other replicas' fresh starts would undo what the first has done by then
+        # Without a new ledger, the other replicas' fresh starts would undo what the first has done by then.
+        self._ledger = Ledger(rewind_id=rewind_id)
         return closed
 
     def _close_when_idle(self, clock: float) -> list[Window]:

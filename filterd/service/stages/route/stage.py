@@ -108,8 +108,11 @@ class RouteStage:
     def _checkpoint(self) -> Offsets:
         """Store the shards that have moved on. Their offsets are committed too, for tools that show lag."""
         moved = {number: shard for number, shard in self._shards.items() if shard.offset > self._saved[number]}
+        if moved:
+            self._monitor.note_waits("checkpoints", {"all": Wait("a checkpoint waits to be stored")})
         with self._metrics.timing("checkpoint"):
             size = self._store.save({number: shard.checkpoint() for number, shard in moved.items()})
+        self._monitor.note_waits("checkpoints", {})
         for number, shard in moved.items():
             self._saved[number], shard.has_news = shard.offset, False
         self._saved_at = time.monotonic()
