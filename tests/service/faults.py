@@ -101,7 +101,7 @@ class Storm:
         count = len(self.site.partitions("documents")) + 1
         self.site.cluster.admin.create_partitions({self.site.topic("documents"): count})
         eventually(lambda: len(self.site.partitions("documents")) == count, "the partition")
-        del self.site.producer  # it knows only the old partitions
+        self.site.close_producer()
 
     def refuse_output(self):
         before = self._total("filterd_restarts_total", stage="route")
@@ -182,7 +182,6 @@ class Storm:
         self.site.await_matching()
         longest = max(self.site.cluster.ends(self.site.partitions("documents")).values())
         self.site.delete("documents")
-        del self.site.producer  # it knows only the old topic
         self.feed()
         self.site.send([None] * longest, partition=0)
 

@@ -176,8 +176,16 @@ class Deployment:
         return len(self.topics.require([self.topic(name)], "WRITE")[self.topic(name)].leaders)
 
     def delete(self, name):
-        self.cluster.admin.delete_topics([self.topic(name)])
-        eventually(lambda: not self.partitions(name), "the deletion")
+        """Wait for the topic's id to go. Its name may be back at once, since a replica creates what it misses."""
+        topic = self.topic(name)
+
+        def ids():
+            return [found.id for found in self.cluster.describe([topic]).values()]
+
+        old = ids()
+        self.close_producer()
+        self.cluster.admin.delete_topics([topic])
+        eventually(lambda: ids() != old, "the deletion")
 
     def expire(self, name, offsets=None):
         """Delete a topic's records before the given offset of each partition, or all of them."""
@@ -203,6 +211,11 @@ class Deployment:
         brokers = list(self.cluster.settings.brokers)
         producer = KafkaProducer(bootstrap_servers=brokers, reconnect_backoff_max_ms=500, **options)
         return self._clients.enter_context(producer)
+
+    def close_producer(self):
+        """It keeps to the partitions that it has seen, and has the broker create any topic of its own that is gone."""
+        if producer := vars(self).pop("producer", None):
+            producer.close()
 
     def send(self, records, topic="documents", producer=None, **options):
         """Send mappings as JSON, and bytes or None as they are. Return where each went."""

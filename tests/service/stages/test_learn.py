@@ -140,7 +140,6 @@ def test_documents_of_a_recreated_topic_are_found_despite_the_old_pages(deploy, 
     assert finder.find({"old-7"})["old-7"].text == "old"
 
     site.delete("documents")
-    del site.producer
     site.send([{"id": doc_id, "text": "new"} for doc_id in ("new", "old-7")])
     finder = document_index.DocumentFinder(site.topics, site.topics.publisher())
     for doc_id in ("new", "old-7"):
