@@ -17,13 +17,13 @@ from hypothesis import strategies as st
 
 from filterd.core import limits
 from filterd.core.errors import FilterdError
-from filterd.documents.chunks import JsonLines
 from filterd.documents.decoding import Decoder
 from filterd.documents.files import read_chunks, read_documents
 from filterd.documents.formats.csv_tsv import read_table
 from filterd.documents.formats.json_lines import read_json_lines
 from filterd.documents.formats.json_values import read_json_values
 from filterd.documents.formats.sgml import read_sgml
+from tests.documents.outcomes import drain_into
 
 RECORDS = [
     {"id": "a", "title": "Café", "text": 'Wheat, "rye"; {oats]\\\nand barley'},
@@ -99,13 +99,7 @@ def ids(documents):
 
 def drain(outcomes):
     documents, rejects = [], []
-    for outcome in filter(None, outcomes):
-        if isinstance(outcome, JsonLines):
-            batch = outcome.decode()
-            documents += batch.documents
-            rejects += batch.rejects
-        else:
-            (rejects if isinstance(outcome, str) else documents).append(outcome)
+    drain_into(documents, rejects, outcomes)
     return documents, rejects
 
 

@@ -13,13 +13,13 @@ from unittest.mock import patch
 
 from filterd.core import limits
 from filterd.core.errors import FilterdError
-from filterd.documents.chunks import JsonLines
 from filterd.documents.decoding import Decoder
 from filterd.documents.files import read_documents
 from filterd.documents.formats.csv_tsv import read_table
 from filterd.documents.formats.json_lines import read_json_lines
 from filterd.documents.formats.json_values import read_json_values
 from filterd.documents.formats.sgml import read_sgml
+from tests.documents.outcomes import drain_into
 from tests.fuzz import downstream, noise
 from tests.fuzz.records import HTML
 from tests.fuzz.runner import note
@@ -129,13 +129,7 @@ def _read_file(name, data):
 def _read_blocks(reader, blocks):
     documents, rejects = [], []
     try:
-        for outcome in filter(None, reader(blocks, "file", Decoder())):
-            if isinstance(outcome, JsonLines):
-                batch = outcome.decode()
-                documents += batch.documents
-                rejects += batch.rejects
-            else:
-                (rejects if isinstance(outcome, str) else documents).append(outcome)
+        drain_into(documents, rejects, reader(blocks, "file", Decoder()))
     except FilterdError as error:
         rejects.append(str(error))
     return documents, rejects
