@@ -1,4 +1,4 @@
-"""A linear support vector svm with squared hinge loss, by dual coordinate descent (Hsieh et al., 2008)."""
+"""A linear support vector machine with squared hinge loss, by dual coordinate descent (Hsieh et al., 2008)."""
 
 from typing import NamedTuple
 
