@@ -79,9 +79,9 @@ __all__ = [
 class Engine(engine.Engine):
     """Matches documents against a model's profiles, and learns from judgements. One thread at a time may use it."""
 
-    def match(self, documents: Iterable[Document]) -> list[Candidate]:
-        """Return the matches of each document that has any."""
-        return super().match(_checked(documents))
+    def match_in_steps(self, documents: Sequence[Document]) -> Iterator[list[Candidate]]:
+        """Yield the matches of each document that has any, a step at a time. `match` gathers these steps."""
+        return super().match_in_steps(_checked(documents))
 
     def scores(self, documents: Sequence[Document], profile: str) -> Array:
         """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""

@@ -57,3 +57,13 @@ def test_documents_without_an_id_are_told_apart():
 def test_one_string_is_not_taken_for_its_letters():
     with pytest.raises(api.FilterdError, match="tuple of strings"):
         api.Settings(keywords="wheat")
+
+
+def test_matching_in_steps_checks_documents_as_matching_does():
+    engine = api.Engine(api.train([api.Profile("ferry", api.Settings(rule="ferry"))]))
+    documents = [api.Document("1", "ferry \ud800")]
+    [[candidate]] = engine.match_in_steps(documents)
+    assert candidate.matches[0].title == "ferry \ufffd"
+    assert engine.match(documents) == [candidate]
+    with pytest.raises(api.BadRecord, match="expected a Document"):
+        list(engine.match_in_steps([{"text": "ferry"}]))
