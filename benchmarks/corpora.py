@@ -1,5 +1,6 @@
 """The public corpora, which are not part of the project, and the splits on which constants are chosen."""
 
+import json
 import os
 import random
 from collections import Counter
@@ -36,6 +37,11 @@ class Task(NamedTuple):
 
 def documents_of(corpus: str, part: str) -> list[Document]:
     return list(api.read_documents(CORPORA / corpus / f"{part}.jsonl.gz", on_reject=print))
+
+
+def descriptions_of(corpus: str) -> dict[str, str]:
+    """Return one line for each adaptive topic, as a user might type it."""
+    return json.loads((CORPORA / corpus / "descriptions.json").read_bytes())
 
 
 def qrels_of(corpus: str, name: str = "qrels") -> Qrels:

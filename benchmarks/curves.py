@@ -31,6 +31,10 @@ def reliability(model, documents, qrels):
     return scores[sizes > 0] / sizes[sizes > 0], found[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
 
 
+def calibration_error(scores, shares, sizes):
+    return np.average(np.abs(scores - shares), weights=sizes)
+
+
 def plot_reliability():
     figure = Figure((9, 4), layout="constrained")
     for axes, source in zip(figure.subplots(1, 2), ("a labelled set", "three examples and a background"), strict=True):
@@ -40,7 +44,7 @@ def plot_reliability():
             few = {"examples": documents_of(corpus, "seeds"), "background": training}
             model = api.train(**({"labelled": training} if source == "a labelled set" else few))
             scores, shares, sizes = reliability(model, documents_of(corpus, "test"), qrels_of(corpus))
-            error = np.average(np.abs(scores - shares), weights=sizes)
+            error = calibration_error(scores, shares, sizes)
             print(f"{corpus}, from {source}: expected calibration error {error:.3f}", flush=True)
             axes.plot(scores[sizes >= 10], shares[sizes >= 10], "o-", label=corpus)
         axes.set(title=f"From {source}", xlabel="score", ylabel="share that is relevant")

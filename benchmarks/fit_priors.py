@@ -1,133 +1,142 @@
 """Fit PRIORS of filterd/learning/few_shot/parameters.py, on splits of the training sets alone.
 
-Profiles are made as people would make them (keywords, a headline, one to 100 examples; with a large, a small or no
-background), fed some judged deliveries, and tried on the rest of the split. Every topic and every corpus counts alike.
+Profiles are made as people would make them, with large, small and no backgrounds, with and without the encoder, on
+short texts, and with topics thinned at random. The boundary is fitted for T11SU, and then the slope for likelihood.
+Beside each prior it prints the T11SU that each corpus reaches when it is left out of the fit.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
-from benchmarks.corpora import LABELLED, Split, training_split
-from filterd.core.progress import quiet
-from filterd.core.records import Document, Judgement
-from filterd.learning.background import Background
-from filterd.learning.evidence import Evidence
+from benchmarks.corpora import LABELLED
+from benchmarks.worlds import World, scaled_utility
+from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN
 from filterd.learning.few_shot.parameters import Prior
-from filterd.learning.few_shot.prior import normalisation
-from filterd.learning.few_shot.trainer import BOUNDARY_MARGIN, UncalibratedRanker, learn_uncalibrated
+from filterd.learning.few_shot.prior import prior_features
+from filterd.learning.few_shot.ranking import learn_ranking
 from filterd.learning.solvers.calibration import log_loss
-from filterd.learning.solvers.weibull import DEFAULT_WEIBULL
-from filterd.learning.sources import gather
-from filterd.profiles.profile import Settings
 
-PROFILES_A_CORPUS = 1500
-_RIDGE = 0.005
+# Each with its weight. The first is what the docs advise.
+SETTINGS = [
+    ({}, 6),
+    ({"skewed": True}, 1),
+    ({"encoder": False}, 1),
+    ({"size": 1000}, 1),
+    ({"size": 300}, 1),
+    ({"size": 60}, 1),
+    ({"characters": 150}, 2),
+    ({"characters": 400, "encoder": False}, 1),
+    ({"size": 0}, 2),
+    ({"size": 0, "skewed": True}, 1),
+    ({"size": 0, "characters": 150}, 1),
+]
+PROFILES_A_KIND = 100  # of three examples, for each corpus and setting
+
+_LOG_BOUNDARIES = np.linspace(-5, 1, 240)
+_BLUR = 0.15
+_RIDGE = 0.003
 
 
 class Trial(NamedTuple):
     corpus: str
-    uncalibrated: UncalibratedRanker
-    scores: np.ndarray
-    relevant: np.ndarray
+    weight: float
+    situation: str
+    features: np.ndarray
+    utilities: np.ndarray  # at each of _LOG_BOUNDARIES
+    bins: np.ndarray
 
 
-def keywords_for(documents: list[Document], words: list[set[str]], topic: str) -> list[str]:
-    """Stand in for an author: the words that best pick out the topic's documents."""
-    inside = Counter(word for one, own in zip(documents, words, strict=True) if topic in one.topics for word in own)
-    everywhere = Counter(word for own in words for word in own & inside.keys())
-    size = sum(topic in one.topics for one in documents)
-    return sorted(inside, key=lambda word: (-inside[word] / (size + 2 * everywhere[word]), word))[:8]
-
-
-def words_in(document: Document) -> set[str]:
-    text = f"{document.title} {document.text}".lower()
-    found = text.split() if text.isascii() else map("".join, pairwise(text))
-    return {word for word in found if word.isalpha()}
-
-
-def made_up_evidence(examples: list[Document], keywords: list[str], random: np.random.Generator) -> Evidence:
-    chosen = [examples[at] for at in random.permutation(len(examples))]
-    count = random.choice([0, 0, 0, 0, 0, 1, 1, 2, 3, 3, 3, 5, 10, 30, 100])
-    if count == 0 and random.random() < 0.25:
-        return Evidence(Settings(description=chosen[0].title or chosen[0].text[:30]), [], [])
-    named = random.permutation(keywords)[: random.integers(1, 7)] if count == 0 or random.random() < 0.25 else []
-    return Evidence(Settings(keywords=tuple(map(str, named))), chosen[:count], [])
-
-
-def trials(corpus: str, split: Split, random: np.random.Generator) -> Iterator[Trial]:
-    sample = gather((), (), split.known, quiet).background
-    backgrounds = [Background(documents, DEFAULT_WEIBULL) for documents in (sample, sample[:300], [])]
-    stream = Background(split.stream, DEFAULT_WEIBULL)
-    squared_norms = stream.batch.vectors.squared_norms
-    words = [words_in(document) for document in split.known]
-    keywords = {topic: keywords_for(split.known, words, topic) for topic in split.topics}
-    for number in range(PROFILES_A_CORPUS):
-        topic, setting = str(random.choice(split.topics)), random.integers(len(backgrounds))
-        evidence = made_up_evidence([one for one in split.known if topic in one.topics], keywords[topic], random)
-        relevant = np.array([topic in document.topics for document in split.stream])
-        judgements: list[Judgement] = []
-        start = 0
-        for end in (len(relevant) // 10, len(relevant) // 3, len(relevant)):
-            uncalibrated = learn_uncalibrated(evidence, judgements, np.ones(len(judgements)), backgrounds[setting])
-            if uncalibrated is None or relevant[start:].sum() < 4:
-                break
-            scores = stream.scores(uncalibrated.ranker.terms, uncalibrated.ranker.weights)
-            scores *= np.sqrt((squared_norms + stream.pivot) / (squared_norms + uncalibrated.pivot))
-            yield Trial(corpus, uncalibrated, scores[start:], relevant[start:])
-            if number % 3:  # feedback is dear to simulate, and matters less to the prior
-                break
+def trials(world, weight):
+    draws = -(-PROFILES_A_KIND // len(world.topics))
+    for topic in world.topics:
+        usual = [world.one_line(topic)] * 3 + [world.examples(topic) for _ in range(draws)]
+        for evidence in (*usual, *world.other_evidence(topic)):
+            intent = world.intent(evidence)
+            ranking = learn_ranking(intent, evidence, world.background, world.space)
+            if ranking is None or not (ranking.ranker.weights > 0).any():
+                continue
+            features, relevant = prior_features(ranking, intent, world.background), world.relevant[topic]
+            scores = world.stream.scores_with_pivot(ranking.ranker.terms, ranking.ranker.weights, ranking.known.pivot)
+            scores = (scores - features.usual_score) / features.weight_norm
             order = np.argsort(-scores)
-            depth = int((np.argmax(np.cumsum(3 * relevant[order] - 1)) + 1) * random.lognormal(-0.1, 0.4))
-            delivered = np.sort(order[: max(5, depth)])
-            judgements += [Judgement(split.stream[at], relevant[at]) for at in delivered if start <= at < end]
-            start = end
+            gains = np.r_[0, np.cumsum(3 * relevant[order] - 1)]
+            utilities = scaled_utility(gains[np.searchsorted(-scores[order], -np.exp(_LOG_BOUNDARIES))], relevant)
+            bins = binned(scores[order], relevant[order])
+            yield Trial(world.corpus, weight, features.situation, features.logarithms, utilities, bins)
 
 
-def binned(trial: Trial) -> np.ndarray:
-    """Return rows of score, relevance and count, in bins that widen down the ranking."""
-    order = np.argsort(-trial.scores)
-    edges = np.unique(np.geomspace(1, len(order) + 1, 40).astype(int)) - 1
+def binned(falling, relevant):
+    """Return rows of score, relevance and share of the topic's size, in bins that widen down the ranking."""
+    edges = np.unique(np.geomspace(1, len(falling) + 1, 40).astype(int)) - 1
     sizes = np.diff(edges)
-    scores = np.add.reduceat(trial.scores[order], edges[:-1]) / sizes
-    relevant = np.add.reduceat(trial.relevant[order].astype(int), edges[:-1])
-    return np.array([np.r_[scores, scores], np.repeat([1, 0], len(sizes)), np.r_[relevant, sizes - relevant]])
+    scores = np.add.reduceat(falling, edges[:-1]) / sizes
+    found = np.add.reduceat(relevant.astype(int), edges[:-1])
+    return np.array([np.r_[scores, scores], np.repeat([1, 0], len(sizes)), np.r_[found, sizes - found] / found.sum()])
 
 
-def fit(chosen: list[Trial]) -> Prior:
-    per_corpus = Counter(trial.corpus for trial in chosen)
-    bins = [binned(trial) for trial in chosen]
-    owners = np.repeat(np.arange(len(chosen)), [own.shape[1] for own in bins])
-    scores, relevant, counts = np.hstack(bins)
-    # Later on, judgements correct the prior. At the start it is all there is.
-    weights = np.array(
-        [(0.5 if len(one.uncalibrated.verdicts) else 1) / one.relevant.sum() / per_corpus[one.corpus] for one in chosen]
-    )
-
-    def loss(guess: np.ndarray) -> float:
-        scale, offset = np.array(
-            [normalisation(trial.uncalibrated.features, Prior(guess[1:], guess[0])) for trial in chosen]
-        ).T
-        margins = BOUNDARY_MARGIN + guess[0] * (scale[owners] * scores + offset[owners])
-        return log_loss(margins, relevant, counts * weights[owners]) + _RIDGE * np.sum(guess[2:] ** 2)
-
-    feature_count = len(chosen[0].uncalibrated.features.logarithms)
-    best = minimize(loss, np.r_[5.0, -1.0, np.zeros(feature_count - 1)], method="L-BFGS-B").x.round(2).tolist()
-    return Prior(tuple(best[1:]), best[0])
+def weights_of(chosen):
+    """Every corpus counts alike."""
+    totals = Counter()
+    for trial in chosen:
+        totals[trial.corpus] += trial.weight
+    return np.array([trial.weight / totals[trial.corpus] / len(totals) for trial in chosen])
 
 
-def main() -> None:
-    random = np.random.default_rng(0)
+def fit_powers(chosen):
+    """Maximise the mean T11SU, blurred over nearby boundaries so that it has a gradient."""
+    features, utilities = (np.array([getattr(one, name) for one in chosen]) for name in ("features", "utilities"))
+    weights, centres = weights_of(chosen), np.r_[0, features.mean(axis=0)[1:]]
+    features = features - centres
+    penalties = _RIDGE * np.r_[0, features.var(axis=0)[1:] + 0.01]
+
+    def loss(powers):
+        distances = (_LOG_BOUNDARIES - (features @ powers)[:, None]) / _BLUR
+        kernels = np.exp(-(distances**2) / 2) + 1e-30
+        kernels /= kernels.sum(axis=1, keepdims=True)
+        values = np.sum(kernels * utilities, axis=1)
+        slopes = np.sum(kernels * (utilities - values[:, None]) * distances / _BLUR, axis=1)
+        return penalties @ powers**2 - weights @ values, 2 * penalties * powers - (weights * slopes) @ features
+
+    # Silence is a plateau, so start from a least-squares fit to the best boundaries of the trials that can beat it.
+    roots = np.sqrt(weights * (utilities.max(axis=1) - utilities[:, -1]))
+    powers = np.linalg.lstsq(features * roots[:, None], _LOG_BOUNDARIES[utilities.argmax(axis=1)] * roots)[0]
+    powers = minimize(loss, powers, jac=True, method="L-BFGS-B").x
+    return np.r_[powers[0] - powers @ centres, powers[1:]].round(2)
+
+
+def fit_slope(chosen, powers):
+    owners = np.repeat(np.arange(len(chosen)), [one.bins.shape[1] for one in chosen])
+    scores, relevant, shares = np.hstack([one.bins for one in chosen])
+    heights = scores / np.exp([one.features @ powers for one in chosen])[owners] - 1
+    weights = shares * weights_of(chosen)[owners]
+    return minimize_scalar(
+        lambda slope: log_loss(BOUNDARY_MARGIN + slope * heights, relevant, weights), bounds=(1, 20)
+    ).x
+
+
+def utility(chosen, powers):
+    reached = [one.utilities[np.abs(_LOG_BOUNDARIES - one.features @ powers).argmin()] for one in chosen]
+    return weights_of(chosen) @ reached
+
+
+def main():
     everything = [
-        trial for corpus in LABELLED for trial in trials(corpus, training_split(corpus, least_relevant=4), random)
+        trial
+        for corpus in LABELLED
+        for seed, (setting, weight) in enumerate(SETTINGS)
+        for trial in trials(World(corpus, seed=seed, **setting), weight)
     ]
-    for situation in sorted({trial.uncalibrated.features.situation for trial in everything}):
-        chosen = [trial for trial in everything if trial.uncalibrated.features.situation == situation]
-        print(f"{situation!r}: {fit(chosen)},")
+    for situation in sorted({trial.situation for trial in everything}):
+        chosen = [trial for trial in everything if trial.situation == situation]
+        powers, reached = fit_powers(chosen), []
+        for corpus in LABELLED:
+            own, others = ([one for one in chosen if (one.corpus == corpus) == side] for side in (True, False))
+            reached.append(f"{corpus} {utility(own, powers):.3f}, left out {utility(own, fit_powers(others)):.3f}")
+        prior = Prior(tuple(powers.tolist()), round(float(fit_slope(chosen, powers)), 2))
+        print(f"{situation!r}: {prior},  # {'; '.join(reached)}")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /u
 COPY --from=build /opt/filterd /opt/filterd
 COPY --chmod=755 deploy/image/entrypoint deploy/image/healthcheck /usr/local/bin/
 ENV NUMBA_CACHE_DIR=/tmp/kernels \
+    HF_HOME=/tmp/huggingface \
     OPENBLAS_NUM_THREADS=1 \
     FILTERD_LISTEN=0.0.0.0:9464
 USER 10001:10001

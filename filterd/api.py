@@ -25,10 +25,12 @@ from filterd.engine import engine
 from filterd.engine.explain import explanation
 from filterd.engine.explain.explanation import Explanation
 from filterd.engine.steps import BATCH_CHARACTERS
+from filterd.engine.teaching import Teacher, expected_shares
 from filterd.learning.training import train
 from filterd.model.file import load_model, save_model
 from filterd.model.schema import Model
 from filterd.offline import rankings as ranking
+from filterd.offline.answering import answer_from
 from filterd.offline.backtest.results import Backtest
 from filterd.offline.backtest.simulation import backtest as _backtest
 from filterd.offline.evaluation.measures import evaluate
@@ -56,10 +58,13 @@ __all__ = [
     "Model",
     "Profile",
     "Settings",
+    "Teacher",
+    "answer_from",
     "backtest",
     "batches",
     "document_of",
     "evaluate",
+    "expected_shares",
     "load_model",
     "load_profiles",
     "mine_phrases",

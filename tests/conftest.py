@@ -13,6 +13,20 @@ def corpora():
     """The folder of public corpora. They are not part of the project, so only CI insists on them."""
     folder = Path(os.environ.get("FILTERD_CORPORA", Path(__file__).parents[2] / "shared" / "data"))
     if not (folder / "reuters").is_dir():
-        give_up = pytest.fail if os.environ.get("FILTERD_REQUIRE_ALL") else pytest.skip
-        give_up(f"no corpora in {folder}; set FILTERD_CORPORA")
+        _give_up(f"no corpora in {folder}; set FILTERD_CORPORA")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def standard_encoder():
+    """The folder of the standard encoder's files, which are fetched from the Hub once."""
+    from filterd.learning.meaning import encoder
+
+    try:
+        return encoder._fetched(encoder.STANDARD_ENCODER, encoder.STANDARD_REVISION)[0].parent
+    except encoder.EncoderUnavailable as error:
+        _give_up(str(error))
+
+
+def _give_up(reason):
+    (pytest.fail if os.environ.get("FILTERD_REQUIRE_ALL") else pytest.skip)(reason)

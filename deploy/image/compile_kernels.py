@@ -21,11 +21,14 @@ PROFILES = {
 COMMANDS = [
     "train profiles --labelled documents.jsonl -o labelled.model",
     "train profiles --examples documents.jsonl --background documents.jsonl -o examples.model",
+    "teach examples.model --answers qrels.txt --questions 4 -o taught.model",
     "replay labelled.model documents.jsonl --format digests",
     "replay labelled.model documents.jsonl --format trec",
     "replay examples.model documents.jsonl --feedback qrels.txt",
     "explain labelled.model alert documents.jsonl",
     "explain labelled.model tides documents.jsonl",
+    "train profiles -o keywords.model",
+    "explain keywords.model tides documents.jsonl",
     "backtest labelled.model documents.jsonl",
     "phrases documents.jsonl --min-support 20 --partitions 2 --describe",
 ]

@@ -19,11 +19,11 @@ for document, score in zip(documents, engine.scores(documents, "rail"), strict=T
 
 # Output:
 # Rain lifts hopes for the wheat harvest
-#   grain 0.63 ['wheat', 'harvest', 'grain', 'stocks', 'tonnes']
+#   grain 0.94 ['wheat', 'harvest', 'grain', 'stocks', 'tonnes']
 # Storm closes the mountain railway
-#   rail 0.55 ['railway', 'trains', 'station', 'line', 'track']
+#   rail 0.70 ['railway', 'trains', 'station', 'line', 'track']
 # documents matched: 2
-# threshold of rail: 0.2
+# threshold of rail: 0.25
 #   story-1 0.00
 #   story-2 0.00
-#   story-3 0.55
+#   story-3 0.70

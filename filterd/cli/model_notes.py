@@ -8,14 +8,43 @@ from typing import TYPE_CHECKING
 from filterd.cli.terminal import say
 
 if TYPE_CHECKING:
+    from filterd.core.records import Document
     from filterd.model.schema import Model
 
 _MOST_NAMES = 20
+_FLOOD_SHARE = 0.2
 
 
 def first_few(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def as_share(share: float, size: int) -> str:
+    """
+    >>> as_share(0.0125, 4000)
+    '1.25% of the background (50 of 4,000)'
+    """
+    return f"{share:.2%} of the background ({round(share * size):,} of {size:,})"
+
+
+def report_shares(model: Model, previous: Model | None, background: Sequence[Document]) -> None:
+    """Say how much each profile that is new or changed would deliver."""
+    from filterd.engine.teaching import expected_shares
+
+    earlier = {one.name: (one.settings, one.scoring) for one in previous.profiles} if previous else {}
+    new = [one for one in model.profiles if earlier.get(one.name) != (one.settings, one.scoring)]
+    shares = expected_shares(model, [one.name for one in new], background)
+    for profile in new if background else ():
+        if (share := shares.get(profile.name)) is None:
+            say(f"{profile.name}: its rule reads metadata, so its volume is not estimated; try `filterd backtest`")
+            continue
+        say(f"{profile.name}: would deliver {as_share(share, len(background))}")
+        remedy = "`filterd teach` can mend that" if profile.learns else "check it with `filterd backtest`"
+        if share == 0 and profile.scoring is not None:
+            say(f"warning: {profile.name} may stay silent. Unless its topic is that rare, {remedy}")
+        elif share > _FLOOD_SHARE:
+            say(f"warning: {profile.name} may flood its readers. Unless its topic is that broad, {remedy}")
 
 
 def report_unused_judgements(model: Model) -> None:

@@ -116,6 +116,9 @@ class Engine:
         self.catch_up()
         return self._matcher.scorers.profiles[self._place_of(name)]
 
+    def judgements(self, profile: str) -> list[Judgement]:
+        return self._judgements[profile].in_order() if profile in self._judgements else []
+
     def threshold(self, profile: str) -> float:
         return self.profile(profile).threshold
 
@@ -173,7 +176,7 @@ class Engine:
             relearned = {}
             for name in self._stale:
                 place = self._places[name]
-                relearned[place] = self._learner.relearn(self.model.profiles[place], self._judgements[name].newest())
+                relearned[place] = self.learner.relearn(self.model.profiles[place], self._judgements[name].newest())
             self._matcher.scorers.replace(relearned)
             self._stale.clear()
 
@@ -201,7 +204,7 @@ class Engine:
         return self._matcher.find(self.batch(batch), lowest_scores)
 
     @cached_property
-    def _learner(self) -> "Learner":
+    def learner(self) -> "Learner":
         from filterd.learning.feedback.learner import Learner
 
         return Learner(self.model)

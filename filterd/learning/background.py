@@ -12,6 +12,8 @@ from filterd.learning.collection import Collection
 from filterd.learning.common_words import common_terms
 from filterd.learning.evidence import idfs
 from filterd.learning.solvers import matrix
+from filterd.model.schema import Scoring
+from filterd.text.languages import language_of
 
 
 class Background(Collection):
@@ -20,6 +22,10 @@ class Background(Collection):
     @cached_property
     def pivot(self) -> float:
         return parameters.BACKGROUND_PIVOT * self.typical_squared_norm
+
+    @cached_property
+    def language(self) -> str | None:
+        return language_of(self.batch.tokens)
 
     def idfs(self, terms: Array) -> Array:
         """Return each term's IDF, scaled so that a usual document's weighted row has length 1."""
@@ -37,11 +43,25 @@ class Background(Collection):
         """Return every document's `terms` signal."""
         return matrix.combine_rows(self._postings, matrix.numbers_in(self.vocabulary, terms), weights, len(self))
 
+    def scores_with_pivot(self, terms: Array, weights: Array, pivot: float) -> Array:
+        squared_norms = self.batch.vectors.squared_norms
+        scores: Array = self.scores(terms, weights) * np.sqrt((squared_norms + self.pivot) / (squared_norms + pivot))
+        return scores
+
+    def margins(self, scoring: Scoring) -> Array:
+        """Return every document's bias and `terms` signal."""
+        weights = np.frombuffer(scoring.weights, "<f4").astype(np.float64)
+        return scoring.bias + self.scores_with_pivot(np.frombuffer(scoring.terms, "<u8"), weights, scoring.pivot)
+
     def other_than(self, documents: Sequence[Document]) -> Array:
         """Mark the background's documents whose text is not among these."""
         other = np.ones(len(self) + 1, np.bool_)
-        other[[self._places.get((document.title, document.text), -1) for document in documents]] = False
+        other[self.places_of(documents)] = False
         return other[:-1]
+
+    def places_of(self, documents: Sequence[Document]) -> Array:
+        """Return where the background has each document's text, or -1."""
+        return np.array([self._places.get((document.title, document.text), -1) for document in documents], np.int64)
 
     def _unscaled_idfs(self, terms: Array) -> Array:
         imagined = parameters.IDF_PRIOR_DOCUMENTS * parameters.COMMON_WORD_SHARE * matrix.counts_in(self._common, terms)

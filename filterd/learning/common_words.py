@@ -5,8 +5,12 @@ from functools import cache
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, vectorise
-from filterd.text.tokens import tokenise_texts
+from filterd.learning import parameters
+from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors, vectorise
+from filterd.text.languages import function_word_marks
+from filterd.text.tokens import UNSPACED, Tokens, tokenise_texts
+
+_FIRST_EAST_ASIAN_BYTE = 0xE3  # of a character in UTF-8; Thai, Lao, Myanmar and Khmer come before
 
 _ENGLISH = """
     able according across add added ago already always another area around ask asked available back based become began
@@ -38,3 +42,23 @@ def common_terms() -> Array:
     numbers = " ".join(map(str, [*range(32), "00", "000", 40, 50, 100]))
     terms = vectorise(tokenise_texts([_ENGLISH, _CHINESE, _JAPANESE_AND_KOREAN, numbers])).terms
     return np.unique(terms[terms & KIND_MASK != PAIR_TERM])
+
+
+def telling_shares(tokens: Tokens, vectors: Vectors) -> Array:
+    """Return how much each of the vectors' terms should count, in a language that the background does not know.
+
+    Function words count for nothing, nor do the single letters of an alphabet that is written without spaces. In every
+    language the commonest words are short, so those count for little.
+    """
+    unspaced = tokens.flags & UNSPACED > 0
+    leads = tokens.buffer[tokens.starts]
+    characters = np.r_[0, np.cumsum(tokens.buffer & 0xC0 != 0x80)]
+    is_short = ~unspaced & (characters[tokens.ends] - characters[tokens.starts] <= parameters.SHORT_WORD)
+    shares = np.where(function_word_marks(tokens), 0, np.where(is_short, parameters.SHORT_WORD_SHARE, 1.0))
+
+    is_pair = vectors.terms & KIND_MASK == PAIR_TERM
+    first, last = shares[vectors.tokens], shares[vectors.tokens + is_pair]
+    # Two characters make a word of their own, whatever one of them is alone.
+    of_pairs = np.where(unspaced[vectors.tokens], np.maximum(first, last), first * last)
+    is_letter = unspaced & (leads < _FIRST_EAST_ASIAN_BYTE)
+    return np.where(is_pair, of_pairs, first * ~is_letter[vectors.tokens])

@@ -22,7 +22,7 @@ from filterd.signals.phrases.learning import learn_phrases, words_of
 from filterd.signals.protocol import Examples, sample
 from filterd.signals.scorer import margins_of
 from filterd.signals.terms.vectors import word_counts
-from filterd.signals.visa.prototypes import PROTOTYPES, prototypes_of
+from filterd.signals.visa.prototypes import PROTOTYPES, prototypes_of, with_prototypes
 
 
 def idf_table(collection: Collection) -> IdfTable:
@@ -77,7 +77,7 @@ class VisaWordTrainer(PaperTrainer):
 
     def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
         chosen = sample(examples or [query_of(settings)], PROTOTYPES)
-        return Scoring(prototypes=prototypes_of(chosen, self._batch.weibull), histogram_weight=1)
+        return Scoring(prototypes=prototypes_of(TokenisedBatch(chosen, self._batch.weibull)), histogram_weight=1)
 
 
 class VisaSentenceTrainer(PaperTrainer):
@@ -86,7 +86,8 @@ class VisaSentenceTrainer(PaperTrainer):
     default_threshold = parameters.VISA_SENTENCE_THRESHOLD
 
     def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
-        return Scoring(prototypes=prototypes_of(examples or [query_of(settings)], self._batch.weibull), slant_weight=1)
+        chosen = examples or [query_of(settings)]
+        return Scoring(prototypes=prototypes_of(TokenisedBatch(chosen, self._batch.weibull)), slant_weight=1)
 
 
 class DoucetTrainer(PaperTrainer):
@@ -108,8 +109,10 @@ class DoucetTrainer(PaperTrainer):
             terms=vocabulary.terms[kept].astype("<u8").tobytes(),
             weights=(centroid[kept] / np.sqrt(np.sum(centroid[kept] ** 2) or 1)).astype("<f4").tobytes(),
             phrases=phrases,
-            prototypes=prototypes_of(sample(examples, PROTOTYPES), weibull),
+            prototype_terms=[],
         )
+        prototypes = TokenisedBatch(sample(examples, PROTOTYPES), weibull, self._batch.idf)
+        words_alone = with_prototypes(words_alone, prototypes, prototypes.tf_idf)
 
         phrase_words = [np.frombuffer(phrase.words, "<u8").tolist() for phrase in phrases]
         single_words = [[word] for words in words_of([*settings.keywords, settings.description]) for word in words]

@@ -22,6 +22,8 @@ USUAL_SQUARED_NORM = 150.0  # of a short news story
 USUAL_ROW_NORM = 6.0  # of a document's normalised vector, once weighted by IDF
 IDF_PRIOR_DOCUMENTS = 50  # imagined documents, which weigh the list of common words against real counts
 COMMON_WORD_SHARE = 0.4  # of those documents that have each common word
+SHORT_WORD = 3  # letters
+SHORT_WORD_SHARE = 0.3  # of its value that such a word keeps
 UNIGRAM_PRIOR_WORDS = 20_000  # added to the denominator of a word's add-one probability
 
 # Set by judgement, for the papers' methods.

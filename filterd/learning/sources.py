@@ -33,12 +33,22 @@ def gather(
     for document in _distinct(_read(examples, "reading examples", progress)):
         for topic in document.topics:
             by_topic.setdefault(topic, []).append(essentials(document))
-    unlabelled = _sample(_read(background, "reading the background", progress)) or _sample(judged)
-    return Sources(judged, by_topic, unlabelled, digest_of((judged, unlabelled)))
+    unlabelled = sample_background(background, progress) or _sample(judged)
+    return Sources(judged, by_topic, unlabelled, digest_of((judged, texts_digest(unlabelled))))
+
+
+def sample_background(documents: Iterable[Document], progress: Progress) -> list[Document]:
+    """Return the sample that training takes. A sample of that is the same again."""
+    return _sample(_read(documents, "reading the background", progress))
 
 
 def digest_of(value: object) -> str:
     return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(value))
+
+
+def texts_digest(documents: Sequence[Document]) -> str:
+    """Ids are left out: those that name a file and a line change with the path, and nothing is learned from them."""
+    return digest_of([(document.title, document.text) for document in documents])
 
 
 def bounded(documents: Sequence[Document], most: int) -> list[Document]:
@@ -67,11 +77,12 @@ def _sample(documents: Iterable[Document]) -> list[Document]:
     kept: dict[int, Document] = {}
     for document in documents:
         if document.title or document.text:
-            kept.setdefault(
-                xxhash.xxh3_64_intdigest(f"{document.title}\n{document.text}".encode()), essentials(document)
-            )
+            own = essentials(document)
+            key = xxhash.xxh3_64_intdigest(f"{own.title}\n{own.text}".encode())
+            if key not in kept or own.id < kept[key].id:
+                kept[key] = own
         if len(kept) == 2 * BACKGROUND_DOCUMENTS:
             kept = dict(sorted(kept.items())[:BACKGROUND_DOCUMENTS])
-    chosen = [Document("", kept[key].title, kept[key].text) for key in sorted(kept)[:BACKGROUND_DOCUMENTS]]
+    chosen = [Document(kept[key].id, kept[key].title, kept[key].text) for key in sorted(kept)[:BACKGROUND_DOCUMENTS]]
     sizes = np.cumsum([len(document.title.encode()) + len(document.text.encode()) for document in chosen])
     return chosen[: np.searchsorted(sizes, BACKGROUND_BYTES, side="right")]

@@ -13,14 +13,19 @@ from filterd.core.records import Delivery, Document
 from filterd.learning.background import Background
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
+from filterd.learning.few_shot.intent import intent_of, language_of_profile
 from filterd.learning.few_shot.trainer import learn_from_examples
+from filterd.learning.keywords import KeywordReader
 from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
+from filterd.learning.meaning.source import Meaning
+from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.papers import DoucetTrainer, PaperTrainer, VisaSentenceTrainer, VisaWordTrainer, idf_table
 from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
 from filterd.model.methods import METHODS
-from filterd.model.schema import IdfTable, Model, Scoring, TrainedProfile, check_numbers
+from filterd.model.schema import IdfTable, Model, Scoring, TermVectors, TrainedProfile, check_numbers
+from filterd.profiles.negation import describes_topic, has_word, split_keywords, without_negations
 from filterd.profiles.profile import Method, Profile, Settings
 from filterd.profiles.validation import checked_profile
 from filterd.signals.batch import TokenisedBatch
@@ -39,10 +44,13 @@ def train(
     examples: Iterable[Document] = (),
     background: Iterable[Document] = (),
     method: Method = "fused",
+    encoder: str = "auto",
     previous: Model | None = None,
     progress: Progress = quiet,
 ) -> Model:
     """Train a profile for each of `profiles`, and for each other topic of the labelled documents and examples.
+
+    `encoder` is "auto", "none", or the Hub name or folder of a sentence encoder.
 
     What has not changed since `previous` is taken from there, which only saves time. All its judgements are kept:
     those of a profile that is gone, or no longer learns, wait for it to come back.
@@ -51,7 +59,7 @@ def train(
         raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
     by_name = _checked(profiles)
     sources = gather(labelled, examples, background, progress)
-    run = _Training(sources, previous, progress)
+    run = _Training(sources, list(by_name.values()), encoder, previous, progress)
     names = sorted({*by_name, *sources.examples, *run.topics})
     if not names:
         raise FilterdError("nothing to train: no profile was given, and no document has `topics`")
@@ -76,8 +84,10 @@ def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:
 class _Training:
     """What one run shares between profiles. Each part is built when the first profile needs it."""
 
-    def __init__(self, sources: Sources, previous: Model | None, progress: Progress) -> None:
-        self._sources, self._progress = sources, progress
+    def __init__(
+        self, sources: Sources, profiles: list[Profile], encoder: str, previous: Model | None, progress: Progress
+    ) -> None:
+        self._sources, self._profiles, self._progress = sources, profiles, progress
         # With the code in the digest, no profile outlives an upgrade as "unchanged".
         # It covers every module that this one imports, directly or not.
         self._digest = digest_of((code_digest(__name__), sources.digest))
@@ -87,6 +97,10 @@ class _Training:
         self._weibull = same.weibull if same else fit_weibull(tokenise(sources.background).magnitudes)
         self._labelled = LabelledSet(sources.labelled, self._weibull)
         self.topics = self._labelled.topics()
+        self._background = Background(sources.background, self._weibull)
+        self._meaning = Meaning(encoder, self._background, (previous and previous.term_vectors) or None, progress)
+        self._uses_meaning = False
+        self._keyword_readers: dict[str | None, KeywordReader] = {}
         self._documents: dict[tuple[str, str, str], int] = {}
 
     def train(self, profile: Profile, default_method: Method) -> TrainedProfile:
@@ -96,21 +110,26 @@ class _Training:
         if name in self.topics and not fully_judged:
             examples = examples + [one for one in self._sources.labelled if name in one.topics]
             counterexamples = counterexamples + [one for one in self._sources.labelled if name not in one.topics]
-        if not (fully_judged or examples or settings.keywords):
-            # Beside a rule, a description is a note for people: scoring by it would silently hold back alerts.
-            if settings.rule is not None or settings.always is not None:
-                return TrainedProfile(name, settings, method, None)
-            if not settings.description:
+        if not (fully_judged or examples or split_keywords(settings.keywords)[0] or describes_topic(settings)):
+            if settings.keywords:
+                raise FilterdError(
+                    f"profile {name!r} has only negated keywords; add wanted ones, or put them in its rule after NOT"
+                )
+            if settings.rule is None and settings.always is None:
                 raise FilterdError(
                     f"profile {name!r} has nothing to match on; give it keywords, a description, examples or a rule"
                 )
+            return TrainedProfile(name, settings, method, None)
 
         evidence = Evidence(
             _learned(settings), bounded(examples, MOST_EXAMPLES), bounded(counterexamples, MOST_EXAMPLES)
         )
-        inputs = digest_of((name, method, evidence))
+        is_few_shot = method == "fused" and not fully_judged
+        self._uses_meaning |= is_few_shot
+        inputs = digest_of((name, method, evidence, self._meaning.term_vectors.inputs if is_few_shot else ""))
         scoring = self._earlier.get(inputs) or _TRAINERS[method](self, name, method, evidence)
-        if not (scoring.terms or scoring.prototypes or settings.always):
+        keywords = split_keywords(settings.keywords)[0] if scoring.keywords else ()
+        if not (scoring.terms or scoring.prototypes or settings.always or any(map(has_word, keywords))):
             raise FilterdError(
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
                 "words or no words at all; use a `rule` to match such words"
@@ -131,6 +150,7 @@ class _Training:
             hyperparameters=self._hyperparameters if any(profile.fully_judged for profile in learning) else None,
             background=self._sources.background if learning else [],
             documents=[Document(*key) for key in self._documents],
+            term_vectors=self._meaning.term_vectors if self._uses_meaning else TermVectors(),
         )
 
     def _is_fully_judged(self, name: str) -> bool:
@@ -139,19 +159,33 @@ class _Training:
 
     def train_fused(self, name: str, method: Method, evidence: Evidence) -> Scoring:
         if self._is_fully_judged(name):
-            return self._labelled_trainer.train(name, evidence)
-        return learn_from_examples(evidence, [], np.empty(0), self._background)
+            return self._labelled_trainer.train(name, evidence._replace(settings=without_negations(evidence.settings)))
+        keywords = (
+            self._keyword_reader(evidence).read_all(evidence.settings.keywords) if evidence.settings.keywords else ()
+        )
+        intent = intent_of(evidence.settings, keywords)
+        if len(intent.query.terms) and language_of_profile(intent.settings, []) in (None, self._background.language):
+            intent = intent._replace(point=self._meaning.point_of(intent.text))
+        return learn_from_examples(intent, evidence, self._background, self._space)
+
+    def _keyword_reader(self, evidence: Evidence) -> KeywordReader:
+        language = language_of_profile(evidence.settings, evidence.examples) or self._background.language
+        if language not in self._keyword_readers:
+            keywords = [keyword for profile in self._profiles for keyword in profile.settings.keywords]
+            self._keyword_readers[language] = KeywordReader(keywords, language)
+        return self._keyword_readers[language]
 
     def train_as_paper(self, name: str, method: Method, evidence: Evidence, trainer: type[PaperTrainer]) -> Scoring:
         relevant = np.isin(np.arange(len(self._labelled)), self.topics[name]) if self._is_fully_judged(name) else None
-        return trainer(method, self._collection, self._paper_batch).train(evidence, relevant)
+        wanted = evidence._replace(settings=without_negations(evidence.settings))
+        return trainer(method, self._collection, self._paper_batch).train(wanted, relevant)
 
     def _keep(self, documents: list[Document]) -> list[int]:
         return [self._documents.setdefault((one.id, one.title, one.text), len(self._documents)) for one in documents]
 
     @cached_property
-    def _background(self) -> Background:
-        return Background(self._sources.background, self._weibull)
+    def _space(self) -> SemanticSpace:
+        return SemanticSpace(self._meaning.term_vectors, self._background)
 
     @cached_property
     def _labelled_trainer(self) -> LabelledTrainer:

@@ -8,6 +8,9 @@ from msgspec import Meta, Struct
 CELL = np.dtype([("bin", "<u2"), ("count", "<u2")])
 """A bin of a word histogram that is not empty."""
 
+TERM_CELL = np.dtype([("hash", "<u2"), ("weight", "<u2")])
+"""A term of a prototype: its top 16 bits, and what it adds to the likeness, in steps of `2 ** -12`."""
+
 KEY_PAIR = np.dtype([("first", "<u8"), ("second", "<u8"), ("weight", "<f8")])
 """Two word codes of a phrase, and what they are worth."""
 

@@ -20,7 +20,7 @@ from filterd.core.records import Judgement
 from filterd.model.schema import Model, check_numbers
 
 FORMAT = "filterd-model"
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
 MAX_MODEL_BYTES = 4 << 30
 
 _Content = TypeVar("_Content")
@@ -97,10 +97,10 @@ def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content,
             if not _starts_like_a_model(file):
                 raise FilterdError(f"{path}: not a filterd model; make one with `filterd train`")
             envelope = msgspec.msgpack.decode(file.read(), type=_Envelope)
-        if envelope.format_version != FORMAT_VERSION:
+        if envelope.format_version not in FORMAT_VERSIONS:
             raise FilterdError(
-                f"{path}: the model has format version {envelope.format_version}, and this filterd reads version "
-                f"{FORMAT_VERSION}; upgrade filterd"
+                f"{path}: the model has format version {envelope.format_version}, and this filterd reads versions "
+                f"up to {FORMAT_VERSIONS[-1]}; upgrade filterd"
             )
         if xxhash.xxh3_64_hexdigest(envelope.model) != envelope.checksum:
             raise msgspec.DecodeError("its checksum does not match")
@@ -167,7 +167,7 @@ def _starts_like_a_model(file: io.BufferedReader) -> bool:
 
 def _envelope_of(model: Model) -> _Envelope:
     body = msgspec.msgpack.encode(replace(model, version=""))
-    return _Envelope(FORMAT, FORMAT_VERSION, xxhash.xxh3_64_hexdigest(body), msgspec.Raw(body))
+    return _Envelope(FORMAT, model.format_version, xxhash.xxh3_64_hexdigest(body), msgspec.Raw(body))
 
 
 def _check_size(path: str | os.PathLike[str], size: int) -> None:

@@ -20,7 +20,7 @@ class MethodTraits(NamedTuple):
     """Of all the profiles of this method, only the one with the highest margin gets a document."""
 
     prototype_signal: str = "histogram"
-    """The signal by which `why` names the nearest prototype."""
+    """The signal by which `why` names the nearest prototype, unless the prototypes have terms to be compared by."""
 
 
 METHODS: dict[Method, MethodTraits] = {

@@ -1,6 +1,6 @@
 """The model: plain data, with arrays as little-endian bytes. Changing a field changes the file's format version."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType, field
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
-from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, Weibull
+from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, TERM_CELL, Weibull
 from filterd.model.methods import METHODS, MethodTraits
 from filterd.profiles.profile import Method, Settings
 
@@ -45,6 +45,32 @@ class Phrase(Struct, gc=False, array_like=True):
         _require(len(self.words) % 8 == 0)
 
 
+class Keyword(Struct, frozen=True, gc=False, array_like=True):
+    """A keyword in all its forms. A word that has a capital there must be written so; others match in any case."""
+
+    text: str
+    kind: Literal["word", "name", "identifier"]  # only a word lends its terms and meaning to the score
+    negated: bool
+    forms: tuple[str, ...]
+
+
+class Keywords(Struct, frozen=True, gc=False):
+    """A profile's keywords, and the margin that a prominent one guarantees.
+
+    Verdicts against such documents raise doubts: a bias and a `terms` signal, which are added to that margin.
+    """
+
+    listed: tuple[Keyword, ...]
+    floor: float
+    bias: float = 0.0
+    terms: bytes = b""  # uint64, distinct and ascending
+    weights: bytes = b""  # float32
+
+    def __post_init__(self) -> None:
+        _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
+        _require(abs(self.floor) <= _LARGEST and abs(self.bias) <= _LARGEST)
+
+
 class Extension(Struct, frozen=True, gc=False):
     """One profile's weight and data for a signal that has no fields of its own in `Scoring`."""
 
@@ -55,8 +81,8 @@ class Extension(Struct, frozen=True, gc=False):
 class Scoring(Struct, gc=False):
     """All that scoring needs of one profile.
 
-    A document's margin is the bias, plus the `terms` signal, plus each other signal times its weight.
-    The profile's method says how it becomes the score.
+    A document's margin is the bias, plus the `terms` signal, plus each other signal times its weight. Keywords
+    then raise or lower it (signals/keywords.py). The profile's method says how it becomes the score.
     """
 
     terms: bytes = b""  # uint64, distinct and ascending
@@ -71,10 +97,16 @@ class Scoring(Struct, gc=False):
     slant_weight: _Weight = 0.0
     threshold: Annotated[float, Meta(gt=0, le=1)] = 1 / 3
     extensions: dict[str, Extension] | UnsetType = UNSET  # by signal; not in the file while unset
+    keywords: Keywords | UnsetType = UNSET
+    point: bytes | UnsetType = UNSET  # float32: where the encoder put the author's words, for feedback to use again
+    prototype_terms: list[bytes] | UnsetType = UNSET  # TERM_CELL, by prototype; format 1 has none
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
         _require(len(self.key_pairs) % KEY_PAIR.itemsize == 0 and abs(self.bias) <= _LARGEST)
+        if self.prototype_terms is not UNSET:
+            _require(len(self.prototype_terms) == len(self.prototypes))
+            _require(all(len(cells) % TERM_CELL.itemsize == 0 for cells in self.prototype_terms))
 
     def weight_of(self, signal: str) -> float:
         weight: float = getattr(self, _WEIGHT_FIELDS[signal]) if signal in _WEIGHT_FIELDS else self._of(signal).weight
@@ -144,6 +176,21 @@ class Hyperparameters(Struct, frozen=True):
     coefficients: tuple[float, ...]  # of the pooled calibration; see learning/labelled/model_selection.py
 
 
+class TermVectors(Struct, frozen=True):
+    """What the background's terms mean: a document's vector is the sum of its terms' vectors, times their values."""
+
+    terms: bytes = b""  # uint64, ascending
+    vectors: bytes = b""  # float16, a row of `size` for each term
+    size: Annotated[int, Meta(ge=0, le=4096)] = 0
+    encoder: str | None = None  # the sentence encoder that they imitate; None if they come from the words alone
+    projection: bytes = b""  # float32: rows of `size` that take an encoder's vector, and then a 1, to such a vector
+    inputs: str = ""  # a digest of what they were made from, so that they are not made again
+
+    def __post_init__(self) -> None:
+        _require(len(self.terms) % 8 == 0 and 4 * len(self.vectors) == self.size * len(self.terms))
+        _require(len(self.projection) % (4 * self.size or 1) == 0 and (self.size > 0 or not self.terms))
+
+
 class Model(Struct):
     profiles: list[TrainedProfile]
     weibull: Weibull
@@ -154,10 +201,18 @@ class Model(Struct):
     documents: list[Document] = []  # the profiles' examples and counterexamples, likewise
     judgements: dict[str, list[Judgement]] = {}  # by profile, even one that is gone or does not learn
     version: str = ""  # a digest of the rest
+    term_vectors: TermVectors | UnsetType = UNSET  # unset in format 1 alone
+
+    @property
+    def format_version(self) -> int:
+        """A model of format 1 stays one until it is trained again, and learns from feedback as it always did."""
+        return 1 if self.term_vectors is UNSET else 2
 
     def __post_init__(self) -> None:
         places = range(len(self.documents))
         _require(all(place in places for own in self.profiles for place in own.examples + own.counterexamples))
+        size = self.term_vectors.size if self.term_vectors else 0
+        _require(all(len(own.scoring.point) == 4 * size for own in self.profiles if own.scoring and own.scoring.point))
         _require(len({profile.name for profile in self.profiles}) == len(self.profiles))
 
 
@@ -168,10 +223,15 @@ def check_numbers(model: Model) -> None:
     """
     _require_moderate(np.array([model.idf.unseen]))
     _require_moderate(np.frombuffer(model.idf.values, "<f4"))
+    if model.term_vectors is not UNSET:
+        _require_moderate(np.frombuffer(model.term_vectors.vectors, "<f2").astype(np.float32))
+        _require_moderate(np.frombuffer(model.term_vectors.projection, "<f4"))
     scorings = [profile.scoring for profile in model.profiles if profile.scoring is not None]
     for start in range(0, len(scorings), _PROFILES_CHECKED_AT_ONCE):
         some = scorings[start : start + _PROFILES_CHECKED_AT_ONCE]
         _require_moderate(np.frombuffer(b"".join([own.weights for own in some]), "<f4"))
+        _require_moderate(np.frombuffer(b"".join([own.keywords.weights for own in some if own.keywords]), "<f4"))
+        _require_moderate(np.frombuffer(b"".join([own.point for own in some if own.point]), "<f4"))
         _require_moderate(np.frombuffer(b"".join([one.slant for own in some for one in own.prototypes]), "<f4"))
         _require_moderate(np.frombuffer(b"".join([own.key_pairs for own in some]), KEY_PAIR)["weight"])
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Match
 from filterd.engine.engine import Engine, Step
-from filterd.offline.trec.qrels import Qrels
-from filterd.offline.trec.spelling import as_in_a_run, plain_name
+from filterd.offline.trec.qrels import Qrels, by_profile, is_relevant
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
 
@@ -21,7 +20,7 @@ def replay(
     """
     router = LocalRouter(engine.deliveries, digests)
     if feedback is not None:
-        feedback = _by_profile(engine, feedback)
+        feedback = by_profile(feedback, list(engine.deliveries))
         batches = ([document] for batch in batches for document in batch)
 
     def deliver(step: Step) -> tuple[list[Match], list[Digest]]:
@@ -41,12 +40,4 @@ def _teach(engine: Engine, match: Match, document: Document, grades: Mapping[str
         engine.check_judgement(match.profile)
     except BadRecord:
         return  # plain rules and the papers' methods do not learn
-    engine.judge(match.profile, document, grades.get(match.doc_id, grades.get(as_in_a_run(match.doc_id), 0)) > 0)
-
-
-def _by_profile(engine: Engine, qrels: Qrels) -> Qrels:
-    plain = {plain_name(topic): grades for topic, grades in qrels.items()}
-    found = {name: qrels.get(name) or plain.get(plain_name(name), {}) for name in engine.deliveries}
-    if qrels and not any(found.values()):
-        raise FilterdError(f"no topic of the judgements, such as {next(iter(qrels))!r}, is a profile of the model")
-    return found
+    engine.judge(match.profile, document, is_relevant(grades, match.doc_id))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from filterd.core.limits import quote
+from filterd.profiles.negation import describes_topic, has_word, split_description, split_keywords
 from filterd.profiles.profile import Aim, Profile
 from filterd.rules.ruleset import RuleSet
 from filterd.text.stopwords import stop_codes
@@ -18,7 +19,7 @@ def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
     """Yield each mistake with the name of its profile."""
     for start in range(0, len(profiles), _PROFILES_AT_ONCE):
         group = profiles[start : start + _PROFILES_AT_ONCE]
-        empty = _without_content([text for own in group for text in (own.settings.description, *own.settings.keywords)])
+        empty = _without_content([split_description(own.settings.description).wanted for own in group])
         for profile in group:
             for mistake in (*_about_evidence(profile, empty), *_about_examples(profile)):
                 yield profile.name, mistake
@@ -42,11 +43,15 @@ def _without_content(texts: list[str]) -> set[str]:
 
 def _about_evidence(profile: Profile, empty: set[str]) -> Iterator[str]:
     settings = profile.settings
+    keywords = [keyword for keyword in split_keywords(settings.keywords)[0] if has_word(keyword)]
     for keyword in settings.keywords:
-        if keyword in empty:
-            yield f"the keyword {quote(keyword)} has only stop words or punctuation; a rule can match those"
-    description = settings.description if settings.rule is None or settings.keywords else ""  # else it is only a note
-    if profile.examples or any(text and text not in empty for text in (description, *settings.keywords)):
+        if not has_word(keyword):
+            yield f"the keyword {quote(keyword)} has only punctuation, and matches nothing"
+    is_evidence = keywords or profile.examples or describes_topic(settings)  # else it is only a note
+    description = split_description(settings.description if is_evidence else "")
+    if description.ignored:
+        yield f"{quote(description.ignored)} follows a negation in the description, so it does not count in favour"
+    if profile.examples or keywords or (description.wanted and description.wanted not in empty):
         return
     if settings.rule is None and settings.always is None:
         yield (

@@ -28,3 +28,12 @@ class Or(Struct, frozen=True, gc=False):
 
 
 Node = Term | Not | And | Or
+
+
+def only_excludes(node: Node, negated: bool = False) -> bool:
+    """Tell whether every term of a rule counts against a document, as in `NOT a AND NOT (b OR c)`."""
+    if isinstance(node, Term):
+        return negated
+    if isinstance(node, Not):
+        return only_excludes(node.operand, not negated)
+    return all(only_excludes(operand, negated) for operand in node.operands)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
@@ -12,11 +13,13 @@ from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.profiles.profile import Method
 from filterd.signals.batch import TokenisedBatch
+from filterd.signals.keywords import KeywordMatcher, Mentions
 from filterd.signals.probability import margin_of, probability_of
 from filterd.signals.protocol import Pairs, Signal, WhyColumns
 from filterd.signals.registry import SIGNALS
 from filterd.signals.terms import index as terms
-from filterd.signals.terms.strongest import strongest_terms
+from filterd.signals.terms.nearest import NearestPrototypes
+from filterd.signals.terms.strongest import STRONGEST_TERMS, strongest_terms
 from filterd.signals.terms.vectors import Vectors
 
 NO_PAIRS: Pairs = (np.empty(0, np.int64), np.empty(0, np.int64))
@@ -33,10 +36,11 @@ class Scored(NamedTuple):
     profiles: Array
     margins: Array
     entries: Array  # of the batch's terms, which explaining needs again
+    mentions: Mentions | None  # of keywords in the whole batch, likewise
 
     def of_documents(self, first: int, end: int) -> "Scored":
         own = slice(*np.searchsorted(self.documents, (first, end)))
-        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.entries)
+        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.entries, self.mentions)
 
 
 class Scorer:
@@ -52,6 +56,11 @@ class Scorer:
             np.array([own.pivot for own in scorings], np.float32),
         )
         self._biases = np.array([own.bias for own in scorings])
+        self.keywords = KeywordMatcher(scorings) if any(own.keywords for own in scorings) else None
+        self._nearest = None
+        if all(own.prototype_terms is not UNSET or not own.prototypes for own in scorings):
+            self.traits = self.traits._replace(prototype_signal="terms")
+            self._nearest = NearestPrototypes(scorings)
         self._weighted: list[tuple[Signal, Array]] = []  # with each profile's weight
         self._explaining: list[Signal] = []
         for kind in SIGNALS:
@@ -80,14 +89,19 @@ class Scorer:
         # Where profiles compete for a document, even one that cannot reach its floor must be scored.
         lowest = np.full(len(floors), -np.inf) if self.traits.competes else floors - _ROUNDING
         cutoffs = (lowest - self._biases - self._headroom).astype(np.float32)
-        documents, profiles, margins = terms.select(self._index, vectors, entries, cutoffs, self._blanks, forced)
+        mentions = self.keywords.find(batch.tokens) if self.keywords else None
+        included = forced if mentions is None else _union(forced, (mentions.documents, mentions.profiles))
+        documents, profiles, margins = terms.select(self._index, vectors, entries, cutoffs, self._blanks, included)
         kept = np.zeros(len(documents), np.bool_)
         if len(forced[0]):
-            kept[np.searchsorted(documents * len(floors) + profiles, forced[0] * len(floors) + forced[1])] = True
+            kept[_places_of(forced, (documents, profiles))] = True
 
         margins += self._biases[profiles]
         headroom = self._headroom[profiles]
         needed = np.where(kept, -np.inf, lowest[profiles])
+        if mentions is not None:
+            mentioned = _places_of((mentions.documents, mentions.profiles), (documents, profiles))
+            needed[mentioned] = -np.inf
         for signal, all_weights in self._weighted:
             weights = all_weights[profiles]
             open_pairs = np.flatnonzero((weights > 0) & (margins + headroom >= needed))
@@ -95,12 +109,14 @@ class Scorer:
                 values = signal.values(batch, (documents[open_pairs], profiles[open_pairs]))
                 margins[open_pairs] += weights[open_pairs] * values
             headroom -= weights
+        if self.keywords and mentions is not None:
+            margins[mentioned] = self.keywords.applied(batch, mentions, margins[mentioned])
         if self.traits.competes:
             by_document = margins.reshape(len(batch.documents), len(floors))
             by_document[by_document < by_document.max(axis=1, keepdims=True)] = 0
 
         kept |= margins >= floors[profiles]
-        return Scored(documents[kept], profiles[kept], margins[kept], entries)
+        return Scored(documents[kept], profiles[kept], margins[kept], entries, mentions)
 
     def vectors_of(self, batch: TokenisedBatch) -> Vectors:
         return batch.tf_idf if self.traits.tf_idf else batch.vectors
@@ -116,6 +132,10 @@ class Scorer:
         pairs = scored.documents, scored.profiles
         strongest = strongest_terms(self._index, batch.tokens, self.vectors_of(batch), scored.entries, *pairs)
         why = WhyColumns(strongest, phrases=[], prototypes=[])  # the first signals fill these, for every method
+        if self._nearest is not None:
+            why.prototypes = self._nearest.ids(self.vectors_of(batch), *pairs)
+        if scored.mentions is not None:
+            _name_keywords(batch, scored.mentions, pairs, why)
         for signal in self._explaining:
             signal.explain(batch, pairs, why)
         return list(map(Why, why.terms, why.phrases, why.prototypes))
@@ -124,6 +144,34 @@ class Scorer:
 def margins_of(profile: TrainedProfile, batch: TokenisedBatch) -> Array:
     """Return every document's margin for one profile."""
     return Scorer([profile], profile.method).score(batch, np.array([-np.inf])).margins
+
+
+def _keys(pairs: Pairs) -> Array:
+    keys: Array = pairs[0] << 32 | pairs[1]
+    return keys
+
+
+def _union(some: Pairs, others: Pairs) -> Pairs:
+    keys = np.union1d(_keys(some), _keys(others)) if len(some[0]) else _keys(others)
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def _places_of(some: Pairs, among: Pairs) -> Array:
+    return np.searchsorted(_keys(among), _keys(some))
+
+
+def _name_keywords(batch: TokenisedBatch, mentions: Mentions, pairs: Pairs, why: WhyColumns) -> None:
+    """Put each pair's first keyword, as the document writes it, at the head of its terms."""
+    if not len(mentions.documents):
+        return
+    places = _places_of(pairs, (mentions.documents, mentions.profiles)) % len(mentions.documents)
+    own = (mentions.documents[places] == pairs[0]) & (mentions.profiles[places] == pairs[1])
+    named = np.flatnonzero(own & (mentions.stretches[places, 0] >= 0))
+    firsts, lasts = mentions.stretches[places[named]].T
+    tokens, text = batch.tokens, batch.tokens.buffer.data
+    for at, start, end in zip(named.tolist(), tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True):
+        keyword = " ".join(str(text[start:end], "utf-8").lower().split())
+        why.terms[at] = [keyword, *(term for term in why.terms[at] if term != keyword)][:STRONGEST_TERMS]
 
 
 def _refuse_unknown_signals(profiles: Sequence[TrainedProfile]) -> None:

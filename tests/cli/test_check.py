@@ -34,7 +34,8 @@ def test_sound_profiles_are_listed(check):
     [
         ("top_k = 3", "nothing to match on"),
         ("description = 'Of the...'", "nothing to match on"),
-        ("keywords = ['wheat', 'the']", "keyword 'the' has only stop words"),
+        ("keywords = ['wheat', '?!']", "keyword '?!' has only punctuation"),
+        ("description = 'Firms not paying tax'", "'paying tax' follows a negation"),
         ("description = 'Grain'\nrule = 'wheat'\nthreshold = 0.5", "plain rule with no score"),
         ("examples = 'wheat.jsonl'\nrule = 'NOT wheat'", "fails on every one of its examples"),
         ("examples = 'wheat.jsonl'\ncounterexamples = 'wheat.jsonl'", "counterexamples too, such as 'w'"),

@@ -26,13 +26,13 @@ def precision_and_recall(model, topic, documents):
         {"labelled": stories(400)},
         {"labelled": stories(60, share=0.2)},
         {"examples": about("grain", 3), "background": stories(400)},
-        {"profiles": [api.Profile("grain", api.Settings(keywords=tuple(TOPICS["grain"])))], "background": stories(400)},
+        {"profiles": [api.Profile("grain", api.Settings(", ".join(TOPICS["grain"])))], "background": stories(400)},
         {
             "profiles": [api.Profile("grain", api.Settings(keywords=("oats",)), about("grain", 2), stories(2, 7, 0))],
             "labelled": stories(400),
         },
     ],
-    ids=["labelled", "few labelled", "examples", "keywords", "labelled and a profile"],
+    ids=["labelled", "few labelled", "examples", "description", "labelled and a profile"],
 )
 def test_any_source_gives_a_useful_profile(sources):
     model = api.train(**sources)
@@ -227,7 +227,7 @@ def test_degenerate_collections_give_finite_scores(method, others):
     [
         ([], "nothing to train"),
         ([api.Profile("p")], "'p' has nothing to match on"),
-        ([api.Profile("p", api.Settings(keywords=("the who",)))], "'p' has nothing to learn from"),
+        ([api.Profile("p", api.Settings(description="the who"))], "'p' has nothing to learn from"),
         ([api.Profile("p", examples=[api.Document("1")])], "'p' has nothing to learn from"),
         ([api.Profile("p", api.Settings(rule="a AND"))], "'p': rule: position"),
         ([api.Profile("p"), api.Profile("p")], "two profiles are named 'p'"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from filterd.cli.model_notes import first_few, report_unused_judgements
+from filterd.cli.model_notes import first_few, report_shares, report_unused_judgements
 from filterd.cli.reading import FieldOption, Reader
 from filterd.cli.terminal import say, show_progress
 from filterd.core.errors import FilterdError
@@ -37,12 +37,20 @@ def train(
         Literal["fused", "visa-word", "visa-sentence", "doucet"],
         typer.Option(help="For the profiles that do not set their own."),
     ] = "fused",
+    encoder: Annotated[
+        str,
+        typer.Option(
+            metavar="auto|none|NAME|FOLDER",
+            help="The sentence encoder that lends profiles their meaning. auto takes the standard one for English.",
+        ),
+    ] = "auto",
     field: FieldOption = None,
 ) -> None:
     """Train a model from profiles, examples, labelled documents or topics. Any one source is enough."""
     if not (profiles_dir or labelled or examples or topics):
         raise FilterdError("nothing to train: give a folder of profiles, --labelled, --examples or --topics")
     from filterd.learning import training
+    from filterd.learning.sources import sample_background
     from filterd.model.file import check_destination, save_model
 
     check_destination(output)
@@ -54,17 +62,20 @@ def train(
             raise FilterdError(
                 f"{profiles_dir}: no profile (.toml file) is there; documents go after --examples or --labelled"
             )
+        sample = sample_background(_some(reader, "--background", background), progress)
         model = training.train(
             profiles,
             labelled=_some(reader, "--labelled", labelled),
             examples=_some(reader, "--examples", examples),
-            background=_some(reader, "--background", background),
+            background=sample,
             method=method,
+            encoder=encoder,
             previous=previous,
             progress=progress,
         )
     save_model(model, output)
     _report(model, previous, output)
+    report_shares(model, previous, sample or model.background)
     reader.finish()
 
 
@@ -113,6 +124,8 @@ def _report(model: Model, previous: Model | None, output: Path) -> None:
     counts = {"trained": len(learned) - reused, "unchanged": reused, "rule-only": len(model.profiles) - len(learned)}
     summary = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
     say(f"wrote {output}, version {model.version} (profiles: {summary})")
+    if model.term_vectors and model.term_vectors.encoder:
+        say(f"encoder: {model.term_vectors.encoder}")
     if previous is not None:
         _report_losses(model, previous)
     if learned and not model.background and any(profile.learns for profile in learned):

@@ -1,18 +1,20 @@
 """Why a document did or did not match a profile."""
 
 import numpy as np
-from msgspec import Struct
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
-from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
-from filterd.engine.explain.highlights import Highlight, TermFinder, highlight, phrase_spans
+from filterd.engine.explain.highlights import Highlight, TermFinder, as_spans, highlight, phrase_spans
 from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
 from filterd.profiles.profile import Method
 from filterd.rules.ruleset import RuleSet
 from filterd.signals.scorer import Scorer
+from filterd.signals.terms.vectors import weights_of
+from filterd.text.places import MOST_HIGHLIGHTS
 from filterd.text.tokens import tokenise
 
 TERMS_EACH_WAY = 8
@@ -58,6 +60,10 @@ class Explainer:
         self._engine = engine
         self._profile = engine.profile(profile)
         self._scorer = Scorer([self._profile], self._profile.method)
+        self._without_keywords = None
+        if self._profile.scoring and self._profile.scoring.keywords:
+            plain = replace(self._profile, scoring=replace(self._profile.scoring, keywords=UNSET))
+            self._without_keywords = Scorer([plain], plain.method)
         settings = self._profile.settings
         self._rule_texts = {key: text for key, text in (("rule", settings.rule), ("always", settings.always)) if text}
         self._rules = RuleSet(list(self._rule_texts.values()))
@@ -103,6 +109,8 @@ class Explainer:
         pair = scored.documents, scored.profiles
         others = {name: float(share[0]) for name, share in scorer.shares(batch, pair).items()}
         margin = float(scored.margins[0])
+        if self._without_keywords is not None:
+            others["keywords"] = margin - float(self._without_keywords.score(batch, np.array([-np.inf])).margins[0])
         shares = {"bias": scoring.bias, "terms": margin - scoring.bias - sum(others.values()), **others}
         explanation.margin = round(margin, 6)
         explanation.shares = {name: round(share, 6) + 0.0 for name, share in shares.items()}
@@ -112,7 +120,7 @@ class Explainer:
         vectors = scorer.vectors_of(batch)
         known = np.flatnonzero(scored.entries)
         length = np.sqrt(vectors.squared_norms[0] + scoring.pivot or 1)
-        gains = vectors.values[known] * _weights_of(vectors.terms[known], scoring) / length
+        gains = vectors.values[known] * weights_of(vectors.terms[known], scoring.terms, scoring.weights) / length
         finder = TermFinder(batch, stemmed=not scorer.traits.tf_idf)
         ranked = sorted(finder.weighted(vectors, known, gains), key=lambda term: -term.gain)
         helping = [term for term in ranked[:TERMS_EACH_WAY] if term.gain > 0]
@@ -121,17 +129,14 @@ class Explainer:
 
         reach = PRESETS[self._profile.settings.phrase_matching].max_distance
         shown = [np.frombuffer(phrase.words, "<u8") for phrase in scoring.phrases if phrase.text in why.phrases]
+        mentions = (
+            as_spans(batch.tokens, scorer.keywords.stretches(batch.tokens, MOST_HIGHLIGHTS)) if scorer.keywords else []
+        )
         return [
+            *(("keywords", *span) for span in mentions),
             *(("terms", *span) for span in finder.spans(helping)),
             *(("phrases", *span) for span in phrase_spans(batch, shown, reach)),
         ]
-
-
-def _weights_of(terms: Array, scoring: Scoring) -> Array:
-    weights = np.zeros(len(terms))
-    _, own, known = np.intersect1d(terms, np.frombuffer(scoring.terms, "<u8"), return_indices=True)
-    weights[own] = np.frombuffer(scoring.weights, "<f4")[known]
-    return weights
 
 
 def _reason(explanation: Explanation) -> str:
@@ -144,6 +149,10 @@ def _reason(explanation: Explanation) -> str:
         return "the score reaches the threshold" if explanation.matched else "another profile has a nearer prototype"
     if always is not None and always.holds:
         return "`always` holds, so the score does not matter"
+    if explanation.shares.get("keywords", 0) < 0:
+        return "the document has a negated keyword"
+    if explanation.shares.get("keywords", 0) > 0:
+        return "the score is below the threshold, and no keyword is prominent and undisputed"
     if METHODS[explanation.method].calibrated and not explanation.terms:
         return "the document has none of the profile's words"
     return "the score is below the threshold"

@@ -24,7 +24,7 @@ class Highlight(Struct, order=True):
     field: str
     start: int
     end: int
-    signal: str  # terms, phrases, rule or always
+    signal: str  # keywords, terms, phrases, rule or always
     text: str  # what a reader sees there
 
 
@@ -63,7 +63,7 @@ class TermFinder:
 
     def _spans(self, term: Term, most: int) -> list[Span]:
         tokens, found = self._batch.tokens, np.empty((most, 2), np.int64)
-        return _as_spans(tokens, found[: _list_term(self._keys, tokens.flags, np.array(term.keys, np.uint64), found)])
+        return as_spans(tokens, found[: _list_term(self._keys, tokens.flags, np.array(term.keys, np.uint64), found)])
 
 
 def phrase_spans(batch: TokenisedBatch, phrases: Sequence[Array], max_distance: int) -> list[Span]:
@@ -71,7 +71,7 @@ def phrase_spans(batch: TokenisedBatch, phrases: Sequence[Array], max_distance: 
     spans: list[Span] = []
     for words in phrases:
         found = np.empty((max(MOST_HIGHLIGHTS - len(spans), 1), 2), np.int64)
-        spans += _as_spans(batch.tokens, found[: _list_phrase(batch.tokens, words, max_distance, found)])
+        spans += as_spans(batch.tokens, found[: _list_phrase(batch.tokens, words, max_distance, found)])
     return spans
 
 
@@ -91,11 +91,12 @@ def highlight(document: Document, spans: Iterable[tuple[str, str, int, int]]) ->
 
 
 def _outermost(highlights: list[Highlight]) -> list[Highlight]:
-    """Leave out a word that lies inside a pair or phrase of the same signal."""
+    """Leave out a word that lies inside a pair or phrase of the same signal, and a term that is part of a keyword."""
     kept = []
     reached: dict[tuple[str, str], int] = {}
-    for one in sorted(highlights, key=lambda one: (one.start, -one.end)):
-        if one.end > reached.get((one.field, one.signal), -1):
+    for one in sorted(highlights, key=lambda one: (one.start, -one.end, one.signal)):
+        covering = ("terms", "keywords") if one.signal == "terms" else (one.signal,)
+        if all(one.end > reached.get((one.field, signal), -1) for signal in covering):
             reached[one.field, one.signal] = one.end
             kept.append(one)
     return kept
@@ -107,7 +108,7 @@ def _visible(document: Document, field: str, start: int, end: int) -> str:
     return value[start:end] if isinstance(value, str) else ""
 
 
-def _as_spans(tokens: Tokens, stretches: Array) -> list[Span]:
+def as_spans(tokens: Tokens, stretches: Array) -> list[Span]:
     return [(("title", "text")[field], start, end) for field, start, end in character_spans(tokens, stretches).tolist()]
 
 

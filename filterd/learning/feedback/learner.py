@@ -9,17 +9,27 @@ from filterd.core.kernel import Array
 from filterd.core.records import Judgement
 from filterd.learning.background import Background
 from filterd.learning.evidence import Evidence
-from filterd.learning.feedback import parameters
-from filterd.learning.feedback.correction import corrected
+from filterd.learning.feedback import format_1, parameters
+from filterd.learning.feedback.adaptation import adapted
+from filterd.learning.feedback.correction import corrected, with_explaining_examples
+from filterd.learning.feedback.doubts import with_doubts
 from filterd.learning.feedback.memorising import memorise
-from filterd.learning.few_shot.trainer import learn_from_examples
-from filterd.model.schema import Model, TrainedProfile
+from filterd.learning.feedback.volume import governed
+from filterd.learning.few_shot.intent import intent_of
+from filterd.learning.few_shot.trainer import learn_from_examples, with_signals
+from filterd.learning.meaning.space import SemanticSpace
+from filterd.model.schema import Model, Scoring, TermVectors, TrainedProfile
+from filterd.signals.batch import TokenisedBatch
+from filterd.signals.probability import probability_of
+from filterd.signals.scorer import margins_of
 
 
 class Learner:
     def __init__(self, model: Model) -> None:
         self._documents = model.documents
-        self._background = Background(model.background, model.weibull)
+        self._format_version = model.format_version
+        self.background = Background(model.background, model.weibull)
+        self.space = SemanticSpace(model.term_vectors or TermVectors(), self.background)
 
     def relearn(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> TrainedProfile:
         """`judgements` come oldest first. With none, the result is the deployed profile."""
@@ -33,11 +43,41 @@ class Learner:
         ]
         weights = weights[weights > parameters.FORGOTTEN_WEIGHT]
         if deployed.fully_judged:
-            scoring = corrected(deployed, judgements, weights, self._background)
+            scoring = corrected(deployed, judgements, weights, self.background)
+        elif self._format_version == 1:
+            scoring = format_1.relearned(self._evidence(deployed, judgements), judgements, weights, self.background)
         else:
-            scoring = learn_from_examples(self._evidence(deployed, judgements), judgements, weights, self._background)
+            scoring = self._adapted(deployed, judgements, weights)
         fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.MEMORISED_WEIGHT]
-        return replace(deployed, scoring=memorise(replace(deployed, scoring=scoring), fresh, self._background))
+        return replace(deployed, scoring=memorise(replace(deployed, scoring=scoring), fresh, self.background))
+
+    def _adapted(self, deployed: TrainedProfile, judgements: Sequence[Judgement], weights: Array) -> Scoring:
+        first, evidence = deployed.scoring or Scoring(), self._evidence(deployed, judgements)
+        intent = intent_of(deployed.settings, first.keywords.listed if first.keywords else (), first.point or b"")
+        if len(evidence.examples) < len(deployed.examples):
+            first = learn_from_examples(intent, evidence, self.background, self.space)
+
+        relevant = np.array([judgement.relevant for judgement in judgements])
+        liked = [judgement.document for judgement in judgements if judgement.relevant]
+        if len(intent.query.terms) and self._only_confirm(deployed, judgements):
+            return with_explaining_examples(first, intent.settings, liked, self.background)
+        delivered = self.background.places_of([judgement.document for judgement in judgements]) < 0
+        scoring = adapted(first, intent, evidence, judgements, weights, self.background, self.space)
+        scoring = governed(first, scoring, relevant, weights, delivered, self.background)
+        if deployed.settings.aim.measure != "utility":
+            scoring = replace(scoring, threshold=first.threshold)
+        scoring = with_signals(scoring, intent.settings, evidence.examples + liked, self.background)
+
+        against = [Judgement(document, False) for document in evidence.counterexamples]
+        all_weights = np.r_[np.ones(len(against)), weights]
+        return with_doubts(replace(deployed, scoring=scoring), [*against, *judgements], all_weights, self.background)
+
+    def _only_confirm(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> bool:
+        """A few approvals of what the author's words already deliver are no reason to deliver anything else."""
+        if len(judgements) > parameters.FREE_APPROVALS or not all(judgement.relevant for judgement in judgements):
+            return False
+        batch = TokenisedBatch([judgement.document for judgement in judgements], self.background.batch.weibull)
+        return bool(np.all(probability_of(margins_of(deployed, batch)) >= deployed.threshold))
 
     def _evidence(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> Evidence:
         # A judgement of one of the profile's own examples overrules the example.

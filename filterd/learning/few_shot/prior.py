@@ -1,9 +1,9 @@
 """Where relevance begins among a ranker's scores, before any delivery has been judged.
 
 The decision boundary is the score at which a document has one chance in three of being relevant. A log-linear model
-predicts it: `weight_norm · Π feature ** power`. Each feature is a ratio, so that it carries over to other languages and
-lengths of text. The telling one is the examples' leave-one-out score. Those of a narrow topic find each other easily
-and those of a broad one do not, so a broad topic gets a low boundary at once.
+predicts it: `weight_norm · Π feature ** power`. Each feature is a ratio, so that it carries over to other languages.
+Most of them tell the topic's breadth: a broad topic has its words, or its examples' scores, in much of the background,
+and gets a low boundary, while a narrow one must stand clear of its relatives.
 """
 
 from typing import NamedTuple
@@ -11,8 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array
+from filterd.learning.background import Background
 from filterd.learning.few_shot import parameters
+from filterd.learning.few_shot.intent import Intent
 from filterd.learning.few_shot.ranker import Ranker
+from filterd.learning.few_shot.ranking import Ranking
+from filterd.learning.parameters import USUAL_SQUARED_NORM
+from filterd.learning.sources import BACKGROUND_DOCUMENTS
+from filterd.signals.terms.vectors import Vectors
 
 
 class PriorFeatures(NamedTuple):
@@ -23,25 +29,58 @@ class PriorFeatures(NamedTuple):
     logarithms: Array  # 1 for the intercept, and then those of the features
 
 
-def prior_features(ranker: Ranker, example_scores: Array, example_weights: Array, has_keywords: bool) -> PriorFeatures:
-    """`example_scores` are the leave-one-out scores of the relevant documents, where anything remains without them."""
-    has_background = len(ranker.background_scores) >= parameters.LEAST_BACKGROUND
-    usual, spread = 0.0, parameters.SPREAD_WITHOUT_BACKGROUND
-    if has_background:
-        usual = float(np.median(ranker.background_scores))
-        spread = np.hypot(ranker.background_scores.std() / ranker.weight_norm, parameters.LEAST_SPREAD)
-    relevant = float(np.average(example_scores, weights=example_weights)) if len(example_scores) else None
-    if relevant is not None:
-        separation = (relevant - usual) / ranker.weight_norm
-        fewness = np.exp((1 + example_weights.sum()) ** -0.5)  # leaving out one of a few lowers its score the most
-        situation, features = "examples", [np.hypot(max(separation, 0), spread), fewness]
-    elif has_keywords:
-        situation, features = "keywords", [ranker.best_term_score / ranker.weight_norm]
+def prior_features(ranking: Ranking, intent: Intent, background: Background) -> PriorFeatures:
+    ranker, known = ranking
+    usual, spread = usual_score_and_spread(ranker)
+    examples = int(np.sum(known.relevant & (known.places > 0)))
+    held_out = ranker.known_scores[known.held_out_examples]
+    relevant = float(held_out.mean()) if len(held_out) else None
+    in_favour = np.maximum(ranker.weights, 0)
+    rarity = np.linalg.norm(in_favour) / ranker.weight_norm  # the mean IDF of the terms that count
+    if examples:
+        situation = "one example" if relevant is None else "examples"
     else:
-        situation, features = "one text", []
-    if has_background:
-        situation, features = f"{situation}, background", [*features, spread]
+        situation = "keywords" if intent.settings.keywords else "description"
+
+    # A long document spreads over more terms, so all its cosines are lower.
+    length = np.clip(known.typical_squared_norm, *parameters.FITTED_SQUARED_NORMS) / USUAL_SQUARED_NORM
+    scores = ranker.background_scores
+    if len(scores) >= parameters.LEAST_BACKGROUND:
+        situation, features = f"{situation}, background", [spread, length, len(scores) / BACKGROUND_DOCUMENTS]
+        if relevant is not None:
+            features.append(_share(scores > relevant))
+        elif not examples:
+            features += [rarity, *_shares_with_words(intent.query, background)]
+    elif relevant is not None:
+        separation = np.hypot(max(relevant, 0) / ranker.weight_norm, spread)
+        features = [separation, np.exp((1 + examples) ** -0.5), length]  # leaving out one of a few lowers it the most
+    elif examples:
+        features = []
+    else:
+        features = [in_favour.max() / np.linalg.norm(in_favour), len(intent.query.terms)]
+        features += [rarity] if intent.settings.keywords else []
     return PriorFeatures(situation, usual, relevant, ranker.weight_norm, np.log([np.e, *features]))
+
+
+def _shares_with_words(query: Vectors, background: Background) -> list[float]:
+    """Return the share of the background with any of the author's words, and with most of the two strongest."""
+    weights = query.values * background.idfs(query.terms) ** 2
+    scores = background.scores(query.terms, weights)
+    strongest_two = np.sort(weights * query.values)[-2:].sum() / np.sqrt(background.typical_squared_norm)
+    return [_share(scores > 0), _share(scores > parameters.MOST_OF_THE_WORDS * strongest_two)]
+
+
+def _share(marks: Array) -> float:
+    """Smoothed, as a small background cannot tell a rare topic from a very rare one."""
+    return float((marks.sum() + 1) / (len(marks) + parameters.SHARE_PRIOR_DOCUMENTS) + parameters.LEAST_SHARE)
+
+
+def usual_score_and_spread(ranker: Ranker) -> tuple[float, float]:
+    """Return the background's median score, and the standard deviation of its scores for weights of unit norm."""
+    if len(ranker.background_scores) < parameters.LEAST_BACKGROUND:
+        return 0.0, parameters.SPREAD_WITHOUT_BACKGROUND
+    spread = np.hypot(ranker.background_scores.std() / ranker.weight_norm, parameters.LEAST_SPREAD)
+    return float(np.median(ranker.background_scores)), spread
 
 
 def normalisation(features: PriorFeatures, prior: parameters.Prior) -> tuple[float, float]:

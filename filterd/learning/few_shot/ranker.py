@@ -10,6 +10,7 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.learning.background import Background
+from filterd.learning.collection import median_squared_norm
 from filterd.learning.evidence import strongest
 from filterd.learning.few_shot import parameters
 from filterd.learning.parameters import BACKGROUND_PIVOT
@@ -27,6 +28,30 @@ class JudgedVectors(NamedTuple):
     relevant: Array
     weights: Array
     typical_squared_norm: float  # in the background or, without one, among these
+    places: Array  # among the query and then the documents, of which the empty ones are left out
+
+    @property
+    def pivot(self) -> float:
+        return BACKGROUND_PIVOT * self.typical_squared_norm
+
+    @property
+    def held_out_examples(self) -> Array:
+        """Mark the relevant documents, if anything remains to score one by when it is left out."""
+        marks: Array = self.relevant & (self.places > 0) & (self.relevant.sum() > 1)
+        return marks
+
+
+def judged_vectors(
+    query: Vectors, documents: Vectors, relevant: Array, weights: Array, background: Background
+) -> JudgedVectors:
+    """Put the query, as one more relevant document, before the documents."""
+    vectors = matrix.join([query, documents])
+    places = np.flatnonzero(vectors.squared_norms)
+    typical = background.typical_squared_norm if len(background) else median_squared_norm(documents.squared_norms)
+    vectors.squared_norms[0] -= BACKGROUND_PIVOT * typical  # it is short by nature, and is not to be discounted for it
+    return JudgedVectors(
+        matrix.take(vectors, places), np.r_[True, relevant][places], np.r_[1.0, weights][places], typical, places
+    )
 
 
 class Ranker(NamedTuple):
@@ -38,20 +63,28 @@ class Ranker(NamedTuple):
     background_scores: Array  # likewise, for the unjudged part of the background
 
 
-def learn_ranker(known: JudgedVectors, background: Background, unjudged: Array) -> Ranker:
-    """`unjudged` marks the background's documents that are not among the known ones."""
-    neighbours, negatives = _split_background(known, background, unjudged)
+class BackgroundSplit(NamedTuple):
+    """Places in the background."""
+
+    unjudged: Array  # bool: those that are not among the known documents
+    neighbours: Array  # the nearest to the topic, nearest first
+    nearness: Array  # their weights, which add up to 1
+    negatives: Array  # a sample of those that are safely far from it
+
+
+def learn_ranker(
+    known: JudgedVectors, background: Background, split: BackgroundSplit, tuning: parameters.Tuning
+) -> Ranker:
+    unjudged, neighbours, nearness, negatives = split
     known_count, relevant_weight = len(known.relevant), np.sum(known.weights * known.relevant)
-    # Together the neighbours weigh about as much as one example, and less as real examples gather. The fewer those
-    # are, the less sure the ranking is, and the more of the weight goes to its very top.
-    nearness = np.arange(1.0, len(neighbours) + 1) ** -(1 / max(relevant_weight, 1) ** parameters.NEIGHBOUR_RANK_POWER)
-    neighbour_weights = nearness / (nearness.sum() * (1 + relevant_weight / parameters.NEIGHBOUR_HALVING_EXAMPLES))
+    # Together the neighbours weigh about as much as one example, and less as real examples gather.
+    neighbour_weights = nearness / (1 + relevant_weight / parameters.NEIGHBOUR_HALVING_EXAMPLES)
     vectors = matrix.join([known.vectors, matrix.take(background.batch.vectors, neighbours)])
     terms, support = _choose_terms(
-        vectors, np.r_[known.weights * known.relevant, parameters.NEIGHBOUR_SUPPORT * neighbour_weights]
+        vectors, np.r_[known.weights * known.relevant, tuning.neighbour_support * neighbour_weights]
     )
 
-    vocabulary, pivot = matrix.vocabulary_of(terms), BACKGROUND_PIVOT * known.typical_squared_norm
+    vocabulary, pivot = matrix.vocabulary_of(terms), known.pivot
     rows = matrix.stack(
         matrix.project(vectors, np.arange(len(vectors.squared_norms)), vocabulary, pivot),
         matrix.project(background.batch.vectors, negatives, vocabulary, pivot) if len(negatives) else _NO_WORDS,
@@ -62,14 +95,14 @@ def learn_ranker(known: JudgedVectors, background: Background, unjudged: Array) 
         parameters.NON_RELEVANT_COST if len(negatives) else parameters.NON_RELEVANT_COST_WITHOUT_BACKGROUND
     )
     costs = np.r_[
-        known.weights * np.where(known.relevant, parameters.RELEVANT_COST, non_relevant_cost),
-        neighbour_weights * parameters.RELEVANT_COST,
-        np.full(others, parameters.BACKGROUND_COST / others),
+        known.weights * np.where(known.relevant, tuning.relevant_cost, non_relevant_cost),
+        neighbour_weights * tuning.relevant_cost,
+        np.full(others, tuning.background_cost / others),
     ]
     frequencies, idfs = background.frequencies(terms), background.idfs(terms)
     expected = relevant_weight * (frequencies + 1) / (len(background) + parameters.EXPECTED_SUPPORT_PRIOR_DOCUMENTS)
     lifts = (1 + support) / (1 + parameters.EXPECTED_SUPPORT_SHARE * expected)
-    variances = idfs**parameters.IDF_POWER * lifts**parameters.LIFT_POWER
+    variances = idfs**tuning.idf_power * lifts**tuning.lift_power
     solution = fit_svm(rows, targets, costs, variances.astype(np.float32))
 
     size = min(parameters.BASE_TERMS + parameters.TERMS_PER_DOCUMENT * known_count, parameters.MOST_TERMS)
@@ -78,7 +111,7 @@ def learn_ranker(known: JudgedVectors, background: Background, unjudged: Array) 
     weights[kept] = solution.weights[kept]
     # A row adds `dual · Σ variance · value²` to its own score. Taking that off approximates leaving the row out.
     self_products = matrix.times(matrix.squared(rows), variances * (weights != 0))
-    own_shares = parameters.LEAVE_ONE_OUT_SHARE * solution.duals * self_products
+    own_shares = tuning.leave_one_out_share * solution.duals * self_products
     background_scores = background.scores(terms[kept], weights[kept])
     used = np.r_[neighbours, negatives]
     background_scores[used] -= own_shares[known_count : known_count + len(used)]
@@ -92,24 +125,30 @@ def learn_ranker(known: JudgedVectors, background: Background, unjudged: Array) 
     )
 
 
-def _split_background(known: JudgedVectors, background: Background, unjudged: Array) -> tuple[Array, Array]:
-    """Rank the background by Rocchio's method. Return the places of its top, and of a sample of its safe part."""
-    places = np.flatnonzero(unjudged)
+def rocchio_scores(known: JudgedVectors, background: Background, tuning: parameters.Tuning) -> Array:
+    """Score the background by the relevant documents' centroid, less its own."""
     vocabulary = matrix.vocabulary_of(known.vectors.terms[np.repeat(known.relevant, np.diff(known.vectors.bounds))])
     terms, relevant = vocabulary.terms, np.flatnonzero(known.relevant)
     rows = matrix.project(known.vectors, relevant, vocabulary, background.pivot)
     centroid = matrix.column_sums(rows, known.weights[relevant] / known.weights[relevant].sum(), len(terms), False)
-    rocchio = centroid - parameters.ROCCHIO_BACKGROUND_WEIGHT * background.means(terms)
+    rocchio = centroid - tuning.rocchio_background_weight * background.means(terms)
     weights = np.maximum(rocchio, 0) * background.idfs(terms) ** 2
     kept = strongest(terms, weights * np.sqrt(background.frequencies(terms)), parameters.BASE_TERMS)
-    scores = background.scores(terms[kept], weights[kept])[places]
+    return background.scores(terms[kept], weights[kept])
 
+
+def split_background(scores: Array, unjudged: Array, rank_power: float) -> BackgroundSplit:
+    """A neighbour weighs `rank ** -rank_power`."""
+    places = np.flatnonzero(unjudged)
+    scores = scores[places]
     set_aside = int(parameters.SET_ASIDE_SHARE * len(places))
     cutoff = np.partition(scores, -set_aside - 1)[-set_aside - 1] if len(places) else 0.0
     near = np.flatnonzero(scores > cutoff)
     count = min(parameters.NEIGHBOURS, len(places) // parameters.BACKGROUND_PER_NEIGHBOUR)
     nearest = near[np.argsort(-scores[near], kind="stable")[:count]]
-    return places[nearest], places[scores <= cutoff][: parameters.BACKGROUND_ROWS]
+    nearness = np.arange(1.0, len(nearest) + 1) ** -rank_power
+    negatives = places[scores <= cutoff][: parameters.BACKGROUND_ROWS]
+    return BackgroundSplit(unjudged, places[nearest], nearness / nearness.sum(), negatives)
 
 
 def _choose_terms(vectors: Vectors, document_weights: Array) -> tuple[Array, Array]:

@@ -1,157 +1,115 @@
-"""Training `fused` on what people usually have: some keywords, a few examples, judgements, and perhaps a background."""
+"""Training `fused` on what people usually have: a line, some keywords or a few examples, and perhaps a background."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
+from msgspec.structs import replace
 
-from filterd.core.kernel import Array
-from filterd.core.records import Judgement
+from filterd.core.records import Document, Judgement
+from filterd.learning import parameters
 from filterd.learning.background import Background
-from filterd.learning.collection import median_squared_norm
-from filterd.learning.evidence import Evidence
-from filterd.learning.few_shot import parameters
-from filterd.learning.few_shot.prior import PriorFeatures, normalisation, prior_features
-from filterd.learning.few_shot.ranker import JudgedVectors, Ranker, learn_ranker
-from filterd.learning.parameters import BACKGROUND_PIVOT
-from filterd.learning.query import query_vector
-from filterd.learning.solvers import matrix
-from filterd.learning.solvers.calibration import UTILITY_THRESHOLD, calibrate, threshold_for
-from filterd.model.schema import Scoring
-from filterd.profiles.profile import Aim
-from filterd.signals.probability import margin_of, probability_of
+from filterd.learning.evidence import Evidence, mixed, repivoted, scaled
+from filterd.learning.feedback.doubts import with_doubts
+from filterd.learning.feedback.memorising import memorise
+from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN, Verdicts, calibrated, verdicts_of
+from filterd.learning.few_shot.intent import Intent
+from filterd.learning.few_shot.parameters import (
+    EXAMPLES_A_DESCRIPTION,
+    KEYWORD_FLOOR,
+    LEAST_BACKGROUND,
+    PRIORS,
+    THRESHOLD_WITHOUT_BACKGROUND,
+    WARY_PIVOT,
+)
+from filterd.learning.few_shot.prior import prior_features
+from filterd.learning.few_shot.ranking import Ranking, learn_ranking
+from filterd.learning.meaning.space import SemanticSpace
+from filterd.model.schema import Keywords, Scoring, TrainedProfile
+from filterd.profiles.profile import Settings
 from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS, learn_signals
-from filterd.signals.scorer import NO_EVIDENCE
-from filterd.signals.terms.vectors import vectorise
-from filterd.text.tokens import tokenise
-
-BOUNDARY_MARGIN = float(margin_of(np.array(UTILITY_THRESHOLD)))
-
-_PRIOR_SPREAD = np.array([parameters.BOUNDARY_MARGIN_SPREAD, parameters.SLOPE_SPREAD])
-_RELEVANT_SCORES = NormalDist(parameters.RELEVANT_SCORE_MEAN, parameters.RELEVANT_SCORE_SPREAD)
-_RELEVANT_QUANTILES = np.maximum(
-    [_RELEVANT_SCORES.inv_cdf((step + 0.5) / 200) for step in range(200)], parameters.RELEVANT_SCORE_FLOOR
-)
+from filterd.signals.terms.vectors import vectorise, weights_of
+from filterd.text.tokens import tokenise_texts
 
 
-class UncalibratedRanker(NamedTuple):
-    """A ranker before calibration, with the verdicts that can calibrate it."""
+def learn_from_examples(intent: Intent, evidence: Evidence, background: Background, space: SemanticSpace) -> Scoring:
+    scoring = calibrated_terms(learn_ranking(intent, evidence, background, space), intent, evidence, background)
+    if scoring is None:
+        # Names alone give no terms. Feedback will, starting from the odds of a usual document.
+        pivot = parameters.BACKGROUND_PIVOT * background.typical_squared_norm
+        scoring = Scoring(pivot=pivot, bias=BOUNDARY_MARGIN - PRIORS["keywords"].slope)
+    elif evidence.examples:
+        if intent.settings.aim.measure == "utility" and len(background) < LEAST_BACKGROUND:
+            scoring = replace(scoring, threshold=THRESHOLD_WITHOUT_BACKGROUND)
+        if len(intent.query.terms):
+            scoring = _with_words_alone(scoring, intent, len(evidence.examples), background, space)
+    elif not intent.settings.description:
+        scoring = _beside_keywords(scoring, intent)
+    elif not len(background):
+        # Nothing shows how long documents are, and in a short one any word of the description would be enough.
+        scoring = repivoted(scoring, WARY_PIVOT * parameters.USUAL_SQUARED_NORM)
+    if intent.point is not None:
+        scoring = replace(scoring, point=intent.point.astype("<f4").tobytes())
+    if intent.keywords:
+        scoring = replace(scoring, keywords=Keywords(intent.keywords, KEYWORD_FLOOR))
+    scoring = with_signals(replace(scoring, prototype_terms=[]), intent.settings, evidence.examples, background)
+    if not evidence.counterexamples:
+        return scoring
+    against = [Judgement(document, False) for document in evidence.counterexamples]
+    profile = TrainedProfile("", intent.settings, "fused", scoring)
+    profile.scoring = with_doubts(profile, against, np.ones(len(against)), background)
+    return memorise(profile, against, background)
 
-    ranker: Ranker
-    pivot: float
-    features: PriorFeatures
-    verdict_scores: Array
-    verdicts: Array
-    verdict_weights: Array
 
-
-def learn_from_examples(
-    evidence: Evidence, judgements: Sequence[Judgement], weights: Array, background: Background
+def _with_words_alone(
+    scoring: Scoring, intent: Intent, examples: int, background: Background, space: SemanticSpace
 ) -> Scoring:
-    """`weights` are those of the judgements, which come oldest first."""
-    uncalibrated = learn_uncalibrated(evidence, judgements, weights, background)
-    if uncalibrated is None:
-        return Scoring(bias=NO_EVIDENCE)
-    scale, bias = calibration_of(uncalibrated)
-    aim = evidence.settings.aim
-    scoring = Scoring(
-        terms=uncalibrated.ranker.terms.astype("<u8").tobytes(),
-        weights=(scale * uncalibrated.ranker.weights).astype("<f4").tobytes(),
-        pivot=uncalibrated.pivot,
-        bias=bias,
-        threshold=(
-            exploring_threshold(uncalibrated)
-            if aim.measure == "utility"
-            else _aimed_threshold(aim, uncalibrated, scale, bias)
-        ),
+    """A few examples share much by chance, such as a company's name. So the author's words also have a say alone."""
+    alone = Evidence(intent.settings, [], [])
+    ranking = learn_ranking(intent, alone, background, space)
+    by_words = calibrated_terms(ranking, intent, alone, background)
+    if by_words is None:
+        return scoring
+    # With no background, only the examples show how long a typical document is.
+    by_words = scaled(by_words, np.sqrt(scoring.pivot / by_words.pivot))
+    return mixed(scoring, by_words, 1 / (1 + (examples / EXAMPLES_A_DESCRIPTION) ** 2))
+
+
+def _beside_keywords(scoring: Scoring, intent: Intent) -> Scoring:
+    """Keywords deliver by themselves where they are prominent, so the score can be wary of short texts and of parts.
+
+    One mention in a typical document, with nothing else in favour, then at most breaks even.
+    """
+    typical = scoring.pivot / parameters.BACKGROUND_PIVOT
+    scoring = repivoted(scoring, WARY_PIVOT * typical)
+    keywords = vectorise(tokenise_texts(intent.settings.keywords))
+    weights = weights_of(keywords.terms, scoring.terms, scoring.weights)
+    strongest = max(weights[start:end].sum() for start, end in pairwise(keywords.bounds)) / np.sqrt(
+        typical + scoring.pivot
     )
-    documents = evidence.examples + [judgement.document for judgement in judgements if judgement.relevant]
-    examples = Examples(evidence.settings, documents, background, background.other_than(documents), prefer_newest=True)
+    needed = max(BOUNDARY_MARGIN - scoring.bias, 1)
+    return scaled(scoring, needed / max(strongest, needed))
+
+
+def calibrated_terms(
+    ranking: Ranking | None, intent: Intent, evidence: Evidence, background: Background
+) -> Scoring | None:
+    """Return None if no term counts in favour."""
+    if ranking is None or not (ranking.ranker.weights > 0).any():
+        return None
+    features = prior_features(ranking, intent, background)
+    verdicts = verdicts_of(ranking.ranker, ranking.known, evidence)
+    if vectorise(tokenise_texts([intent.unwanted])).squared_norms.any():  # it is the last, and is no document
+        verdicts = Verdicts(*(column[:-1] for column in verdicts))
+    prior = PRIORS[features.situation]
+    return calibrated(ranking.ranker, ranking.known.pivot, features, prior, verdicts, intent.settings.aim)
+
+
+def with_signals(scoring: Scoring, settings: Settings, relevant: Sequence[Document], background: Background) -> Scoring:
+    """Return the scoring with the other signals' data, and their default weights. `relevant` comes oldest first."""
+    examples = Examples(settings, relevant, background, background.other_than(relevant), prefer_newest=True)
     scoring = learn_signals(scoring, examples)
     for signal in SIGNALS:
         scoring = scoring.with_weight(signal.name, signal.default_weight(scoring))
     return scoring
-
-
-def learn_uncalibrated(
-    evidence: Evidence, judgements: Sequence[Judgement], weights: Array, background: Background
-) -> UncalibratedRanker | None:
-    """Return None if nothing relevant has any words."""
-    given = 1 + len(evidence.examples)  # the query comes first
-    documents = [*evidence.examples, *evidence.counterexamples, *(judgement.document for judgement in judgements)]
-    verdicts = [False] * len(evidence.counterexamples) + [judgement.relevant for judgement in judgements]
-    vectors = matrix.join([query_vector(evidence.settings), vectorise(tokenise(documents))])
-    places = np.flatnonzero(vectors.squared_norms)
-    typical_squared_norm = (
-        background.typical_squared_norm if len(background) else median_squared_norm(vectors.squared_norms[1:])
-    )
-    pivot = BACKGROUND_PIVOT * typical_squared_norm
-    vectors.squared_norms[0] -= pivot  # the query is short by nature, and is not to be discounted for it
-    known = JudgedVectors(
-        matrix.take(vectors, places),
-        np.array([True] * given + verdicts)[places],
-        np.r_[np.ones(given + len(evidence.counterexamples)), weights][places],
-        typical_squared_norm,
-    )
-    if not known.relevant.any():
-        return None
-
-    ranker = learn_ranker(known, background, background.other_than(documents))
-    if not len(ranker.terms):
-        return None
-    examples = known.relevant & (places > 0) & (known.relevant.sum() > 1)
-    features = prior_features(
-        ranker, ranker.known_scores[examples], known.weights[examples], bool(evidence.settings.keywords)
-    )
-    # Examples were picked for being relevant, whatever they score, so alone they say nothing of a score's precision.
-    # They count as far as counterexamples balance them.
-    balance = min(1, len(evidence.counterexamples) / max(1, len(evidence.examples)))
-    verdict_weights = known.weights * np.where(places >= given, 1, balance * examples)
-    counted = verdict_weights > 0
-    return UncalibratedRanker(
-        ranker, pivot, features, ranker.known_scores[counted], known.relevant[counted], verdict_weights[counted]
-    )
-
-
-def calibration_of(uncalibrated: UncalibratedRanker) -> tuple[float, float]:
-    """Return the scale and bias that turn the ranker's score into a margin."""
-    prior = parameters.PRIORS[uncalibrated.features.situation]
-    scale, offset = normalisation(uncalibrated.features, prior)
-    at_boundary, slope = BOUNDARY_MARGIN, prior.slope
-    if len(uncalibrated.verdicts):
-        # A relevant document far below the boundary was reported, not delivered. It says little of others down there.
-        floors = np.where(uncalibrated.verdicts, parameters.LOWEST_RELEVANT_SCORE, -np.inf)
-        scores = np.maximum(scale * uncalibrated.verdict_scores + offset, floors)
-        at_boundary, slope = calibrate(
-            np.array([np.ones(len(scores)), scores]),
-            uncalibrated.verdicts,
-            np.array([at_boundary, slope]),
-            _PRIOR_SPREAD,
-            uncalibrated.verdict_weights,
-        )
-    slope = max(slope, parameters.LEAST_SLOPE_SHARE * prior.slope)
-    return float(slope * scale), float(at_boundary + slope * offset)
-
-
-def exploring_threshold(uncalibrated: UncalibratedRanker) -> float:
-    """Deliver a little below break-even while that is cheap: a profile learns only from what it delivers."""
-    if not uncalibrated.features.situation.startswith("examples"):
-        return UTILITY_THRESHOLD
-    wrong = float(np.sum(uncalibrated.verdict_weights[~uncalibrated.verdicts]))
-    exploration = parameters.EXPLORATION if uncalibrated.verdicts.any() else parameters.FIRST_EXPLORATION
-    halving = parameters.EXPLORATION_HALVING_ERRORS
-    return round(UTILITY_THRESHOLD * (1 - exploration * halving / (halving + wrong)), 6)
-
-
-def _aimed_threshold(aim: Aim, uncalibrated: UncalibratedRanker, scale: float, bias: float) -> float:
-    """Judge by where relevant documents are likely to score.
-
-    The background cannot say: its many small probabilities are a guess at the topic's breadth, and swamp the real ones.
-    """
-    usual, known = scale * uncalibrated.features.usual_score + bias, uncalibrated.features.relevant_score
-    typical = 2 * BOUNDARY_MARGIN - usual if known is None else max(scale * known + bias, (usual + BOUNDARY_MARGIN) / 2)
-    probabilities = probability_of(usual + (typical - usual) * _RELEVANT_QUANTILES)
-    # A relevant document that had one chance in five stands for five delivered ones (inverse probability weighting).
-    return threshold_for(aim, probabilities, probabilities, 1 / np.maximum(probabilities, 1e-9))

@@ -93,11 +93,11 @@ class TermLearner:
             unscaled = idfs(terms, self._frequencies, self._size, power)
             self._idfs[power] = unscaled / np.sqrt(np.sum(squares * unscaled**2) or 1.0)
 
-    def learn(self, relevant: Array, ensemble: Sequence[str]) -> tuple[Array, Array, float]:
+    def learn(self, relevant: Array, ensemble: Sequence[str], most_terms: int) -> tuple[Array, Array, float]:
         """Learn from all rows. Return the strongest columns in their terms' order, their weights, and a bias."""
         learned = self._learn(relevant, np.ones(self._size, np.bool_), ensemble)
         weights = np.mean([weights for weights, _ in learned], axis=0)
-        kept = strongest(self.terms, np.abs(weights) * np.sqrt(self._frequencies), parameters.TERMS)
+        kept = strongest(self.terms, np.abs(weights) * np.sqrt(self._frequencies), most_terms)
         return kept, weights[kept], float(np.mean([bias for _, bias in learned]))
 
     def held_out_scores(self, relevant: Array, held: Array, ensemble: Sequence[str]) -> Array:

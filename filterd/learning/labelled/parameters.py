@@ -3,6 +3,7 @@
 # Set by trial on splits of the training sets (benchmarks/corpora.py). No script repeats that search.
 
 TERMS = 8000  # that a profile keeps
+UNSPACED_TERMS = 24_000  # instead, in scripts without spaces, where it takes several pairs to spell a word
 PIVOTS = (1.5, 0.05)  # the candidates, in typical squared norms
 KEYWORD_SCALE = 2.0  # of a term that the author named
 LEAST_DOCUMENT_FREQUENCY = 2  # of any other term

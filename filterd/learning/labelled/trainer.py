@@ -10,7 +10,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.progress import Progress
@@ -29,6 +28,7 @@ from filterd.signals.batch import TokenisedBatch
 from filterd.signals.probability import probability_of
 from filterd.signals.protocol import Examples, Signal
 from filterd.signals.registry import SIGNALS, learn_signals
+from filterd.text.tokens import UNSPACED
 
 
 class _Topic(NamedTuple):
@@ -54,6 +54,8 @@ class LabelledTrainer:
         self._labelled = labelled
         self._places = labelled.topics()
         self._terms = labelled.vocabulary.terms[labelled.vocabulary.counts >= parameters.LEAST_DOCUMENT_FREQUENCY]
+        is_unspaced = np.mean(labelled.batch.tokens.flags & UNSPACED > 0) > 0.5
+        self._most_terms = parameters.UNSPACED_TERMS if is_unspaced else parameters.TERMS
         self._plain_learners: dict[float, TermLearner] = {}
         self._plain_held_out: dict[str, Array] = {}
         self.hyperparameters = hyperparameters or self._choose_hyperparameters(progress)
@@ -65,7 +67,7 @@ class LabelledTrainer:
         documents = [*self._labelled.documents, *extras.documents]
         relevant, folds = topic.relevant[: len(documents)], topic.folds[: len(documents)]
         mean = expected_calibration(self.hyperparameters, int(relevant.sum()))
-        kept, weights, bias = topic.learner.learn(topic.relevant, self.hyperparameters.ensemble)
+        kept, weights, bias = topic.learner.learn(topic.relevant, self.hyperparameters.ensemble, self._most_terms)
 
         if _can_hold_out(relevant):
             scores = self._plain_held_out.get(name) if len(topic.relevant) == len(self._labelled) else None
@@ -80,8 +82,7 @@ class LabelledTrainer:
             margins = np.empty(0)
 
         probabilities = probability_of(margins)
-        scoring = replace(
-            self._learn_signals(evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)),
+        scoring = Scoring(
             terms=topic.learner.terms[kept].astype("<u8").tobytes(),
             weights=(coefficients["terms"] * weights).astype("<f4").tobytes(),
             pivot=self.hyperparameters.pivot,
@@ -89,6 +90,10 @@ class LabelledTrainer:
             threshold=threshold_for(
                 evidence.settings.aim, probabilities, probabilities[relevant[: len(probabilities)]]
             ),
+            prototype_terms=[],
+        )
+        scoring = self._learn_signals(
+            scoring, evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)
         )
         for signal in signals:
             scoring = scoring.with_weight(signal.name, coefficients.get(signal.name, 0.0))
@@ -140,11 +145,13 @@ class LabelledTrainer:
             np.r_[_folds(relevant), np.full(queries, -1)],
         )
 
-    def _learn_signals(self, settings: Settings, documents: list[Document], relevant: Array, used: Array) -> Scoring:
-        """Return the signals' data, as the used documents give it."""
+    def _learn_signals(
+        self, scoring: Scoring, settings: Settings, documents: list[Document], relevant: Array, used: Array
+    ) -> Scoring:
+        """Return the scoring with the signals' data, as the used documents give it."""
         examples = [documents[place] for place in np.flatnonzero(relevant & used)]
         others = (~relevant & used)[: len(self._labelled)]
-        return learn_signals(Scoring(), Examples(settings, examples, self._labelled, others, prefer_newest=False))
+        return learn_signals(scoring, Examples(settings, examples, self._labelled, others, prefer_newest=False))
 
     def _held_out_signals(
         self,
@@ -156,7 +163,8 @@ class LabelledTrainer:
         signals: Sequence[type[Signal]],
     ) -> dict[str, Array]:
         by_fold = [
-            self._learn_signals(settings, documents, relevant, folds != fold) for fold in range(parameters.FOLDS)
+            self._learn_signals(Scoring(), settings, documents, relevant, folds != fold)
+            for fold in range(parameters.FOLDS)
         ]
         parts = (self._labelled.batch, folds[: len(self._labelled)]), (extras, folds[len(self._labelled) :])
         # Each fold is a profile, and each document is paired with the fold that left it out.

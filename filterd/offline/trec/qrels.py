@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.documents.blocks import read_lines
 from filterd.offline.trec.columns import ColumnLayout, read_rows
+from filterd.offline.trec.spelling import as_in_a_run, plain_name
 
 Qrels = Mapping[str, Mapping[str, int]]
 """For each topic, the grade of each judged document. A grade of 1 or more means relevant."""
@@ -31,3 +32,16 @@ def read_qrels(path: str | os.PathLike[str]) -> dict[str, dict[str, int]]:
     if not qrels:
         raise FilterdError(f"{path}: there are no judgements in it")
     return qrels
+
+
+def by_profile(qrels: Qrels, profiles: Sequence[str]) -> Qrels:
+    """Return each profile's grades, however the judgements spell its name."""
+    plain = {plain_name(topic): grades for topic, grades in qrels.items()}
+    found = {name: qrels.get(name) or plain.get(plain_name(name), {}) for name in profiles}
+    if qrels and not any(found.values()):
+        raise FilterdError(f"no topic of the judgements, such as {next(iter(qrels))!r}, is a profile of the model")
+    return found
+
+
+def is_relevant(grades: Mapping[str, int], doc_id: str) -> bool:
+    return grades.get(doc_id, grades.get(as_in_a_run(doc_id), 0)) > 0

@@ -88,6 +88,15 @@ def word_terms(codes: Array) -> Array:
     return terms
 
 
+def weights_of(wanted: Array, terms: bytes, weights: bytes) -> Array:
+    """Look terms up among a profile's, as the model stores them. One that is not there weighs 0."""
+    known = np.frombuffer(terms, "<u8")
+    if not len(known):
+        return np.zeros(len(wanted))
+    places = np.searchsorted(known, wanted) % len(known)
+    return np.where(known[places] == wanted, np.frombuffer(weights, "<f4")[places], 0).astype(np.float64)
+
+
 @cache
 def _stop_table() -> Array:
     """Two places a hash, in a table grown until that is enough: a look-up then needs no branch."""

@@ -2,31 +2,42 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from filterd.core.kernel import Array
-from filterd.core.records import Document
-from filterd.model.arrays import Weibull
 from filterd.model.methods import MethodTraits
 from filterd.model.schema import Prototype, Scoring
 from filterd.profiles.profile import Settings
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.protocol import Examples, Pairs, Signal, WhyColumns
+from filterd.signals.terms.nearest import prototype_terms
+from filterd.signals.terms.vectors import Vectors
 from filterd.signals.visa import histogram, slant
 
 PROTOTYPES = 13  # a topic, as in Visa's word-level run
 
 
-def prototypes_of(documents: Sequence[Document], weibull: Weibull) -> list[Prototype]:
-    batch = TokenisedBatch(documents, weibull)
+def prototypes_of(batch: TokenisedBatch) -> list[Prototype]:
+    """Return one for each document that is not empty."""
     histograms = histogram.histograms(batch.tokens, batch.bins)
     return [
         Prototype(document.id, cells, vector.astype("<f4").tobytes())
-        for document, cells, vector in zip(documents, histograms, batch.slants, strict=True)
+        for document, cells, vector in zip(batch.documents, histograms, batch.slants, strict=True)
         if cells
     ]
+
+
+def with_prototypes(scoring: Scoring, batch: TokenisedBatch, vectors: Vectors) -> Scoring:
+    """Add the batch's documents as prototypes. If the scoring keeps prototypes' terms, they come from `vectors`."""
+    prototypes = scoring.prototypes + prototypes_of(batch)
+    if scoring.prototype_terms is UNSET:
+        return replace(scoring, prototypes=prototypes)
+    terms = compress(prototype_terms(scoring, vectors), np.diff(batch.tokens.bounds[::2]))
+    return replace(scoring, prototypes=prototypes, prototype_terms=[*scoring.prototype_terms, *terms])
 
 
 class _PrototypeSignal(Signal):
@@ -53,12 +64,14 @@ class HistogramSignal(_PrototypeSignal):
 
     @classmethod
     def learn(cls, scoring: Scoring, examples: Examples) -> Scoring:
-        return cls.extend(replace(scoring, prototypes=[]), examples)
+        no_terms: list[bytes] = []
+        emptied = replace(scoring, prototypes=[], prototype_terms=scoring.prototype_terms and no_terms)
+        return cls.extend(emptied, examples)
 
     @classmethod
     def extend(cls, scoring: Scoring, examples: Examples) -> Scoring:
-        new = prototypes_of(examples.at_most(PROTOTYPES), examples.corpus.batch.weibull)
-        return replace(scoring, prototypes=scoring.prototypes + new)
+        batch = TokenisedBatch(examples.at_most(PROTOTYPES), examples.corpus.batch.weibull)
+        return with_prototypes(scoring, batch, batch.vectors)
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
         super().__init__(scorings, settings)

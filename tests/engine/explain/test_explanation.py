@@ -37,9 +37,14 @@ def test_the_terms_shares_make_up_the_terms_signal(explainer):
         ("Wheat beer and an export subsidy", False, "the rule does not hold"),
         ("An embargo", True, "`always` holds, so the score does not matter"),
         ("Rain", False, "the document has none of the profile's words"),
-        ("Wheat " + " ".join(f"word{n}" for n in range(2000)), False, "the score is below the threshold"),
+        ("Export " + " ".join(f"word{n}" for n in range(2000)), False, "the score is below the threshold"),
+        (
+            "word " * 2000 + "wheat " + " ".join(f"word{n}" for n in range(2000)),
+            False,
+            "the score is below the threshold, and no keyword is prominent and undisputed",
+        ),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_the_reason_names_what_decided(explainer, text, matched, reason):
     explanation = explainer.explain(api.Document("1", "News", text))

@@ -35,8 +35,9 @@ def taught(model, judgements):
 def test_reported_misses_teach_new_words_phrases_and_prototypes(model):
     *misses, unseen = with_words(stories(9, seed=3, share=0), "Sorghum tender, millet quota, sorghum tender")
     match = matches_of(taught(model, [("grain", miss, True) for miss in misses]), [unseen])[0]
-    assert match.profile == "grain" and match.score > 2 * api.Engine(model).scores([unseen], "grain")[0]
-    assert "sorghum" in " ".join(match.why.terms) and match.why.prototype is not None
+    before = api.Engine(model).scores([unseen], "grain")[0]
+    assert match.profile == "grain" and match.score / (1 - match.score) > 3 * before / (1 - before)
+    assert {"sorghum", "millet"} & {*" ".join(match.why.terms).split()} and match.why.prototype is not None
     assert "sorghum tender" in " ".join(match.why.phrases)
 
 
@@ -140,3 +141,41 @@ def test_memory_is_bounded_and_the_newest_judgements_are_learned():
     judgements.remove("6999")
     assert len(judgements) <= 3 * LEARNED_JUDGEMENTS
     assert [int(one.document.id) for one in judgements.newest()] == list(range(6999 - LEARNED_JUDGEMENTS, 6999))
+
+
+@pytest.mark.parametrize("background", [[], stories(400)], ids=["alone", "background"])
+@pytest.mark.parametrize("as_examples", [False, True])
+def test_liked_stories_about_one_company_do_not_make_an_alert_for_it(as_examples, background):
+    company = "Quillon Holdings, Quillon Holdings of Marlow"
+    liked = with_words(about("grain", 3, seed=3), f"Wheat harvest at {company}")
+    profile = api.Profile("grain", api.Settings("wheat and barley harvest"), liked if as_examples else [])
+    engine = taught(
+        api.train([profile], background=background), [("grain", one, True) for one in liked * (not as_examples)]
+    )
+    elsewhere = [replace(one, title="Quillon Holdings") for one in with_words(stories(20, seed=4, share=0), company)]
+    assert len(engine.match(elsewhere)) <= 2
+    assert engine.match([replace(about("grain", 1, seed=5)[0], title="Wheat and barley harvest")])
+
+
+def test_approvals_alone_raise_the_volume_slowly_and_objections_do_not_raise_it():
+    model = api.train([api.Profile("grain", examples=about("grain", 3))], background=stories(1000))
+    first = api.expected_shares(model)["grain"]
+    delivered = [one for one in about("grain", 200, seed=3) if api.Engine(model).match([one])]
+
+    def share(count, relevant):
+        return api.expected_shares(taught(model, [("grain", one, relevant) for one in delivered[:count]]).export())[
+            "grain"
+        ]
+
+    assert share(2, False) <= first
+    assert share(4, True) <= 1.25 * first < share(12, True)
+
+
+def test_the_authors_words_keep_their_weight():
+    model = api.train([api.Profile("grain", api.Settings("wheat"))], background=stories(400))
+    engine = taught(model, [("grain", one, False) for one in with_words(stories(10, seed=3, share=0), "Wheat beer")])
+
+    def weight(own):
+        return api.Explainer(own, "grain").explain(api.Document("1", "Wheat")).terms[0].share
+
+    assert weight(engine) >= weight(api.Engine(model))

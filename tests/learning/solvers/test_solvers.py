@@ -3,9 +3,9 @@ import pytest
 from scipy import optimize, sparse
 from sklearn.svm import LinearSVC
 
-from filterd.learning.feedback.correction import _most_probable_changes
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_for
+from filterd.learning.solvers.logistic import most_probable_changes
 from filterd.learning.solvers.svm import fit_svm
 from filterd.profiles.profile import Aim
 from filterd.signals.probability import probability_of
@@ -56,7 +56,7 @@ def test_a_correction_is_the_optimum_that_a_general_solver_finds():
             log_loss(margins + dense @ guess[1:] + guess[0], relevant) + np.sum(guess**2 / np.r_[0.25, variances]) / 2
         )
 
-    changes, bias_change = _most_probable_changes(rows, margins, relevant, np.ones(40), variances)
+    changes, bias_change = most_probable_changes(rows, margins, relevant, np.ones(40), variances, 0.25, 8)
     assert np.r_[bias_change, changes] == pytest.approx(optimize.minimize(loss, np.zeros(31)).x, abs=0.02)
 
 

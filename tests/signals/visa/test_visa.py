@@ -80,7 +80,10 @@ def plain_views(documents):
 @pytest.mark.parametrize("view", [0, 1], ids=["histogram", "slant"])
 def test_the_nearest_prototype_is_the_one_at_the_least_euclidean_distance(view):
     examples, documents = stories(12, seed=1), [*stories(20), Document("long", text="word after word " * 20)]
-    prototypes, batch = prototypes_of(examples, DEFAULT_WEIBULL), TokenisedBatch(documents, DEFAULT_WEIBULL)
+    prototypes, batch = (
+        prototypes_of(TokenisedBatch(examples, DEFAULT_WEIBULL)),
+        TokenisedBatch(documents, DEFAULT_WEIBULL),
+    )
     pairs = np.arange(len(documents)), np.zeros(len(documents), np.int64)
     if view == 0:
         table = histogram.build_table([[one.histogram for one in prototypes]])

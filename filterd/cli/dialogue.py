@@ -1,0 +1,131 @@
+"""The conversation of `filterd teach`: a document with its evidence marked, and one key in reply."""
+
+from __future__ import annotations
+
+import re
+import sys
+import termios
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from filterd.cli.model_notes import as_share
+from filterd.cli.tables import one_line
+from filterd.cli.terminal import printable
+from filterd.engine.explain.explanation import Explainer
+
+if TYPE_CHECKING:
+    from filterd.core.records import Document
+    from filterd.engine.engine import Engine
+    from filterd.engine.explain.highlights import Highlight
+    from filterd.engine.teaching import Teacher
+
+_KEYS = b"ynsuq"
+_CONTROL_D = b"\x04"
+_PROMPT = "[y]es  [n]o  [s]kip  [u]ndo  [q]uit "
+_WIDEST = 100
+_LEAD_CHARACTERS = 360
+_PASSAGE_CHARACTERS = 200  # further down, where the evidence is
+_TITLE_CHARACTERS = 200
+
+
+def ask(engine: Engine, name: str, teacher: Teacher, questions: int) -> bool:
+    """Ask until there are so many answers, or no documents. Return False if the person quits."""
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, _WIDEST)
+    settings, size = engine.profile(name).settings, len(engine.model.background)
+    console.print(
+        Text.assemble(
+            "\n", (one_line(name), "bold"), "  ", one_line(settings.description or ", ".join(settings.keywords))[:300]
+        )
+    )
+    console.print(f"It would deliver {as_share(first_share := teacher.share(), size)}.")
+    key = ""
+    while key != "q" and teacher.answered < questions and (document := teacher.question()) is not None:
+        console.print()
+        console.print(
+            Text.assemble(
+                (f"{teacher.answered + 1} of {questions}", "bold"),
+                f"  Is this for {one_line(name)}?  ",
+                (f"[{one_line(document.id)}]", "dim"),
+            )
+        )
+        _show(console, document, Explainer(engine, name).explain(document).highlights)
+        console.print(_PROMPT, end="")
+        before, key = teacher.share(), _next_key()
+        if key == "u":
+            console.print("undone" if teacher.undo() else "nothing to undo")
+        elif key in "yn":
+            teacher.answer(key == "y")
+            console.print(f"{'yes' if key == 'y' else 'no'}: would deliver {before:.2%} -> {teacher.share():.2%}")
+        elif key == "s":
+            teacher.answer(None)
+            console.print("skipped")
+    console.print()
+    if key != "q" and teacher.answered < questions:
+        console.print("The background has no more documents to ask about.")
+    console.print(
+        f"{one_line(name)} would now deliver {as_share(teacher.share(), size)}; at the start, {first_share:.2%}."
+    )
+    return key != "q"
+
+
+@contextmanager
+def single_keys() -> Iterator[None]:
+    """Have a terminal pass on each key at once, without showing it, and keep those that are typed ahead."""
+    if not sys.stdin.isatty():
+        yield
+        return
+    before = termios.tcgetattr(sys.stdin)
+    try:
+        tty.setcbreak(sys.stdin)
+        yield
+    finally:
+        with suppress(termios.error):  # the terminal may be gone
+            termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
+
+
+def _next_key() -> str:
+    """Other keys are passed over. The end of the input quits."""
+    while (key := sys.stdin.buffer.read(1).lower()) not in (b"", _CONTROL_D):
+        if key in _KEYS:
+            return key.decode()
+    return "q"
+
+
+def _show(console: Console, document: Document, highlights: list[Highlight]) -> None:
+    in_title, in_text = ([one for one in highlights if one.field == field] for field in ("title", "text"))
+    marks = ("", "") if console.is_terminal and not console.no_color else ("*", "*")
+    text = _marked(document.text, 0, _LEAD_CHARACTERS, in_text, marks)
+    later = [one.start for one in in_text if one.start > _LEAD_CHARACTERS][:500]
+    if later:
+        densest = max(
+            later, key=lambda start: sum(0 <= other - start < _PASSAGE_CHARACTERS * 3 // 4 for other in later)
+        )
+        start = max(densest - _PASSAGE_CHARACTERS // 4, _LEAD_CHARACTERS)
+        text.append_text(_marked(document.text, start, start + _PASSAGE_CHARACTERS, in_text, marks))
+    title = _marked(document.title, 0, _TITLE_CHARACTERS, in_title, marks)
+    title.stylize("bold")
+    for part in filter(None, (title, text)):
+        console.print(Padding(part, (0, 0, 0, 2), expand=False))
+
+
+def _marked(whole: str, start: int, end: int, highlights: list[Highlight], marks: tuple[str, str]) -> Text:
+    """Return a stretch of a text on one line, with its highlights, which come in order."""
+    text, at = Text(), start
+    for one in highlights:
+        if at <= one.start < end:
+            text.append(_flowing(whole[at : one.start]))
+            text.append(_flowing(whole[one.start : one.end]).join(marks), "reverse")
+            at = one.end
+    text.append(_flowing(whole[at:end]) + (" ... " if max(at, end) < len(whole) else ""))
+    return text
+
+
+def _flowing(text: str) -> str:
+    return printable(re.sub(r"\s+", " ", text))

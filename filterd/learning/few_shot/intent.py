@@ -1,0 +1,92 @@
+"""What a profile's author asks for in their own words, as the learners need it."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from filterd.core.kernel import Array
+from filterd.core.records import Document
+from filterd.learning.query import query_vector
+from filterd.model.schema import Keyword
+from filterd.profiles.negation import split_description
+from filterd.profiles.profile import Settings
+from filterd.signals.terms.vectors import KIND_MASK, STEM_TERM, WORD_TERM, Vectors, vectorise
+from filterd.text.inflections import is_english_word
+from filterd.text.languages import ENGLISH, language_of
+from filterd.text.tokens import tokenise, tokenise_texts
+
+
+class Intent(NamedTuple):
+    settings: Settings  # with only the description's wanted part, and the keywords that are ordinary words
+    unwanted: str  # what the description and the keywords rule out
+    keywords: tuple[Keyword, ...]
+    query: Vectors  # one vector, which may be empty
+    barred: Array  # terms that may not count in favour
+    against: Array  # those of them that the description rules out
+    point: Array | None  # where an encoder put `text`: a few words say too little for their terms to place them well
+
+    @property
+    def text(self) -> str:
+        return ". ".join(filter(None, [", ".join(self.settings.keywords), self.settings.description]))
+
+
+def intent_of(settings: Settings, keywords: tuple[Keyword, ...], point: bytes = b"") -> Intent:
+    description = split_description(settings.description)
+    negated = [keyword for keyword in keywords if keyword.negated]
+    words = tuple(keyword.text for keyword in keywords if keyword.kind == "word" and not keyword.negated)
+    own = replace(settings, description=description.wanted, keywords=words)
+    unwanted = "\n\n".join(filter(None, [description.unwanted, *(keyword.text for keyword in negated)]))
+
+    # A keyword is found in all its forms, so it needs no prefix, which other words share: elect(ricity), elect(ion).
+    words_alone = [word for word in words if len(word.split()) == 1]
+    prefixes = np.setdiff1d(_prefixes_of(words_alone), _terms_of([own.description, *{*words} - {*words_alone}]))
+    query = query_vector(own)
+    kept = ~np.isin(query.terms, prefixes)
+    query = Vectors(
+        np.array([0, kept.sum()]), query.terms[kept], query.values[kept], query.tokens[kept], query.squared_norms
+    )
+    # "Oils, but not palm oil" has nothing against oil.
+    wanted_words = re.findall(r"\w+", " ".join([own.description, *words]))
+    spared = np.r_[
+        query.terms, _terms_of([form for word in wanted_words for form in (f"{word}s", word.removesuffix("s"))])
+    ]
+    ruled_out = _terms_of([unwanted, description.ignored, *(form for keyword in negated for form in keyword.forms)])
+    barred = np.union1d(np.setdiff1d(ruled_out, spared), prefixes)
+    against = np.setdiff1d(_terms_of([description.unwanted]), spared)
+    return Intent(own, unwanted, keywords, query, barred, against, np.frombuffer(point, "<f4") if point else None)
+
+
+def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str | None:
+    """Tell it by the examples and the description. A line such as "car sales" must not pass for French."""
+    language = language_of(tokenise([Document("", text=settings.description), *examples[:20]]))
+    if language in (None, ENGLISH) or examples:
+        return language
+    words = settings.description.lower().split()
+    return ENGLISH if sum(is_english_word(word.strip(".,;:()")) for word in words) > len(words) * 2 / 3 else language
+
+
+def whole_word_terms(words: Sequence[str]) -> Array:
+    """Return the most exact term of each word, or 0 for a stop word or for several words."""
+    vectors = vectorise(tokenise_texts(words))
+    sizes, last = np.diff(vectors.bounds), np.r_[np.uint64(0), vectors.terms][vectors.bounds[1:]]
+    terms: Array = np.where(
+        ((sizes == 1) & (last & KIND_MASK == STEM_TERM)) | ((sizes == 2) & (last & KIND_MASK == WORD_TERM)), last, 0
+    )
+    return terms
+
+
+def _terms_of(texts: Sequence[str]) -> Array:
+    return vectorise(tokenise_texts(texts)).terms
+
+
+def _prefixes_of(keywords: Sequence[str]) -> Array:
+    """Return the terms that are only the first letters of a longer word."""
+    tokens = tokenise_texts(keywords)
+    vectors = vectorise(tokens)
+    prefixes: Array = vectors.terms[
+        (vectors.terms & KIND_MASK == STEM_TERM) & (tokens.stems != tokens.codes)[vectors.tokens]
+    ]
+    return prefixes

@@ -1,0 +1,1 @@
+"""What terms mean: vectors that a sentence encoder, or the background alone, gives them in training."""

@@ -1,0 +1,123 @@
+"""A sentence encoder in ONNX form, from the Hugging Face Hub or a folder. Only training runs it."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from filterd.core.errors import FilterdError
+from filterd.core.kernel import Array
+from filterd.core.progress import Progress, quiet
+from filterd.core.records import Document
+from filterd.text.languages import plainly_not_english
+from filterd.text.tokens import tokenise
+
+STANDARD_ENCODER = "Xenova/all-MiniLM-L6-v2"
+STANDARD_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+READ_TOKENS = 192  # of a text; more take longer and gain little
+
+_READ_CHARACTERS = 16 * READ_TOKENS
+_MOST_UNKNOWN_SHARE = 0.2  # of a text's tokens
+_TOKENISER_FILE = "tokenizer.json"
+_MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+
+
+class EncoderUnavailable(FilterdError):
+    """The encoder cannot be fetched or run."""
+
+
+class Encoder:
+    """`name` is a folder, or a repository with an optional `@revision`. Creating one fetches it if need be."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        repository, _, revision = name.partition("@")
+        self.english_only = repository == STANDARD_ENCODER
+        if Path(name).is_dir():
+            self._tokeniser_file, self._model_file = _files_in(Path(name))
+            content = xxhash.xxh3_64_hexdigest(self._model_file.read_bytes())
+            self.identity = f"{Path(name).resolve().name}@{content}"
+        else:
+            revision = revision or (STANDARD_REVISION if self.english_only else "main")
+            self._tokeniser_file, self._model_file = _fetched(repository, revision)
+            self.identity = f"{repository}@{self._tokeniser_file.parent.name}"  # the cache names a folder by its commit
+
+    def knows(self, documents: Sequence[Document]) -> Array:
+        """Mark the documents that are in a language that it can read, as far as that shows."""
+        unknown = [self._tokeniser.token_to_id(token) for token in ("[UNK]", "<unk>")]
+        known = ~plainly_not_english(tokenise(documents)) if self.english_only else np.ones(len(documents), np.bool_)
+        for at in np.flatnonzero(known).tolist():
+            ids = self._ids(documents[at])
+            known[at] = sum(ids.count(one) for one in unknown) <= _MOST_UNKNOWN_SHARE * len(ids)
+        return known
+
+    def encode(self, documents: Sequence[Document], progress: Progress = quiet) -> Array:
+        """Return a vector of length 1 for each: the mean of its tokens' vectors.
+
+        Each runs alone. A batch is no faster on a CPU, and a quantised model's results would depend on it.
+        """
+        vectors = []
+        for done, document in enumerate(documents):
+            progress("encoding the background", done, len(documents))
+            ids = np.array([self._ids(document)], np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            try:
+                output = self._session.run(None, {one.name: inputs[one.name] for one in self._session.get_inputs()})[0]
+            except Exception as error:  # ONNX Runtime's errors have no common class
+                raise EncoderUnavailable(f"{self._name}: it cannot be run as a sentence encoder: {error}") from error
+            vector = output.reshape(-1, output.shape[-1]).mean(axis=0)
+            vectors.append(vector / np.linalg.norm(vector))
+        return np.array(vectors, np.float32)
+
+    def _ids(self, document: Document) -> list[int]:
+        from tokenizers import Truncation
+
+        text = f"{document.title[:_READ_CHARACTERS]}\n{document.text[:_READ_CHARACTERS]}"
+        return list(self._tokeniser.encode(text, padding=None, truncation=Truncation(READ_TOKENS)).ids)
+
+    @cached_property
+    def _tokeniser(self) -> Any:
+        from tokenizers import Tokenizer
+
+        try:
+            return Tokenizer.from_file(self._tokeniser_file).compile()
+        except ValueError as error:
+            raise EncoderUnavailable(f"{self._tokeniser_file}: {error}") from error
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # more of them mostly spin
+        return onnxruntime.InferenceSession(self._model_file, options, providers=["CPUExecutionProvider"])
+
+
+def _files_in(folder: Path) -> tuple[Path, Path]:
+    models = [folder / name for name in _MODEL_FILES if (folder / name).is_file()]
+    if not models or not (folder / _TOKENISER_FILE).is_file():
+        raise EncoderUnavailable(f"{folder}: an encoder needs {_TOKENISER_FILE} and one of {', '.join(_MODEL_FILES)}")
+    return folder / _TOKENISER_FILE, models[0]
+
+
+def _fetched(repository: str, revision: str) -> tuple[Path, Path]:
+    """Files that are in the Hub's cache under a commit's hash are taken with no request."""
+    from huggingface_hub import errors, hf_hub_download
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns of every request without a token
+    try:
+        tokeniser = Path(hf_hub_download(repository, _TOKENISER_FILE, revision=revision))
+        for name in _MODEL_FILES:
+            try:
+                return tokeniser, Path(hf_hub_download(repository, name, revision=tokeniser.parent.name))
+            except errors.EntryNotFoundError:
+                continue
+    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        reason = "there is no such folder" if isinstance(error, errors.HFValidationError) else str(error).split(".")[0]
+        raise EncoderUnavailable(f"{repository}: the encoder cannot be fetched: {reason}") from error
+    raise EncoderUnavailable(f"{repository}: none of {', '.join(_MODEL_FILES)} could be fetched")

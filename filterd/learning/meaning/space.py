@@ -1,0 +1,60 @@
+"""Documents as points among the term vectors, and directions there as term weights.
+
+Feedback runs this on every replica, so its sums avoid BLAS, which rounds differently from CPU to CPU.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from filterd.core.kernel import Array, kernel
+from filterd.learning.background import Background
+from filterd.learning.solvers import matrix
+from filterd.model.schema import TermVectors
+from filterd.signals.terms.vectors import Vectors
+
+
+class SemanticSpace:
+    """Its size is 0 for a model with no term vectors, and everything then comes out empty or 0."""
+
+    def __init__(self, stored: TermVectors, background: Background) -> None:
+        self.size, self.is_encoded = stored.size, stored.encoder is not None
+        self.terms = np.frombuffer(stored.terms, "<u8")
+        self._table = np.frombuffer(stored.vectors, "<f2").astype(np.float32).reshape(len(self.terms), self.size)
+        self._vocabulary = matrix.vocabulary_of(self.terms)
+        self._background = background
+
+    def points(self, vectors: Vectors, pivot: float) -> Array:
+        """Return where each document lies from the background's mean."""
+        rows = matrix.project(vectors, np.arange(len(vectors.squared_norms)), self._vocabulary, pivot)
+        points: Array = _times_table(rows, self._table) - self.mean
+        return points
+
+    def term_weights(self, direction: Array) -> Array:
+        """Return a weight for each of `terms`, which scores a document by how far it lies in this direction."""
+        return along(self._table, direction)
+
+    @cached_property
+    def mean(self) -> Array:
+        mean: Array = np.einsum("t,ts->s", self._background.means(self.terms).astype(np.float32), self._table)
+        return mean
+
+    @cached_property
+    def background_points(self) -> Array:
+        return self.points(self._background.batch.vectors, self._background.pivot)
+
+
+def along(points: Array, direction: Array) -> Array:
+    products: Array = np.einsum("ps,s->p", points, direction.astype(np.float32)).astype(np.float64)
+    return products
+
+
+@kernel
+def _times_table(rows: matrix.Matrix, table: Array) -> Array:
+    points = np.zeros((len(rows.bounds) - 1, table.shape[1]), np.float32)
+    for row in range(len(points)):
+        for at in range(rows.bounds[row], rows.bounds[row + 1]):
+            column, value = rows.columns[at], rows.values[at]
+            for part in range(np.uint64(table.shape[1])):
+                points[row, part] += value * table[column, part]
+    return points

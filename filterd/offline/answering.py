@@ -1,0 +1,29 @@
+"""Teaching with nobody to ask: the answers come from relevance judgements."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from filterd.core.progress import Progress, quiet
+from filterd.engine.engine import Engine
+from filterd.engine.teaching import Teacher
+from filterd.offline.trec.qrels import Qrels, by_profile, is_relevant
+
+
+class Answer(Struct):
+    profile: str
+    doc_id: str
+    relevant: bool
+
+
+def answer_from(
+    engine: Engine, qrels: Qrels, profiles: Sequence[str], questions: int = 20, progress: Progress = quiet
+) -> Iterator[Answer]:
+    """Teach the engine, and yield each answer. A document that the judgements do not list is not relevant."""
+    grades = by_profile(qrels, list(engine.deliveries))
+    for done, name in enumerate(profiles):
+        progress("teaching profiles", done, len(profiles))
+        teacher = Teacher(engine, name)
+        while teacher.answered < questions and (document := teacher.question()) is not None:
+            teacher.answer(relevant := is_relevant(grades[name], document.id))
+            yield Answer(name, document.id, relevant)

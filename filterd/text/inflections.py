@@ -1,0 +1,88 @@
+"""A word's inflected forms, from simplemma's dictionaries."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from filterd.text.languages import ENGLISH, function_words
+
+MOST_FORMS = 60
+
+# Where nothing shows a word's language, the first of its script's that has the word is taken.
+_LIKELY_LANGUAGES = {
+    "LATIN": (ENGLISH, "fr", "de", "es"),
+    "CYRILLIC": ("ru", "uk"),
+    "GREEK": ("el",),
+    "ARABIC": ("ar", "fa"),
+    "HEBREW": ("he",),
+    "DEVANAGARI": ("hi",),
+    "ARMENIAN": ("hy",),
+    "GEORGIAN": ("ka",),
+    "MALAYALAM": ("ml",),
+}
+_DICTIONARY_NAMES = {"no": "nb", "hr": "hbs"}
+_SHORTEST_INFLECTED = 3
+
+
+def inflections(words: Iterable[str], language: str | None) -> dict[str, list[str]]:
+    """Return each lower-case word's forms, itself first. Reading a dictionary takes a second, so ask for many at once.
+
+    >>> inflections(["ferries", "training"], "en")
+    {'ferries': ['ferries', 'ferry', 'ferried', 'ferrying'], 'training': ['training', 'trainings']}
+    """
+    found: dict[str, set[str]] = {word: set() for word in words}
+    by_script = defaultdict(list)
+    for word in found:
+        if len(word) >= _SHORTEST_INFLECTED:
+            by_script[unicodedata.name(word[0], "").partition(" ")[0]].append(word)
+    for script, unknown in by_script.items():
+        likely = _LIKELY_LANGUAGES.get(script, ())
+        # English words turn up in every language, but others' forms must not be taken for an English word's.
+        tried = likely if language is None else (language, *likely[: 0 if language in likely[:1] else 1])
+        for name in tried if likely else ():
+            found |= _forms_in(name, unknown) if unknown else {}
+            unknown = [word for word in unknown if not found[word]]
+        found |= {word: _regular_forms(word) for word in unknown if word.isascii()}
+    return {
+        word: [word, *sorted(own - {word}, key=lambda form: (len(form), form))][:MOST_FORMS]
+        for word, own in found.items()
+    }
+
+
+def is_english_word(word: str) -> bool:
+    return word in _dictionary(ENGLISH) or word in function_words(ENGLISH)
+
+
+def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
+    lemmas = _dictionary(language)
+    owners = defaultdict(set)  # the words of each lemma
+    for word in words:
+        for spelling in (word, word.capitalize()) if language == "de" else (word,):
+            if spelling in lemmas:
+                owners[spelling].add(word)
+                # As a keyword, an English word in -ing is a noun of its own: marketing is not markets.
+                if not (language == ENGLISH and word.endswith("ing")):
+                    owners[lemmas[spelling]].add(word)
+    found = {word: {word} for own in owners.values() for word in own}
+    unwanted = set(function_words(ENGLISH))
+    for form, lemma in lemmas.items() if owners else ():
+        if lemma in owners and form[:1].isupper() == lemma[:1].isupper() and "'" not in form and form not in unwanted:
+            for word in owners[lemma]:
+                found[word].add(form.lower())
+    if language == ENGLISH:
+        for word, forms in found.items():
+            forms |= {word + "s"} if word.endswith("ing") else {word[:-1]} if word.endswith("ings") else set()
+    return found
+
+
+def _regular_forms(word: str) -> set[str]:
+    """For a word too new or too rare for the dictionaries."""
+    return {word + "s"} if not word.endswith("s") else set() if word.endswith(("ss", "us", "is")) else {word[:-1]}
+
+
+def _dictionary(language: str) -> Mapping[str, str]:
+    """Return the lemma of each form, or nothing if there is no such dictionary."""
+    from simplemma.strategies.dictionaries import DEFAULT_DICTIONARY_FACTORY, dictionary_factory
+
+    name = _DICTIONARY_NAMES.get(language, language)
+    return DEFAULT_DICTIONARY_FACTORY.get_dictionary(name) if name in dictionary_factory.SUPPORTED_LANGUAGES else {}
