@@ -13,6 +13,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from itertools import product
+from statistics import fmean
 
 from benchmarks.corpora import LABELLED, adaptive_task, descriptions_of, documents_of
 from benchmarks.curves import calibration_error, reliability
@@ -27,6 +28,7 @@ PEERS = {
     False: [EveryDocument(deviations=deviations) for deviations in (2, 2.5, 3, 3.5, 4, 4.5, 5, 6)],
     True: [EveryDocument(cost=cost, probability=least) for cost, least in product((3, 10, 30), (0.25, 0.33, 0.5))],
 }
+DRAWS = 3  # of the random tenth
 TIMED_DOCUMENTS = 300
 
 
@@ -74,7 +76,7 @@ def corpus_figures(corpus):
         report(f"{corpus}, {label}", measured(model, task.stream, task.qrels))
         chance = random.Random(0)
         four = partly_judged(model, task, lambda relevant, count: relevant and count < 4)
-        tenth = partly_judged(model, task, lambda relevant, count, chance=chance: chance.random() < 0.1)
+        tenth = fmean(partly_judged(model, task, lambda *_, chance=chance: chance.random() < 0.1) for _ in range(DRAWS))
         print(f"  T11SU with four approvals {four:.3f}, with a tenth judged {tenth:.3f}", flush=True)
     print(f"  T11SU with every delivery judged {delivered(examples, task.stream, task.qrels, task.qrels)['T11SU']:.3f}")
 

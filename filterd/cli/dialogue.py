@@ -32,6 +32,7 @@ _WIDEST = 100
 _LEAD_CHARACTERS = 360
 _PASSAGE_CHARACTERS = 200  # further down, where the evidence is
 _TITLE_CHARACTERS = 200
+_LONGEST_WORD = 25
 
 
 def ask(engine: Engine, name: str, teacher: Teacher, questions: int) -> bool:
@@ -117,14 +118,21 @@ def _show(console: Console, document: Document, highlights: list[Highlight]) -> 
 
 def _marked(whole: str, start: int, end: int, highlights: list[Highlight], marks: tuple[str, str]) -> Text:
     """Return a stretch of a text on one line, with its highlights, which come in order."""
+    start, end = _word_start(whole, start), _word_start(whole, end)
     text, at = Text(), start
     for one in highlights:
         if at <= one.start < end:
             text.append(_flowing(whole[at : one.start]))
             text.append(_flowing(whole[one.start : one.end]).join(marks), "reverse")
             at = one.end
-    text.append(_flowing(whole[at:end]) + (" ... " if max(at, end) < len(whole) else ""))
+    text.append(_flowing(whole[at:end]) + ("... " if max(at, end) < len(whole) else ""))
     return text
+
+
+def _word_start(whole: str, at: int) -> int:
+    """Move back to the start of a word, unless that is far, as in a script without spaces."""
+    space = whole.rfind(" ", max(at - _LONGEST_WORD, 0), at)
+    return space + 1 if space >= 0 and at < len(whole) else at
 
 
 def _flowing(text: str) -> str:

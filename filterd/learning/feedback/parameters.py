@@ -22,6 +22,8 @@ EXPECTED_SUPPORT_SHARE = 0.5
 
 TRUSTED_JUDGEMENTS = 7.0  # with so many, an approval has half its weight beside the author's words
 ANSWER_VARIETY = 2.5  # as how many of those an answer counts
+ANSWERS_OFFSET = 0.25  # of margin: what answers teach is otherwise too timid, in every corpus
+OFFSET_ANSWERS = 20  # by which it is reached
 RETRAINED_SHARE = 0.55  # of the margin, once many verdicts are against
 RETRAINED_HALVING_ERRORS = 0.5
 

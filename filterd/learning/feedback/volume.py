@@ -37,6 +37,8 @@ def governed(
     """Set the bias and the threshold for utility. `delivered` marks the verdicts that were not answers to questions."""
     right, wrong = np.sum(weights * relevant), np.sum(weights * ~relevant)
     growth = allowed_growth(relevant, weights, np.sum(~delivered))
+    offset = parameters.ANSWERS_OFFSET * np.mean(~delivered) * min(len(delivered) / parameters.OFFSET_ANSWERS, 1)
+    scoring = replace(scoring, bias=scoring.bias + float(offset))
     fading = 1 + wrong / parameters.EXPLORATION_HALVING_ERRORS
     reach, bias = (
         parameters.EXPLORATION

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ READ_TOKENS = 192  # of a text; more take longer and gain little
 
 _READ_CHARACTERS = 16 * READ_TOKENS
 _MOST_UNKNOWN_SHARE = 0.2  # of a text's tokens
+_SECONDS_TO_ANSWER = 10
 _TOKENISER_FILE = "tokenizer.json"
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 
@@ -106,18 +108,26 @@ def _files_in(folder: Path) -> tuple[Path, Path]:
 
 
 def _fetched(repository: str, revision: str) -> tuple[Path, Path]:
-    """Files that are in the Hub's cache under a commit's hash are taken with no request."""
-    from huggingface_hub import errors, hf_hub_download
+    """Take the files from the Hub's cache if they are there, with no request, and otherwise from the Hub."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    def files(cached: bool) -> tuple[Path, Path]:
+        download = partial(hf_hub_download, repository, local_files_only=cached)
+        tokeniser = Path(download(_TOKENISER_FILE, revision=revision))
+        for name in _MODEL_FILES:
+            with suppress(errors.EntryNotFoundError):
+                return tokeniser, Path(download(name, revision=tokeniser.parent.name))
+        raise errors.EntryNotFoundError(f"none of {', '.join(_MODEL_FILES)} is there")
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns of every request without a token
     try:
-        tokeniser = Path(hf_hub_download(repository, _TOKENISER_FILE, revision=revision))
-        for name in _MODEL_FILES:
-            try:
-                return tokeniser, Path(hf_hub_download(repository, name, revision=tokeniser.parent.name))
-            except errors.EntryNotFoundError:
-                continue
-    except (OSError, ValueError, errors.EntryNotFoundError) as error:
-        reason = "there is no such folder" if isinstance(error, errors.HFValidationError) else str(error).split(".")[0]
-        raise EncoderUnavailable(f"{repository}: the encoder cannot be fetched: {reason}") from error
-    raise EncoderUnavailable(f"{repository}: none of {', '.join(_MODEL_FILES)} could be fetched")
+        with suppress(errors.EntryNotFoundError):
+            return files(cached=True)
+        # A download tries again for half a minute where there is no network. This fails at once.
+        get_hf_file_metadata(hf_hub_url(repository, _TOKENISER_FILE, revision=revision), timeout=_SECONDS_TO_ANSWER)
+        return files(cached=False)
+    except errors.HFValidationError as error:
+        raise EncoderUnavailable(f"{repository}: there is no such folder, nor is it a name on the Hub") from error
+    except Exception as error:  # the Hub's errors and those of its HTTP client have no common class
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise EncoderUnavailable(f"{repository}: the encoder cannot be fetched ({reason})") from error

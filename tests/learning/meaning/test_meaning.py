@@ -1,6 +1,11 @@
+import os
 import shutil
+import socket
+import subprocess
+import sys
 from itertools import islice
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -122,3 +127,15 @@ def test_an_encoder_can_be_a_folder(model, news, standard_encoder, tmp_path):
 def test_a_named_encoder_that_cannot_be_had_is_an_error(name, message):
     with pytest.raises(api.FilterdError, match=message):
         api.train([SUGAR], encoder=name)
+
+
+def test_with_no_network_the_command_goes_on_and_says_why(news, tmp_path):
+    (tmp_path / "sugar.toml").write_text('description = "sugar"')
+    (tmp_path / "news.jsonl").write_bytes(msgspec.json.Encoder().encode_lines({"text": one.text} for one in news))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        command = [sys.executable, "-m", "filterd", "train", ".", "--background", "news.jsonl", "-o", "model"]
+        environment = os.environ | hub | {"no_proxy": "127.0.0.1"}
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+    assert "cannot be fetched" in result.stderr and "words alone" in result.stderr
