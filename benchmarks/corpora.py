@@ -48,6 +48,14 @@ def qrels_of(corpus: str, name: str = "qrels") -> Qrels:
     return api.read_qrels(CORPORA / corpus / f"{name}.txt")
 
 
+def training_qrels(corpus: str) -> Qrels:
+    qrels: dict[str, dict[str, int]] = {}
+    for document in documents_of(corpus, "train"):
+        for topic in document.topics:
+            qrels.setdefault(topic, {})[document.id] = 1
+    return qrels
+
+
 def labelled_task(corpus: str) -> Task:
     return Task(documents_of(corpus, "train"), [], documents_of(corpus, "test"), qrels_of(corpus))
 

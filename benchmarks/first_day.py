@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from itertools import product
 from statistics import fmean
 
-from benchmarks.corpora import LABELLED, adaptive_task, descriptions_of, documents_of
+from benchmarks.corpora import LABELLED, adaptive_task, descriptions_of, training_qrels
 from benchmarks.curves import calibration_error, reliability
 from benchmarks.peers.encoder import EveryDocument, as_document
 from benchmarks.peers.scores import measures_above
@@ -80,10 +80,7 @@ def corpus_figures(corpus):
         print(f"  T11SU with four approvals {four:.3f}, with a tenth judged {tenth:.3f}", flush=True)
     print(f"  T11SU with every delivery judged {delivered(examples, task.stream, task.qrels, task.qrels)['T11SU']:.3f}")
 
-    truth = defaultdict(dict)
-    for document in documents_of(corpus, "train"):
-        for topic in document.topics:
-            truth[topic][document.id] = 1
+    truth = training_qrels(corpus)
     engine, began = api.Engine(one_line), time.process_time()
     count = len(list(api.answer_from(engine, truth, list(lines))))
     seconds, taught = (time.process_time() - began) / count, engine.export()

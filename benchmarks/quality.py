@@ -3,6 +3,7 @@
 python -m benchmarks.quality [labelled] [adaptive] [papers] [signals] [topics] [aims] [quantiser] [peers]
 
 `labelled`, `adaptive` and `topics` print the peers beside filterd. With no argument it runs all parts but `peers`.
+New profiles with a background are in benchmarks/first_day.py.
 """
 
 import sys
@@ -129,9 +130,8 @@ def papers():
 def adaptive():
     for corpus in LABELLED:
         task = adaptive_task(corpus)
-        for setting, background in (("background", True), ("no background", False)):
-            print(f"{corpus}, three examples, {setting}: {sets(from_examples(task, background, feedback=False))}")
-            print(f"  with feedback: {sets(from_examples(task, background, feedback=True))}", flush=True)
+        print(f"{corpus}, three examples, no background: {sets(from_examples(task, background=False, feedback=False))}")
+        print(f"  with feedback: {sets(from_examples(task, background=False, feedback=True))}", flush=True)
         peers_from_examples(corpus)
 
 

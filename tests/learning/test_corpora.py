@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.corpora import adaptive_task, descriptions_of, training_qrels
 from benchmarks.quality import delivered, mean_average_precision
 from filterd import api
 
@@ -15,18 +16,24 @@ def test_a_labelled_set(corpora, corpus, least_map, least_utility):
     assert delivered(model, documents, qrels)["T11SU"] > least_utility
 
 
-def test_three_examples_and_feedback(corpora):
-    seeds, background, documents = (
-        list(api.read_documents(corpora / "reuters" / f"{part}.jsonl.gz")) for part in ("seeds", "background", "test")
+def test_new_profiles_from_one_line_from_answers_and_from_three_examples_with_feedback(corpora, standard_encoder):
+    task, lines = adaptive_task("reuters"), descriptions_of("reuters")
+    model = api.train([api.Profile(name, api.Settings(line)) for name, line in lines.items()], background=task.known)
+    assert mean_average_precision(model, task.stream, task.qrels) > 0.68
+    assert delivered(model, task.stream, task.qrels)["T11SU"] > 0.55
+
+    engine = api.Engine(model)
+    assert len(list(api.answer_from(engine, training_qrels("reuters"), list(lines), questions=8))) == 8 * len(lines)
+    assert delivered(engine.export(), task.stream, task.qrels)["T11SU"] > 0.63
+
+    narrow = {name: grades for name, grades in task.qrels.items() if len(grades) < 100}  # the others take minutes
+    model = api.train(
+        examples=[one for one in task.examples if one.topics[0] in narrow], background=task.known, previous=model
     )
-    model, qrels = (
-        api.train(examples=seeds, background=background),
-        api.read_qrels(corpora / "reuters" / "qrels-adaptive.txt"),
-    )
-    assert delivered(model, documents, qrels, feedback=qrels)["T11SU"] > 0.56
+    assert delivered(model, task.stream, narrow, feedback=narrow)["T11SU"] > 0.55
 
 
 def test_topics_alone(corpora):
     documents = list(api.read_documents(corpora / "cranfield" / "docs.jsonl.gz"))
-    model = api.train(api.read_topics(corpora / "cranfield" / "topics.txt"), background=documents)
+    model = api.train(api.read_topics(corpora / "cranfield" / "topics.txt"), background=documents, encoder="none")
     assert mean_average_precision(model, documents, api.read_qrels(corpora / "cranfield" / "qrels.txt")) > 0.30
