@@ -27,9 +27,8 @@ def test_new_profiles_from_one_line_from_answers_and_from_three_examples_with_fe
     assert delivered(engine.export(), task.stream, task.qrels)["T11SU"] > 0.63
 
     narrow = {name: grades for name, grades in task.qrels.items() if len(grades) < 100}  # the others take minutes
-    model = api.train(
-        examples=[one for one in task.examples if one.topics[0] in narrow], background=task.known, previous=model
-    )
+    examples = [one for one in task.examples if one.topics[0] in narrow]
+    model = api.train(examples=examples, background=task.known, previous=model)
     assert delivered(model, task.stream, narrow, feedback=narrow)["T11SU"] > 0.55
 
 
