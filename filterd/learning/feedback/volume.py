@@ -40,14 +40,8 @@ def governed(
     offset = parameters.ANSWERS_OFFSET * np.mean(~delivered) * min(len(delivered) / parameters.OFFSET_ANSWERS, 1)
     scoring = replace(scoring, bias=scoring.bias + float(offset))
     fading = 1 + wrong / parameters.EXPLORATION_HALVING_ERRORS
-    reach, bias = (
-        parameters.EXPLORATION
-        * np.mean(delivered)
-        * right
-        / (right + parameters.EXPLORATION_HALVING_APPROVALS)
-        / fading,
-        scoring.bias,
-    )
+    approval = right / (right + parameters.EXPLORATION_HALVING_APPROVALS)
+    reach, bias = parameters.EXPLORATION * np.mean(delivered) * approval / fading, scoring.bias
     first_boundary = float(margin_of(np.array(first.threshold)))
     if len(background) < LEAST_BACKGROUND:
         boundary = BOUNDARY_MARGIN - reach * (1 - 1 / growth) - (BOUNDARY_MARGIN - first_boundary) / fading

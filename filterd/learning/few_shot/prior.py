@@ -16,6 +16,7 @@ from filterd.learning.few_shot import parameters
 from filterd.learning.few_shot.intent import Intent
 from filterd.learning.few_shot.ranker import Ranker
 from filterd.learning.few_shot.ranking import Ranking
+from filterd.learning.meaning.space import length
 from filterd.learning.parameters import USUAL_SQUARED_NORM
 from filterd.learning.sources import BACKGROUND_DOCUMENTS
 from filterd.signals.terms.vectors import Vectors
@@ -36,28 +37,28 @@ def prior_features(ranking: Ranking, intent: Intent, background: Background) -> 
     held_out = ranker.known_scores[known.held_out_examples]
     relevant = float(held_out.mean()) if len(held_out) else None
     in_favour = np.maximum(ranker.weights, 0)
-    rarity = np.linalg.norm(in_favour) / ranker.weight_norm  # the mean IDF of the terms that count
+    rarity = length(in_favour) / ranker.weight_norm  # the mean IDF of the terms that count
     if examples:
         situation = "one example" if relevant is None else "examples"
     else:
         situation = "keywords" if intent.settings.keywords else "description"
 
     # A long document spreads over more terms, so all its cosines are lower.
-    length = np.clip(known.typical_squared_norm, *parameters.FITTED_SQUARED_NORMS) / USUAL_SQUARED_NORM
+    size = np.clip(known.typical_squared_norm, *parameters.FITTED_SQUARED_NORMS) / USUAL_SQUARED_NORM
     scores = ranker.background_scores
     if len(scores) >= parameters.LEAST_BACKGROUND:
-        situation, features = f"{situation}, background", [spread, length, len(scores) / BACKGROUND_DOCUMENTS]
+        situation, features = f"{situation}, background", [spread, size, len(scores) / BACKGROUND_DOCUMENTS]
         if relevant is not None:
             features.append(_share(scores > relevant))
         elif not examples:
             features += [rarity, *_shares_with_words(intent.query, background)]
     elif relevant is not None:
         separation = np.hypot(max(relevant, 0) / ranker.weight_norm, spread)
-        features = [separation, np.exp((1 + examples) ** -0.5), length]  # leaving out one of a few lowers it the most
+        features = [separation, np.exp((1 + examples) ** -0.5), size]  # leaving out one of a few lowers it the most
     elif examples:
         features = []
     else:
-        features = [in_favour.max() / np.linalg.norm(in_favour), len(intent.query.terms)]
+        features = [in_favour.max() / length(in_favour), len(intent.query.terms)]
         features += [rarity] if intent.settings.keywords else []
     return PriorFeatures(situation, usual, relevant, ranker.weight_norm, np.log([np.e, *features]))
 

@@ -25,7 +25,7 @@ from filterd.learning.few_shot.ranker import (
     rocchio_scores,
     split_background,
 )
-from filterd.learning.meaning.space import SemanticSpace, along
+from filterd.learning.meaning.space import SemanticSpace, along, length
 from filterd.learning.meaning.term_vectors import unit
 from filterd.learning.solvers import matrix
 from filterd.signals.terms.vectors import Vectors, vectorise
@@ -71,10 +71,9 @@ def learn_ranking(
         points[0] = unit(mapped[0] + space.mean) if intent.point is None else intent.point
     blend = parameters.ENCODED_BLEND if space.is_encoded else parameters.LATENT_BLEND
     shares = _direction_shares(known)
-    own_direction = shares @ points
-    first_scores = _standardised(by_words) + blend.in_neighbours * _standardised(
-        along(space.background_points, own_direction)
-    )
+    own_direction = along(points.T, shares)
+    by_meaning = along(space.background_points, own_direction)
+    first_scores = _standardised(by_words) + blend.in_neighbours * _standardised(by_meaning)
     first_scores = _standardised(first_scores) + parameters.AGREEMENT * _agreement(known, points, background, space)
     split = split_background(first_scores, unjudged, parameters.NEIGHBOUR_RANK_POWER)
     words = learn_ranker(known, background, split, tuning)
@@ -82,13 +81,14 @@ def learn_ranking(
         return Ranking(_as_intended(words, intent, background), known)
 
     neighbours = space.background_points[split.neighbours]
-    centroid = split.nearness @ neighbours
+    centroid = along(neighbours.T, split.nearness)
     pull = parameters.NEIGHBOUR_PULL / (1 + (liked.sum() / parameters.NEIGHBOUR_HALVING_EXAMPLES) ** 2)
-    pull *= np.linalg.norm(own_direction) / (np.linalg.norm(centroid) + 1e-6)
+    pull *= length(own_direction) / (length(centroid) + 1e-6)
     direction = own_direction + pull * centroid
     # Each document's own part in the direction is taken off its score, which approximates leaving it out.
-    known_scores = along(mapped, direction) - shares * np.sum(mapped * points, axis=1) + space.mean @ direction
-    background_scores = along(space.background_points, direction) + space.mean @ direction
+    of_mean = np.sum(space.mean * direction)
+    known_scores = along(mapped, direction) - shares * np.sum(mapped * points, axis=1) + of_mean
+    background_scores = along(space.background_points, direction) + of_mean
     background_scores[split.neighbours] -= pull * split.nearness * np.sum(neighbours**2, axis=1)
     meaning = words._replace(
         terms=space.terms,
@@ -169,7 +169,7 @@ def _joined(words: Ranker, meaning: Ranker, share: float, size: int, background:
     return words._replace(
         terms=terms[kept],
         weights=weights[kept],
-        weight_norm=float(np.linalg.norm(weights[kept] / background.idfs(terms[kept]))),
+        weight_norm=length(weights[kept] / background.idfs(terms[kept])),
         known_scores=words.known_scores + factor * meaning.known_scores - np.sum(dropped * background.means(terms)),
         background_scores=words.background_scores
         + factor * meaning.background_scores

@@ -85,9 +85,8 @@ def _beside_keywords(scoring: Scoring, intent: Intent) -> Scoring:
     scoring = repivoted(scoring, WARY_PIVOT * typical)
     keywords = vectorise(tokenise_texts(intent.settings.keywords))
     weights = weights_of(keywords.terms, scoring.terms, scoring.weights)
-    strongest = max(weights[start:end].sum() for start, end in pairwise(keywords.bounds)) / np.sqrt(
-        typical + scoring.pivot
-    )
+    strongest = max(weights[start:end].sum() for start, end in pairwise(keywords.bounds))
+    strongest /= np.sqrt(typical + scoring.pivot)
     needed = max(BOUNDARY_MARGIN - scoring.bias, 1)
     return scaled(scoring, needed / max(strongest, needed))
 

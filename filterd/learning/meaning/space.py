@@ -49,6 +49,10 @@ def along(points: Array, direction: Array) -> Array:
     return products
 
 
+def length(vector: Array) -> float:
+    return float(np.sqrt(np.sum(vector**2)))
+
+
 @kernel
 def _times_table(rows: matrix.Matrix, table: Array) -> Array:
     points = np.zeros((len(rows.bounds) - 1, table.shape[1]), np.float32)
