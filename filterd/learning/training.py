@@ -132,7 +132,7 @@ class _Training:
         if not (scoring.terms or scoring.prototypes or settings.always or any(map(has_word, keywords))):
             raise FilterdError(
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
-                "words or no words at all; use a `rule` to match such words"
+                "words, negated words or no words at all; use a `rule` to match such words"
             )
         trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged)
         if trained.learns and not fully_judged:

@@ -13,20 +13,21 @@ from filterd.rules.tree import only_excludes
 _NEGATED_KEYWORD = re.compile(r"(?:[-−–!]\s*(?=[^\W\d]|[\"“'.#@])|NOT\s+)(.+)", re.DOTALL)
 
 _BUT = r"\b(?:but|though|however|aber|jedoch|mais|pero|mas|ma|maar|но)\b"
-_CLAUSE_END = re.compile(rf"(?<=\w\w[.!?])\s+|(?<=[。；;()（）])|\n\s*\n|(?={_BUT})|(?=但)", re.IGNORECASE)
+_CLAUSE_END = re.compile(rf"(?<=\w\w[.!?]|\w\s[.!?])\s+|(?<=[。；;()（）])|\n\s*\n|(?={_BUT})|(?=但)", re.IGNORECASE)
 # "Palm oil is not relevant": the whole clause is ruled out.
 _VERDICT = re.compile(
     r"(?:\bnot|n['’]t)\s+(?:be\s+)?(?:relevant|wanted|needed|included|of interest|count)\b"
     r"|\b(?:is|are|be)\s+(?:irrelevant|non-?relevant|excluded|ignored)\b|不相[关關]",
     re.IGNORECASE,
 )
-_BEFORE_EXCEPT = re.compile(r"[^，、,]*(?:除外|以外|を除く|제외)")
+# "-palm", and what comes before "except" in Chinese, Japanese and Korean
+_SINGLED_OUT = re.compile(r'(?<!\S)-(?:"[^"]*"|[^\W\d]\S*)|(?<![^，、,])[^，、,]*(?:除外|以外|を除く|제외)')
 # "Oil, but not palm oil". Some of these are common words elsewhere, so they count only after a pause.
 _CONTRAST = re.compile(
     rf"(?:(?:[,:，–—]|\s-\s|{_BUT})\s*(?:and\s+)?(?:not|no|nor|nothing|never|without|nicht|kein\w*|ohne|pas|sans|sin"
     r"|não|non|niet|geen|не|без)|\b(?:except|excluding|other than|rather than|instead of"
     r"|außer|sauf|excepto|exceto|tranne|кроме))\s"
-    r"|^\s*(?:not|nothing|exclude|ignore|(?:i |we )?do(?: not|n['’]t) want)\s|(?<!\S)-(?=[^\W\d]|\")"
+    r"|^\s*(?:not|nothing|exclude|ignore|(?:i |we )?do(?: not|n['’]t) want)\s"
     r"|不包[括含]|不含|不要|而非|排除",
     re.IGNORECASE,
 )
@@ -49,8 +50,8 @@ def split_description(text: str) -> Description:
     """
     wanted, unwanted, ignored = [], [], []
     for number, clause in enumerate(_CLAUSE_END.split(_NOT_ONLY.sub("", text))):
-        unwanted += _BEFORE_EXCEPT.findall(clause)
-        clause = _BEFORE_EXCEPT.sub("", clause)
+        unwanted += [found.removeprefix("-") for found in _SINGLED_OUT.findall(clause)]
+        clause = _SINGLED_OUT.sub("", clause)
         if found := _CONTRAST.search(clause) or (number and _LEADING_NO.match(clause)):
             clause, rest = clause[: found.start()], clause[found.end() :]
             unwanted.append(rest)

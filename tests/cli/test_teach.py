@@ -4,6 +4,7 @@ import pty
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import msgspec
 import pytest
@@ -85,11 +86,12 @@ def test_one_key_answers_skips_undoes_or_quits(model):
     assert verdicts(model)["grain"] == [True, True, False, False]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGINT])
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM])
 def test_on_a_terminal_no_answer_is_lost_nor_a_model_trained_meanwhile(model, tmp_path, ending):
     terminal, own = pty.openpty()
     command = [sys.executable, "-m", "filterd", "teach", model, "grain"]
-    with subprocess.Popen(command, stdin=own, stderr=own) as process:
+    with subprocess.Popen(command, stdin=own, stderr=own) as process, ExitStack() as cleanup:
+        cleanup.callback(process.kill)
         shown = b""
         for number in (1, 2):
             while shown.count(b"[q]uit") < number:
