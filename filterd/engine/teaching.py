@@ -30,13 +30,10 @@ class Teacher:
             raise FilterdError("the model has format version 1; train it again first, which keeps its judgements")
         self._engine, self._name, self._background = engine, profile, engine.learner.background
         settings = engine.profile(profile).settings
-        self._allowed, self._always = (
-            self._holds(settings.rule, otherwise=True),
-            self._holds(settings.always, otherwise=False),
-        )
-        self._history: list[
-            tuple[int, Document | None]
-        ] = []  # a question's place, and what was judged, unless it was skipped
+        self._allowed = self._holds(settings.rule, otherwise=True)
+        self._always = self._holds(settings.always, otherwise=False)
+        # Each question's place, and what was judged, unless it was skipped.
+        self._history: list[tuple[int, Document | None]] = []
         self._margins: Array | None = None
         self._asked: int | None = None
 
@@ -114,10 +111,8 @@ def expected_shares(
 
     A model's background has no metadata, so a profile with a rule that reads any is left out.
     """
-    documents, wanted = (
-        model.background if background is None else background,
-        None if profiles is None else set(profiles),
-    )
+    documents = model.background if background is None else background
+    wanted = None if profiles is None else set(profiles)
     named = [one for one in model.profiles if (wanted is None or one.name in wanted) and _is_countable(one)]
     if not (documents and named):
         return {}

@@ -99,7 +99,6 @@ class _Training:
         self.topics = self._labelled.topics()
         self._background = Background(sources.background, self._weibull)
         self._meaning = Meaning(encoder, self._background, (previous and previous.term_vectors) or None, progress)
-        self._uses_meaning = False
         self._keyword_readers: dict[str | None, KeywordReader] = {}
         self._documents: dict[tuple[str, str, str], int] = {}
 
@@ -125,7 +124,6 @@ class _Training:
             _learned(settings), bounded(examples, MOST_EXAMPLES), bounded(counterexamples, MOST_EXAMPLES)
         )
         is_few_shot = method == "fused" and not fully_judged
-        self._uses_meaning |= is_few_shot
         inputs = digest_of((name, method, evidence, self._meaning.term_vectors.inputs if is_few_shot else ""))
         scoring = self._earlier.get(inputs) or _TRAINERS[method](self, name, method, evidence)
         keywords = split_keywords(settings.keywords)[0] if scoring.keywords else ()
@@ -142,6 +140,7 @@ class _Training:
     def model(self, profiles: list[TrainedProfile]) -> Model:
         uses_idf = any(profile.scoring is not None and profile.traits.tf_idf for profile in profiles)
         learning = [profile for profile in profiles if profile.learns]
+        has_few_shot = not all(profile.fully_judged for profile in learning)
         return Model(
             profiles,
             self._weibull,
@@ -150,7 +149,7 @@ class _Training:
             hyperparameters=self._hyperparameters if any(profile.fully_judged for profile in learning) else None,
             background=self._sources.background if learning else [],
             documents=[Document(*key) for key in self._documents],
-            term_vectors=self._meaning.term_vectors if self._uses_meaning else TermVectors(),
+            term_vectors=self._meaning.term_vectors if has_few_shot else TermVectors(),
         )
 
     def _is_fully_judged(self, name: str) -> bool:

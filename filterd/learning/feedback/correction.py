@@ -15,7 +15,7 @@ from filterd.learning.background import Background
 from filterd.learning.evidence import strongest
 from filterd.learning.feedback import parameters
 from filterd.learning.solvers import matrix
-from filterd.learning.solvers.logistic import most_probable_changes
+from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.profiles.profile import Settings
 from filterd.signals.batch import TokenisedBatch
@@ -42,7 +42,7 @@ def corrected(
     errors = matrix.column_sums(rows, weights * (relevant - probability_of(margins)), len(vocabulary.terms), True)
     blame = 1 + errors**2 / (1 + vocabulary.counts)
     variances = background.idfs(vocabulary.terms) ** 2 * blame**parameters.ERROR_POWER
-    variances *= parameters.MARGIN_VARIANCE / (matrix.times(matrix.squared(rows), variances).mean() or 1.0)
+    variances = with_margin_variance(rows, variances, parameters.MARGIN_VARIANCE)
     changes, bias_change = most_probable_changes(
         rows,
         margins,

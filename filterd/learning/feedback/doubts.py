@@ -16,7 +16,7 @@ from filterd.learning.evidence import strongest
 from filterd.learning.feedback import parameters
 from filterd.learning.feedback.memorising import moved, shifts_to_agree
 from filterd.learning.solvers import matrix
-from filterd.learning.solvers.logistic import most_probable_changes
+from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
 from filterd.model.schema import Keywords, Scoring, TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.keywords import KeywordMatcher
@@ -47,7 +47,7 @@ def with_doubts(
     # The keywords themselves are in every one of these documents, so they are not what is wrong with one.
     own = vectorise(tokenise_texts(form for keyword in keywords.listed for form in keyword.forms)).terms
     variances = background.idfs(vocabulary.terms) ** 2 * ~np.isin(vocabulary.terms, own)
-    variances *= parameters.DOUBT_VARIANCE / (matrix.times(matrix.squared(rows), variances).mean() or 1.0)
+    variances = with_margin_variance(rows, variances, parameters.DOUBT_VARIANCE)
     changes, bias = most_probable_changes(
         rows,
         margins + parameters.DOUBT_CLEARANCE * ~relevant,

@@ -21,7 +21,7 @@ from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN
 from filterd.learning.few_shot.parameters import LEAST_BACKGROUND
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers import matrix
-from filterd.learning.solvers.logistic import most_probable_changes
+from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
 from filterd.model.schema import Scoring
 from filterd.signals.keywords import KeywordMatcher
 from filterd.signals.terms.vectors import vectorise, weights_of
@@ -112,5 +112,4 @@ def _term_variances(
     lifts = np.maximum(lifts, against**parameters.AGAINST_POWER)
     lift_power = parameters.LIFT_POWER * wrong / (wrong + parameters.LIFT_HALVING_ERRORS)
     variances: Array = background.idfs(vocabulary.terms) ** parameters.IDF_POWER * lifts**lift_power
-    variances *= parameters.WORD_VARIANCE / (matrix.times(matrix.squared(rows), variances).mean() or 1.0)
-    return variances
+    return with_margin_variance(rows, variances, parameters.WORD_VARIANCE)

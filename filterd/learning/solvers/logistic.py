@@ -3,10 +3,16 @@
 import numpy as np
 
 from filterd.core.kernel import Array, kernel
-from filterd.learning.solvers.matrix import Matrix
+from filterd.learning.solvers.matrix import Matrix, squared, times
 from filterd.signals.probability import BEND, KNEE
 
 _BISECTIONS = 24
+
+
+def with_margin_variance(rows: Matrix, variances: Array, total: float) -> Array:
+    """Scale the terms' prior variances, so that an average row's margin has the variance `total`."""
+    scaled: Array = variances * (total / (times(squared(rows), variances).mean() or 1.0))
+    return scaled
 
 
 @kernel

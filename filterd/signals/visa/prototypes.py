@@ -64,8 +64,7 @@ class HistogramSignal(_PrototypeSignal):
 
     @classmethod
     def learn(cls, scoring: Scoring, examples: Examples) -> Scoring:
-        no_terms: list[bytes] = []
-        emptied = replace(scoring, prototypes=[], prototype_terms=scoring.prototype_terms and no_terms)
+        emptied = replace(scoring, prototypes=[], prototype_terms=UNSET if scoring.prototype_terms is UNSET else [])
         return cls.extend(emptied, examples)
 
     @classmethod
