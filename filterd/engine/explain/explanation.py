@@ -96,8 +96,12 @@ class Explainer:
             for span in self._rules.highlights(document, at)
         ]
         explanation.highlights = highlight(document, spans)
-        explanation.reason = _reason(explanation)
+        explanation.reason = _reason(explanation, self._has_negated_keyword(document))
         return explanation
+
+    def _has_negated_keyword(self, document: Document) -> bool:
+        keywords = self._scorer.keywords
+        return keywords is not None and bool(keywords.find(tokenise([document])).negated.any())
 
     def _add_scores(
         self, explanation: Explanation, document: Document, scoring: Scoring
@@ -139,7 +143,7 @@ class Explainer:
         ]
 
 
-def _reason(explanation: Explanation) -> str:
+def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:
     rule, always = explanation.rule, explanation.always
     if rule is not None and not rule.holds:
         return "the rule does not hold"
@@ -149,9 +153,9 @@ def _reason(explanation: Explanation) -> str:
         return "the score reaches the threshold" if explanation.matched else "another profile has a nearer prototype"
     if always is not None and always.holds:
         return "`always` holds, so the score does not matter"
-    if explanation.shares.get("keywords", 0) < 0:
+    if has_negated_keyword:
         return "the document has a negated keyword"
-    if explanation.shares.get("keywords", 0) > 0:
+    if explanation.shares.get("keywords", 0):
         return "the score is below the threshold, and no keyword is prominent and undisputed"
     if METHODS[explanation.method].calibrated and not explanation.terms:
         return "the document has none of the profile's words"
