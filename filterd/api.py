@@ -8,7 +8,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -77,6 +79,8 @@ __all__ = [
     "train",
 ]
 
+_NO_FIELDS: Mapping[str, str] = MappingProxyType({})
+
 
 # Commands get their documents from the decoder. A program builds its own, so they are checked here, on their way in.
 
@@ -135,23 +139,42 @@ def _refuse(message: str) -> NoReturn:
     raise BadRecord(message)
 
 
-def document_of(record: Mapping[str, Any]) -> Document:
-    """Make a Document of a record with its markup, timestamp and metadata understood.
+def document_of(
+    record: Mapping[str, Any], *, fields: Mapping[str, str] = _NO_FIELDS, whole_pages: bool = False
+) -> Document:
+    """Make a Document of a record with its envelope, markup, timestamp and metadata understood.
 
     With no id it has no place to be named after, so it gets a digest of its text.
     """
-    document = Decoder().from_mapping(without_surrogates(dict(record)), {})
+    document = _decoder(tuple(fields.items()), whole_pages).from_mapping(without_surrogates(dict(record)), {})
     document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
     return document
 
 
-def read_documents(*paths: str | os.PathLike[str], on_reject: Callable[[str], None] = _refuse) -> Iterator[Document]:
+@lru_cache(maxsize=16)
+def _decoder(fields: tuple[tuple[str, str], ...], whole_pages: bool) -> Decoder:
+    """Calls share a decoder, so that what it leaves unread is logged once."""
+    return Decoder(dict(fields), whole_pages=whole_pages)
+
+
+def read_documents(
+    *paths: str | os.PathLike[str],
+    on_reject: Callable[[str], None] = _refuse,
+    fields: Mapping[str, str] = _NO_FIELDS,
+    whole_pages: bool = False,
+) -> Iterator[Document]:
     """Stream the documents of files and folders. A bad record raises BadRecord, or goes to `on_reject`."""
-    return files.read_documents(paths, Decoder(), on_reject)
+    return files.read_documents(paths, Decoder(fields, whole_pages=whole_pages), on_reject)
 
 
-def load_profiles(folder: str | os.PathLike[str], on_reject: Callable[[str], None] = _refuse) -> list[Profile]:
-    return toml_files.load_profiles(Path(folder), Decoder(), on_reject)
+def load_profiles(
+    folder: str | os.PathLike[str],
+    on_reject: Callable[[str], None] = _refuse,
+    *,
+    fields: Mapping[str, str] = _NO_FIELDS,
+    whole_pages: bool = False,
+) -> list[Profile]:
+    return toml_files.load_profiles(Path(folder), Decoder(fields, whole_pages=whole_pages), on_reject)
 
 
 def batches(documents: Iterable[Document], size: int = 256) -> Iterator[list[Document]]:

@@ -1,4 +1,4 @@
-"""Reading documents for a command: the `--field` option, rejects on standard error, and the exit status."""
+"""Reading documents for a command: its options, rejects and warnings on standard error, and the exit status."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import typer
 
 from filterd.cli.terminal import say
 from filterd.core.errors import FilterdError
-from filterd.core.options import FIELD_FORM, as_mapping, pair
+from filterd.core.options import FIELD_FORM, WHOLE_PAGES_HELP, as_mapping, pair
 from filterd.core.progress import Progress, quiet
 
 if TYPE_CHECKING:
@@ -24,30 +24,34 @@ FieldOption = Annotated[
     typer.Option(
         "--field",
         metavar="KEY=FIELD",
-        help="Read the documents' KEY as id, title, text, html, timestamp or topics, as in summary=text. Repeatable.",
+        help="Read KEY, or a dotted path, as id, title, text, html, timestamp or topics: post.body=text. Repeatable.",
         show_default=False,
     ),
 ]
+WholePagesOption = Annotated[bool, typer.Option("--whole-pages", help=WHOLE_PAGES_HELP)]
 
 
 def parse_fields(fields: Sequence[str] | None) -> dict[str, str]:
     """Turn the values of `--field` into a Decoder's aliases. Each value is one pair, so its key may hold a comma."""
-    aliases: dict[str, str] = {}
     for value in fields or ():
         try:
-            aliases |= as_mapping([pair(FIELD_FORM)(value)])
+            pair(FIELD_FORM)(value)
         except ValueError as error:
             raise FilterdError(f"--field {value!r} {error}") from None
-    return aliases
+    return as_mapping(fields or ())
 
 
 class Reader:
     """Reads a command's input, and reports each rejected record as it is met."""
 
-    def __init__(self, fields: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, fields: Sequence[str] | None = None, whole_pages: bool = False, meta: Sequence[str] = ()
+    ) -> None:
         from filterd.documents.decoding import Decoder
+        from filterd.documents.notices import Notices
 
-        self.decoder = Decoder(parse_fields(fields))
+        notices = Notices(on_first=lambda notice: say(f"warning: {notice}"))
+        self.decoder = Decoder(parse_fields(fields), whole_pages=whole_pages, passed_meta=meta, notices=notices)
         self.rejected = 0
 
     def reject(self, message: str) -> None:
@@ -78,7 +82,11 @@ class Reader:
         return load_profiles(folder, self.decoder, self.reject, progress)
 
     def finish(self) -> None:
-        """End the command with status 1 if any record was rejected."""
+        """Sum up what was left unread, and end the command with status 1 if any record was rejected."""
+        for total in self.decoder.notices.totals():
+            say(f"warning: {total}")
+        for key in self.decoder.keys_never_found():
+            say(f"warning: no record has the key {key!r}, so naming it had no effect")
         if self.rejected:
             say(f"filterd: {self.rejected:,} {'record was' if self.rejected == 1 else 'records were'} rejected")
             raise typer.Exit(1)

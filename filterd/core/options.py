@@ -5,14 +5,16 @@ declarations, so this module imports nothing slow.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from filterd.core.durations import parse_duration
+from filterd.core.errors import FilterdError
 
-FIELD_FORM = "KEY=FIELD, as in summary=text"  # of `--field`
+FIELD_FORM = "KEY=FIELD, as in post.message=text"  # of `--field`
+WHOLE_PAGES_HELP = "Match all the visible text of a web page, and not only its article."
 
 _SWITCH_WORDS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 
@@ -46,6 +48,15 @@ def address(value: object) -> str:
     host, _, port = text(value).rpartition(":")
     if not re.fullmatch(r"[\w.-]+|\[[\w:.%]+\]", host) or not port.isdecimal() or int(port) > 65535:
         raise ValueError("must have the form HOST:PORT")
+    return text(value)
+
+
+def web_address(value: object) -> str:
+    parts = re.fullmatch(r"https?://(?:[\w.-]+|\[[\w:.%]+\])(?::\d{1,5})?(?:/[\w./~%:-]*)?", text(value), re.ASCII)
+    if "@" in text(value):  # the usual message would show it
+        raise FilterdError("a URL must hold no user or password; they have settings of their own")
+    if not parts:
+        raise ValueError("must have the form https://HOST:PORT/PATH")
     return text(value)
 
 
@@ -106,12 +117,22 @@ def pairs(form: str) -> Callable[[object], tuple[str, ...]]:
 
     def read(value: object) -> tuple[str, ...]:
         if isinstance(value, dict):
-            value = [f"{key}={name}" for key, name in value.items()]
+            value = list(_flattened(value))
         return several(pair(form))(value)
 
     return read
 
 
+def _flattened(table: dict[str, object], prefix: str = "") -> Iterator[str]:
+    """TOML reads a dotted key that is not in quotes as tables inside each other."""
+    for key, value in table.items():
+        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}={value}"]
+
+
 def as_mapping(items: Iterable[str]) -> dict[str, str]:
     """Return what `pair` or `pairs` has read as a mapping."""
-    return {key: value for key, _, value in (item.rpartition("=") for item in items)}
+    mapping: dict[str, str] = {}
+    for key, _, value in (item.rpartition("=") for item in items):
+        if mapping.setdefault(key, value) != value:
+            raise FilterdError(f"{key!r:.80} is given as both {mapping[key]!r:.80} and {value!r:.80}; keep one")
+    return mapping

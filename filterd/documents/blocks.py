@@ -43,7 +43,11 @@ class Lines(NamedTuple):
 
 def read_blocks(path: str) -> Iterator[bytes]:
     """Yield a text file's bytes, decompressed, without a byte-order mark. A pipe's are yielded as they arrive."""
-    blocks = _read_raw_blocks(path)
+    return as_text(read_raw_blocks(path))
+
+
+def as_text(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Drop a byte-order mark, and refuse a file that is not text in UTF-8 or the like."""
     first = next(blocks, b"")
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Unreadable("the file is UTF-16; save it as UTF-8")
@@ -53,7 +57,7 @@ def read_blocks(path: str) -> Iterator[bytes]:
     yield from blocks
 
 
-def _read_raw_blocks(path: str) -> Iterator[bytes]:
+def read_raw_blocks(path: str) -> Iterator[bytes]:
     with ExitStack() as stack:
         file: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
         if not isinstance(file, io.BufferedReader):
@@ -92,6 +96,16 @@ def _gather(read: Callable[[int], bytes], would_wait: Callable[[], bool]) -> Ite
         yield b"".join(pieces)
     if damage:
         raise CutShort(f"the file is damaged or cut short, and the rest cannot be read: {damage}")
+
+
+def whole_content(blocks: Iterable[bytes]) -> bytes:
+    """Return all of a file that is one record, or raise Unreadable as soon as it is too large."""
+    content = bytearray()
+    for block in blocks:
+        content += block
+        if len(content) > limits.MAX_DOCUMENT_BYTES:
+            raise Unreadable(limits.TOO_LARGE.replace("record", "file"))
+    return bytes(content)
 
 
 def whole_lines(blocks: Iterable[bytes]) -> Iterator[Lines]:

@@ -1,14 +1,16 @@
 """The units in which documents leave a file."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Source
 from filterd.documents.blocks import BLOCK_BYTES
-from filterd.documents.decoding import Decoder
+from filterd.documents.decoding import Decoder, JsonFeed
+from filterd.documents.records.envelopes import Deletion
+from filterd.documents.records.json_feed import item_record
 
 _MOST_RECORDS = 2000
 
@@ -49,15 +51,33 @@ class JsonLines:
                 documents.append(decode(line, {"file": file, "line": number}))
             except BadRecord as error:
                 if line.decode(errors="replace").strip().strip("\ufeff\x1a"):
-                    rejects.append(f"{file}:{number}: {error}")
+                    for result in _results_despite(error, self.decoder, {"file": file, "line": number}):
+                        if isinstance(result, Document):
+                            documents.append(result)
+                        else:
+                            rejects.append(result)
         return DecodedChunk(documents, rejects)
 
 
-def document_or_rejection(read: Callable[[Any, Source], Document], record: object, source: Source) -> ReadResult:
+def results_of(decoder: Decoder, record: bytes | Mapping[str, Any], source: Source) -> Iterator[Document | str]:
+    """Yield a record's document or its rejection; nothing for a deletion, and a result for each item of a feed."""
     try:
-        return read(record, source)
+        yield decoder.decode(record, source) if isinstance(record, bytes) else decoder.from_mapping(record, source)
     except BadRecord as error:
-        return f"{source['file']}:{source['line']}: {error}"
+        yield from _results_despite(error, decoder, source)
+
+
+def _results_despite(error: BadRecord, decoder: Decoder, source: Source) -> Iterator[Document | str]:
+    if isinstance(error, JsonFeed):
+        for number, item in enumerate(error.feed["items"], 1):
+            yield from results_of(decoder, item_record(item, error.feed), source | {"item": number})
+    elif not isinstance(error, Deletion):
+        yield rejection(source, error)
+
+
+def rejection(source: Source, cause: object) -> str:
+    place = f":{source['line']}" if "line" in source else f": item {source['item']}"
+    return f"{source['file']}{place}: {cause}"
 
 
 class ChunkBuilder:

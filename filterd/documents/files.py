@@ -17,6 +17,7 @@ __all__ = ["Chunk", "DecodedChunk", "read_chunks", "read_documents"]
 Paths = Iterable[str | os.PathLike[str]]
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
+_MAILDIR_FOLDERS = ("cur", "new")
 _SMALL_CHUNK_BYTES = BLOCK_BYTES // 4
 
 
@@ -103,12 +104,32 @@ def _files(paths: list[str]) -> Iterator[_File]:
 
 
 def _walk(folder: str, label: str | None, ancestors: tuple[str, ...]) -> Iterator[_File]:
-    for name in sorted(os.listdir(folder)):
+    names = sorted(os.listdir(folder))
+    is_maildir = all(os.path.isdir(os.path.join(folder, name)) for name in _MAILDIR_FOLDERS)
+    for name in names:
         path = os.path.join(folder, name)
-        if name.startswith((".", "~$")) or name.endswith("~") or name.lower() in _CLUTTER:
+        if is_maildir:
+            yield from _walk_maildir_part(path, name, label, ancestors)
+        elif name.startswith((".", "~$")) or name.endswith("~") or name.lower() in _CLUTTER:
             continue
-        if not os.path.isdir(path):
-            if os.path.isfile(path) or not os.path.exists(path):  # a broken link is reported; a pipe would block
-                yield _File(path, in_folder=True, label=label)
-        elif (real := os.path.realpath(path)) not in ancestors:
-            yield from _walk(path, label or unicodedata.normalize("NFC", _presentable(name)), (*ancestors, real))
+        elif os.path.isdir(path):
+            yield from _descend(path, label or _as_label(name), ancestors)
+        elif os.path.isfile(path) or not os.path.exists(path):  # a broken link is reported; a pipe would block
+            yield _File(path, in_folder=True, label=label)
+
+
+def _walk_maildir_part(path: str, name: str, label: str | None, ancestors: tuple[str, ...]) -> Iterator[_File]:
+    """Mail is in `cur` and `new`, and in folders such as `.Sent`. The rest is unfinished mail and the server's own."""
+    if name in _MAILDIR_FOLDERS:
+        yield from _descend(path, label, ancestors)
+    elif os.path.isdir(os.path.join(path, "cur")):
+        yield from _descend(path, label or _as_label(name.removeprefix(".")), ancestors)
+
+
+def _descend(path: str, label: str | None, ancestors: tuple[str, ...]) -> Iterator[_File]:
+    if (real := os.path.realpath(path)) not in ancestors:
+        yield from _walk(path, label, (*ancestors, real))
+
+
+def _as_label(name: str) -> str:
+    return unicodedata.normalize("NFC", _presentable(name))

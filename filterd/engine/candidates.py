@@ -10,6 +10,8 @@ from xxhash import xxh3_128_digest
 
 from filterd.core.kernel import Array
 from filterd.core.records import Candidate, Document, Match
+from filterd.documents.records.fields import check_passed_meta
+from filterd.documents.records.paths import MISSING, look_up
 from filterd.engine.matcher import Hits
 from filterd.engine.steps import CHARACTERS_A_MATCH
 from filterd.signals.batch import TokenisedBatch
@@ -29,6 +31,7 @@ class CandidateWriter:
         self._name_digests = _as_numbers([xxh3_128_digest(name.encode()) for name in names])
         self._version = version
         self._passed_meta = tuple(passed_meta)
+        check_passed_meta(self._passed_meta, {})
 
     def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> list[Candidate]:
         """Count positions from the batch's document `origin`."""
@@ -73,10 +76,8 @@ class CandidateWriter:
         positions = np.flatnonzero(counts > _FEW_MATCHES)
         documents = list(map(batch.documents.__getitem__, positions.tolist()))
         repeated = [len(document.id) + len(document.title) for document in documents]
-        for key in self._passed_meta:
-            for at, document in enumerate(documents):
-                if key in document.meta:
-                    repeated[at] += len(str(document.meta[key]))
+        for at, passed in enumerate(self._passed_on(documents)):
+            repeated[at] += sum(len(str(value)) for value in passed.values())
         if max(repeated, default=0) < CHARACTERS_A_MATCH:  # as it nearly always is
             return counts
         costs = counts.copy()
@@ -87,8 +88,8 @@ class CandidateWriter:
         passed: list[dict[str, Any]] = [{} for _ in documents]
         for key in self._passed_meta:
             for own, document in zip(passed, documents, strict=True):
-                if key in document.meta:
-                    own[key] = document.meta[key]
+                if document.meta and (value := look_up(document.meta, key)) is not MISSING:
+                    own[key] = value
         return passed
 
 

@@ -1,13 +1,14 @@
 """Reading the records out of a batch, in place of kafka-python's own reader.
 
 That one unpacks a whole batch at once, which can be a thousand times its size. It also cannot get past a header whose
-name is not UTF-8, which brokers accept. This one unpacks as it goes, skips the headers, and is much faster.
+name is not UTF-8, which brokers accept. This one unpacks as it goes, leaves the headers packed, and is much faster.
 """
 
 import gzip
 import io
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import lz4.frame
@@ -16,6 +17,8 @@ import zstandard
 
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.structs import MAX_RECORD_BYTES, Record
+
+MAX_HEADER_BYTES = 1 << 20
 
 _PIECE_BYTES = 256 << 10
 _LONGEST_VARINT = 10
@@ -48,10 +51,33 @@ def read_batch(batch: Any, payload: bytes, topic: str, partition: int) -> Iterat
             cut = 0 if value is None else size - len(value)
             timestamp = appended_at or first_timestamp + later
             read = Record(topic, partition, first_offset + further, timestamp, key, value, cut)
+            if start + length > place + size + 1 and size >= 0:  # more than a count of no headers follows
+                read.headers = record[place + size : min(start + length, place + size + MAX_HEADER_BYTES)]
             del record, value  # they can be large, and this waits here while the record is worked on
             yield read
     except _DAMAGE:
         raise Unavailable(f"the batch at {topic}:{partition}:{first_offset} is damaged") from None
+
+
+def read_headers(packed: bytes) -> dict[str, str | list[str]]:
+    """Return a record's headers as text, with a list for a name that repeats. Those that were cut off are left out."""
+    headers: dict[str, Any] = {}
+    with suppress(IndexError):
+        count, at = _varint(packed, 0)
+        for _ in range(count):
+            size, at = _varint(packed, at)
+            name = packed[at : (at := at + max(size, 0))].decode(errors="replace")
+            size, at = _varint(packed, at)
+            value = packed[at : (at := at + max(size, 0))].decode(errors="replace")
+            if at > len(packed):
+                break
+            if name not in headers:
+                headers[name] = value
+            elif isinstance(headers[name], list):
+                headers[name].append(value)
+            else:
+                headers[name] = [headers[name], value]
+    return headers
 
 
 def _extended(data: bytes, pieces: Iterator[bytes], size: int) -> bytes:

@@ -37,6 +37,7 @@ class Record(Struct, gc=False):
     key: bytes | None
     value: bytes | None
     cut: int = 0  # bytes left off the value's end, as when the record unpacks to more than MAX_RECORD_BYTES
+    headers: bytes = b""  # as Kafka packs them; see `batches.read_headers`
 
     @property
     def source(self) -> Source:

@@ -17,8 +17,9 @@ import msgspec
 
 from filterd.core.errors import FilterdError
 from filterd.core.interrupts import interrupts_held
-from filterd.core.records import Candidate, Match
-from filterd.documents.chunks import Chunk
+from filterd.core.records import Candidate, Document, Match
+from filterd.documents.chunks import Chunk, JsonLines
+from filterd.documents.notices import Notices, Tally
 from filterd.engine.engine import Engine, Step
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
@@ -26,6 +27,8 @@ from filterd.routing.local import LocalRouter
 _PIPE_BYTES = 1 << 20  # a few chunks, so that a worker seldom waits for the router
 
 _END_OF_CHUNK = b""
+
+_Aside = tuple[list[str], Tally]  # a chunk's rejections, and its notices
 
 
 def _step_decoder(digests: bool) -> Callable[[bytes], Any]:
@@ -42,7 +45,7 @@ def _step_decoder(digests: bool) -> Callable[[bytes], Any]:
     )
     candidate: Any = msgspec.defstruct("_Candidate", [("matches", list[match])], bases=(Candidate,))
     shared: Any = tuple[str, dict[str, Any]] if digests else tuple[msgspec.Raw, msgspec.Raw]
-    return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, list[str]]).decode
+    return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, _Aside | None]).decode
 
 
 def _step_to_send(step: Step) -> tuple[Any, ...]:
@@ -53,22 +56,29 @@ def _step_to_send(step: Step) -> tuple[Any, ...]:
         shared = matches[0].title, matches[0].meta
         for match in matches:
             match.title, match.meta = "", {}
-    return [document.timestamp for document in step.documents], step.candidates, shared, []
+    return [document.timestamp for document in step.documents], step.candidates, shared, None
 
 
 def replay_in_parallel(
-    engine: Engine, chunks: Iterable[Chunk], jobs: int, digests: bool, on_reject: Callable[[str], None]
+    engine: Engine,
+    chunks: Iterable[Chunk],
+    jobs: int,
+    digests: bool,
+    on_reject: Callable[[str], None],
+    notices: Notices,
 ) -> Iterator[tuple[int, list[Any], list[Digest]]]:
     """Yield each step's number of documents, matches and digests. The records are good only for encoding as JSON."""
     router = LocalRouter(engine.deliveries, digests)
     decode = _step_decoder(digests)
     for result in _in_order(engine, chunks, jobs):
-        timestamps, candidates, shared, rejects = decode(result)
+        timestamps, candidates, shared, aside = decode(result)
         if shared:
             for match in candidates[0].matches:
                 match.title, match.meta = shared
-        for message in rejects:
-            on_reject(message)
+        if aside:
+            for message in aside[0]:
+                on_reject(message)
+            notices.merge(aside[1])
         yield len(timestamps), *router.route(timestamps, candidates)
     yield 0, [], router.finish()
 
@@ -117,6 +127,11 @@ def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
     return inbox, outbox
 
 
+def _decoded(chunk: Chunk) -> tuple[list[Document], _Aside]:
+    documents, rejects = chunk.decode()
+    return documents, (rejects, chunk.decoder.notices.tally() if isinstance(chunk, JsonLines) else ([], set()))
+
+
 def _work(engine: Engine, chunks: Connection, results: Connection, parents_ends: Iterable[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     for end in parents_ends:
@@ -124,9 +139,9 @@ def _work(engine: Engine, chunks: Connection, results: Connection, parents_ends:
     encode = msgspec.json.Encoder().encode
     with suppress(EOFError, OSError, MemoryError):  # the parent has gone, or will report that this worker has
         while True:
-            documents, rejects = chunks.recv().decode()
-            if rejects:
-                results.send_bytes(encode(([], [], None, rejects)))
+            documents, aside = _decoded(chunks.recv())
+            if aside[0] or any(aside[1]):
+                results.send_bytes(encode(([], [], None, aside)))
             for result in map(_step_to_send, engine.steps(documents)):
                 results.send_bytes(encode(result))
             results.send_bytes(_END_OF_CHUNK)

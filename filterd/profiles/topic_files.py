@@ -7,6 +7,7 @@ from filterd.core import limits
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.documents.blocks import CutShort, Unreadable, read_blocks
 from filterd.documents.markup import sgml_tags
+from filterd.documents.markup.charsets import declared_encoding, to_text
 from filterd.profiles.profile import Profile, Settings
 
 _TOPIC = re.compile(r"<(top|topic|inex[_-]topic)(?=[\s>])([^<>]*+)>", re.IGNORECASE)
@@ -65,7 +66,7 @@ def _read_file(file: str, profiles: dict[str, Profile]) -> None:
 def _read_text(file: str) -> str:
     try:
         raw = b"".join(read_blocks(file))
-        text = sgml_tags.to_text(raw, sgml_tags.declared_encoding(raw))
+        text = to_text(raw, declared_encoding(raw))
     except (Unreadable, CutShort, BadRecord) as error:
         raise FilterdError(f"{file}: {error}") from None
     return sgml_tags.without_comments(text.replace("\r\n", "\n").replace("\r", "\n"))

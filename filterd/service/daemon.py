@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from filterd.core.errors import FilterdError
-from filterd.documents.decoding import Decoder
 from filterd.kafka.structs import Partition
 from filterd.model.file import load_model
 from filterd.routing.near_duplicates import NearDuplicates
 from filterd.service.health import serve
+from filterd.service.input.decoding import decoder_for
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import log, start_logging
 from filterd.service.metrics import Metrics
@@ -36,7 +36,7 @@ class Daemon:
     """`run` must be called on the main thread, and returns after SIGTERM or SIGINT."""
 
     def __init__(self, model_path: Path, settings: DaemonSettings) -> None:
-        Decoder(settings.aliases)  # refuses a wrong alias before anything has started
+        decoder_for(settings, passed=settings.meta)  # refuses a wrong setting before anything has started
         self._model_path, self._settings = model_path, settings
         self._names = Names(settings)
         self._metrics = Metrics(settings.profile_series)

@@ -17,13 +17,14 @@ from xxhash import xxh3_64_intdigest
 
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document
-from filterd.documents.decoding import Decoder
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_times
 from filterd.model.judgements import essentials
 from filterd.routing.event_time import CLOCK_SKEW
 from filterd.service import wire
+from filterd.service.input.decoding import decoder_for, document_in
 from filterd.service.topics import Topics
 
 _PAGE_DOCUMENTS = 4096
@@ -90,7 +91,7 @@ class DocumentFinder:
 
     def __init__(self, topics: Topics, publisher: Publisher, pulse: Callable[[], None] = lambda: None) -> None:
         self._cluster, self._names, self._publisher, self._pulse = topics.cluster, topics.names, publisher, pulse
-        self._decoder = Decoder(topics.settings.aliases)
+        self._decoder = decoder_for(topics.settings)
         self._reader = PartitionReader(topics.cluster)
         self._topic_ids: dict[str, str] = {}
 
@@ -173,7 +174,9 @@ class DocumentFinder:
         for record in self._reader.read(partition, first, end):
             self._pulse()
             try:
-                document = self._decoder.decode(wire.whole_value(record), record.source)
+                document = document_in(record, self._decoder)
+            except Unavailable:
+                raise
             except Exception:
                 continue  # the match stage has rejected it
             yield record, document

@@ -12,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.registry import Collector
 
 from filterd.core.records import Match
+from filterd.documents import notices
 from filterd.service.settings import STAGES
 
 OTHER_PROFILES = "(other)"
@@ -31,10 +32,11 @@ class Metrics:
 
         count, gauge = self._counter, self._gauge
         self.documents = count("documents", "Documents scored.")
-        self.tombstones = count("tombstones", "Input records with no value, which are skipped.")
+        self.tombstones = count("tombstones", "Input records with no value, or that delete, which are skipped.")
         self.rejected = count(
             "rejected", "Records sent to the rejected topic.", kind=("document", "feedback", "output", "internal")
         )
+        self.incomplete = count("incomplete", "Parts of scored documents that were left unread.", kind=notices.KINDS)
         self.repeats = count("repeats", "Matches dropped because the same id and text had matched before.")
         self.duplicates = count("duplicates", "Matches marked or dropped as near-duplicates.")
         self.late = count("late", "Matches that joined a later window because their own had closed.")

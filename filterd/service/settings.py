@@ -3,6 +3,8 @@
 The command line builds its flags from this table, so the module imports nothing slow.
 """
 
+# ruff: noqa: RUF009  (`setting` only wraps dataclasses.field)
+
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -12,16 +14,20 @@ from typing import Any
 from filterd.core.errors import FilterdError
 from filterd.core.options import (
     FIELD_FORM,
+    WHOLE_PAGES_HELP,
     address,
     as_mapping,
     choice,
     count,
     duration,
     pairs,
+    path,
+    secret,
     setting,
     several,
     switch,
     text,
+    web_address,
 )
 from filterd.core.topic_names import CHECKPOINTS_SUFFIX, is_topic_name, naming_rule
 from filterd.kafka.connection_settings import ConnectionSettings
@@ -59,6 +65,14 @@ class DeploymentSettings(ConnectionSettings):
     prefix: str = setting("filterd", read_prefix, "NAME", "Starts the name of every topic and consumer group.")
     topics: tuple[str, ...] = setting((), several(read_topic), "TOPIC,...", "Existing input, for PREFIX.documents.")
     field: tuple[str, ...] = setting((), read_fields, "KEY=FIELD", "Read the documents' KEY as FIELD. Repeatable.")
+    whole_pages: bool = setting(False, switch, "", WHOLE_PAGES_HELP)
+    schema_registry_url: str | None = setting(None, web_address, "URL", "For documents that are framed for a schema.")
+    schema_registry_username: str | None = setting(None, text, "NAME", "The registry's user or API key.")
+    schema_registry_password_file: Path | None = setting(None, path, "FILE", "Or set FILTERD_SCHEMA_REGISTRY_PASSWORD.")
+    schema_registry_password: str | None = secret()
+    schema_registry_ca_file: Path | None = setting(
+        None, path, "FILE", "Trust these for the registry, not the system's."
+    )
     encoding: str = setting("json", choice("json", "msgpack"), "json|msgpack", "Of the records that are written.")
     create_topics: bool = setting(True, switch, "", "Create topics that are missing.")
     partitions: int = setting(8, count(1, 10_000), "N", "Of PREFIX.documents, when it is created.")

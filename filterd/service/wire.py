@@ -13,7 +13,7 @@ from msgspec import Struct
 from filterd.core import limits
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Candidate, Delivery, Document
-from filterd.documents.record_size import check_record_size, is_msgpack_map
+from filterd.documents.records.parsing import parse_record
 from filterd.kafka.structs import Record
 from filterd.routing.watermarks import Report
 
@@ -117,13 +117,4 @@ def whole_value(record: Record) -> bytes:
 
 def decode_public(raw: bytes | None) -> dict[str, Any]:
     """Decode a JSON object or a msgpack map, or raise BadRecord."""
-    if not raw:
-        raise BadRecord("the record is empty")
-    check_record_size(raw)
-    is_msgpack = is_msgpack_map(raw)
-    try:
-        if is_msgpack:
-            return msgspec.msgpack.decode(raw, type=dict[str, Any])
-        return msgspec.json.decode(raw.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
-    except (msgspec.DecodeError, ValueError, RecursionError, TypeError, OverflowError) as error:
-        raise BadRecord(f"not a valid {'msgpack map' if is_msgpack else 'JSON object'}: {error!s:.200}") from None
+    return parse_record(raw or b"")

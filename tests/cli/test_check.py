@@ -12,7 +12,7 @@ def check(tmp_path):
     def run(files):
         for name, content in (EXAMPLES | files).items():
             (tmp_path / name).write_text(content)
-        return CliRunner().invoke(app, ["check", str(tmp_path), "--field", "summary=text"], catch_exceptions=False)
+        return CliRunner().invoke(app, ["check", str(tmp_path)], catch_exceptions=False)
 
     return run
 

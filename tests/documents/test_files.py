@@ -74,21 +74,6 @@ SAVINGS = {
 }
 
 
-@pytest.fixture
-def read(tmp_path, monkeypatch):
-    """Write files, read a path, and return the documents and the rejects."""
-    monkeypatch.chdir(tmp_path)
-
-    def write_and_read(files, path=None, **aliases):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        rejects = []
-        return list(read_documents([path] if path else files, Decoder(aliases), rejects.append)), rejects
-
-    return write_and_read
-
-
 def fields(documents):
     return [{"id": document.id, "title": document.title, "text": document.text} for document in documents]
 
@@ -148,13 +133,12 @@ def test_an_array_is_split_as_a_json_parser_would(texts, indent, size):
     ("name", "content", "reject"),
     [
         ("f.jsonl", '{"id":"a","text":""}\n\n{"id":\n{"id":"b","text":""}', "f.jsonl:3: not valid JSON"),
-        ("f.json", '[{"id":"a","text":""},\n7,\n{"id":"b","text":""}]', "f.json:2: a document must be an object"),
+        ("f.json", '[{"id":"a","text":""},\n7,\n{"id":"b","text":""}]', "f.json:2: a record must be an object"),
         ("f.json", '[{"id":"a","text":""},\n{"text":"x,\n"y":1},\n{"id":"b","text":""}]', "f.json:2: not valid JSON"),
         ("f.json", '[{"id":"a","text":""},\n{"id":"b","text":""},\n{"id', "f.json:3: the file ends before"),
         ("f.csv", 'id,text\na,"x\ny"\nz,x,y\nb,x', "f.csv:4: the row has 3 cells and the header 2"),
         ("f.csv", 'id,text\na,x\nz,"never closed\nb,x\n', "f.csv:3: a quoted cell is not closed"),
         ("f.csv", b"id,text\na,x\nz,caf\xe9\nb,x", "f.csv:3: the text is not UTF-8"),
-        ("f.csv", "id,timestamp,text\na,,x\nz,1/2/2024,x\nb,,x", "f.csv:3: timestamp '1/2/2024' could have the day"),
         ("f", "<DOC id=a></DOC>\n<DOC id=z>\n<DOC id=b></DOC>", "f:2: <DOC> is not closed"),
         ("f", "<DOC id=a></DOC>\nDOC>\n</DOC><DOC id=b></DOC>", "f:3: </DOC> has no start tag"),
     ],
@@ -238,7 +222,7 @@ def test_a_single_column_may_have_commas(read):
         ("f.csv", "text,Text\na,b\n", "names the column 'text' twice"),
         ("f.csv", "id,text\n".encode("utf-16"), "UTF-16"),
         ("f.xlsx", b"PK\x03\x04", "binary"),
-        ("f.xml", "<rss></rss>", "other XML is not read"),
+        ("f.xml", "<sitemap></sitemap>", "other XML is not read"),
         ("f.txt", b"caf\xe9", "not UTF-8"),
     ],
 )
@@ -351,4 +335,4 @@ def test_a_line_past_the_limit_is_refused_wherever_blocks_end(monkeypatch, size)
 
 def test_no_declared_encoding_yields_half_a_surrogate_pair(read):
     documents, rejects = read({"pages/a.html": b'<meta charset="unicode_escape">\xe9 \\ud83d'}, "pages")
-    assert documents == [] and "neither UTF-8 nor" in rejects[0]
+    assert ([document.text for document in documents], rejects) == (["\ufffd \\ud83d"], [])

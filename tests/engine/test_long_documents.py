@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from filterd import api
-from filterd.documents.markup.html import single_spaced
+from filterd.documents.markup.inline import single_spaced
 from filterd.model.arrays import KEY_PAIR
 from filterd.rules.ruleset import RuleSet
 from filterd.signals.phrases import matching

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.core.errors import FilterdError
 
 
@@ -22,6 +22,7 @@ def backtest(
     as_json: Annotated[bool, typer.Option("--json", help="Print all findings as JSON.")] = False,
     show: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="Documents in each list.")] = 5,
     field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
     """Show what the profiles would have caught in past documents, and what they just missed."""
     import msgspec
@@ -34,7 +35,7 @@ def backtest(
 
     if report is not None:
         _check_report_path(report, documents)
-    reader = Reader(field)
+    reader = Reader(field, whole_pages)
     with show_progress() as progress:
         findings = simulation.backtest(
             load_model(model),

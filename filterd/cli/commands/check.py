@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _MOST_LISTED = 100
 def check(
     folder: Annotated[Path, typer.Argument(metavar="PROFILES_DIR", help="A folder of profiles, or one of its files.")],
     field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
     """Load profiles as `train` does, and report every fault and likely mistake."""
     from filterd.cli.tables import format_table
@@ -27,7 +28,7 @@ def check(
 
     for name in misnamed_files(folder):
         say(f"warning: {name}: it is not read, because its name does not end in .toml")
-    reader = Reader(field)
+    reader = Reader(field, whole_pages)
     with show_progress() as progress:
         profiles = reader.profiles(folder, progress)
     if not profiles:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.tables import format_table, one_line
 from filterd.core.errors import FilterdError
 
@@ -28,6 +28,7 @@ def explain(
     ids: Annotated[list[str] | None, typer.Option("--id", metavar="ID", help="Only this document. Repeatable.")] = None,
     as_json: JsonOption = False,
     field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
     """Say why each document does or does not match a profile."""
     import msgspec
@@ -36,7 +37,7 @@ def explain(
     from filterd.engine.explain.explanation import Explainer
     from filterd.model.file import load_model
 
-    reader, explainer = Reader(field), Explainer(Engine(load_model(model)), profile)
+    reader, explainer = Reader(field, whole_pages), Explainer(Engine(load_model(model)), profile)
     missing = set(ids or ())
     for document in reader.documents(docs):
         if not ids or document.id in ids:

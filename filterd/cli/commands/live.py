@@ -24,7 +24,7 @@ def send(
     from filterd.service.tools.sending import send_documents
     from filterd.service.topics import connect
 
-    reader = Reader(settings.field)
+    reader = Reader(settings.field, settings.whole_pages)
     with connect(settings) as topics, show_progress() as progress:
         sent = send_documents(topics, reader.batches(docs), reader.reject, progress)
     say(f"sent {_counted(sent, 'document')} to {Names(settings).inputs[0]}")
@@ -101,7 +101,7 @@ def feedback(
 
     if relevant + not_relevant + withdraw != 1:
         raise FilterdError("give one of --relevant, --not-relevant and --withdraw")
-    reader = Reader(settings.field)
+    reader = Reader(settings.field, settings.whole_pages)
     ids = doc_ids or []
     documents = carried_documents(reader.documents([document]), ids) if document else dict.fromkeys(ids)
     if not documents:
@@ -132,12 +132,14 @@ def sample(
     import msgspec
 
     from filterd.documents.decoding import to_mapping
+    from filterd.service.input.decoding import decoder_for
     from filterd.service.tools import sampling
     from filterd.service.topics import connect
 
     reader, lines = Reader(), []
+    decoder = decoder_for(settings, reader.decoder.notices)
     with connect(settings) as topics, show_progress() as progress:
-        for document in sampling.sample(topics, size, reader.reject):
+        for document in sampling.sample(topics, size, decoder, reader.reject):
             lines.append(msgspec.json.encode(to_mapping(document)) + b"\n")
             progress("sampling", len(lines), size)
     if not lines:

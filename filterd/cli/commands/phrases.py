@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import printable, say, show_progress
 
 if TYPE_CHECKING:
@@ -43,13 +43,14 @@ def phrases(
     max_work: Annotated[int, Option(min=1, help="Give up after this many million steps.")] = 20_000,
     max_memory: Annotated[int, Option(min=1, help="Give up if mining needs more megabytes.")] = 1024,
     field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
     """Find the phrases that recur in documents, most significant first."""
     from filterd.phrases.mining import Budget
     from filterd.phrases.ranked_phrases import rank
     from filterd.phrases.sentences import read_sentences
 
-    reader = Reader(field)
+    reader = Reader(field, whole_pages)
     stop_codes = _stop_codes(drop_stop_words, stop_words)
     with show_progress() as progress:
         sentences = read_sentences(reader.batches(documents), progress)

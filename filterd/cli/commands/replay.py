@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import printable, say, show_progress
 from filterd.core.errors import FilterdError
 
@@ -41,10 +41,11 @@ def replay(
     ] = None,
     readable: Annotated[bool, typer.Option("--readable", help="Print matches and digests for people.")] = False,
     meta: Annotated[
-        list[str] | None, typer.Option(metavar="KEY", help="Metadata to pass on, in place of url. Repeatable.")
+        list[str] | None, typer.Option(metavar="KEY", help="A key or path to pass on, in place of url. Repeatable.")
     ] = None,
     jobs: Annotated[int, typer.Option(min=0, max=256, help="Processes that match; 0 is one for each core.")] = 1,
     field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
     """Run a model over documents from files, as `run` would over a topic."""
     if feedback and output_format == "trec":
@@ -62,7 +63,7 @@ def replay(
 
     if save:
         check_destination(save)
-    reader, digests = Reader(field), output_format == "digests"
+    reader, digests = Reader(field, whole_pages, meta or ()), output_format == "digests"
     qrels = read_qrels(feedback) if feedback else None
     engine = Engine(load_model(model), meta or ("url",), keep_old_judgements=save is not None)
     gc.freeze()
@@ -108,7 +109,8 @@ def _print_in_parallel(
 ) -> None:
     from filterd.offline.workers import replay_in_parallel
 
-    for documents, matches, closed in replay_in_parallel(engine, reader.chunks(docs), jobs, digests, reader.reject):
+    steps = replay_in_parallel(engine, reader.chunks(docs), jobs, digests, reader.reject, reader.decoder.notices)
+    for documents, matches, closed in steps:
         _print(closed if digests else matches, readable)
         count(documents)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from filterd.cli.model_notes import first_few, report_shares, report_unused_judgements
-from filterd.cli.reading import FieldOption, Reader
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import say, show_progress
 from filterd.core.errors import FilterdError
 
@@ -45,6 +45,7 @@ def train(
         ),
     ] = "auto",
     field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
     """Train a model from profiles, examples, labelled documents or topics. Any one source is enough."""
     if not (profiles_dir or labelled or examples or topics):
@@ -54,7 +55,7 @@ def train(
     from filterd.model.file import check_destination, save_model
 
     check_destination(output)
-    reader = Reader(field)
+    reader = Reader(field, whole_pages)
     previous = _previous_model(output)
     with show_progress() as progress:
         profiles = _with_topics(reader.profiles(profiles_dir, progress) if profiles_dir else [], topics)

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 
 from filterd.core import limits
 from filterd.core.errors import BadRecord
-from filterd.documents.blocks import Unreadable, whole_lines
-from filterd.documents.chunks import ReadResult, document_or_rejection
+from filterd.documents.blocks import CutShort, Unreadable, whole_lines
+from filterd.documents.chunks import ReadResult, results_of
 from filterd.documents.decoding import Decoder
+from filterd.documents.formats.date_order import DateOrder, Row
 from filterd.documents.formats.reader import FileStart, FormatReader
 from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, TopRow, is_filler, likeliest_header, split_cells
 
@@ -37,17 +38,27 @@ def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator
     if not lines.start_record():
         return
     delimiter, header = _find_header(lines, decoder)
-    while lines.start_record():
-        number = lines.next_number()
-        try:
-            record = _record(header, _read_row(lines, delimiter, len(header)))
-        except BadRecord as error:
-            yield f"{file}:{number}: {error}"
-        else:
-            if record:
-                yield document_or_rejection(decoder.from_mapping, record, {"file": file, "line": number})
-        if lines.drained():
-            yield None
+    dates = DateOrder(decoder.timestamp_keys(tuple(filter(None, header))))
+
+    def results(rows: Iterable[Row]) -> Iterator[ReadResult]:
+        for number, record in rows:
+            yield from results_of(decoder, record, {"file": file, "line": number})
+
+    try:
+        while lines.start_record():
+            number = lines.next_number()
+            try:
+                record = _record(header, _read_row(lines, delimiter, len(header)))
+            except BadRecord as error:
+                yield f"{file}:{number}: {error}"
+            else:
+                yield from results(dates.add(number, record) if record else ())
+            if lines.drained():
+                yield None
+    except CutShort:
+        yield from results(dates.release())
+        raise
+    yield from results(dates.release())
 
 
 class _Lines:
@@ -71,8 +82,8 @@ class _Lines:
         return not self._waiting
 
     def retry_after_first(self) -> bool:
-        """Take back all but the record's first line. No line is retried twice, which keeps the work linear."""
-        if self.taken[0][0] <= self._retried_to:
+        """Take back all but the record's first line. Only a last line is retried twice, so the work stays linear."""
+        if self.taken[0][0] < self._retried_to:
             return len(self.taken) == 1
         self._retried_to = self.taken[-1][0]
         self._waiting.extendleft(reversed(self.taken[1:]))
@@ -147,20 +158,28 @@ def _is_utf8(cell: str) -> bool:
 
 
 def _read_row(lines: _Lines, delimiter: str, width: int) -> list[str]:
+    """Many programs write TSV with no quoting at all. A quote is then just text, and must swallow no tab or row."""
+
+    def unquoted(line: bytes | None) -> list[str] | None:
+        is_whole_row = delimiter == "\t" and line is not None and line.count(b"\t") == width - 1
+        return line.decode(errors="surrogateescape").rstrip("\n").split("\t") if line and is_whole_row else None
+
     try:
-        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        row = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
         first_line, last_number = lines.taken[0][1], lines.taken[-1][0]
         if not lines.retry_after_first():
             raise BadRecord(f"the quotes are unbalanced from here to line {last_number}") from None
         if first_line is None:
             raise BadRecord(limits.TOO_LARGE) from None
-        # Many programs write TSV with no quoting at all, and then a quote is just text.
-        cells = first_line.decode(errors="surrogateescape").rstrip("\n").split("\t")
-        if delimiter == "\t" and len(cells) == width:
+        if cells := unquoted(first_line):
             return cells
         cause = 'a quoted cell is not closed, or has a quote in it that is not doubled ("")'
         raise BadRecord(f"{error}, or {cause}" if str(error) == limits.TOO_LARGE else cause) from None
+    has_swallowed = len(row) != width or (width > 1 and any(unquoted(line) for _, line in lines.taken[1:]))
+    if has_swallowed and (cells := unquoted(lines.taken[0][1])) and lines.retry_after_first():
+        return cells
+    return row
 
 
 def _record(header: list[str], row: list[str]) -> dict[str, str]:

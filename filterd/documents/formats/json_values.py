@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from filterd.core import limits
 from filterd.core.records import Source
-from filterd.documents.chunks import ReadResult, document_or_rejection
+from filterd.documents.chunks import ReadResult, results_of
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats.json_lines import read_json_lines
 from filterd.documents.formats.reader import FileStart, FormatReader
@@ -46,7 +46,7 @@ def read_json_values(blocks: Iterable[bytes], file: str, decoder: Decoder) -> It
             if raw is None:
                 yield f"{file}:{line}: {limits.TOO_LARGE}"
             else:
-                yield document_or_rejection(decoder.decode, raw, source)
+                yield from results_of(decoder, raw, source)
         yield None
     if splitter.in_record or splitter.in_array:
         yield f"{file}:{splitter.line}: the file ends before this {'record' if splitter.in_record else 'array'} does"

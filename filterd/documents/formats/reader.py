@@ -10,11 +10,11 @@ from filterd.documents.decoding import Decoder
 class FormatReader(Protocol):
     """A generator function that reads one file. To add a format, write one in this folder and list it in choice.py.
 
-    `blocks` are the file's bytes: decompressed, without a byte-order mark, and cut anywhere. Binary and UTF-16 files
-    have been refused by then. `file` is the name for sources and messages.
+    `blocks` are the file's bytes, decompressed and cut anywhere. Unless choice.py lists the format as one that decodes
+    itself, they are text without a byte-order mark. `file` is the name for sources and messages.
 
-    For each record, in order, yield `document_or_rejection(decoder.from_mapping, record, source)`, where `source` is
-    `{"file": file, "line": line}`. The decoder applies `--field`, and reads ids, dates and HTML.
+    For each record, in order, yield from `results_of(decoder, record, source)`, where `source` has the `file`, and the
+    record's `line` or its number as `item`. The decoder applies `--field`, and reads ids, dates and HTML.
 
     - A bad record costs only itself: yield "file:line: cause", and go on.
     - If the whole file is of no use, raise Unreadable with the cause. Let errors from `blocks` pass.

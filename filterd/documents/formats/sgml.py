@@ -13,6 +13,7 @@ from filterd.documents.dates import parse_timestamp
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats.reader import FileStart, FormatReader
 from filterd.documents.markup import sgml_tags
+from filterd.documents.markup.charsets import declared_encoding, to_text
 
 _Record = dict[str, Any]
 
@@ -33,7 +34,7 @@ def record_tag(start: bytes) -> str | None:
 
 def recognise_sgml(start: FileStart) -> FormatReader | None:
     if start.data.startswith(b"<") and (tag := record_tag(start.data)):
-        return partial(read_sgml, tag=tag, encoding=sgml_tags.declared_encoding(start.data))
+        return partial(read_sgml, tag=tag, encoding=declared_encoding(start.data))
     return None
 
 
@@ -45,7 +46,7 @@ def read_sgml(
     for line, raw in _split(blocks, tag):
         if isinstance(raw, bytes):
             try:
-                start_tag, _, content = sgml_tags.to_text(raw, encoding).replace("\r\n", "\n").partition(">")
+                start_tag, _, content = to_text(raw, encoding).replace("\r\n", "\n").partition(">")
                 yield decoder.from_mapping(
                     parse(sgml_tags.attributes(start_tag), content), {"file": file, "line": line}
                 )

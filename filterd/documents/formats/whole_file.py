@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from filterd.core import limits
-from filterd.core.errors import BadRecord
-from filterd.documents.blocks import Unreadable
+from filterd.documents.blocks import Unreadable, whole_content
 from filterd.documents.chunks import ReadResult
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats.reader import FileStart, FormatReader
-from filterd.documents.markup import sgml_tags
+from filterd.documents.markup.charsets import WEB_DEFAULT, declared_encoding, to_text
 
-_DEFAULT_NAMES = Decoder()  # the user's aliases are for records that have keys of their own
 _HTML_PAGE = re.compile(rb"<(?:!doctype html|html|head|body|p|div|article|h1)[\s>]", re.IGNORECASE)
 
 
@@ -25,23 +23,14 @@ def recognise_text(start: FileStart) -> FormatReader | None:
 
 
 def read_html_file(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
-    return _read_whole(blocks, file, "html")
+    raw = whole_content(blocks)
+    html = to_text(raw, declared_encoding(raw) or WEB_DEFAULT)
+    yield decoder.from_fields({"id": file, "html": html}, {"file": file, "line": 1})
 
 
 def read_text_file(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
-    return _read_whole(blocks, file, "text")
-
-
-def _read_whole(blocks: Iterable[bytes], file: str, field: str) -> Iterator[ReadResult]:
-    raw = bytearray()
-    for block in blocks:
-        raw += block
-        if len(raw) > limits.MAX_DOCUMENT_BYTES:
-            raise Unreadable(limits.TOO_LARGE)
     try:
-        content = sgml_tags.to_text(bytes(raw), sgml_tags.declared_encoding(bytes(raw)) if field == "html" else None)
-        if field == "text":
-            content = content.replace("\r\n", "\n").replace("\r", "\n")
-        yield _DEFAULT_NAMES.from_mapping({"id": file, field: content}, {"file": file, "line": 1})
-    except BadRecord as error:
-        raise Unreadable(str(error)) from None
+        text = whole_content(blocks).decode().replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        raise Unreadable(limits.NOT_UTF8) from None
+    yield decoder.from_fields({"id": file, "text": text}, {"file": file, "line": 1})

@@ -4,38 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from filterd.core import limits
-from filterd.core.errors import BadRecord
-from filterd.documents.markup.html import replace_entities
 from filterd.documents.markup.html_elements import BLOCKS, KNOWN
+from filterd.documents.markup.inline import replace_entities
 
 _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]++))""")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w.:-]*+)([^<>]*+)>")
-_DECLARED_ENCODING = re.compile(rb"""<(?:\?xml|meta)\s[^<>]*?(?:encoding|charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _TREC_ENTITIES = {"&hyph;": "-", "&blank;": " "}
-
-
-def declared_encoding(start: bytes) -> str | None:
-    """Return the encoding that an XML or HTML file names for itself."""
-    declaration = _DECLARED_ENCODING.search(start[:4096])
-    return declaration[1].decode() if declaration else None
-
-
-def to_text(raw: bytes, declared: str | None = None) -> str:
-    """Decode UTF-8, or else the declared encoding: editors save a file as UTF-8 without correcting its declaration."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        if declared is None or declared.lower().startswith("utf"):
-            raise BadRecord(limits.NOT_UTF8) from None
-    try:
-        text = raw.decode(declared)
-        text.encode()  # some codecs, such as UTF-7, let half of a surrogate pair through
-        return text
-    except (LookupError, UnicodeError):
-        raise BadRecord(f"the text is neither UTF-8 nor the {declared} that it declares; save it as UTF-8") from None
 
 
 def without_comments(markup: str) -> str:

@@ -51,6 +51,7 @@ class Explanation(Struct):
     phrases: list[str] = []
     prototype: str | None = None
     highlights: list[Highlight] = []
+    text: str = ""  # as it was matched, without markup; the highlights point into it
 
 
 class Explainer:
@@ -87,6 +88,7 @@ class Explainer:
             threshold=profile.threshold,
             rule=verdicts.get("rule"),
             always=verdicts.get("always"),
+            text=document.text,
         )
         spans = [] if profile.scoring is None else self._add_scores(explanation, document, profile.scoring)
         spans += [

@@ -1,4 +1,4 @@
-"""From a document's terms and phrases to their places in the text as it was sent."""
+"""From a document's terms and phrases to their places in its title and text."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
-from filterd.documents.markup.html import original_offsets
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
 from filterd.text.places import MOST_HIGHLIGHTS, character_spans
@@ -19,7 +18,7 @@ Span = tuple[str, int, int]
 
 
 class Highlight(Struct, order=True):
-    """Offsets count Unicode characters. If a document came as markup, `field` is `html` and they point into that."""
+    """Offsets count Unicode characters. If a document came as markup, they point into its visible text."""
 
     field: str
     start: int
@@ -81,13 +80,7 @@ def highlight(document: Document, spans: Iterable[tuple[str, str, int, int]]) ->
         Highlight(field, start, end, signal, _visible(document, field, start, end))
         for signal, field, start, end in set(spans)
     ]
-    found = _outermost(found)
-    if document.html is not None:
-        in_text = [one for one in found if one.field == "text"]
-        originals = original_offsets(document.html, [(one.start, one.end) for one in in_text])
-        for one, (start, end) in zip(in_text, originals, strict=True):
-            one.field, one.start, one.end = "html", start, end
-    return sorted(found, key=lambda one: (one.field != "title", one))
+    return sorted(_outermost(found), key=lambda one: (one.field != "title", one))
 
 
 def _outermost(highlights: list[Highlight]) -> list[Highlight]:

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
+from filterd.documents.records.envelopes import Deletion
 from filterd.kafka.reader import PartitionReader
-from filterd.service import wire
+from filterd.service.input.decoding import document_in
 from filterd.service.topics import Topics
 
 _RUNS = 200  # each is one fetch, so a huge topic takes no longer than a small one
 
 
-def sample(topics: Topics, size: int, on_reject: Callable[[str], None]) -> Iterator[Document]:
+def sample(topics: Topics, size: int, decoder: Decoder, on_reject: Callable[[str], None]) -> Iterator[Document]:
     """Yield at most `size` documents, in short runs spread evenly over all that Kafka holds. It commits nothing."""
-    cluster, inputs, decoder = topics.cluster, topics.names.inputs, Decoder(topics.settings.aliases)
+    cluster, inputs = topics.cluster, topics.names.inputs
     partitions = cluster.partitions(inputs)
     if missing := set(inputs) - {partition.topic for partition in partitions}:
         raise FilterdError(f"the topic {min(missing)} does not exist; name the input with --topics")
@@ -29,7 +30,9 @@ def sample(topics: Topics, size: int, on_reject: Callable[[str], None]) -> Itera
             for record in reader.read(partition, *stretch):
                 try:
                     if record.value is not None:
-                        yield decoder.decode(wire.whole_value(record), record.source)
+                        yield document_in(record, decoder)
+                except Deletion:
+                    continue
                 except BadRecord as error:
                     on_reject(f"{record.topic}:{record.partition}:{record.offset}: {error}")
 

@@ -1,12 +1,11 @@
-import html
-import re
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from filterd.documents.markup.html import has_markup, original_offsets, read_html
+from filterd.documents.markup.html import read_html
+from filterd.documents.markup.html_elements import BLOCKS
+from filterd.documents.markup.inline import has_markup
 
 
 @pytest.mark.parametrize(
@@ -32,6 +31,12 @@ from filterd.documents.markup.html import has_markup, original_offsets, read_htm
         ("R&amp;D&nbsp;caf&eacute; &#233;&#xE9; AT&T &amp;lt;", "R&D café éé AT&T &lt;"),
         ("<p>if a<b or c < d, buy <IBM> and <BRK.A></p>", "if a<b or c < d, buy <IBM> and <BRK.A>"),
         ("<?xml version='1.0'?><!DOCTYPE html><![CDATA[<p>a<o:p></o:p></p>]]>", "a"),
+        ('<script src="a.js"></script\n<!-- box -->\n<p>later</p>', "later"),
+        ("<h1 hidden>a</h2>later", "later"),
+        ("<ol><li>a<li>b</ol><blockquote>c</blockquote>", "a\n\nb\n\nc"),
+        ("<table><tr><td><table><tr><td>a<td>b</table><td>c</table>", "a b\n\nc"),
+        ("a<button>b</button>c<img src=x>d<select><option>e<option>f</select>", "a b c d e f"),
+        ("Acme<sup>TM</sup> won<sup>2</sup> on the 1<sup>st</sup>", "Acme TM won 2 on the 1st"),
         ("a<![if !IE]>b<![endif]><!-- never closed <p>c", "ab"),
     ],
 )
@@ -104,31 +109,18 @@ def test_words_equal_those_of_a_real_parser(markup):
     assert read_html(markup).text.split() == words_by_a_real_parser(markup)
 
 
-@given(PAGES)
-def test_every_character_leads_back_to_its_source(markup):
-    characters = list(re.finditer(r"\S", read_html(markup).text))
-    spans = original_offsets(markup, [character.span() for character in characters])
-    assert [html.unescape(markup[start:end]) for start, end in spans] == [character[0] for character in characters]
-    assert spans == sorted(set(spans))
+ONLY_IN_THEIR_PLACE = {"body", "caption", "head", "hr", "html", "table", "tbody", "tfoot", "thead", "tr"}
 
 
-def test_offsets_skip_the_same_word_in_tags_and_hidden_text():
-    markup = '<p class="tidal"><i hidden>tidal</i>A&Co ti<b>d&#97;l</b> power'
-    assert read_html(markup).text == "A&Co tidal power"
-    assert [markup[start:end] for start, end in original_offsets(markup, [(2, 4), (5, 10)])] == ["Co", "ti<b>d&#97;l"]
+@pytest.mark.parametrize("name", sorted(BLOCKS - ONLY_IN_THEIR_PLACE))
+def test_every_block_parts_words(name):
+    assert read_html(f"a<{name}>b</{name}>c").text == "a\n\nb\n\nc"
 
 
-@given(
-    st.lists(st.sampled_from([*"<>/=\"'&#;! -x", "<p", "</", "<title>", "<!--", "&amp", "&not", "9" * 5000])).map(
-        "".join
-    )
+@pytest.mark.parametrize(
+    "unit", ["<div>", "<b></i>", '<a x="<a " ', "<!", "<a b", "<li><b>", "<IBM>", "&#", "<ul><li>a"]
 )
-def test_broken_markup_still_has_text_and_offsets(markup):
-    text = read_html(markup).text
-    ((start, end),) = original_offsets(markup, [(0, len(text))])
-    assert 0 <= start <= end <= len(markup)
-
-
-@pytest.mark.parametrize("unit", ["<div>", "<b></i>", '<a x="<a " ', "<!", "<a b", "<li><b>", "<IBM>", "&#"])
 def test_markup_that_stalls_a_tree_builder_is_read(unit):
-    assert read_html("start " + unit * 50_000).text.startswith("start")
+    for start in ("start ", "<html><body>start "):
+        text = read_html(start + unit * 50_000).text
+        assert text.startswith("start") and len(text) < 20 * 50_000

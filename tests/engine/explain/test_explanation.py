@@ -58,10 +58,10 @@ def test_the_reason_names_what_decided(explainer, text, matched, reason):
         ({"text": "Embargo on the export\n subsidy"}, ["Embargo", "export\n subsidy", "export\n subsidy"]),
         (
             {"html": "<p class='wheat'>R&amp;D on wh&#101;at, <b>export</b> subsidy</p>"},
-            ["wh&#101;at", *["export</b> subsidy"] * 2],
+            ["wheat", *["export subsidy"] * 2],
         ),
     ],
 )
-def test_highlights_point_into_the_text_as_it_was_sent(explainer, record, expected):
-    highlights = explainer.explain(api.document_of({"id": 1, **record})).highlights
-    assert [record[one.field][one.start : one.end] for one in highlights] == expected
+def test_highlights_point_into_the_text_as_it_was_matched(explainer, record, expected):
+    explanation = explainer.explain(api.document_of({"id": 1, **record}))
+    assert [getattr(explanation, one.field)[one.start : one.end] for one in explanation.highlights] == expected

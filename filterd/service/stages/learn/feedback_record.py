@@ -7,7 +7,8 @@ from msgspec import Struct
 from filterd.core.errors import BadRecord
 from filterd.core.limits import MAX_ID_LENGTH, quote
 from filterd.core.records import Document, Source
-from filterd.documents.decoding import CONTENT_FIELDS, Decoder
+from filterd.documents.decoding import Decoder
+from filterd.documents.records.fields import CONTENT_FIELDS
 from filterd.service import wire
 
 

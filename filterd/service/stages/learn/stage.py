@@ -8,11 +8,11 @@ from operator import attrgetter
 from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
 from filterd.core.records import Document
-from filterd.documents.decoding import Decoder
 from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
 from filterd.service import wire
 from filterd.service.document_index import DocumentFinder, dated
+from filterd.service.input.decoding import decoder_for
 from filterd.service.live_model import LiveModel
 from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
 from filterd.service.stages.loop import StageContext
@@ -31,7 +31,7 @@ class LearnStage:
     def __init__(self, context: StageContext, live: LiveModel) -> None:
         _, topics, settings, self._metrics, monitor = context
         self._cluster, self._names, self._live = topics.cluster, topics.names, live
-        self._decoder = Decoder(settings.aliases)
+        self._decoder = decoder_for(settings)
         self._writer = ResultWriter(topics, self._metrics)
         self._finder = DocumentFinder(topics, self._writer.publisher, monitor.note_work)
         self._member = Member(context, [self._names.feedback], self._take_up)

@@ -12,7 +12,8 @@ from typing import Any
 
 from filterd.core.memory import release_freed_memory
 from filterd.core.records import Delivery, Document
-from filterd.documents.decoding import Decoder
+from filterd.documents.notices import Notices
+from filterd.documents.records.envelopes import Deletion
 from filterd.engine.engine import Engine, Step
 from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.kafka.failures import Unavailable
@@ -20,6 +21,7 @@ from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
+from filterd.service.input.decoding import decoder_for, document_in, log_notice
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import log
 from filterd.service.settings import DaemonSettings
@@ -40,7 +42,8 @@ class MatchStage:
     def __init__(self, context: StageContext, live: LiveModel, starts: Mapping[Partition, Bookmark]) -> None:
         _, topics, self._settings, self._metrics, _ = context
         self._cluster, self._names, self._live, self._starts = topics.cluster, topics.names, live, starts
-        self._decoder = Decoder(self._settings.aliases)
+        notices = Notices(log_notice, lambda kind: self._metrics.incomplete.labels(kind).inc())
+        self._decoder = decoder_for(self._settings, notices)
         self._shards = topics.route_partitions()
         self._record_bytes = topics.record_bytes(self._names.candidates)
         self._writer = ResultWriter(topics, self._metrics)
@@ -96,12 +99,16 @@ class MatchStage:
 
     def _decode(self, records: list[Record]) -> tuple[list[Document], list[int]]:
         """Return the documents, and the place of each among the records. Reject what cannot be read."""
-        documents, places, rejections, decode = [], [], [], self._decoder.decode
+        documents, places, rejections, decoder = [], [], [], self._decoder
         for place, record in enumerate(records):
             if record.value is not None:
                 try:
-                    documents.append(decode(wire.whole_value(record) if record.cut else record.value, record.source))
+                    documents.append(document_in(record, decoder))
                     places.append(place)
+                except Deletion:
+                    continue
+                except Unavailable:
+                    raise  # the stage begins again from its last commit, until the Schema Registry is back
                 except Exception as error:
                     rejections.append(Rejection.of(record, error))
         self._writer.reject("document", rejections)

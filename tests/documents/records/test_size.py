@@ -11,7 +11,7 @@ from filterd.core.errors import BadRecord
 from filterd.documents.blocks import Unreadable
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats.csv_tsv import read_table
-from filterd.documents.record_size import check_record_size
+from filterd.documents.records.size import check_record_size
 from filterd.service.wire import decode_public
 
 ENCODERS = [msgspec.json.encode, msgspec.msgpack.encode]

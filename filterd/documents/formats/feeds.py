@@ -1,0 +1,79 @@
+"""RSS and Atom, by feedparser, which also reads the many feeds that are not well-formed. An item is a document."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Any
+
+from filterd.documents.blocks import Unreadable, whole_content
+from filterd.documents.chunks import ReadResult, results_of
+from filterd.documents.decoding import Decoder
+from filterd.documents.formats.reader import FileStart, FormatReader
+from filterd.documents.markup.charsets import declared_encoding, to_text
+from filterd.documents.markup.inline import single_spaced
+
+_ROOT = r"<(?:rss|(?:\w+:)?feed|(?:rdf:)?RDF)[\s>]"
+_ROOT_IN_BYTES, _ROOT_IN_TEXT = re.compile(_ROOT.encode()), re.compile(_ROOT)
+_END_OF_ROOT = re.compile(r"</(?:rss|(?:\w+:)?feed|(?:rdf:)?RDF)\s*>")
+_ENTITY_DECLARATION = re.compile(r"<!(?=ENTITY|DOCTYPE\s+(?!html))")
+# feedparser would take the &copy of ?a=1&copy=2 for an entity. A CDATA section needs no mending.
+_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,32};)", re.DOTALL)
+
+
+def recognise_feed(start: FileStart) -> FormatReader | None:
+    return read_feed if start.data.startswith(b"<") and _ROOT_IN_BYTES.search(start.data) else None
+
+
+def read_feed(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
+    import feedparser
+
+    raw = whole_content(blocks)
+    markup = to_text(raw, declared_encoding(raw.lstrip()[:200]) or "utf-8")
+    if (root := _ROOT_IN_TEXT.search(markup)) is None:
+        raise Unreadable("it has no <rss>, <feed> or <rdf:RDF> element, so it is not a feed")
+    # All before the root goes, and any later declaration is defused, so that no entity is defined, fetched or expanded.
+    markup = _ENTITY_DECLARATION.sub("&lt;!", markup[root.start() :])
+    markup = _BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", markup)
+    try:
+        parsed = feedparser.parse(io.BytesIO(markup.encode()), sanitize_html=False, resolve_relative_uris=False)
+    except Exception as error:  # its lenient parser has no one error for what defeats it
+        raise Unreadable(f"the feed is too damaged to be read: {error!r:.200}") from None
+    for number, entry in enumerate(parsed.entries, 1):
+        if entry:
+            yield from results_of(decoder, _record(entry, parsed.feed), {"file": file, "item": number})
+    if not _END_OF_ROOT.search(markup):
+        yield f"{file}: the file ends before the feed does, so items may be missing"
+
+
+def _record(entry: Any, feed: Any) -> dict[str, Any]:
+    dates = {key: value for key, value in entry.items() if key in ("published", "updated", "created")}
+    contents = [_as_html(content) for content in entry.get("content", ())]
+    summary = _as_html(entry.get("summary_detail") or {"value": entry.get("summary", "")})
+    record = {
+        "id": entry.get("id") or entry.get("link"),
+        "timestamp": dates.get("published") or dates.get("updated") or dates.get("created"),
+        "html": _joined([*contents, summary]),
+        "url": entry.get("link"),
+        "author": entry.get("author"),
+        "tags": [tag["term"] for tag in entry.get("tags", ()) if tag.get("term")],
+        "feed": feed.get("title"),
+    }
+    return {"title": single_spaced(entry.get("title", ""))} | {key: value for key, value in record.items() if value}
+
+
+def _as_html(content: Any) -> str:
+    value: str = content.get("value", "")
+    return f"<pre>{escape(value)}</pre>" if value and content.get("type") == "text/plain" else value
+
+
+def _joined(parts: list[str]) -> str:
+    """A summary is mostly the start of the content, but may be all that says what the item is about."""
+    from filterd.documents.markup.html import read_html
+
+    parts = list(dict.fromkeys(filter(None, parts)))
+    if len(parts) > 1:
+        *contents, summary = (single_spaced(read_html(part, article_only=False).text) for part in parts)
+        if summary[: len(summary) * 3 // 4] in " ".join(contents):  # it may end with "Read more"
+            parts.pop()
+    return parts[0] if len(parts) == 1 else "".join(f"<div>{part}</div>" for part in parts)
