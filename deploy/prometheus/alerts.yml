@@ -87,6 +87,20 @@ groups:
           summary: The replicas run {{ $value }} different models.
           action: Check that all replicas see the same model file, and that no rollout is stuck.
 
+      - alert: FilterdBackgroundOutdated
+        # A replica that has no documents to read keeps an old sample, and has no say.
+        expr: |
+          max by (job) (avg by (job, measure) (
+            filterd_drift_ratio
+            and on (job, instance) filterd_drift_measured == 1
+            and on (job, instance) filterd_assigned_partitions{stage="match"} > 0
+          )) > 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The stream is no longer like the model's background.
+          action: Run `filterd sample` and read some. Mend the source if they are garbled; else train with them as the background.
+
   # A profile is compared with its own share of the stream, so that a quiet weekend or a backlog raises nothing.
   - name: filterd-profiles
     interval: 2m
@@ -123,3 +137,16 @@ groups:
         annotations:
           summary: Profile {{ $labels.profile }} matched {{ $value | humanize }} documents in half an hour.
           action: If that is not real news, run `filterd backtest` on recent documents, and tighten or cap the profile.
+
+      - alert: FilterdProfileImprecise
+        # Of 20 or more matches that were judged in a week, under a third were relevant.
+        expr: |
+          sum by (job, profile) (increase(filterd_judged_total{matched="true", verdict="relevant"}[7d]))
+            / (sum by (job, profile) (increase(filterd_judged_total{matched="true", profile!="(other)"}[7d])) >= 20)
+            < 1 / 3
+          and on (job, profile) filterd_judged_total
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Only {{ $value | humanizePercentage }} of the judged matches of profile {{ $labels.profile }} were relevant.
+          action: Run `filterd explain` on a false match, and give the profile a rule, counterexamples or a higher threshold.

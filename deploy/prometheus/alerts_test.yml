@@ -171,3 +171,47 @@ tests:
         exp_samples:
           - {labels: '{alertname="FilterdProfileFlooding", profile="capped"}', value: 1}
           - {labels: '{alertname="FilterdProfileFlooding", profile="new"}', value: 1}
+
+  - name: a profile is imprecise, unlike a good one, one with few verdicts, and one that is told of what it never matched
+    interval: 1m
+    input_series:
+      - *up
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="poor", verdict="relevant", matched="true"}'
+        values: 0+1x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="poor", verdict="not_relevant", matched="true"}'
+        values: 0+3x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="poor", verdict="relevant", matched="false"}'
+        values: 0+9x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="good", verdict="relevant", matched="true"}'
+        values: 0+1x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="good", verdict="not_relevant", matched="true"}'
+        values: 0+1x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="good", verdict="not_relevant", matched="false"}'
+        values: 0+9x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="new", verdict="relevant", matched="true"}'
+        values: 0x60
+      - series: 'filterd_judged_total{job="filterd", instance="a", profile="new", verdict="not_relevant", matched="true"}'
+        values: 0x5 10x55
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="FilterdProfileImprecise", profile="poor"}', value: 1}]
+
+  - name: the stream drifts for a moment and then for good, beside replicas with no sample and with an old one
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'filterd_drift_ratio{job="filterd", instance="a", measure="words"}', values: 0.3x20 1.5x40 0.3x40 1.5x200}
+      - {series: 'filterd_drift_measured{job="filterd", instance="a"}', values: 1x300}
+      - {series: 'filterd_assigned_partitions{job="filterd", instance="a", stage="match"}', values: 4x300}
+      - {series: 'filterd_drift_ratio{job="filterd", instance="b", measure="words"}', values: 0x300}
+      - {series: 'filterd_drift_measured{job="filterd", instance="b"}', values: 0x300}
+      - {series: 'filterd_assigned_partitions{job="filterd", instance="b", stage="match"}', values: 4x300}
+      - {series: 'filterd_drift_ratio{job="filterd", instance="c", measure="words"}', values: 0.2x300}
+      - {series: 'filterd_drift_measured{job="filterd", instance="c"}', values: 1x300}
+      - {series: 'filterd_assigned_partitions{job="filterd", instance="c", stage="match"}', values: 0x300}
+    promql_expr_test:
+      - {expr: 'max_over_time(ALERTS{alertstate="firing"}[150m])', eval_time: 150m}
+      - expr: *firing
+        eval_time: 170m
+        exp_samples: [{labels: '{alertname="FilterdBackgroundOutdated"}', value: 1}]

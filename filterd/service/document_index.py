@@ -27,6 +27,7 @@ from filterd.service import wire
 from filterd.service.input.decoding import decoder_for, document_in
 from filterd.service.topics import Topics
 
+_BYTES_WITH_METADATA = 256 << 10  # of a record; hundreds may be held at once
 _PAGE_DOCUMENTS = 4096
 _PAGE_SECONDS = 60.0
 _LONGEST_SPAN = 2**32 - 1
@@ -114,7 +115,10 @@ class DocumentFinder:
             for record, document in self._likely(partition, range(beginnings[partition], ends[partition]), lookup):
                 age = (record.timestamp, record.offset)
                 if document.id in ids and (document.id not in newest or newest[document.id][0] <= age):
-                    newest[document.id] = age, essentials(dated(document, record))
+                    kept = essentials(dated(document, record))
+                    if len(record.value or b"") + len(record.headers) <= _BYTES_WITH_METADATA:
+                        kept.meta = document.meta  # for rules, when a profile is tested on the document
+                    newest[document.id] = age, kept
         return {doc_id: document for doc_id, (_, document) in newest.items()}
 
     def _likely(self, partition: Partition, held: range, lookup: _Lookup) -> Iterator[tuple[Record, Document]]:

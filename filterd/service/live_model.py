@@ -42,6 +42,7 @@ class LiveModel:
             self.judgements, self.version = judgements, model.version
             self.guard.notify_all()
         self._metrics.judgements.inc(applied)
+        self._metrics.drift.follow(model)
         self._metrics.show_model(model.version, list(engine.deliveries))
         log(logging.INFO, "model loaded", version=model.version, profiles=len(model.profiles), judgements=in_force)
 

@@ -1,5 +1,6 @@
 """Every metric, declared in one place. Each series starts at zero, and their number is bounded."""
 
+import heapq
 import threading
 import time
 from bisect import bisect_left
@@ -13,6 +14,8 @@ from prometheus_client.registry import Collector
 
 from filterd.core.records import Match
 from filterd.documents import notices
+from filterd.service.quality.drift import DriftMetrics
+from filterd.service.quality.precision import PrecisionMetrics
 from filterd.service.settings import STAGES
 
 OTHER_PROFILES = "(other)"
@@ -27,8 +30,14 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self.deliveries = DeliveryMetrics(profile_series)
-        self.registry.register(self.deliveries)
+        self._profile_series = profile_series
+        self.deliveries, self.precision, self.drift = (
+            DeliveryMetrics(),
+            PrecisionMetrics(OTHER_PROFILES),
+            DriftMetrics(),
+        )
+        for collector in (self.deliveries, self.precision, self.drift):
+            self.registry.register(collector)
 
         count, gauge = self._counter, self._gauge
         self.documents = count("documents", "Documents scored.")
@@ -64,7 +73,9 @@ class Metrics:
         self._model.clear()
         self._model.labels(version).set(1)
         self.profiles.set(len(profiles))
-        self.deliveries.follow(profiles)
+        with_series = heapq.nsmallest(self._profile_series, profiles)
+        self.deliveries.follow(with_series)
+        self.precision.follow(with_series)
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
@@ -105,16 +116,15 @@ class _Histogram:
 class DeliveryMetrics(Collector):
     """What is counted for every match. The client library's locks would cost more than routing the match does."""
 
-    def __init__(self, profile_series: int) -> None:
-        self._profile_series = profile_series
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._scores = {OTHER_PROFILES: _Histogram(_SCORE_BOUNDS)}
         self._held: Tally[str] = Tally()
         self._latency = _Histogram(_LATENCY_BOUNDS)
 
     def follow(self, profiles: Iterable[str]) -> None:
-        """Give series of their own to the first profiles by name. The rest are summed under OTHER_PROFILES."""
-        names = [*sorted(profiles)[: self._profile_series], OTHER_PROFILES]
+        """Give series of their own to these profiles. The rest are summed under OTHER_PROFILES."""
+        names = [*profiles, OTHER_PROFILES]
         with self._lock:
             self._scores = {name: self._scores.get(name) or _Histogram(_SCORE_BOUNDS) for name in names}
             self._held = Tally({name: self._held[name] for name in names})

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from filterd.core.records import Delivery
+from filterd.core.records import Delivery, Document
 from filterd.profiles.profile import Settings
 from tests.service import wire_service
 from tests.service.harness import eventually
@@ -83,17 +83,19 @@ def filled_in(query):
 
 def work(deployment, model):
     """Give the daemon a little of everything that the dashboard shows."""
-    stories = [story for hour in wire_service.hours(4) for story in hour]
+    stories = [story for hour in wire_service.hours(13) for story in hour]
     deployment.send([*stories, b"not a document"])
     deployment.await_records("digests", 1)
-    deployment.send([{"profile": "grain", "doc_id": stories[0]["id"], "relevant": True}], "feedback")
+    match = deployment.read("matches")[0]
+    deployment.send([{"profile": match["profile"], "doc_id": match["doc_id"], "relevant": True}], "feedback")
     model.write_bytes(b"not a model")
 
 
 @pytest.mark.kafka
 def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rules, deploy, tmp_path):
     executable = program("prometheus")
-    model = wire_service.write_model(tmp_path / "wire.model", oil=Settings(delivery=Delivery(cap=1)))
+    background = [Document(str(number), text=wire_service.text(number)) for number in range(600)]
+    model = wire_service.write_model(tmp_path / "wire.model", background, oil=Settings(delivery=Delivery(cap=1)))
     deployment = deploy(model)
     replica = deployment.start().wait_ready()
     with prometheus(executable, folder, tmp_path, replica.url.removeprefix("http://")) as ask:
@@ -104,8 +106,8 @@ def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rul
 
         eventually(lambda: values("filterd_ready"), "the first scrape")
         work(deployment, model)
-        counted = [f"filterd_{name}_total > 0" for name in ("feedback", "digests", "rejected", "held", "duplicates")]
-        for sign in (*counted, 'ALERTS{alertname="FilterdReloadFailed"}'):
+        counted = [f"filterd_{name}_total > 0" for name in ("judged", "digests", "rejected", "held", "duplicates")]
+        for sign in (*counted, "filterd_drift_measured == 1", 'ALERTS{alertname="FilterdReloadFailed"}'):
             eventually(lambda sign=sign: values(sign), sign)
 
         shown = {
@@ -130,4 +132,5 @@ def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rul
         assert {alert["labels"]["alertname"] for alert in ask("alerts")["alerts"]} <= {
             "FilterdReloadFailed",
             "FilterdRejecting",
+            "FilterdBackgroundOutdated",  # the background has none of the subjects
         }

@@ -7,6 +7,7 @@ from prometheus_client import generate_latest
 
 from filterd.service.health import MOST_CONNECTIONS, serve
 from filterd.service.metrics import Metrics
+from filterd.service.quality.precision import Outcome
 from filterd.service.settings import DaemonSettings
 from tests.service.stages.test_shard import candidate
 
@@ -16,9 +17,10 @@ def test_metric_series_stay_bounded_with_100000_profiles():
     metrics = Metrics(DaemonSettings().profile_series)
     metrics.show_model("v1", names)
     metrics.deliveries.count(candidate("d", names).matches, dict.fromkeys(names, 1), [0.1])
+    metrics.precision.count(Outcome(name, relevant=True, matched=False) for name in names)
     samples = [sample for family in metrics.registry.collect() for sample in family.samples]
-    assert len(samples) < 2500
-    for name in ("filterd_matches_total", "filterd_held_total"):
+    assert len(samples) < 3500
+    for name in ("filterd_matches_total", "filterd_held_total", "filterd_judged_total"):
         assert sum(sample.value for sample in samples if sample.name == name) == len(names)
     assert rb'profile="a \"quoted\"\nname"' in generate_latest(metrics.registry)
 

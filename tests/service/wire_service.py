@@ -45,14 +45,15 @@ def hours(count, seed=0):
     return [stories[first : first + PER_HOUR] for first in range(0, len(stories), PER_HOUR)]
 
 
-def write_model(path, **settings):
-    """Train a profile for each subject. Keyword arguments add profiles, or replace a subject's settings."""
+def write_model(path, background=(), **settings):
+    """Train a profile for each subject. Other keyword arguments add profiles, or replace a subject's settings."""
     chance, labelled = random.Random(1), []
     for number in range(400):
         subjects = tuple(chance.sample(sorted(SUBJECTS), chance.choice((0, 1, 1, 2))))
         labelled.append(Document(f"train-{number}", text=text(f"train-{number}", *subjects), topics=subjects))
     everything = dict.fromkeys(SUBJECTS, Settings(delivery=Delivery(top_k=3))) | settings
-    save_model(train([Profile(name, own) for name, own in everything.items()], labelled=labelled), path)
+    profiles = [Profile(name, own) for name, own in everything.items()]
+    save_model(train(profiles, labelled=labelled, background=background), path)
     return path
 
 

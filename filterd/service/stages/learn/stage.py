@@ -1,19 +1,22 @@
 """The learn stage: feedback in, judgements out, each stored with its document for every replica to apply."""
 
 import heapq
+import logging
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
 from operator import attrgetter
 
 from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
-from filterd.core.records import Document
+from filterd.core.records import Document, Judgement
 from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
 from filterd.model.judgements import essentials
 from filterd.service import wire
 from filterd.service.document_index import DocumentFinder, dated
 from filterd.service.input.decoding import decoder_for
 from filterd.service.live_model import LiveModel
+from filterd.service.logs import cause, log
+from filterd.service.quality.precision import Outcome, outcomes
 from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
@@ -48,22 +51,36 @@ class LearnStage:
         """Each batch has been committed."""
 
     def _process(self, records: list[Record]) -> None:
-        log = judgements_log(self._names)
-        self._live.await_judgements(self._cluster.ends([log])[log])
+        stored = judgements_log(self._names)
+        self._live.await_judgements(self._cluster.ends([stored])[stored])
         verdicts: _Verdicts = ChainMap({}, self._live.judgements.verdicts)
         accepted, rejections = self._read(records)
         found = self._finder.find(
             {item.doc_id for _, item in accepted if item.relevant is not None and not item.document}
         )
-        changes = []
+        changes, unlearned = [], []
         for record, feedback in accepted:
+            earlier = verdicts.get((feedback.profile, feedback.doc_id))
             try:
                 if change := self._judge(record, feedback, found, verdicts):
                     changes.append(change)
+                    if feedback.relevant is not None and (earlier is None or earlier.relevant is None):
+                        document = feedback.document or found[feedback.doc_id]
+                        unlearned.append((feedback.profile, Judgement(document, feedback.relevant)))
             except BadRecord as error:
                 rejections.append(Rejection.of(record, error))
+        tested = self._test(unlearned)
         self._store(changes)
+        self._metrics.precision.count(tested)
         self._writer.reject("feedback", rejections)
+
+    def _test(self, judgements: list[tuple[str, Judgement]]) -> list[Outcome]:
+        try:
+            with self._live.engine() as engine:
+                return outcomes(engine, judgements)
+        except Exception as error:  # a metric must not hold up feedback
+            log(logging.WARNING, "judgements left out of the precision metrics", cause=cause(error))
+            return []
 
     def _read(self, records: list[Record]) -> tuple[list[tuple[Record, Feedback]], list[Rejection]]:
         accepted, rejections = [], []

@@ -81,6 +81,7 @@ class MatchStage:
             return
         if max(map(len, map(attrgetter("text"), documents))) > BATCH_CHARACTERS:
             _make_room(records)
+        self._metrics.drift.observe(documents)
         readable = [records[place] for place in places]
         with self._live.engine() as engine:
             steps = self._steps(engine, documents, readable)
