@@ -1,17 +1,18 @@
-"""The cases of profile-cases.jsonl, beside the corpora, that are about keywords and descriptions."""
+"""The cases of profile-cases.jsonl, beside the corpora. Each is replayed alone, its `match` documents first."""
 
 import json
 
 from filterd import api
-from tests.invented import matches_of
 
 
-def test_the_keyword_and_description_cases_hold(corpora, tmp_path):
-    cases = map(json.loads, (corpora.parent / "profile-cases.jsonl").read_bytes().splitlines())
-    cases = [case for case in cases if case["kind"].startswith(("keyword", "description"))]
+def test_every_case_holds(corpora, tmp_path):
+    cases = list(map(json.loads, (corpora.parent / "profile-cases.jsonl").read_bytes().splitlines()))
     assert cases
     for case in cases:
         (tmp_path / "case.toml").write_text(case["profile"], encoding="utf-8")
-        documents = list(map(api.document_of, case["match"] + case["skip"]))
-        found = matches_of(api.Engine(api.train(api.load_profiles(tmp_path))), documents)
-        assert [match.doc_id for match in found] == [one.id for one in documents[: len(case["match"])]], case["profile"]
+        records = [{"id": number} | record for number, record in enumerate(case["match"] + case["skip"])]
+        (tmp_path / "case.jsonl").write_text("\n".join(map(json.dumps, records)))
+        engine = api.Engine(api.train(api.load_profiles(tmp_path)))
+        steps = api.replay(engine, api.batches(api.read_documents(tmp_path / "case.jsonl")))
+        delivered = [int(match.doc_id) for matches, _ in steps for match in matches]
+        assert delivered == list(range(len(case["match"]))), case["profile"]

@@ -25,10 +25,11 @@ class Document(Struct, gc=False):
 class Why(Struct, gc=False, omit_defaults=True):
     """The strongest evidence for a match."""
 
-    terms: list[str]
+    terms: list[str]  # the words that scored most, and the terms of a rule that hit
     phrases: list[str]
     prototype: str | None  # the id of the profile's nearest example
-    rule: str | None = None  # the rule that delivered the document, where no score did
+    rule: str | None = None  # the rule that delivered the document, where no score did; of a long one, its start
+    entities: list[str] = []  # of the profile's watch list, the most prominent first
 
 
 class Match(Struct, gc=False, omit_defaults=True):
@@ -63,6 +64,7 @@ class Delivery(Struct, frozen=True, gc=False, array_like=True):
     cap: int | None = None
     cap_period: float = 3600.0
     drop_duplicates: bool = False
+    notify: tuple[str, ...] = ()  # names of destinations
 
 
 class Judgement(Struct, gc=False):

@@ -51,8 +51,8 @@ class Engine:
         self._places = {name: place for place, name in enumerate(self.deliveries)}
         self._writer = CandidateWriter(list(self.deliveries), model.version, passed_meta)
         self._matcher = Matcher(model.profiles)
-        learned = sum(profile.scoring is not None for profile in model.profiles)
-        self.batch_size = max(8, BATCH_PAIRS // (learned + 100))
+        scored = sum(profile.scoring is not None or bool(profile.watched) for profile in model.profiles)
+        self.batch_size = max(8, BATCH_PAIRS // (scored + 100))
         self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
         self._stale: set[str] = set()
         for name, judgements in model.judgements.items():
@@ -124,7 +124,7 @@ class Engine:
 
     def batch(self, documents: Iterable[Document]) -> TokenisedBatch:
         self.catch_up()
-        return TokenisedBatch(list(documents), self.model.weibull, self.model.idf)
+        return TokenisedBatch(list(documents), self.model.weibull, self.model.idf, self.model.folding)
 
     def warm_up(self) -> None:
         """Load the kernels, or compile them, now rather than in the middle of a stream."""

@@ -1,6 +1,9 @@
-"""Joins scores and rules into verdicts: `rule` must hold, and then a score or `always` delivers."""
+"""Joins scores, rules and watch lists into verdicts: `rule` must hold, and then a score or `always` delivers.
 
-from collections.abc import Sequence
+A score needs a name from the watch list, if there is one. With nothing else to score by, that name's prominence is it.
+"""
+
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,12 +12,13 @@ import numpy as np
 from filterd.core.kernel import Array
 from filterd.core.records import Why
 from filterd.engine.layers import Layer, Layers
-from filterd.engine.steps import BATCH_PAIRS
+from filterd.engine.profile_rules import ProfileRules
 from filterd.model.schema import TrainedProfile
-from filterd.rules.ruleset import RuleSet
+from filterd.rules.ruleset import MOST_NAMED_TERMS
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.protocol import Pairs
 from filterd.signals.scorer import NO_PAIRS, Scored
+from filterd.signals.watch_lists import Sightings, WatchMatcher
 
 
 class Hits(NamedTuple):
@@ -30,44 +34,21 @@ NO_HITS = Hits(*NO_PAIRS, np.empty(0), [])
 
 
 class Found(NamedTuple):
-    """The pairs that a rule or a score selects among a batch's first documents. No gate has been tried yet."""
+    """The pairs that a rule, a name or a score selects among a batch's first documents. No gate has been tried yet."""
 
     batch: TokenisedBatch
     size: int  # the number of those documents: fewer than the batch has, if rules hold for too many pairs
-    alerts: Pairs
+    triggered: Pairs
+    alerts: Pairs  # those of them whose profile has no score
     scored: list[tuple[Layer, Array, Scored]]  # with each layer's floors
+    sightings: Sightings | None
+    sighted: Array  # the places of those that deliver by themselves
 
     def counts(self) -> Array:
         """Return each document's number of pairs."""
-        documents = np.concatenate([self.alerts[0], *(scored.documents for _, _, scored in self.scored)])
+        sighted = [] if self.sightings is None else [self.sightings.documents[self.sighted]]
+        documents = np.concatenate([self.alerts[0], *sighted, *(scored.documents for _, _, scored in self.scored)])
         return np.bincount(documents, minlength=self.size)[: self.size]
-
-
-class _Rules:
-    """One optional rule for each profile."""
-
-    def __init__(self, texts: Sequence[str | None]) -> None:
-        self.texts = texts
-        self.owners = np.array([place for place, text in enumerate(texts) if text is not None], np.int64)
-        self._numbers = np.full(len(texts), -1, np.int64)
-        self._numbers[self.owners] = np.arange(len(self.owners))
-        self._rules = RuleSet([text for text in texts if text is not None])
-        self.reads_metadata = self._rules.reads_metadata
-
-    def leading_matches(self, batch: TokenisedBatch) -> tuple[int, Pairs]:
-        if not len(self.owners):
-            return len(batch.documents), NO_PAIRS
-        size, (documents, numbers) = self._rules.leading_matches(batch.documents, batch.tokens, BATCH_PAIRS)
-        return size, (documents, self.owners[numbers])
-
-    def allow(self, batch: TokenisedBatch, documents: Array, profiles: Array) -> Array:
-        """Tell for each pair whether the profile's rule holds, or it has none."""
-        numbers = self._numbers[profiles]
-        allowed: Array = numbers < 0
-        ruled = np.flatnonzero(~allowed)
-        if len(ruled):
-            allowed[ruled] = self._rules.holds(batch.documents, batch.tokens, documents[ruled], numbers[ruled])
-        return allowed
 
 
 class Matcher:
@@ -77,11 +58,13 @@ class Matcher:
         # A trigger delivers by itself, so it is looked for in every document. A gate is tried only on what would match.
         triggers, gates = [], []
         for profile in profiles:
-            rule_alone = profile.scoring is None and profile.settings.rule is not None
+            rule_alone = profile.scoring is None and profile.settings.rule is not None and not profile.watched
             triggers.append(profile.settings.rule if rule_alone else profile.settings.always)
             gates.append(None if rule_alone else profile.settings.rule)
-        self._triggers, self._gates = _Rules(triggers), _Rules(gates)
+        self._triggers, self._gates = ProfileRules(triggers), ProfileRules(gates)
         self.reads_metadata = self._triggers.reads_metadata or self._gates.reads_metadata
+        self._watch = WatchMatcher(profiles) if any(profile.watched for profile in profiles) else None
+        self._thresholds = np.array([profile.threshold for profile in profiles] if self._watch else [])
 
     def find(self, batch: TokenisedBatch, lowest_scores: Array | None = None) -> Found:
         """Select by the profiles' thresholds or, to rank, by a lowest score given for each profile."""
@@ -91,33 +74,95 @@ class Matcher:
         for layer in self.scorers.layers:
             floors = layer.floors(lowest_scores)
             scored.append((layer, floors, layer.scorer.score(batch, floors, layer.own_pairs(triggered))))
-        return Found(batch, size, (triggered[0][is_alert], triggered[1][is_alert]), scored)
+        sightings, sighted = None, np.empty(0, np.int64)
+        if self._watch:
+            sightings = self._watch.find(batch.tokens)
+            least = (self._thresholds if lowest_scores is None else lowest_scores)[sightings.profiles]
+            is_triggered = self._places_of((sightings.documents, sightings.profiles), triggered) >= 0
+            sighted = np.flatnonzero(self._is_alert[sightings.profiles] & (sightings.scores >= least) & ~is_triggered)
+        alerts = triggered[0][is_alert], triggered[1][is_alert]
+        return Found(batch, size, triggered, alerts, scored, sightings, sighted)
 
     def hits(self, found: Found, first: int, end: int, *, explained: bool) -> Hits:
         """Return what the profiles deliver of the documents `first:end`."""
-        batch, own = found.batch, slice(*np.searchsorted(found.alerts[0], (first, end)))
-        documents, profiles = found.alerts[0][own], found.alerts[1][own]
-        whys = [Why([], [], None, self._triggers.texts[place]) for place in profiles.tolist()] if explained else []
-        parts = [Hits(documents, profiles, np.ones(len(profiles)), whys)]
+        parts = [self._alerts(found, first, end, explained), *self._scored(found, first, end, explained)]
+        if (sightings := found.sightings) is not None:
+            own = found.sighted[slice(*np.searchsorted(sightings.documents[found.sighted], (first, end)))]
+            whys = [Why([], [], None) for _ in own] if explained else []
+            parts.append(Hits(sightings.documents[own], sightings.profiles[own], sightings.scores[own], whys))
+        hits = self._merge(found, parts)
+        if explained and self._gates:
+            gated = np.flatnonzero(self._gates.has_rule[hits.profiles])
+            terms = self._gates.terms_that_hit(found.batch, hits.documents[gated], hits.profiles[gated])
+            for at, own_terms in zip(gated.tolist(), terms, strict=True):
+                hits.whys[at].terms = _distinct(hits.whys[at].terms + own_terms)
+        if explained and self._watch and sightings is not None:
+            _name_entities(hits.whys, self._places_of(hits[:2], sightings[:2]), self._watch, sightings, found.batch)
+        return hits
 
+    def _alerts(self, found: Found, first: int, end: int, explained: bool) -> Hits:
+        own = slice(*np.searchsorted(found.alerts[0], (first, end)))
+        documents, profiles, whys = found.alerts[0][own], found.alerts[1][own], []
+        if explained:
+            terms = self._triggers.terms_that_hit(found.batch, documents, profiles)
+            whys = [Why(own, [], None, rule) for own, rule in zip(terms, self._triggers.quoted[profiles], strict=True)]
+        return Hits(documents, profiles, np.ones(len(profiles)), whys)
+
+    def _scored(self, found: Found, first: int, end: int, explained: bool) -> Iterator[Hits]:
         for layer, floors, all_scored in found.scored:
             scored = all_scored.of_documents(first, end)
             profiles = layer.members[scored.profiles]
             whys = []
             if explained and len(profiles):
-                whys = layer.scorer.explain(batch, scored)
-                for at in np.flatnonzero(scored.margins < floors[scored.profiles]):
-                    whys[at].rule = self._triggers.texts[profiles[at]]
-            parts.append(Hits(scored.documents, profiles, layer.scorer.to_scores(scored.margins), whys))
-        return self._merge(batch, parts)
+                whys = layer.scorer.explain(found.batch, scored)
+                forced = np.flatnonzero(scored.margins < floors[scored.profiles])
+                terms = self._triggers.terms_that_hit(found.batch, scored.documents[forced], profiles[forced])
+                for at, own in zip(forced.tolist(), terms, strict=True):
+                    whys[at].rule, whys[at].terms = self._triggers.quoted[profiles[at]], _distinct(own + whys[at].terms)
+            yield Hits(scored.documents, profiles, layer.scorer.to_scores(scored.margins), whys)
 
-    def _merge(self, batch: TokenisedBatch, parts: list[Hits]) -> Hits:
-        """Put the parts in one order, without the pairs that a gate stops."""
+    def _merge(self, found: Found, parts: list[Hits]) -> Hits:
+        """Put the parts in one order, without the pairs that a gate stops, or that lack a watched name."""
         parts = [part for part in parts if len(part.profiles)] or parts[:1]
-        if len(parts) == 1 and not self._gates.owners.size:
+        if len(parts) == 1 and not self._gates and not self._watch:
             return parts[0]
         documents, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
         whys = np.fromiter(chain.from_iterable(part.whys for part in parts), object)
-        order = np.argsort(documents * len(self._is_alert) + profiles, kind="stable")
-        order = order[self._gates.allow(batch, documents[order], profiles[order])]
+        order = np.argsort(self._keys((documents, profiles)), kind="stable")
+        if self._watch and found.sightings is not None:
+            pairs = documents[order], profiles[order]
+            is_found = (self._places_of(pairs, found.sightings[:2]) >= 0) | (
+                self._places_of(pairs, found.triggered) >= 0
+            )
+            order = order[is_found | ~self._watch.has_list[pairs[1]]]
+        order = order[self._gates.allow(found.batch, documents[order], profiles[order])]
         return Hits(documents[order], profiles[order], scores[order], whys[order].tolist() if len(whys) else [])
+
+    def _keys(self, pairs: Pairs) -> Array:
+        keys: Array = pairs[0] * len(self._is_alert) + pairs[1]
+        return keys
+
+    def _places_of(self, some: Pairs, among: Pairs) -> Array:
+        """Return the place of each pair among others, which are in order, or -1."""
+        keys, others = self._keys(some), np.append(self._keys(among), -1)
+        places = np.searchsorted(others[:-1], keys)
+        return np.where(others[places] == keys, places, -1)
+
+
+def _name_entities(
+    whys: list[Why], places: Array, watch: WatchMatcher, sightings: Sightings, batch: TokenisedBatch
+) -> None:
+    """Give each match its entities, and put the first few at the head of its terms, as the document writes them."""
+    tokens, text = batch.tokens, batch.tokens.buffer.data
+    for at, pair in zip(np.flatnonzero(places >= 0).tolist(), places[places >= 0].tolist(), strict=True):
+        firsts, lasts = sightings.stretches[sightings.bounds[pair] : sightings.bounds[pair + 1]][:MOST_NAMED_TERMS].T
+        spans = zip(tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True)
+        written = [" ".join(str(text[start:end], "utf-8").split()) for start, end in spans]
+        whys[at].entities, whys[at].terms = watch.names(sightings, pair), _distinct(written + whys[at].terms)
+
+
+def _distinct(terms: list[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for term in terms:
+        first.setdefault(term.lower(), term)
+    return list(first.values())

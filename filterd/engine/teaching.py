@@ -12,11 +12,12 @@ from filterd.core.records import Document
 from filterd.engine.engine import Engine
 from filterd.learning.feedback.questions import most_telling
 from filterd.model.schema import Model, TrainedProfile
-from filterd.rules.compiler import terms_of
 from filterd.rules.ruleset import RuleSet
 from filterd.rules.syntax import parse_rule
+from filterd.rules.tree import reads_metadata
 from filterd.signals.probability import margin_of
 from filterd.signals.scorer import margins_of
+from filterd.signals.watch_lists import WatchMatcher
 
 
 class Teacher:
@@ -32,6 +33,9 @@ class Teacher:
         settings = engine.profile(profile).settings
         self._allowed = self._holds(settings.rule, otherwise=True)
         self._always = self._holds(settings.always, otherwise=False)
+        if settings.watch:
+            sightings = WatchMatcher([engine.profile(profile)]).find(self._background.batch.tokens)
+            self._allowed &= self._always | np.isin(np.arange(len(self._background)), sightings.documents)
         # Each question's place, and what was judged, unless it was skipped.
         self._history: list[tuple[int, Document | None]] = []
         self._margins: Array | None = None
@@ -129,4 +133,4 @@ def _is_countable(profile: TrainedProfile) -> bool:
 
 
 def _can_be_tried(rule: str | None) -> bool:
-    return rule is not None and not any(term.field.startswith("meta.") for term in terms_of(parse_rule(rule)))
+    return rule is not None and not reads_metadata(parse_rule(rule))

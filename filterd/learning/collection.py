@@ -12,6 +12,7 @@ from filterd.learning.solvers import matrix
 from filterd.model.arrays import Weibull
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import word_terms
+from filterd.text.characters import FOLDING, Folding
 from filterd.text.tokens import SENTENCE_START, WORD
 
 
@@ -20,8 +21,8 @@ def median_squared_norm(squared_norms: Array) -> float:
 
 
 class Collection:
-    def __init__(self, documents: Sequence[Document], weibull: Weibull) -> None:
-        self.batch = TokenisedBatch(documents, weibull)
+    def __init__(self, documents: Sequence[Document], weibull: Weibull, folding: Folding = FOLDING) -> None:
+        self.batch = TokenisedBatch(documents, weibull, folding=folding)
         self.documents = documents
 
     def __len__(self) -> int:

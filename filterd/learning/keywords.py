@@ -8,6 +8,7 @@ from typing import Literal
 
 from filterd.model.schema import Keyword
 from filterd.profiles.negation import split_keywords
+from filterd.profiles.profile import Entity
 from filterd.text.inflections import inflections, is_english_word
 from filterd.text.languages import ENGLISH, function_words
 
@@ -53,6 +54,22 @@ class KeywordReader:
         if word == itself:
             return [itself, *others]
         return [itself, *(spelling for form in others for spelling in (form.capitalize(), form.upper()))]
+
+
+def watched_entity(entity: Entity) -> Keyword:
+    """A name is not inflected. It matches in any case, unless only its capitals tell it from an English word.
+
+    >>> watched_entity(("Apple", "Apple Inc.", "IBM", "CAT")).forms
+    ('Apple', 'APPLE', 'apple inc.', 'ibm', 'CAT')
+    """
+    forms = []
+    for name in entity:
+        is_ordinary_word = name.isalpha() and (name.istitle() or name.isupper()) and is_english_word(name.lower())
+        if not is_ordinary_word:
+            forms.append(name.lower())
+        else:
+            forms += [name] if _is_acronym(name) else [name.capitalize(), name.upper()]
+    return Keyword(entity[0], "name", False, tuple(dict.fromkeys(forms)))
 
 
 def _pieces(keyword: str) -> list[str]:

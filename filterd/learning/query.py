@@ -7,6 +7,7 @@ from filterd.learning import parameters
 from filterd.learning.solvers import matrix
 from filterd.profiles.profile import Settings
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, STEM_TERM, Vectors, vectorise
+from filterd.text.characters import FOLDING, Folding
 from filterd.text.tokens import UNSPACED, tokenise, tokenise_texts
 
 
@@ -14,12 +15,12 @@ def query_of(settings: Settings) -> Document:
     return Document("", "\n\n".join(settings.keywords), settings.description)
 
 
-def query_vector(settings: Settings) -> Vectors:
+def query_vector(settings: Settings, folding: Folding = FOLDING) -> Vectors:
     """Return one vector, which may be empty."""
-    description = vectorise(tokenise([Document("", text=settings.description)]))
+    description = vectorise(tokenise([Document("", text=settings.description)], folding=folding))
     if not settings.keywords:
         return description
-    tokens = tokenise_texts(settings.keywords)
+    tokens = tokenise_texts(settings.keywords, folding)
     keywords = vectorise(tokens)
     owners = np.repeat(np.arange(len(settings.keywords)), np.diff(keywords.bounds))
     kinds = keywords.terms & KIND_MASK

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from filterd.core.code_digest import code_digest
@@ -15,7 +16,7 @@ from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
 from filterd.learning.few_shot.intent import intent_of, language_of_profile
 from filterd.learning.few_shot.trainer import learn_from_examples
-from filterd.learning.keywords import KeywordReader
+from filterd.learning.keywords import KeywordReader, watched_entity
 from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
 from filterd.learning.meaning.source import Meaning
 from filterd.learning.meaning.space import SemanticSpace
@@ -105,7 +106,7 @@ class _Training:
     def train(self, profile: Profile, default_method: Method) -> TrainedProfile:
         name, settings, method = profile.name, profile.settings, profile.settings.method or default_method
         examples, counterexamples = profile.examples + self._sources.examples.get(name, []), profile.counterexamples
-        fully_judged = self._is_fully_judged(name)
+        fully_judged, watched = self._is_fully_judged(name), tuple(map(watched_entity, settings.watch)) or UNSET
         if name in self.topics and not fully_judged:
             examples = examples + [one for one in self._sources.labelled if name in one.topics]
             counterexamples = counterexamples + [one for one in self._sources.labelled if name not in one.topics]
@@ -114,11 +115,11 @@ class _Training:
                 raise FilterdError(
                     f"profile {name!r} has only negated keywords; add wanted ones, or put them in its rule after NOT"
                 )
-            if settings.rule is None and settings.always is None:
+            if settings.rule is None and settings.always is None and not settings.watch:
                 raise FilterdError(
                     f"profile {name!r} has nothing to match on; give it keywords, a description, examples or a rule"
                 )
-            return TrainedProfile(name, settings, method, None)
+            return TrainedProfile(name, settings, method, None, watched=watched)
 
         evidence = Evidence(
             _learned(settings), bounded(examples, MOST_EXAMPLES), bounded(counterexamples, MOST_EXAMPLES)
@@ -132,7 +133,7 @@ class _Training:
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
                 "words, negated words or no words at all; use a `rule` to match such words"
             )
-        trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged)
+        trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged, watched=watched)
         if trained.learns and not fully_judged:
             trained.examples, trained.counterexamples = map(self._keep, (evidence.examples, evidence.counterexamples))
         return trained
@@ -215,4 +216,4 @@ _TRAINERS: dict[Method, Callable[[_Training, str, Method, Evidence], Scoring]] =
 
 def _learned(settings: Settings) -> Settings:
     """Clear the settings that training does not read, so that editing them retrains nothing."""
-    return replace(settings, rule=None, always=None, threshold=None, half_life=None, delivery=Delivery())
+    return replace(settings, rule=None, always=None, threshold=None, half_life=None, delivery=Delivery(), watch=())

@@ -11,6 +11,7 @@ from filterd.core.records import Document, Judgement
 from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, TERM_CELL, Weibull
 from filterd.model.methods import METHODS, MethodTraits
 from filterd.profiles.profile import Method, Settings
+from filterd.text.characters import FOLDING, FORMAT_1_FOLDING, Folding
 
 _Weight = Annotated[float, Meta(ge=0, le=1e6)]
 _LARGEST = 1e12  # far above what training gives, and its square still fits a float32
@@ -141,6 +142,7 @@ class TrainedProfile(Struct, gc=False):
     fully_judged: bool = False  # trained on labelled documents; feedback corrects it instead of retraining it
     examples: list[int] = []  # places in Model.documents
     counterexamples: list[int] = []
+    watched: tuple[Keyword, ...] | UnsetType = UNSET  # the entities of the watch list, each in all its forms
 
     @property
     def traits(self) -> MethodTraits:
@@ -153,7 +155,7 @@ class TrainedProfile(Struct, gc=False):
     @property
     def threshold(self) -> float:
         if self.scoring is None:
-            return 1.0
+            return max(self.settings.threshold or 0, _LEAST_SCORE) if self.watched else 1.0
         return self.scoring.threshold if self.settings.threshold is None else max(self.settings.threshold, _LEAST_SCORE)
 
 
@@ -207,6 +209,10 @@ class Model(Struct):
     def format_version(self) -> int:
         """A model of format 1 stays one until it is trained again, and learns from feedback as it always did."""
         return 1 if self.term_vectors is UNSET else 2
+
+    @property
+    def folding(self) -> Folding:
+        return FORMAT_1_FOLDING if self.format_version == 1 else FOLDING
 
     def __post_init__(self) -> None:
         places = range(len(self.documents))

@@ -1,6 +1,7 @@
 """What is allowed in a profile, but is probably not what its author meant."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,11 +9,15 @@ import numpy as np
 from filterd.core.limits import quote
 from filterd.profiles.negation import describes_topic, has_word, split_description, split_keywords
 from filterd.profiles.profile import Aim, Profile
+from filterd.rules.breadth import holds_on_most
 from filterd.rules.ruleset import RuleSet
+from filterd.rules.syntax import parse_rule
+from filterd.rules.tree import only_excludes
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import WORD, tokenise, tokenise_texts
 
 _PROFILES_AT_ONCE = 1000
+_MOST_SHARING_AN_ALIAS = 3
 
 
 def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
@@ -21,7 +26,7 @@ def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
         group = profiles[start : start + _PROFILES_AT_ONCE]
         empty = _without_content([split_description(own.settings.description).wanted for own in group])
         for profile in group:
-            for mistake in (*_about_evidence(profile, empty), *_about_examples(profile)):
+            for mistake in (*_about_evidence(profile, empty), *_about_examples(profile), *_about_selection(profile)):
                 yield profile.name, mistake
 
 
@@ -53,7 +58,10 @@ def _about_evidence(profile: Profile, empty: set[str]) -> Iterator[str]:
         yield f"{quote(description.ignored)} follows a negation in the description, so it does not count in favour"
     if profile.examples or keywords or (description.wanted and description.wanted not in empty):
         return
-    if settings.rule is None and settings.always is None:
+    if settings.watch:
+        if settings.aim != Aim() or profile.counterexamples:
+            yield "its score is only the prominence of a name, so a target or counterexamples change nothing"
+    elif settings.rule is None and settings.always is None:
         yield (
             "it has nothing to match on; give it keywords, a description, examples or a rule, "
             "unless `train` gets its documents from --labelled or --examples"
@@ -71,3 +79,18 @@ def _about_examples(profile: Profile) -> Iterator[str]:
         yield f"{len(blank):,} of its examples are empty, such as {quote(blank[0])}"
     if examples and rule is not None and not len(RuleSet([rule]).matches(examples, tokenise(examples))[0]):
         yield "its rule fails on every one of its examples, so documents like them would not be delivered"
+
+
+def _about_selection(profile: Profile) -> Iterator[str]:
+    settings = profile.settings
+    has_other_evidence = bool(settings.keywords or profile.examples or settings.watch or describes_topic(settings))
+    for key, text in (("rule", settings.rule), ("always", settings.always)):
+        if text is not None and holds_on_most(rule := parse_rule(text)):
+            if not only_excludes(rule):
+                yield f"its {key} holds on nearly every document, as `a OR NOT b` does; to exclude, write `a AND NOT b`"
+            elif key == "always" or not has_other_evidence:
+                yield f"its {key} only excludes, so it delivers nearly every document; add what a match must have"
+    aliases = Counter(alias for entity in settings.watch for alias in entity[1:]).most_common(1)
+    for alias, count in aliases:
+        if count > _MOST_SHARING_AN_ALIAS:
+            yield f"{count:,} rows of its watch list have the alias {quote(alias)}; every column is read as aliases"

@@ -91,8 +91,8 @@ def without_negations(settings: Settings) -> Settings:
 def describes_topic(settings: Settings) -> bool:
     """Tell whether the description is evidence, for a profile with no keywords or examples.
 
-    Beside a rule that selects, it is a note for people: scoring by it would silently hold back alerts.
+    Beside a rule that selects, or a watch list, it is a note for people: scoring by it would silently hold back alerts.
     """
-    if not settings.description:
+    if not settings.description or settings.watch:
         return False
     return settings.always is None if settings.rule is None else only_excludes(parse_rule(settings.rule))

@@ -10,6 +10,9 @@ from filterd.core.records import Delivery, Document
 Method = Literal["fused", "visa-word", "visa-sentence", "doucet"]
 PhraseMatching = Literal["adj_baseline", "balanced", "no_inv", "dist_pen", "max_d"]
 
+Entity = tuple[str, ...]
+"""A row of a watch list: a name, and then its aliases."""
+
 
 class Aim(Struct, frozen=True, gc=False, array_like=True):
     """What the threshold is set for: linear utility, or a target precision or recall between 0 and 1."""
@@ -31,6 +34,7 @@ class Settings(Struct, frozen=True, gc=False, omit_defaults=True):
     threshold: float | None = None  # replaces the one that training sets
     half_life: float | None = None  # seconds of document time in which a judgement loses half its weight
     delivery: Delivery = Delivery()
+    watch: tuple[Entity, ...] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.keywords, str):

@@ -16,6 +16,7 @@ from filterd.documents.decoding import Decoder
 from filterd.documents.files import read_documents
 from filterd.profiles.profile import Profile
 from filterd.profiles.validation import ProfileErrors, profile_of
+from filterd.profiles.watch_files import read_watch_list
 
 MAX_PROFILE_BYTES = 4 << 20
 
@@ -67,9 +68,7 @@ class _Examples:
     def read(self, folder: str, names: str | list[str]) -> list[Document]:
         documents = []
         for name in [names] if isinstance(names, str) else names:
-            if not name.strip() or "\0" in name:
-                raise FilterdError(f"{quote(name)} is not the name of a file")
-            path = os.path.join(folder or os.curdir, os.path.expanduser(name))
+            path = _beside(folder, name)
             if path not in self._read:
                 self._read[path] = list(read_documents([path], self._decoder, self._on_reject))
             if not self._read[path]:
@@ -82,7 +81,16 @@ def _load(name: str, path: str, examples: _Examples) -> Profile:
     def documents(names: str | list[str]) -> list[Document]:
         return examples.read(os.path.dirname(path), names)
 
-    return profile_of(name, _read_keys(path), documents)
+    def rows(name: str) -> list[list[str]]:
+        return read_watch_list(_beside(os.path.dirname(path), name))
+
+    return profile_of(name, _read_keys(path), documents, rows)
+
+
+def _beside(folder: str, name: str) -> str:
+    if not name.strip() or "\0" in name:
+        raise FilterdError(f"{quote(name)} is not the name of a file")
+    return os.path.join(folder or os.curdir, os.path.expanduser(name))
 
 
 def _read_keys(path: str) -> dict[str, Any]:

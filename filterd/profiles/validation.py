@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NoReturn, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -16,6 +16,7 @@ from filterd.core.records import Delivery, Document
 from filterd.core.topic_names import DIGESTS_SUFFIX, is_topic_name, naming_rule
 from filterd.documents.checks import checked_document, without_surrogates
 from filterd.profiles.profile import Aim, Method, PhraseMatching, Profile, Settings
+from filterd.profiles.watch_files import checked_entities
 from filterd.rules.syntax import parse_rule
 
 MAX_TOP_K = 10_000
@@ -41,6 +42,7 @@ class _Keys(Struct, forbid_unknown_fields=True):
     counterexamples: str | list[str] = []
     rule: str | None = None
     always: str | None = None
+    watch: str | list[list[str]] | None = None
     method: Method | None = None
     phrase_matching: PhraseMatching = Settings().phrase_matching
     target_precision: Annotated[float, Meta(gt=0, le=1)] | None = None
@@ -53,6 +55,7 @@ class _Keys(Struct, forbid_unknown_fields=True):
     cap: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     cap_period: str | float | None = None
     duplicates: Literal["mark", "drop"] = "mark"
+    notify: Annotated[list[Annotated[str, Meta(min_length=1, max_length=200)]], Meta(max_length=100)] = []
 
 
 _EXPECTED = {
@@ -60,6 +63,7 @@ _EXPECTED = {
     "keywords": 'a list of strings, like ["wheat", "export subsidy"]',
     **dict.fromkeys(("examples", "counterexamples"), "the name of a file or folder, or a list of them"),
     **dict.fromkeys(("rule", "always"), "a rule in a string, like 'wheat AND NOT beer'"),
+    "watch": 'the name of a CSV file, or its rows, like [["Acme Corp", "Acme"], ["Bolt"]]',
     "method": "one of " + ", ".join(get_args(Method)),
     "phrase_matching": "one of " + ", ".join(get_args(PhraseMatching)),
     **dict.fromkeys(("target_precision", "target_recall"), "a number above 0 and up to 1, without quotes"),
@@ -69,11 +73,19 @@ _EXPECTED = {
     "top_k": f"a whole number from 1 to {MAX_TOP_K}, without quotes",
     "cap": "a whole number from 1 to a billion, without quotes",
     "duplicates": '"mark" or "drop"',
+    "notify": 'a list of up to 100 names of destinations, like ["desk"]',
 }
 
 
+def _refuse_file(name: str) -> NoReturn:
+    raise FilterdError(f"expected rows of a name and its aliases, but found {quote(name)}")
+
+
 def profile_of(
-    name: str, table: Mapping[str, Any], read_examples: Callable[[str | list[str]], list[Document]] = lambda _: []
+    name: str,
+    table: Mapping[str, Any],
+    read_examples: Callable[[str | list[str]], list[Document]] = lambda _: [],
+    read_watch_list: Callable[[str], list[list[str]]] = _refuse_file,
 ) -> Profile:
     """Make a profile of a file's keys, or raise ProfileErrors with all their faults."""
     try:
@@ -101,7 +113,9 @@ def profile_of(
         cap=keys.cap,
         cap_period=checked("cap_period", _period) or _DEFAULTS.cap_period,
         drop_duplicates=keys.duplicates == "drop",
+        notify=tuple(dict.fromkeys(keys.notify)),
     )
+    watch = checked("watch", lambda rows: checked_entities(read_watch_list(rows) if isinstance(rows, str) else rows))
     settings = Settings(
         description=keys.description.strip(),
         keywords=tuple(dict.fromkeys(filter(None, map(str.strip, keys.keywords)))),
@@ -113,6 +127,7 @@ def profile_of(
         threshold=keys.threshold,
         half_life=checked("half_life", _period),
         delivery=delivery,
+        watch=watch or (),
     )
     profile = Profile(name, settings, checked("examples", read_examples), checked("counterexamples", read_examples))
     if faults:
@@ -145,6 +160,7 @@ def _as_keys(settings: Settings) -> dict[str, Any]:
     if aim.measure != "utility":
         table[f"target_{aim.measure}"] = aim.target
     table |= asdict(delivery)
+    table["watch"] = table["watch"] or None
     table["duplicates"] = "drop" if table.pop("drop_duplicates") else "mark"
     if delivery.cap_period == _DEFAULTS.cap_period:
         del table["cap_period"]

@@ -1,7 +1,8 @@
 """Near-duplicates: a story that is sent again, as it was or lightly edited. Locality-sensitive hashing finds them.
 
 Two documents are near-duplicates if most of their word pairs are the same, as their sketches estimate it, and they do
-not merely fill in one template. An edit adds, cuts or rewords; a template replaces figures, names and title.
+not merely fill in one template. An edit adds, cuts or rewords; a template replaces figures, names and title. Nor may
+their meaning differ: a negation, an opposite or another figure makes news of the same words.
 """
 
 from collections.abc import Sequence
@@ -10,18 +11,19 @@ from typing import Any
 import numpy as np
 
 from filterd.core.kernel import Array, inlined, lean_kernel
-from filterd.text.sketches import BANDS, BINS, BORROWED, FORMAT, MIX, NO_PAIR, SKETCH, SKETCH_SIZE
+from filterd.text.sketches import BANDS, BINS, BORROWED, FORMAT, MIX, NO_PAIR, SHORT_SKETCH_SIZE, SKETCH, SKETCH_SIZE
 
 MIN_SIMILARITY = 0.6
 TERSE_WORDS = 40  # a shorter text says little that its title does not
 SHORT_WORDS = 60  # in a shorter text, one other figure is other news
+PASSAGE_WORDS = 8  # so many more words may bring a negation along, and deny nothing that was said
 MAX_CAPACITY = 1 << 24
 
 _BUCKET = 16  # a cursor and the newest 15 entries: one cache line, and the bound on what a flood of copies can cost
 
 
 class NearDuplicates:
-    """The last `capacity` sketches, in about 200 bytes each."""
+    """The last `capacity` sketches, in about 220 bytes each."""
 
     def __init__(self, capacity: int) -> None:
         if not 0 < capacity <= MAX_CAPACITY:
@@ -36,8 +38,7 @@ class NearDuplicates:
         The serials ascend. Of a flood of copies, at least the newest few are listed. A sketch in another version's
         format takes a number and duplicates nothing.
         """
-        blank = bytes(SKETCH_SIZE)
-        joined = b"".join([sketch if len(sketch) == SKETCH_SIZE else blank for sketch in sketches])
+        joined = b"".join([sketch if len(sketch) == SKETCH_SIZE else _padded(sketch) for sketch in sketches])
         new = np.frombuffer(joined, SKETCH)
         earlier: list[list[int]] = [[] for _ in sketches]
         found = np.empty((len(new) + BANDS * _BUCKET, 2), np.int64)
@@ -49,6 +50,10 @@ class NearDuplicates:
             for serial, duplicated in sorted(found[:count].tolist()):
                 earlier[serial - first].append(duplicated)
         return earlier
+
+
+def _padded(sketch: bytes) -> bytes:
+    return (sketch if len(sketch) == SHORT_SKETCH_SIZE else b"").ljust(SKETCH_SIZE, b"\0")
 
 
 @lean_kernel
@@ -114,7 +119,7 @@ def _are_alike(one: Any, other: Any) -> bool:
         shared += (one.bins[place] == other.bins[place]) & (one.bins[place] < BORROWED)
     if other.format != FORMAT or shared < MIN_SIMILARITY * used:
         return False
-    if _has_other_figures(one, other):
+    if _has_other_figures(one, other) or (one.length and other.length and _means_otherwise(one, other)):
         return False
     is_untitled = one.title[0] == 0 or other.title[0] == 0
     is_retitled = _replaced(one.title, other.title, 8) > 0
@@ -124,10 +129,36 @@ def _are_alike(one: Any, other: Any) -> bool:
 
 
 @inlined
+def _means_otherwise(one: Any, other: Any) -> bool:
+    if one.figure_count == other.figure_count and one.all_figures != other.all_figures:
+        return True
+    longer, shorter = (one, other) if one.negations > other.negations else (other, one)
+    may_be_added_passage = longer.length >= shorter.length + PASSAGE_WORDS
+    if one.opening_negations != other.opening_negations or (
+        one.negations != other.negations and not may_be_added_passage
+    ):
+        return True
+    for side in range(0, len(one.sides), 2):
+        gained = np.int64(one.sides[side]) - np.int64(other.sides[side])
+        if gained * (np.int64(one.sides[side + 1]) - np.int64(other.sides[side + 1])) < 0:
+            return True
+    return _has_one_other_title_word(one, other)
+
+
+@inlined
+def _has_one_other_title_word(one: Any, other: Any) -> bool:
+    """No list has every opposite in every language. A last word is let off, as it is often the publisher's name."""
+    differences = 0
+    for place in range(min(int(one.title_words) - 1, len(one.title))):
+        differences += one.title[place] != other.title[place]
+    return bool(one.title_words == other.title_words and differences == 1)
+
+
+@inlined
 def _has_other_figures(one: Any, other: Any) -> bool:
     gained, lost = _missing(one.figures, other.figures, 8), _missing(other.figures, one.figures, 8)
     if min(one.words, other.words) >= SHORT_WORDS:
-        return min(gained, lost) > 1  # one may be a correction
+        return min(gained, lost) > 1
     # A figure that comes as words go has replaced one that was spelt out.
     return bool((gained and (lost or 0 < one.words < other.words)) or (lost and 0 < other.words < one.words))
 

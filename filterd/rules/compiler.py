@@ -3,15 +3,18 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from filterd.core.kernel import Array, lean_kernel
 from filterd.rules import program
+from filterd.rules.metadata import Field
 from filterd.rules.patterns import APART, Step, patterns
-from filterd.rules.program import BOTH, FAILS, FIRST_META, HOLDS, TEXT, TITLE, Program
-from filterd.rules.tree import And, Node, Not, Term
+from filterd.rules.program import ALL, ANY, BOTH, FAILS, FIRST_META, HAS, HOLDS, LACKS, TEXT, TITLE, Program
+from filterd.rules.tree import And, Condition, Near, Node, Not, Term, label_of
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import STEM_LENGTH
 
@@ -24,31 +27,97 @@ _COMMON, _FREQUENT, _RARE = 1.0, 0.1, 0.01
 _Cover = tuple[float, list[int]]
 """Keys of which a document must have one, and the cost of posting a rule under them."""
 
+_Numbered = tuple[int, "int | list[_Numbered]"]
+"""A rule with each NOT pushed down: a kind of node, with a term's number or with operands."""
+
+
+class _Row(NamedTuple):
+    """See `program.TERM`."""
+
+    first_step: int
+    end_step: int
+    first_key: int
+    end_key: int
+    slop: int
+    field: int
+    first_follower: int = 0
+    end_follower: int = 0
+    distance: int = 0
+    label: int = 0
+    low: float = 0.0
+    high: float = 0.0
+
+
+class _Followed(Struct, frozen=True, gc=False):
+    """One alternative of a side of NEAR, with one of the other side soon after it."""
+
+    term: Term
+    followers: int  # the number of a list of terms
+    distance: int
+
+
+_Leaf = Term | Condition | _Followed
+
 
 class Compiler:
     def __init__(self, rules: Sequence[Node]) -> None:
-        self.term_numbers: dict[Term, int] = {}
-        self.fields = {"": BOTH, "title": TITLE, "text": TEXT}
+        self.fields: dict[Field, int] = {("", None): BOTH, ("title", None): TITLE, ("text", None): TEXT}
+        self.labels: dict[str, int] = {}
+        self._numbers: dict[_Leaf, int] = {}
+        self._uses = array("i")  # of leaves
+        self._followers, self._follower_bounds = array("i"), [0]
         self._stop_codes = frozenset(stop_codes().tolist())
         self._keys: dict[int, int] = {}  # from hash to number
         self._costs: list[float] = []
-        self._terms: list[tuple[int, ...]] = []
+        self._terms: list[_Row] = []
         self._steps = array("Q")  # flat
         self._term_keys: list[int] = []
         self._tests: list[tuple[int, int]] = []  # for each term, the `key` and `term` of a branch
-        self._branches = array("i")  # flat
+        self._branches, self._nodes = array("i"), array("i")  # flat
         self._initials = np.zeros(256, np.bool_)
         self._has_pairs = False
 
-        uses = [self.term_numbers.setdefault(term, len(self.term_numbers)) for rule in rules for term in terms_of(rule)]
-        terms = list(self.term_numbers)
-        for term, steps in zip(terms, patterns(terms), strict=True):
-            self._add_term(term, steps)
-        self._choose_keys(np.bincount(uses, minlength=len(terms)))
-        self.program = self._assemble(rules)
+        numbered = list(map(self._numbered, rules))
+        steps = patterns([leaf for leaf in self._numbers if isinstance(leaf, Term)])
+        for leaf in self._numbers:
+            if isinstance(leaf, Term):
+                self._add_term(leaf, next(steps))
+            elif isinstance(leaf, Condition):
+                self._add_condition(leaf)
+            else:
+                self._add_followed(leaf)
+        self._choose_keys(np.bincount(self._uses, minlength=len(self._numbers)))
+        self.program = self._assemble(numbered)
+
+    def _numbered(self, node: Node, negated: bool = False) -> _Numbered:
+        if isinstance(node, Term | Condition):
+            return (LACKS if negated else HAS), self._number(node)
+        if isinstance(node, Not):
+            return self._numbered(node.operand, not negated)
+        if isinstance(node, Near):
+            return self._numbered_near(node, negated)
+        return (ALL if isinstance(node, And) != negated else ANY), [
+            self._numbered(one, negated) for one in node.operands
+        ]
+
+    def _numbered_near(self, near: Near, negated: bool) -> _Numbered:
+        """Some term of either side is followed by one of the other."""
+        pairs: list[_Numbered] = []
+        for side, other in ((near.left, near.right), (near.right, near.left)):
+            self._followers.extend(map(self._number, other))
+            self._follower_bounds.append(len(self._followers))
+            for term in side:
+                self._number(term)
+                followed = _Followed(term, len(self._follower_bounds) - 2, near.distance)
+                pairs.append((LACKS if negated else HAS, self._number(followed)))
+        return (ALL if negated else ANY), pairs
+
+    def _number(self, leaf: _Leaf) -> int:
+        self._uses.append(self._numbers.setdefault(leaf, len(self._numbers)))
+        return self._uses[-1]
 
     def _add_term(self, term: Term, steps: list[Step]) -> None:
-        field = self.fields.setdefault(term.field, len(self.fields))
+        field = self.fields.setdefault((term.field, None), len(self.fields))
         salt = program.META_SALT * field if field >= FIRST_META else 0
         first_key = len(self._term_keys)
         if len(steps) == 1:
@@ -56,10 +125,27 @@ class Compiler:
         else:
             self._term_keys += self._keys_of_phrase(steps, term.slop, salt)
         first_step = len(self._steps) // len(Step._fields)
-        self._terms.append((first_step, first_step + len(steps), first_key, len(self._term_keys), term.slop, field))
+        spans = first_step, first_step + len(steps), first_key, len(self._term_keys)
+        self._terms.append(_Row(*spans, term.slop, field, label=self._label(term)))
         self._steps.extend(chain.from_iterable(steps))
         is_plain = len(steps) == 1 and field not in (TITLE, TEXT) and not term.cased and _is_always_whole(term.text)
         self._tests.append((self._term_keys[first_key], -1 if is_plain else len(self._tests)))
+
+    def _add_condition(self, condition: Condition) -> None:
+        field = self.fields.setdefault((condition.field, condition.measure), len(self.fields))
+        self._term_keys.append(self._key(program.MEASURE_SALT + program.META_SALT * field, _COMMON))
+        keys, label = len(self._term_keys), self._label(condition)
+        self._terms.append(_Row(0, 0, keys - 1, keys, 0, field, label=label, low=condition.low, high=condition.high))
+        self._tests.append((self._term_keys[-1], len(self._tests)))
+
+    def _add_followed(self, followed: _Followed) -> None:
+        row = self._terms[self._numbers[followed.term]]
+        first, end = self._follower_bounds[followed.followers : followed.followers + 2]
+        self._terms.append(row._replace(first_follower=first, end_follower=end, distance=followed.distance))
+        self._tests.append((self._term_keys[row.first_key], len(self._tests)))
+
+    def _label(self, leaf: Term | Condition) -> int:
+        return self.labels.setdefault(label_of(leaf), len(self.labels))
 
     def _keys_of_phrase(self, steps: list[Step], slop: int, salt: int) -> Iterator[int]:
         """Use pairs where two words must be neighbours: a pair is far rarer than either word."""
@@ -97,44 +183,58 @@ class Compiler:
 
     def _choose_keys(self, uses: Array) -> None:
         """Test each term by its cheapest key. One that many rules use is dear: it would make candidates of them all."""
-        counts = [end - first for _, _, first, end, _, _ in self._terms]
-        popularity = np.bincount(np.array(self._term_keys, np.int64), np.repeat(uses, counts), len(self._costs))
-        self._costs = (popularity * self._costs).tolist()
-        for number, (_, _, first, end, _, _) in enumerate(self._terms):
-            if end - first > 1:
-                self._tests[number] = min(self._term_keys[first:end], key=self._costs.__getitem__), number
+        popularity = [0] * len(self._costs)
+        for row, count in zip(self._terms, uses.tolist(), strict=True):
+            for key in self._term_keys[row.first_key : row.end_key]:
+                popularity[key] += count
+        self._costs = [count * cost for count, cost in zip(popularity, self._costs, strict=True)]
+        for number, row in enumerate(self._terms):
+            if row.end_key - row.first_key > 1:
+                keys = self._term_keys[row.first_key : row.end_key]
+                self._tests[number] = min(keys, key=self._costs.__getitem__), number
 
-    def _branch(self, node: Node, if_true: int, if_false: int) -> int:
+    def _branch(self, node: _Numbered, if_true: int, if_false: int) -> int:
         """Add the branches that evaluate a node, last first, and return the first."""
-        if isinstance(node, Term):
-            self._branches.extend((*self._tests[self.term_numbers[node]], if_true, if_false))
+        kind, content = node
+        if isinstance(content, int):
+            self._branches.extend(self._tests[content] + ((if_true, if_false) if kind == HAS else (if_false, if_true)))
             return len(self._branches) // 4 - 1
-        if isinstance(node, Not):
-            return self._branch(node.operand, if_false, if_true)
-        for operand in reversed(node.operands):
-            if isinstance(node, And):
+        for operand in reversed(content):
+            if kind == ALL:
                 first = if_true = self._branch(operand, if_true, if_false)
             else:
                 first = if_false = self._branch(operand, if_true, if_false)
         return first
 
-    def _cover(self, node: Node, wanted: bool) -> _Cover | None:
-        """Return keys of which a document must have one for the node to be `wanted`, if there are such keys."""
-        if isinstance(node, Term):
-            key = self._tests[self.term_numbers[node]][0]
-            return (self._costs[key], [key]) if wanted else None
-        if isinstance(node, Not):
-            return self._cover(node.operand, not wanted)
-        covers = [cover for operand in node.operands if (cover := self._cover(operand, wanted))]
-        if isinstance(node, And) == wanted:
+    def _list_nodes(self, node: _Numbered, parent: int) -> int:
+        """Add a node and those below it, and return the number of all nodes."""
+        kind, content = node
+        if isinstance(content, int):
+            self._nodes.extend((parent, self._tests[content][0], content, kind))
+        else:
+            place = len(self._nodes) // 4
+            self._nodes.extend((parent, -1, -1, kind))
+            for operand in content:
+                self._list_nodes(operand, place)
+        return len(self._nodes) // 4
+
+    def _cover(self, node: _Numbered) -> _Cover | None:
+        """Return keys of which a document must have one for the node to hold, if there are such keys."""
+        kind, content = node
+        if isinstance(content, int):
+            key = self._tests[content][0]
+            return (self._costs[key], [key]) if kind == HAS else None
+        covers = [cover for operand in content if (cover := self._cover(operand))]
+        if kind == ALL:
             return min(covers, default=None)
-        if len(covers) < len(node.operands):
+        if len(covers) < len(content):
             return None
         return sum([cost for cost, _ in covers]), [key for _, keys in covers for key in keys]
 
-    def _assemble(self, rules: Sequence[Node]) -> Program:
+    def _assemble(self, rules: Sequence[_Numbered]) -> Program:
         entries = [self._branch(rule, HOLDS, FAILS) for rule in rules]
-        covers = [cover[1] if (cover := self._cover(rule, True)) else [] for rule in rules]
+        node_bounds = [0, *(self._list_nodes(rule, -1) for rule in rules)]
+        covers = [cover[1] if (cover := self._cover(rule)) else [] for rule in rules]
         sizes = np.fromiter(map(len, covers), np.int64, len(covers))
         posted_keys = np.fromiter(chain.from_iterable(covers), np.int64)
         order = np.argsort(posted_keys, kind="stable")
@@ -143,7 +243,10 @@ class Compiler:
         return Program(
             np.array(entries, np.int32),
             np.array(self._branches, np.int32).view(program.BRANCH),
+            np.array(node_bounds, np.int32),
+            np.array(self._nodes, np.int32).view(program.NODE),
             np.array(self._terms, program.TERM),
+            np.array(self._followers, np.int32),
             steps,
             np.array(self._term_keys, np.int32),
             *_sieve(hashes),
@@ -156,16 +259,6 @@ class Compiler:
             short_initials=self._initials,
             has_pairs=self._has_pairs,
         )
-
-
-def terms_of(node: Node) -> Iterator[Term]:
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Term):
-            yield node
-        else:
-            pending += [node.operand] if isinstance(node, Not) else node.operands
 
 
 def _form_pair(first: Step, second: Step, slop: int) -> bool:

@@ -7,14 +7,14 @@ import numpy as np
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.rules import program as layout
 from filterd.rules.metadata import Values
-from filterd.rules.program import BOTH, FIRST_META, HOLDS, TITLE, Program
-from filterd.rules.terms import Alphabet, can_cut, match_end
+from filterd.rules.program import ALL, ANY, BOTH, FIRST_META, HAS, HOLDS, LACKS, TITLE, Program
+from filterd.rules.terms import Alphabet, can_cut, match_end, window_end
 from filterd.text.tokens import WORD, Tokens
 from filterd.text.words import code_of, fold_token
 
 _PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
 _META_SALT, _PAIR_FACTOR = np.uint64(layout.META_SALT), np.uint64(layout.PAIR_FACTOR)
-_SPREAD = np.uint64(layout.SPREAD)
+_MEASURE_SALT, _SPREAD = np.uint64(layout.MEASURE_SALT), np.uint64(layout.SPREAD)
 
 OCCURRENCE = np.dtype([("token", "u4"), ("segment", "i4"), ("previous", "i4")])
 """A key at a token. A segment is a title, a text or a metadata value: an index into its Tokens' `bounds`."""
@@ -27,6 +27,8 @@ class Scratch(NamedTuple):
     key_stamps: Array  # int64
     last_occurrences: Array  # int32: of each key
     term_stamps: Array  # int64: the stamp, plus 1 where the term matches
+    partners: Array  # int32: of each side of a NEAR that matches, the label of the term that follows it
+    node_values: Array  # bool: room for one rule
     rule_stamps: Array  # int64
     found_keys: Array  # int32
     candidates: Array  # int32
@@ -40,6 +42,8 @@ def make_scratch(program: Program) -> Scratch:
         key_stamps=np.zeros(keys, np.int64),
         last_occurrences=np.zeros(keys, np.int32),
         term_stamps=np.zeros(len(program.terms), np.int64),
+        partners=np.zeros(len(program.terms), np.int32),
+        node_values=np.zeros(np.diff(program.node_bounds).max(initial=0), np.bool_),
         rule_stamps=np.zeros(rules, np.int64),
         found_keys=np.zeros(keys, np.int32),
         candidates=np.zeros(rules + 1, np.int32),
@@ -56,13 +60,21 @@ class RuleInput(NamedTuple):
 
 @lean_kernel
 def evaluate(
-    program: Program, scratch: Scratch, batch: RuleInput, select: bool, document: int, pairs: Array, verdicts: Array
+    program: Program,
+    scratch: Scratch,
+    batch: RuleInput,
+    select: bool,
+    document: int,
+    pairs: Array,
+    verdicts: Array,
+    hits: Array,
 ) -> tuple[int, int]:
     """Evaluate rules on the documents from `document` on, in one of two ways.
 
     With `select`, write the (document, rule) pairs that hold into the columns of `pairs` while there is room.
     Without, write the verdict on each given pair. Return the next document and the number of pairs. The two
-    ways share a kernel because it is slow to compile.
+    ways share a kernel because it is slow to compile. If `hits` has rows, that of each pair that holds gets the labels
+    of the terms that hit.
     """
     bounds = batch.tokens.bounds
     room = pairs.shape[1]
@@ -83,6 +95,8 @@ def evaluate(
             rule = scratch.candidates[place] if select else pairs[1, count]
             holds = not is_empty and _holds(program, scratch, batch, rule)
             pairs[0, count], pairs[1, count], verdicts[count] = document, rule, holds
+            if holds and len(hits):
+                _name_hits(program, scratch, batch, rule, hits[count])
             count += holds or not select
         document += 1
     return document, count
@@ -108,6 +122,8 @@ def _find_keys(program: Program, scratch: Scratch, batch: RuleInput, document: i
         salt = np.uint64(0) if part < 2 else _META_SALT * np.uint64(batch.values.fields[value])
         low, high = np.uint64(tokens.bounds[segment]), np.uint64(tokens.bounds[segment + 1])
 
+        if part >= 2 and not np.isnan(batch.values.measures[value]):
+            counts = _note(program, scratch, batch, _MEASURE_SALT + salt, low, segment, counts)
         for at in range(low, high):
             counts = _note(program, scratch, batch, tokens.codes[at] + salt, at, segment, counts)
         if program.has_pairs:
@@ -146,7 +162,7 @@ def _note(
     scratch: Scratch,
     batch: RuleInput,
     hashed: np.uint64,
-    at: int,
+    at: Any,
     segment: int,
     counts: tuple[int, int],
 ) -> tuple[int, int]:
@@ -180,7 +196,7 @@ def _settle(program: Program, scratch: Scratch, batch: RuleInput) -> None:
     """Stamp the terms that match at one of the occurrences noted, so that these can be forgotten."""
     stamp = scratch.stamp[0]
     for term in range(len(program.terms)):
-        if scratch.term_stamps[term] < stamp and _occurs(program, scratch, batch, program.terms[term]):
+        if scratch.term_stamps[term] < stamp and _occurs(program, scratch, batch, np.int64(term)):
             scratch.term_stamps[term] = stamp + 1
     scratch.last_occurrences[:] = -1
     scratch.overflowed[0] = stamp
@@ -206,34 +222,94 @@ def _select(program: Program, scratch: Scratch, found: int) -> int:
 
 @inlined
 def _holds(program: Program, scratch: Scratch, batch: RuleInput, rule: int) -> bool:
-    stamp = scratch.stamp[0]
     at = program.entries[rule]
     while at >= 0:
         branch = program.branches[at]
-        matches = scratch.key_stamps[branch.key] == stamp
-        if matches and branch.term >= 0:
-            if scratch.term_stamps[branch.term] < stamp:
-                scratch.term_stamps[branch.term] = stamp + _occurs(program, scratch, batch, program.terms[branch.term])
-            matches = scratch.term_stamps[branch.term] > stamp
-        at = branch.if_true if matches else branch.if_false
+        at = branch.if_true if _has(program, scratch, batch, branch.key, branch.term) else branch.if_false
     return bool(at == HOLDS)
 
 
 @inlined
-def _occurs(program: Program, scratch: Scratch, batch: RuleInput, term: Any) -> bool:
-    for place in range(term.first_key, term.end_key):
-        if scratch.key_stamps[program.term_keys[place]] != scratch.stamp[0]:
-            return False
+def _has(program: Program, scratch: Scratch, batch: RuleInput, key: int, term: int) -> bool:
+    stamp = scratch.stamp[0]
+    if scratch.key_stamps[key] != stamp or term < 0:
+        return bool(scratch.key_stamps[key] == stamp)
+    if scratch.term_stamps[term] < stamp:
+        scratch.term_stamps[term] = stamp + _occurs(program, scratch, batch, np.int64(term))
+    return bool(scratch.term_stamps[term] > stamp)
+
+
+@inlined
+def _name_hits(program: Program, scratch: Scratch, batch: RuleInput, rule: int, hits: Array) -> None:
+    """List the terms that the document has, where all the parts of the rule around them hold."""
+    first, values = program.node_bounds[rule], scratch.node_values
+    nodes = program.nodes[first : program.node_bounds[rule + 1]]
+    for at, node in enumerate(nodes):
+        is_term = node.kind in (HAS, LACKS)
+        values[at] = (
+            _has(program, scratch, batch, node.key, node.term) == (node.kind == HAS) if is_term else node.kind == ALL
+        )
+    for at in range(len(nodes) - 1, 0, -1):
+        parent = nodes[at].parent - first
+        values[parent] = values[parent] | values[at] if nodes[parent].kind == ANY else values[parent] & values[at]
+    for at, node in enumerate(nodes):
+        values[at] &= at == 0 or values[node.parent - first]
+        if values[at] and node.kind == HAS:
+            term = program.terms[node.term]
+            _add_once(hits, term.label)
+            if term.end_follower:
+                _add_once(hits, scratch.partners[node.term])
+
+
+@inlined
+def _add_once(listed: Array, item: int) -> None:
+    """Free places hold -1."""
+    for place in range(len(listed)):
+        if listed[place] < 0 or listed[place] == item:
+            listed[place] = item
+            break
+
+
+@lean_kernel
+def _occurs(program: Program, scratch: Scratch, batch: RuleInput, number: Any) -> bool:
+    term = program.terms[number]
+    if not _has_keys(program, scratch, term):
+        return False
     tokens = batch.values.tokens if term.field >= FIRST_META else batch.tokens
-    steps = program.steps[term.first_step : term.end_step]
     at = scratch.last_occurrences[program.term_keys[term.first_key]]
     while at >= 0:
         occurrence = batch.occurrences[at]
-        segment: Any = np.int64(occurrence.segment)
-        start: Any = np.int64(occurrence.token)
-        slop: Any = np.int64(term.slop)
-        in_field = term.field == BOTH or (segment % 2 == 0) == (term.field == TITLE)
-        if in_field and match_end(steps, slop, tokens, segment, start, batch.alphabet) >= 0:
-            return True
         at = occurrence.previous
+        segment: Any = np.int64(occurrence.segment)
+        if term.first_step == term.end_step:
+            if term.low <= batch.values.measures[segment // 2] <= term.high:
+                return True
+            continue
+        end = _end_of(program, term, tokens, segment, np.int64(occurrence.token), batch.alphabet)
+        if end >= 0 and not term.end_follower:
+            return True
+        for follower in program.followers[term.first_follower : term.end_follower if end >= 0 else 0]:
+            other = program.terms[follower]
+            distance: Any = np.int64(term.distance)
+            last = window_end(tokens, segment, end, distance) if _has_keys(program, scratch, other) else end
+            for start in range(end, last):
+                if _end_of(program, other, tokens, segment, np.int64(start), batch.alphabet) >= 0:
+                    scratch.partners[number] = other.label
+                    return True
     return False
+
+
+@inlined
+def _has_keys(program: Program, scratch: Scratch, term: Any) -> bool:
+    for place in range(term.first_key, term.end_key):
+        if scratch.key_stamps[program.term_keys[place]] != scratch.stamp[0]:
+            return False
+    return True
+
+
+@inlined
+def _end_of(program: Program, term: Any, tokens: Tokens, segment: int, start: Any, alphabet: Alphabet) -> int:
+    if term.field != BOTH and (segment % 2 == 0) != (term.field == TITLE):
+        return -1
+    slop: Any = np.int64(term.slop)
+    return match_end(program.steps[term.first_step : term.end_step], slop, tokens, segment, start, alphabet)

@@ -14,15 +14,23 @@ MAX_SLOP = 200
 
 Lexeme = re.Match[str]
 
+_GERSHAYIM = '(?<=[\u05d0-\u05ea])"(?=[\u05d0-\u05ea])'  # Hebrew acronyms are typed with a quotation mark inside
+
 LEXEME = re.compile(
     r"""
       (?P<open>\() | (?P<close>\))
     | (?: (?P<and>AND) | (?P<or>OR) | (?P<not>NOT) ) (?![^\s()"])
-    | (?P<phrase> "(?P<quoted>(?:[^"\\]|\\.)*+)" (?P<suffix>[~^*][^\s()"]*)? )
+    | (?P<near> NEAR/(?P<distance>\d++) ) (?![^\s()"])
+    | (?P<condition> (?P<key> (?i:meta)\.(?:[^\s()":\\<>=]|\\.)++ | (?i:timestamp|title|text) )
+        (?: (?::|\s*+) (?P<sign>[<>]=?+) \s*+ (?P<bound>"[^"]*+"|[^\s()"]++)
+          | : (?P<opening>[\[{]) \s*+ (?P<lower>"[^"]*+"|[^\s()"]++) \s++ (?i:TO) \s++
+              (?P<upper>"[^"]*+"|[^\s()"\]}]++) \s*+ (?P<closing>[\]}])
+          | : (?P<star>\*) ) (?![^\s()]) )
+    | (?P<phrase> "(?P<quoted>(?:[^"\\]|\\.|GERSHAYIM)*+)" (?P<suffix>[~^*][^\s()"]*)? )
     | (?P<unclosed>")
     | (?P<field> (?:[^\s()":\\]|\\.)++ : )
-    | (?P<word> (?:[^\s()"\\]|\\.|\\\Z)++ )
-    """,
+    | (?P<word> (?:[^\s()"\\]|\\.|\\\Z|GERSHAYIM)++ )
+    """.replace("GERSHAYIM", _GERSHAYIM),
     re.VERBOSE | re.DOTALL,
 )
 
@@ -39,7 +47,10 @@ _WORD_TRAPS = [
         (r"[|｜]", "| is not an operator; write OR" + _LITERAL),
         (r"^[-−‐‑‒–—－!！]", "a leading - or ! is not an operator; write NOT" + _LITERAL),
         (r"^[+＋]", "a leading + is not an operator; join the terms with AND" + _LITERAL),
-        (r"[\[\]{}<>=]", "ranges and comparisons are not supported, and only ( ) group" + _LITERAL),
+        (
+            r"[\[\]{}<>=]",
+            "only ( ) group, and a condition is written like meta.words>300 or meta.price:[5 TO 9]" + _LITERAL,
+        ),
         ("^/", "regular expressions are not supported" + _LITERAL),
         (r"\^", "boosts are not supported, because a rule either holds or does not"),
         ("~", 'fuzzy words are not supported; ~ goes directly after a quoted phrase, as in "rate cut"~2'),
@@ -73,20 +84,22 @@ def refuse(offset: int, reason: str) -> RuleError:
 
 def read_field(lexeme: Lexeme) -> str:
     """Return "title", "text", "cased" or "meta.KEY", in lower case."""
-    written = _ESCAPE.sub(r"\1", lexeme[0][:-1])
+    return read_key(lexeme[0][:-1], lexeme.start())
+
+
+def read_key(escaped: str, start: int) -> str:
+    written = _ESCAPE.sub(r"\1", escaped)
     name = fold_key(written)
     key = name.removeprefix("meta.")
     if name in _FIELDS:
         return name
     if key in _NOT_METADATA and key != name:
-        raise refuse(lexeme.start(), f"{key} is not metadata" + (f"; write {key}:" if key in _FIELDS else ""))
+        raise refuse(start, f"{key} is not metadata" + (f"; write {key}:" if key in _FIELDS else ""))
     if key and key != name:
         return name
-    _refuse_traps(lexeme[0][:-1], lexeme.start())
+    _refuse_traps(escaped, start)
     guess = "".join(f" (did you mean {close}:?)" for close in get_close_matches(name, _FIELDS, 1))
-    raise refuse(
-        lexeme.start(), f"unknown field {written!r}{guess}; there are title:, text:, meta.KEY: and cased:{_LITERAL}"
-    )
+    raise refuse(start, f"unknown field {written!r}{guess}; there are title:, text:, meta.KEY: and cased:{_LITERAL}")
 
 
 def fold_key(key: str) -> str:

@@ -4,6 +4,7 @@ The document's punctuation is passed over between words, so `"St Louis"` finds "
 is required where it is part of a name (C++, R&D, 3.5, #tag), and dropped where it only belongs to prose.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,16 +15,25 @@ from msgspec import Struct
 from filterd.core.kernel import Array, lean_kernel
 from filterd.rules.tree import WILDCARD, Term
 from filterd.text import characters
-from filterd.text.tokens import JOINED, UNSPACED, WORD, Tokens, tokenise_texts
+from filterd.text.tokens import JOINED, NUMBER, UNSPACED, WORD, Tokens, tokenise_texts
 from filterd.text.words import code_of, fold_token, spell_token, word_room
 
 APART, NEXT, TOUCHING, UNBROKEN = range(4)
 """How a step follows the one before: after any punctuation and slop; as the next token; as the next token with no
 space before it; or as the next character of a word in a script without spaces."""
 
+NO_WORD_BEFORE, NO_PART_BEFORE, NO_PART_AFTER, NO_DOMAIN_AFTER = 1, 2, 4, 8
+"""Edges. A part is a word that a dot, hyphen or the like joins on."""
+
 _TERMS_AT_ONCE = 4096
+_WHOLES = [  # a run of steps with no space in it, written with "w" for each word; and its first and last step's edges
+    (re.compile(r"[@#][w_-]*[w_]"), NO_WORD_BEFORE, NO_PART_AFTER),  # @acme, #rust
+    (re.compile(r"@[w_.@-]+w"), 0, NO_PART_AFTER),  # @example.org, which is also the end of addresses
+    (re.compile(r"w[w_.+-]*@[w_.-]*w"), NO_PART_BEFORE, NO_PART_AFTER),
+]
+_DOMAIN = re.compile(r"[w-]*w(?:\.[w-]*w)+")
 _PROSE = frozenset(map(ord, '.,;:…"()[]«»‹›。、·・「」『』《》〈〉【】।॥،؛¿¡་'))
-_APOSTROPHES = frozenset(map(ord, "'׳"))
+_APOSTROPHES = frozenset([ord("'")])
 _SPACED_AT_WILL = frozenset(map(ord, "&/%="))
 
 
@@ -36,6 +46,7 @@ class Step(NamedTuple):
     cased_prefix: int
     initial: int  # the first folded character
     word: int  # WORD, or 0 for a mark
+    edges: int = 0  # what must not stand beside it, at the edge of a handle, tag or address
 
 
 class _Token(Struct, frozen=True, gc=False):
@@ -72,15 +83,33 @@ def _patterns(terms: Sequence[Term]) -> Iterator[list[Step]]:
 
 
 def _steps(tokens: list[_Token], cased: bool) -> list[Step]:
-    steps = []
+    steps: list[Step] = []
+    runs: list[list[tuple[int, _Token]]] = [[]]  # the tokens between spaces, each with its step's place
     kept = _NOTHING
     for before, token, after in zip([_NOTHING, *tokens], tokens, [*tokens[1:], _NOTHING], strict=False):
+        if not token.flags & JOINED:
+            runs.append([])
         if token.flags & WORD or _is_part_of_name(before, token, after):
+            runs[-1].append((len(steps), token))
             steps.append(_step(token, _link(kept, token, after), cased))
             kept = token
         else:
             kept = _NOTHING
+    for run in runs:
+        if len(run) > 1:
+            _mark_edges(steps, run)
     return steps
+
+
+def _mark_edges(steps: list[Step], run: list[tuple[int, _Token]]) -> None:
+    """A handle, tag or address is one whole: @acme is not in @acme_support, nor ops@a.org in dev.ops@a.org."""
+    shape = "".join("w" if token.flags & WORD else chr(token.initial & 0xFFFFFF) for _, token in run)
+    (first, _), (last, final) = run[0], run[-1]
+    before, after = next(((before, after) for whole, before, after in _WHOLES if whole.fullmatch(shape)), (0, 0))
+    if not after and _DOMAIN.fullmatch(shape) and final.length > 1 and not final.flags & NUMBER:
+        after = NO_DOMAIN_AFTER
+    steps[first] = steps[first]._replace(edges=before)
+    steps[last] = steps[last]._replace(edges=0 if final.starred else after)
 
 
 def _step(token: _Token, link: int, cased: bool) -> Step:

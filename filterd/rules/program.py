@@ -1,7 +1,7 @@
 """Compiled rules, as the kernels read them.
 
-A key is something that a document can contain: a word, a prefix, or a pair of neighbouring words. The kernels find a
-document's keys, and evaluate only the rules that are posted under them.
+A key is something that a document can contain: a word, a prefix, a pair of neighbouring words, or a value that a
+condition measures. The kernels find a document's keys, and evaluate only the rules that are posted under them.
 """
 
 from typing import NamedTuple
@@ -14,11 +14,12 @@ HOLDS, FAILS = -1, -2
 """Where a rule's branches end."""
 
 BOTH, TITLE, TEXT, FIRST_META = range(4)
-"""Fields. The metadata keys that the rules name are numbered from FIRST_META."""
+"""Fields. The metadata keys that the rules name, with each way to measure them, are numbered from FIRST_META."""
 
 # A key's hash is a word code plus salts.
 PREFIX_SALT = 0xD6E8FEB86659FD93
 STEM_SALT = 0xA0761D6478BD642F  # marks the stems of long prefixes, so that most words need no folding
+MEASURE_SALT = 0x589965CC75374CC3  # in place of a word code
 META_SALT = 0xE7037ED1A0B428DB  # times the field
 PAIR_FACTOR = 0x8EBC6AF09C88C6E3  # times the first word's code
 SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its slot
@@ -26,12 +27,24 @@ SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its slot
 STEP = np.dtype(
     [
         *[("link", "i4"), ("code", "u8"), ("stem", "u8"), ("prefix", "i4")],
-        *[("cased_code", "u8"), ("cased_prefix", "i4"), ("initial", "u4"), ("word", "u1")],
+        *[("cased_code", "u8"), ("cased_prefix", "i4"), ("initial", "u4"), ("word", "u1"), ("edges", "u1")],
     ],
     align=True,
 )
 """See `patterns.Step`."""
-TERM = np.dtype([(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")])
+TERM = np.dtype(
+    [
+        *[(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")],
+        *[(name, "i4") for name in ("first_follower", "end_follower", "distance", "label")],
+        *[("low", "f8"), ("high", "f8")],
+    ]
+)
+"""A term has steps. One side of a NEAR also has followers, one of which must come within `distance` words after it.
+A condition has no steps, and needs a measure from `low` to `high`."""
+NODE = np.dtype([("parent", "i4"), ("key", "i4"), ("term", "i4"), ("kind", "i4")])
+"""A rule's tree in prefix order, with each NOT pushed down to the terms. It tells which terms made the rule hold."""
+HAS, LACKS, ALL, ANY = range(4)
+"""Kinds of node."""
 BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false")])
 """A test of one term, and the branches to take next. `key` is one that the term needs; where having it is enough,
 `term` is -1."""
@@ -40,7 +53,10 @@ BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false
 class Program(NamedTuple):
     entries: Array  # int32: each rule's first branch
     branches: Array  # BRANCH
+    node_bounds: Array  # int32: of each rule
+    nodes: Array  # NODE
     terms: Array  # TERM
+    followers: Array  # int32: terms
     steps: Array  # STEP
     term_keys: Array  # int32: the keys that each term needs, starting with one found at its first step
 

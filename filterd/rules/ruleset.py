@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from filterd.core.kernel import Array
+from filterd.core.packing import short_lists
 from filterd.core.records import Document
 from filterd.rules.compiler import Compiler
 from filterd.rules.evaluation import OCCURRENCE, RuleInput, evaluate, make_scratch
@@ -14,6 +15,9 @@ from filterd.rules.syntax import parse_rule
 from filterd.rules.terms import alphabet_for
 from filterd.text.tokens import Tokens
 
+MOST_NAMED_TERMS = 10
+
+_NO_HITS = np.empty((0, MOST_NAMED_TERMS), np.int32)
 _PAIRS_A_CALL = 1 << 14
 _MOST_OCCURRENCES = 1 << 19  # of keys at a time; a document that has more is read twice
 
@@ -31,6 +35,7 @@ class RuleSet:
         self.rules = list(rules)
         compiled = Compiler([parse_rule(rule) for rule in rules])
         self._program = compiled.program
+        self._labels = np.array(list(compiled.labels), object)
         self._metadata = Metadata(compiled.fields)
         self.reads_metadata = self._metadata.is_wanted
         self._scratch = make_scratch(self._program)
@@ -56,7 +61,7 @@ class RuleSet:
         parts = [np.empty(0, np.int64)]
         done = found = 0
         while done < len(documents) and found < enough:
-            done, count = evaluate(self._program, self._scratch, batch, True, done, self._pairs, verdicts)
+            done, count = evaluate(self._program, self._scratch, batch, True, done, self._pairs, verdicts, _NO_HITS)
             parts.append(self._pairs[0, :count] << 32 | self._pairs[1, :count])
             found += count
         packed = np.sort(np.concatenate(parts))
@@ -66,12 +71,22 @@ class RuleSet:
         self, documents: Sequence[Document], tokens: Tokens, document_indices: Array, rule_indices: Array
     ) -> Array:
         """Return whether each given rule holds on its document. Pairs sorted by document cost least."""
-        pairs = np.array([document_indices, rule_indices], np.int64)
+        return self._evaluate(documents, tokens, np.array([document_indices, rule_indices], np.int64), _NO_HITS)
+
+    def terms_that_hit(
+        self, documents: Sequence[Document], tokens: Tokens, document_indices: Array, rule_indices: Array
+    ) -> list[list[str]]:
+        """Return the first few terms, as the rule has them, that make each given rule hold on its document."""
+        hits = np.full((len(rule_indices), MOST_NAMED_TERMS), -1, np.int32)
+        self._evaluate(documents, tokens, np.array([document_indices, rule_indices], np.int64), hits)
+        return short_lists(self._labels, hits)
+
+    def _evaluate(self, documents: Sequence[Document], tokens: Tokens, pairs: Array, hits: Array) -> Array:
         verdicts = np.zeros(pairs.shape[1], np.bool_)
         if len(verdicts):
             if pairs.min() < 0 or pairs[0].max() >= len(documents) or pairs[1].max() >= len(self.rules):
                 raise IndexError("no such document or rule")
-            evaluate(self._program, self._scratch, self._batch(documents, tokens), False, 0, pairs, verdicts)
+            evaluate(self._program, self._scratch, self._batch(documents, tokens), False, 0, pairs, verdicts, hits)
         return verdicts
 
     def highlights(self, document: Document, rule_index: int) -> list[Highlight]:
@@ -80,7 +95,7 @@ class RuleSet:
 
     def _batch(self, documents: Sequence[Document], tokens: Tokens) -> RuleInput:
         values = self._metadata.values(documents)
-        sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds])
+        sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds] + values.bounds)
         keys_a_token = 2 + len(self._program.prefix_lengths)
         occurrences = np.empty(min(int(sizes.max(initial=0)) * keys_a_token, _MOST_OCCURRENCES), OCCURRENCE)
         return RuleInput(tokens, values, alphabet_for(tokens, values.tokens), occurrences)

@@ -1,68 +1,100 @@
 """The words that make a rule hold on one document."""
 
-from array import array
+import sys
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
-from filterd.core.kernel import Array, lean_kernel
+from filterd.core.kernel import Array, kernel, lean_kernel
 from filterd.core.records import Document
-from filterd.rules.compiler import terms_of
-from filterd.rules.metadata import Metadata
+from filterd.rules.metadata import Field, Metadata
 from filterd.rules.patterns import patterns
 from filterd.rules.program import STEP
-from filterd.rules.terms import Alphabet, alphabet_for, match_end
-from filterd.rules.tree import And, Node, Not, Term
+from filterd.rules.terms import Alphabet, alphabet_for, match_end, window_end
+from filterd.rules.tree import And, Condition, Near, Node, Not, Term, leaves_of
 from filterd.text.places import MOST_HIGHLIGHTS, character_spans
 from filterd.text.tokens import Tokens, tokenise_texts
 
 Highlight = tuple[str, int, int]
 """A field ("title", "text" or "meta.KEY"), and a start and end in its characters: for a list, in the element's."""
 
+_NOWHERE = np.empty((0, 2), np.int64)
+
 
 def highlights(document: Document, rule: Node) -> list[Highlight]:
     """The terms share MOST_HIGHLIGHTS places, but each gets its first, which tells whether it matches."""
-    terms = list(dict.fromkeys(terms_of(rule)))
-    names = list(dict.fromkeys(["title", "text", *(term.field for term in terms)]))
-    numbers = {name: number for number, name in enumerate(names)}
-    fields = array("i", [0, 1])  # of each text, as a number of `names`
+    finder = _Finder(document, rule)
+    found = finder.evidence(rule, True) if finder.tokens.bounds[4] else None
+    places = character_spans(finder.tokens, np.concatenate([_NOWHERE, *(found or ())])).tolist()
+    spans = {(finder.names[segment // 2], start, end) for segment, start, end in places}
+    return sorted(spans, key=lambda span: (span[0] != "title", span[0] != "text", span))
 
-    def texts() -> Iterator[str]:
+
+class _Finder:
+    """Finds terms without an index. A stretch is a row of a first and a last token."""
+
+    def __init__(self, document: Document, rule: Node) -> None:
+        self.names = ["title", "text"]  # of each text
+        self._measures: dict[Field, list[float]] = defaultdict(list)
+        self.tokens = tokenise_texts(self._texts(document, rule))
+        self._alphabet, self._room = alphabet_for(self.tokens), MOST_HIGHLIGHTS
+        self._segments: dict[str, list[int]] = defaultdict(list, {"": [1, 3]})
+        for place, name in enumerate(self.names):
+            self._segments[name].append(2 * place + 1)
+        terms = list({leaf: None for leaf, _ in leaves_of(rule) if isinstance(leaf, Term)})
+        self._steps = {term: np.array(steps, STEP) for term, steps in zip(terms, patterns(terms), strict=True)}
+
+    def _texts(self, document: Document, rule: Node) -> Iterator[str]:
         yield from (document.title, document.text)
-        for name, text in Metadata(numbers).texts(document):
-            fields.append(numbers[name])
-            yield text
+        fields = {(leaf.field, leaf.measure if isinstance(leaf, Condition) else None): 0 for leaf, _ in leaves_of(rule)}
+        for field, value in Metadata(fields).of(document):
+            if isinstance(value, str):
+                self.names.append(sys.intern(field[0]))
+                yield value
+            else:
+                self._measures[field].append(value)
 
-    tokens = tokenise_texts(texts())
-    if tokens.bounds[4] == 0:
-        return []
-    alphabet = alphabet_for(tokens)
-    room = np.empty((MOST_HIGHLIGHTS, 2), np.int64)
-    stretches, left = [], MOST_HIGHLIGHTS
-    for term, steps in zip(terms, patterns(terms), strict=True):
-        own = np.flatnonzero(np.frombuffer(fields, np.int32) == numbers[term.field]) if term.field else np.arange(2)
-        count = _list_matches(np.array(steps, STEP), term.slop, tokens, 2 * own + 1, alphabet, room[: max(left, 1)])
-        stretches.append(room[:count].copy())
-        left -= count
+    def evidence(self, node: Node, wanted: bool) -> list[Array] | None:
+        """Return the stretches that give a node the wanted value, or None if it has the other."""
+        if isinstance(node, Condition):
+            holds = any(node.low <= value <= node.high for value in self._measures[node.field, node.measure])
+            return [] if holds == wanted else None
+        if isinstance(node, Term | Near):
+            stretches = self._of_term(node) if isinstance(node, Term) else self._of_near(node)
+            self._room -= len(stretches)
+            return [stretches] if bool(len(stretches)) == wanted else None
+        if isinstance(node, Not):
+            return self.evidence(node.operand, not wanted)
+        found = [own for operand in node.operands if (own := self.evidence(operand, wanted)) is not None]
+        needed = len(node.operands) if isinstance(node, And) == wanted else 1
+        return [stretches for own in found for stretches in own] if len(found) >= needed else None
 
-    places = character_spans(tokens, np.concatenate(stretches)).tolist()
-    found = ((names[fields[segment // 2]], start, end) for segment, start, end in places)
-    spans = {term: list(islice(found, len(own))) for term, own in zip(terms, stretches, strict=True)}
-    return sorted(
-        set(_evidence(rule, True, spans) or ()), key=lambda span: (span[0] != "title", span[0] != "text", span)
-    )
+    def _of_term(self, term: Term, most: int | None = None) -> Array:
+        found = np.empty((most or max(self._room, 1), 2), np.int64)
+        segments = np.array(self._segments[term.field], np.int64)
+        return found[: _list_matches(self._steps[term], term.slop, self.tokens, segments, self._alphabet, found)].copy()
+
+    def _of_near(self, near: Near) -> Array:
+        most = len(self.tokens.codes) + 1  # any place may be the one that has a partner
+        left, right = (np.concatenate([self._of_term(term, most) for term in side]) for side in (near.left, near.right))
+        pairs = [_NOWHERE]
+        for leaders, followers in ((left, right), (right, left)):
+            followers = followers[np.argsort(followers[:, 0], kind="stable")]
+            nearest = np.searchsorted(followers[:, 0], leaders[:, 1], side="right")
+            leaders, followers = leaders[nearest < len(followers)], followers[nearest[nearest < len(followers)]]
+            segments = np.searchsorted(self.tokens.bounds, leaders[:, 1], side="right") - 1
+            is_near = followers[:, 0] < _window_ends(self.tokens, segments, leaders[:, 1] + 1, near.distance)
+            pairs += [leaders[is_near], followers[is_near]]
+        return np.concatenate(pairs)[: max(self._room, 1)]
 
 
-def _evidence(node: Node, wanted: bool, spans: dict[Term, list[Highlight]]) -> list[Highlight] | None:
-    """Return the spans that give a node the wanted value, or None if it has the other."""
-    if isinstance(node, Term):
-        return spans[node] if bool(spans[node]) == wanted else None
-    if isinstance(node, Not):
-        return _evidence(node.operand, not wanted, spans)
-    found = [evidence for operand in node.operands if (evidence := _evidence(operand, wanted, spans)) is not None]
-    needed = len(node.operands) if isinstance(node, And) == wanted else 1
-    return [span for evidence in found for span in evidence] if len(found) >= needed else None
+@kernel
+def _window_ends(tokens: Tokens, segments: Array, afters: Array, distance: int) -> Array:
+    ends = np.empty_like(afters)
+    for place, after in enumerate(afters):
+        ends[place] = window_end(tokens, segments[place], after, distance)
+    return ends
 
 
 @lean_kernel

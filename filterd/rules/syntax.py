@@ -1,10 +1,12 @@
 """From a rule's text to its tree, or to the position and reason of its fault."""
 
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from filterd.rules.lexemes import LEXEME, Lexeme, RuleError, read_field, read_phrase, read_word, refuse
-from filterd.rules.tree import And, Node, Not, Or, Term
+from filterd.rules.conditions import read_condition
+from filterd.rules.lexemes import LEXEME, MAX_SLOP, Lexeme, RuleError, read_field, read_phrase, read_word, refuse
+from filterd.rules.tree import And, Condition, Near, Node, Not, Or, Term
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -18,6 +20,8 @@ MAX_NESTING = 50
 _SHAPES: dict[str | None, str] = {
     "word": "t",
     "phrase": "t",
+    "condition": "t",
+    "near": "~",
     "field": "f",
     "unclosed": "?",
     "and": "&",
@@ -30,12 +34,15 @@ _GRAMMAR = """
     ?any: all ("|" all)*
     ?all: operand ("&" operand | without)*
     without: NOT operand
-    ?operand: term | group | negation | scoped
+    ?operand: side | near | negation
+    near: side (NEAR side)+
+    ?side: term | group | scoped
     negation: NOT operand
-    scoped: FIELD (term | group | scoped)
+    scoped: FIELD side
     group: OPEN any ")"
     term: TERM
 
+    NEAR: "~"
     NOT: "!"
     OPEN: "("
     FIELD: "f"
@@ -99,6 +106,13 @@ def _parse_shape(shape: str) -> _Structure | int:
 def _build(structure: _Structure, lexemes: list[Lexeme], field: str, cased: bool, depth: int) -> Node:
     kind, first, parts = structure
     lexeme = lexemes[first]
+    if kind == "term" and lexeme.lastgroup == "condition":
+        if field or cased:
+            raise refuse(lexeme.start(), f"a condition cannot be inside {field or 'cased'}:")
+        return read_condition(lexeme)
+    if kind == "near":
+        operators = [lexemes[part.lexeme - 1] for part in parts[1:]]
+        return _near([_build(part, lexemes, field, cased, depth) for part in parts], operators)
     if kind == "term":
         text, slop = read_phrase(lexeme) if lexeme.lastgroup == "phrase" else (read_word(lexeme), 0)
         return Term(text, slop, field, cased)
@@ -118,6 +132,29 @@ def _build(structure: _Structure, lexemes: list[Lexeme], field: str, cased: bool
     return Not(operand) if kind in ("negation", "without") else operand
 
 
+def _near(sides: list[Node], operators: list[Lexeme]) -> Near:
+    operator = operators[-1]
+    if len(sides) > 2:
+        raise refuse(operator.start(), "NEAR takes two sides; write (a NEAR/3 b) AND (b NEAR/3 c)")
+    if len(operator["distance"]) > 9 or int(operator["distance"]) > MAX_SLOP:
+        raise refuse(operator.start(), f"at most {MAX_SLOP} words may come between; for more, use AND")
+    left, right = (tuple(_alternatives(side, operator)) for side in sides)
+    fields = {term.field for term in left + right}
+    if len(fields) > 1 and (len(fields - {""}) > 1 or any(field.startswith("meta.") for field in fields)):
+        raise refuse(operator.start(), "the sides of NEAR must be in one field, as in title:(a NEAR/3 b)")
+    return Near(left, right, int(operator["distance"]))
+
+
+def _alternatives(side: Node, operator: Lexeme) -> Iterator[Term]:
+    if isinstance(side, Or):
+        for operand in side.operands:
+            yield from _alternatives(operand, operator)
+    elif isinstance(side, Term) and not side.slop:
+        yield side
+    else:
+        raise refuse(operator.start(), "each side of NEAR must be a word, a phrase without ~, or an OR of them")
+
+
 def _refuse_ambiguous_not(alternatives: list[_Structure], lexemes: list[Lexeme]) -> None:
     """In `a OR b NOT c`, Lucene excludes c from both, and Boolean precedence from b alone."""
     for alternative in alternatives:
@@ -127,18 +164,18 @@ def _refuse_ambiguous_not(alternatives: list[_Structure], lexemes: list[Lexeme])
                 raise refuse(lexemes[operand.lexeme].start(), reason)
 
 
-def _contradiction(rule: Node) -> Term | None:
+def _contradiction(rule: Node) -> Term | Condition | None:
     """Return a term that the rule both needs and excludes, as in `a AND NOT (a OR b)`."""
-    settled: dict[Term, bool] = {}
+    settled: dict[Term | Condition, bool] = {}
     pending = [(rule, True)]
     while pending:
         node, wanted = pending.pop()
-        if isinstance(node, Term):
+        if isinstance(node, Term | Condition):
             if settled.setdefault(node, wanted) != wanted:
                 return node
         elif isinstance(node, Not):
             pending.append((node.operand, not wanted))
-        elif isinstance(node, And) == wanted:
+        elif not isinstance(node, Near) and isinstance(node, And) == wanted:
             pending += [(operand, wanted) for operand in node.operands]
     return None
 
@@ -161,9 +198,11 @@ def _explain(lexemes: list[Lexeme], shape: str, at: int) -> RuleError:
         return refuse(lexemes[at].start(), "this parenthesis closes nothing")
     if before == "f" and found == "!":
         return refuse(lexemes[at].start(), f"NOT goes before the field, as in NOT {lexemes[at - 1][0]}word")
-    if before == "f" and found in ("&", "|"):
+    if before == "~" and found == "!":
+        return refuse(lexemes[at].start(), "NOT goes before both sides, as in NOT (a NEAR/3 b)")
+    if before == "f" and found in ("&", "|", "~"):
         return refuse(lexemes[at].start(), f'a term must follow the field; to match the word, write "{lexemes[at][0]}"')
-    if found in ("&", "|") and before in ("", "("):
+    if found in ("&", "|", "~") and before in ("", "("):
         return refuse(lexemes[at].start(), f"a term must come before {lexemes[at][0]}")
     if before not in ("t", ")"):
         return refuse(lexemes[at - 1].start(), f"a term must follow {lexemes[at - 1][0]}")
@@ -176,8 +215,8 @@ def _explain_missing_operator(left: Lexeme, right: Lexeme) -> RuleError:
         if capitals in ("AND", "OR", "NOT"):
             reason = f"write {capitals} in capitals; to match the word, put the whole phrase in double quotes"
             return refuse(lexeme.start(), reason)
-    if right[0].partition("/")[0].rstrip("0123456789") in _FOREIGN_OPERATORS:
-        return refuse(right.start(), f'{right[0]} is not an operator; for words near each other write "rate cut"~2')
+    if right[0].partition("/")[0].rstrip("0123456789") in _FOREIGN_OPERATORS or right[0].lower().startswith("near/"):
+        return refuse(right.start(), f"{right[0]} is not an operator; for words near each other write a NEAR/3 b")
     if left[0].startswith("'"):
         return refuse(left.start(), "single quotes do not make a phrase; use double quotes")
     reason = f"AND or OR is missing between {left[0][-30:]!r} and {right[0][:30]!r}; a phrase needs double quotes"

@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array, inlined, lean_kernel
-from filterd.rules.patterns import APART, TOUCHING, UNBROKEN
+from filterd.rules.patterns import (
+    APART,
+    NO_DOMAIN_AFTER,
+    NO_PART_AFTER,
+    NO_PART_BEFORE,
+    NO_WORD_BEFORE,
+    TOUCHING,
+    UNBROKEN,
+)
 from filterd.text.characters import CLASS_SHIFT, FOLDS, KINDS, SPELLINGS
 from filterd.text.tokens import JOINED, NUMBER, STEM_LENGTH, UNSPACED, WORD, Tokens
 from filterd.text.words import code_of, fold_token, spell_token, word_room
@@ -14,7 +22,9 @@ MAX_SKIPPED_MARKS = 500
 """Punctuation marks inside one match. The limit keeps a text of nothing but marks from costing its length squared."""
 
 _DOT, _COMMA, _PLUS, _HASH, _AMPERSAND, _SMALL_A, _SMALL_Z = map(ord, ".,+#&az")
+_HYPHEN, _UNDERSCORE, _AT = map(ord, "-_@")
 _NUKTA_CLASS = 7
+_FLAG_LETTERS = (0x1F1E6, 0x1F1FF)  # a flag is two of them
 
 
 class Alphabet(NamedTuple):
@@ -38,7 +48,7 @@ def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int,
     Steps that cannot be parted form a run. Taking each run at its earliest place leaves most room for the others.
     """
     low, high = tokens.bounds[segment], tokens.bounds[segment + 1]
-    if _continues(tokens, start, -1, low, high):
+    if _continues(tokens, start, -1, low, high) or _is_second_of_flag(tokens, start, low):
         return -1
     marks = MAX_SKIPPED_MARKS
     at = start
@@ -52,6 +62,10 @@ def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int,
                 return -1
             taken = 0
             while taken < size and _takes(steps[first + taken], tokens, at + taken, alphabet):
+                if steps[first + taken].edges and _is_inside_whole(
+                    steps[first + taken].edges, tokens, at + taken, high
+                ):
+                    break
                 taken += 1
             last = at + size - 1
             if taken == size and (steps[first + size - 1].prefix or not _has_suffix(tokens, last, high)):
@@ -66,6 +80,17 @@ def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int,
         at += size
         first += size
     return at
+
+
+@lean_kernel
+def window_end(tokens: Tokens, segment: int, after: int, distance: int) -> int:
+    """Return the token before which a match must start, to have at most `distance` words between `after` and itself."""
+    end, marks = after, MAX_SKIPPED_MARKS
+    while end < tokens.bounds[segment + 1] and distance >= 0 and marks >= 0:
+        distance -= tokens.flags[end] & WORD != 0
+        marks -= tokens.flags[end] & WORD == 0
+        end += 1
+    return end
 
 
 @inlined
@@ -100,7 +125,7 @@ def can_cut(word: Array, length: int, prefix: int) -> bool:
     if prefix >= length:
         return prefix == length
     point = word[prefix] & ((1 << CLASS_SHIFT) - 1)
-    is_accent, is_hamza = 0x300 <= point <= 0x36F, 0x653 <= point <= 0x655
+    is_accent, is_hamza = 0x300 <= point <= 0x36F, 0x653 <= point <= 0x655  # hamza is left only in `cased:`
     return not (is_accent or is_hamza or word[prefix] >> CLASS_SHIFT == _NUKTA_CLASS)
 
 
@@ -138,6 +163,41 @@ def _continues(tokens: Tokens, at: int, direction: int, low: int, high: int) -> 
         and _is_single_letter(tokens, at)
         and _is_single_letter(tokens, other)
     )
+
+
+@inlined
+def _is_second_of_flag(tokens: Tokens, at: int, low: int) -> bool:
+    """Flags in a row pair up from the first."""
+    first = at
+    while first >= max(low, at - MAX_SKIPPED_MARKS) and _FLAG_LETTERS[0] <= tokens.codes[first] <= _FLAG_LETTERS[1]:
+        first -= 1
+        if not tokens.flags[first + 1] & JOINED:
+            break
+    return first < at and (at - first) % 2 == 0
+
+
+@inlined
+def _is_inside_whole(edges: int, tokens: Tokens, at: int, high: int) -> bool:
+    """Tell whether a handle, tag or address goes on past this token. No field's first token is JOINED."""
+    flags, codes = tokens.flags, tokens.codes
+    if edges & NO_WORD_BEFORE:  # but tags are written in a row: #rust#go
+        follows_word = flags[at] & JOINED and flags[at - 1] & (WORD | UNSPACED) == WORD
+        return bool(follows_word and not (flags[at - 1] & JOINED and codes[at - 2] == codes[at] == _HASH))
+    if edges & NO_PART_BEFORE:
+        if not flags[at] & JOINED:
+            return False
+        mark = codes[at - 1]
+        is_joint = (mark == _DOT) | (mark == _HYPHEN) | (mark == _PLUS)
+        return bool(mark == _UNDERSCORE or (is_joint and flags[at - 1] & JOINED and flags[at - 2] & WORD))
+    if at + 1 >= high or not flags[at + 1] & JOINED:
+        return False
+    mark = codes[at + 1]
+    joins_word = at + 2 < high and flags[at + 2] & (WORD | UNSPACED | JOINED) == WORD | JOINED
+    if edges & NO_DOMAIN_AFTER:  # a capital starts a sentence whose space is missing
+        return bool(mark == _DOT and joins_word and _SMALL_A <= tokens.buffer[tokens.starts[at + 2]] <= _SMALL_Z)
+    is_joint = (mark == _DOT) | (mark == _HYPHEN) | (mark == _AT)
+    goes_on_unspaced = flags[at] & UNSPACED and flags[at + 1] & WORD
+    return bool(edges & NO_PART_AFTER and (mark == _UNDERSCORE or goes_on_unspaced or (is_joint and joins_word)))
 
 
 @inlined

@@ -12,7 +12,8 @@ from filterd.model.schema import IdfTable
 from filterd.signals.terms.vectors import Vectors, vectorise, word_counts
 from filterd.signals.visa.quantiser import quantise, quantiser_of
 from filterd.signals.visa.slant import slant_vectors
-from filterd.text.tokens import tokenise
+from filterd.text.characters import FOLDING, Folding
+from filterd.text.tokens import Tokens, refolded, tokenise
 
 _NO_IDF = IdfTable()
 _QUANTISED_AT_ONCE = 1 << 18
@@ -21,11 +22,23 @@ _QUANTISED_AT_ONCE = 1 << 18
 class TokenisedBatch:
     """A signal that needs a view of its own computes it from `tokens` or `documents`."""
 
-    def __init__(self, documents: Sequence[Document], weibull: Weibull, idf: IdfTable = _NO_IDF) -> None:
+    def __init__(
+        self, documents: Sequence[Document], weibull: Weibull, idf: IdfTable = _NO_IDF, folding: Folding = FOLDING
+    ) -> None:
         self.documents = documents
-        self.tokens = tokenise(documents)
+        self.tokens = tokenise(documents, folding=folding)
         self.weibull = weibull
         self.idf = idf
+        self.folding = folding
+
+    def like(self, documents: Sequence[Document]) -> "TokenisedBatch":
+        """Return other documents, encoded as these are."""
+        return TokenisedBatch(documents, self.weibull, self.idf, self.folding)
+
+    @cached_property
+    def rule_tokens(self) -> Tokens:
+        """Rules are stored as text, so they know spelling variants whatever the model's format."""
+        return self.tokens if self.folding is FOLDING else refolded(self.tokens)
 
     @cached_property
     def vectors(self) -> Vectors:

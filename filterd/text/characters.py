@@ -1,18 +1,22 @@
 """What each Unicode character is to the tokeniser, and what it folds to.
 
-Folding ignores case, width and the accents of Latin and Greek letters. Every other mark is kept, in decomposed form,
-because there it makes another letter or syllable (й, が, कि). The tables are filled a page at a time, because filling
-all of Unicode would add seconds to every start. `tokenise` loads every page of a batch before any kernel looks up one
-of its characters, and a loaded page never changes. So no result depends on earlier texts or on other threads.
+Folding ignores case, width, the accents of Latin and Greek letters, and what spelling_variants.py lists. Every other
+mark is kept, in decomposed form, because there it makes another letter or syllable (й, が, कि).
+
+The tables are filled a page at a time, because filling all of Unicode would add seconds to every start. `tokenise`
+loads every page of a batch before any kernel looks up one of its characters, and a loaded page never changes. So no
+result depends on earlier texts or on other threads.
 """
 
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.text import sentences
+from filterd.text import sentences, spelling_variants
 
 UNLOADED, SPACE, NEWLINE, INVISIBLE, MARK, SYMBOL, UNSPACED_LETTER, LETTER, PLAIN_LETTER, DIGIT = range(10)
 """Kinds. A PLAIN_LETTER (Latin or Greek) sheds its accents. An UNSPACED_LETTER is a word by itself."""
@@ -23,14 +27,23 @@ MAX_FOLD = 4
 PAGE_BITS = 8
 CLASS_SHIFT = 24
 
-KINDS = np.zeros(0x110000, np.uint8)
-"""Each character's kind, with its role in `sentences` above ROLE_SHIFT."""
-FOLDS = np.zeros((0x110000, MAX_FOLD), np.uint32)
-"""Each character's folded code points, zero-padded, with the combining class above CLASS_SHIFT."""
+
+class Folding(NamedTuple):
+    """Word codes follow from these tables, so a model must always be matched with those that it was trained with."""
+
+    kinds: Array  # each character's kind, with its role in `sentences` above ROLE_SHIFT
+    folds: Array  # each character's folded code points, zero-padded, with the combining class above CLASS_SHIFT
+
+
+FOLDING, FORMAT_1_FOLDING = (
+    Folding(np.zeros(0x110000, np.uint8), np.zeros((0x110000, MAX_FOLD), np.uint32)) for _ in range(2)
+)
+"""Model format 1 knows no spelling variants."""
+KINDS, FOLDS = FOLDING
 SPELLINGS = np.zeros((0x110000, MAX_FOLD), np.uint32)
-"""The same, decomposed but with case and accents kept."""
+"""Like FOLDS, decomposed but with case and accents kept."""
 LOADED = np.zeros(len(KINDS) >> PAGE_BITS, np.bool_)
-"""Whether each page is in all three tables."""
+"""Whether each page is in all the tables."""
 
 IDEOGRAPHS = range(0x4E00, 0xA000)
 COMMON_PAGES = (0x00, 0x20, 0x30, 0xFF)
@@ -58,7 +71,7 @@ _RADICALS = re.compile("[\u2e80-\u2fd5]")  # text copied from a PDF has these fo
 
 
 def describe(character: str) -> tuple[int, str]:
-    """Return a character's kind and folded form.
+    """Return a character's kind and folded form, before spelling variants are unified.
 
     >>> describe("É") == (PLAIN_LETTER, "e")
     True
@@ -147,17 +160,34 @@ def _load_page(page: int) -> None:
         character = chr(point)
         kind, folded = describe(character)
         spelt = unicodedata.normalize("NFKD", character) if kind > SYMBOL else folded
-        for table, parts in ((FOLDS, folded), (SPELLINGS, spelt[:MAX_FOLD])):
-            for place, part in enumerate(parts):
-                table[point, place] = ord(part) | unicodedata.combining(part) << CLASS_SHIFT
-        KINDS[point] = kind | _role(character, kind, folded) << ROLE_SHIFT
+        _write(SPELLINGS, point, spelt[:MAX_FOLD], unicodedata.combining)
+        _write(FORMAT_1_FOLDING.folds, point, folded, unicodedata.combining)
+        role = _role(character, kind, folded)
+        FORMAT_1_FOLDING.kinds[point] = kind | role << ROLE_SHIFT
+
+        unified = spelling_variants.unified(folded)
+        if spelling_variants.is_raised_capital(character):
+            kind, role = SYMBOL, sentences.SIGN
+        elif spelling_variants.is_flag_tag(character):
+            kind, role, unified = MARK, _ROLES[MARK], character
+        elif spelling_variants.sheds_marks(unified):
+            kind = PLAIN_LETTER
+        _write(FOLDS, point, unified if unified or kind == MARK else folded, spelling_variants.combining_class)
+        KINDS[point] = kind | role << ROLE_SHIFT
     LOADED[page] = True
+
+
+def _write(table: Array, point: int, parts: str, class_of: Callable[[str], int]) -> None:
+    for place, part in enumerate(parts):
+        table[point, place] = ord(part) | class_of(part) << CLASS_SHIFT
 
 
 def _load_ideographs() -> None:
     first, end = IDEOGRAPHS.start, IDEOGRAPHS.stop
-    FOLDS[first:end, 0] = SPELLINGS[first:end, 0] = np.arange(first, end)
-    KINDS[first:end] = UNSPACED_LETTER | _ROLES[UNSPACED_LETTER] << ROLE_SHIFT
+    SPELLINGS[first:end, 0] = np.arange(first, end)
+    for kinds, folds in (FOLDING, FORMAT_1_FOLDING):
+        folds[first:end, 0] = np.arange(first, end)
+        kinds[first:end] = UNSPACED_LETTER | _ROLES[UNSPACED_LETTER] << ROLE_SHIFT
     LOADED[first >> PAGE_BITS : end >> PAGE_BITS] = True
 
 

@@ -1,7 +1,8 @@
 """A document's sketch: a few bytes by which routing/near_duplicates.py knows a lightly edited copy of it.
 
 It holds a one-permutation MinHash of the word pairs (or runs of four characters, in a script without spaces), and the
-first few of the title's words, the opening names and the figures, which are what a template replaces.
+first few of the title's words, the opening names and the figures, which are what a template replaces. It ends with
+what turns a story into another, however few words that takes: all its figures, its negations and its opposites.
 """
 
 from typing import Any
@@ -10,6 +11,17 @@ import numpy as np
 
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.characters import KINDS, ROLE_SHIFT
+from filterd.text.polarity import (
+    FIRST_SIDE,
+    NEGATION,
+    NUMBER_WORD,
+    OPPOSITIONS,
+    OTHER,
+    Lexicon,
+    class_of,
+    lexicon,
+    pair_key,
+)
 from filterd.text.sentences import CAPITAL_LATIN, CAPITAL_OTHER, CASELESS, CHARACTER
 from filterd.text.tokens import JOINED, NUMBER, UNSPACED, WORD, Tokens
 from filterd.text.words import decode
@@ -19,6 +31,7 @@ BANDS = 12  # of four bins; only sketches that agree on a whole band are compare
 BORROWED = 128  # marks a bin that no word pair fell into, and that repeats its neighbour
 FORMAT = 1
 _OPENING_WORDS = 60
+_OPENING_TOKENS = 40
 _NAME_ROLES = 1 << CAPITAL_LATIN | 1 << CAPITAL_OTHER | 1 << CASELESS | 1 << CHARACTER
 MIX = np.uint64(0xD6E8FEB86659FD93)
 NO_PAIR = np.uint32(0xFFFFFFFF)
@@ -31,20 +44,29 @@ SKETCH = np.dtype(
         ("title", "<u2", 11),
         ("names", "u1", 12),
         ("figures", "u1", 12),
+        # Release 0.1.0 wrote only the fields above. Its sketches are read with zeros here.
+        ("all_figures", "<u4"),  # a sum of hashes
+        ("length", "<u2"),  # in words
+        ("figure_count", "u1"),
+        ("negations", "u1"),
+        ("opening_negations", "u1"),
+        ("title_words", "u1"),
+        ("sides", "u1", 2 * OPPOSITIONS),  # the words on each side of each opposition
     ]
 )
 SKETCH_SIZE = SKETCH.itemsize
+SHORT_SKETCH_SIZE = 96
 
 
 def sketches(tokens: Tokens, positions: Array) -> list[bytes]:
     """Return a sketch of SKETCH_SIZE bytes for each of the documents at these positions of a batch."""
     made = np.zeros(len(positions), SKETCH)
-    _sketch_all(tokens, KINDS, np.ascontiguousarray(positions, np.int64), np.empty(BINS, np.uint32), made)
+    _sketch_all(tokens, KINDS, lexicon(), np.ascontiguousarray(positions, np.int64), np.empty(BINS, np.uint32), made)
     return made.view(f"V{SKETCH_SIZE}").tolist()  # type: ignore[no-any-return]
 
 
 @lean_kernel
-def _sketch_all(tokens: Tokens, kinds: Array, positions: Array, least: Array, made: Array) -> None:
+def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, least: Array, made: Array) -> None:
     for place, document in enumerate(positions):
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
         sketch = made[place]
@@ -58,6 +80,26 @@ def _sketch_all(tokens: Tokens, kinds: Array, positions: Array, least: Array, ma
         _list_names(tokens, kinds, text, min(end, text + _OPENING_WORDS), sketch.names)
         if figures:
             _list_figures(tokens, text if text < end else title, end, sketch.figures)
+        sketch.length, sketch.title_words = min(words, 0xFFFF), min(title_words, 255)
+        _count_polarity(tokens, known, title, text, end, sketch)
+
+
+@inlined
+def _count_polarity(tokens: Tokens, known: Lexicon, title: int, text: int, end: int, sketch: Any) -> None:
+    """Counts wrap around, as they are only compared."""
+    for at in range(title, end):
+        code, flags = tokens.codes[at], tokens.flags[at]
+        kind = class_of(known, code)
+        if flags & UNSPACED and kind == OTHER and at > title:
+            kind = class_of(known, pair_key(tokens.codes[at - 1], code))
+        if flags & NUMBER or kind == NUMBER_WORD:
+            sketch.all_figures += np.uint32((code * MIX ^ code * MIX >> np.uint64(29)) * MIX >> np.uint64(32))
+            sketch.figure_count += 1
+        elif kind == NEGATION:
+            sketch.negations += 1
+            sketch.opening_negations += at < text + _OPENING_TOKENS
+        elif kind >= FIRST_SIDE:
+            sketch.sides[kind - FIRST_SIDE] += 1
 
 
 @inlined

@@ -10,7 +10,7 @@ from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
 from filterd.text import characters, octets
-from filterd.text.characters import KIND_MASK, LETTER, MARK, PAGE_BITS, ROLE_SHIFT, SYMBOL
+from filterd.text.characters import FOLDING, KIND_MASK, LETTER, MARK, PAGE_BITS, ROLE_SHIFT, SYMBOL, Folding
 from filterd.text.octets import count_bits, in_range, lowest_bit
 from filterd.text.sentences import (
     FIELD_START,
@@ -46,6 +46,7 @@ __all__ = [
     "WORD",
     "Tokens",
     "fold_token",
+    "refolded",
     "spelling",
     "tokenise",
     "tokenise_texts",
@@ -79,17 +80,19 @@ class Tokens(NamedTuple):
     flags: Array  # uint8
 
 
-def tokenise(documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BASE) -> Tokens:
+def tokenise(
+    documents: Sequence[Document], magnitude_base: float = MAGNITUDE_BASE, folding: Folding = FOLDING
+) -> Tokens:
     """Tokenise a batch of under 4 GiB.
 
     >>> tokens = tokenise([Document("1", text="Café, CAFE")])
     >>> bool(tokens.codes[0] == tokens.codes[2])
     True
     """
-    return _tokenise(*_flatten(documents), magnitude_base)
+    return _tokenise(*_flatten(documents), magnitude_base, folding)
 
 
-def _tokenise(buffer: Array, offsets: Array, magnitude_base: float) -> Tokens:
+def _tokenise(buffer: Array, offsets: Array, magnitude_base: float, folding: Folding) -> Tokens:
     if offsets[-1] >= 1 << 32:
         raise FilterdError(f"a batch has {offsets[-1]:,} bytes of text; pass under 4 GiB at a time")
     pages = np.zeros(len(characters.LOADED), np.bool_)
@@ -97,13 +100,19 @@ def _tokenise(buffer: Array, offsets: Array, magnitude_base: float) -> Tokens:
     characters.load_pages(pages)
     bounds = np.zeros(len(offsets), np.int64)
     tokens = Tokens(buffer, offsets, bounds, *columns)
-    _scan(tokens, characters.KINDS, characters.FOLDS, np.float32(magnitude_base), word_room(offsets))
+    _scan(tokens, folding.kinds, folding.folds, np.float32(magnitude_base), word_room(offsets))
     return Tokens(buffer, offsets, bounds, *(column[: bounds[-1]] for column in columns))
 
 
-def tokenise_texts(texts: Iterable[str]) -> Tokens:
+def tokenise_texts(texts: Iterable[str], folding: Folding = FOLDING) -> Tokens:
     """Tokenise plain strings, each as the text of a document with no title."""
-    return _tokenise(*_flatten_texts(texts), MAGNITUDE_BASE)
+    return _tokenise(*_flatten_texts(texts), MAGNITUDE_BASE, folding)
+
+
+def refolded(tokens: Tokens) -> Tokens:
+    """Return the tokens that the same text has under the current folding."""
+    is_ascii = tokens.buffer.max(initial=0) < 0x80
+    return tokens if is_ascii else _tokenise(tokens.buffer, tokens.offsets, MAGNITUDE_BASE, FOLDING)
 
 
 def spelling(tokens: Tokens, token: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.characters import CLASS_SHIFT, INVISIBLE, KIND_MASK, LETTER, MARK, MAX_FOLD, PLAIN_LETTER, UNLOADED
+from filterd.text.spelling_variants import NIKHAHIT_CLASS, SARA_AA
 
 IDENTITY_BASE = np.uint64(0x9E3779B97F4A7C15)
 STEM_LENGTH = 5
@@ -74,7 +75,9 @@ def _expand(
         point, after = decode(buffer, at)
         kind = kinds[point] & KIND_MASK
         if at > start and kind != MARK and kind != INVISIBLE and (kind < LETTER or base < LETTER):
-            return length, end
+            ends_sara_am = length > 0 and word[length - 1] >> CLASS_SHIFT == NIKHAHIT_CLASS and point in SARA_AA
+            if not ends_sara_am:
+                return length, end
         at = after
         if kind == INVISIBLE:
             continue

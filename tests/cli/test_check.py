@@ -19,7 +19,7 @@ def check(tmp_path):
 
 def test_sound_profiles_are_listed(check):
     result = check(
-        {"grain.toml": "examples = 'wheat.jsonl'\nrule = 'wheat'\nroute = 'desk'", "alert.toml": "rule = 'the'"}
+        {"grain.toml": "examples = 'wheat.jsonl'\nrule = 'wheat'\nroute = 'desk'", "alert.toml": "rule = 'was'"}
     )
     assert (result.exit_code, result.stderr) == (0, "")
     assert [line.split() for line in result.stdout.splitlines()[1:]] == [
@@ -40,6 +40,10 @@ def test_sound_profiles_are_listed(check):
         ("examples = 'wheat.jsonl'\nrule = 'NOT wheat'", "fails on every one of its examples"),
         ("examples = 'wheat.jsonl'\ncounterexamples = 'wheat.jsonl'", "counterexamples too, such as 'w'"),
         ("examples = 'blank.jsonl'", "empty, such as 'b'"),
+        ("rule = 'wheat OR NOT beer'", "holds on nearly every document"),
+        ("keywords = ['wheat']\nalways = 'wheat OR the'", "its always holds on nearly every document"),
+        ("rule = 'NOT beer'", "only excludes"),
+        ("watch = [['A1', 'Bank'], ['B1', 'Bank'], ['C1', 'Bank'], ['D1', 'Bank']]", "4 rows of its watch list"),
         ("rule = 'wheat'\nroute = 'filterd.documents'", "input or internal topic"),
     ],
 )

@@ -28,7 +28,24 @@ def test_the_model_gives_the_matches_that_it_gave(name):
     assert {match["profile"] for match in expected} == {profile.name for profile in model.profiles}
     assert [match["score"] for match in found] == pytest.approx([match["score"] for match in expected], abs=1e-4)
     apart = {"score": None, "source": None}
-    assert [match | apart for match in found] == [match | apart for match in expected]
+    for match, earlier in zip(found, expected, strict=True):
+        # A rule's terms have since been added.
+        assert set(match["why"].pop("terms")) >= set(earlier["why"].pop("terms"))
+        assert match | apart == earlier | apart
+
+
+def test_words_whose_spelling_is_now_unified_keep_their_old_codes():
+    engine = api.Engine(api.load_model(FOLDER / "variants.msgpack"))
+    documents = list(api.read_documents(FOLDER / "variants.documents.jsonl"))
+    for profile, _, doc_id, _, score, _ in map(str.split, (FOLDER / "variants.run").read_text().splitlines()):
+        assert engine.scores(documents, profile)[int(doc_id)] == pytest.approx(float(score), rel=1e-3, abs=1e-5)
+
+
+def test_the_rules_of_an_old_model_know_spelling_variants():
+    model = api.load_model(FOLDER / "variants.msgpack")
+    model.profiles[0].settings = api.Settings(always="самолёт")
+    found = matches_of(api.Engine(model), [api.Document("1", text="Самолёт"), api.Document("2", text="Самолет")])
+    assert [one.doc_id for one in found if one.why.rule] == ["1", "2"]
 
 
 @each_model

@@ -5,7 +5,7 @@ import pytest
 
 from filterd.core.records import Document
 from filterd.routing.near_duplicates import NearDuplicates
-from filterd.text.sketches import SKETCH_SIZE, sketches
+from filterd.text.sketches import SHORT_SKETCH_SIZE, SKETCH_SIZE, sketches
 from filterd.text.tokens import tokenise
 
 STORY = (
@@ -51,7 +51,7 @@ def random_words(chance, count, letters="abcdefghijklmnop"):
         ("UPDATE 1-Westmere to dredge channel", STORY + " Tenders close on Friday, she added."),
         ("Port plans work before winter", STORY),
         ("Westmere to dredge channel", STORY.replace("welcomed", "praised").replace("larger", "big")),
-        ("CORRECTED-Westmere to dredge channel", STORY.replace("4.5", "5.4")),
+        ("Westmere to dredge channel", STORY + " She did not say when the tenders would close, or who had bid."),
         ("Westmere to dredge channel", "LONDON, March 3 (Wire) - " + STORY),
         ("", STORY),
     ],
@@ -76,6 +76,40 @@ def test_a_light_edit_is_a_duplicate(title, text):
 )
 def test_a_filled_in_template_or_another_text_is_not(one, other):
     assert not are_duplicates(one, other)
+
+
+@pytest.mark.parametrize("title", ["Westmere to dredge channel", ""])
+@pytest.mark.parametrize(
+    ("word", "changed"),
+    [
+        ("will dredge", "will not dredge"),
+        ("would run", "wouldn't run"),
+        ("approved", "rejected"),
+        ("40 days", "410 days"),
+        ("two grain", "nine grain"),
+    ],
+)
+def test_a_changed_meaning_is_news(title, word, changed):
+    story = STORY.replace("welcomed", "approved")
+    assert not are_duplicates((title, story), (title, story.replace(word, changed)))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_copy"),
+    [
+        ("Rat begrüßt den Plan", "Rat verurteilt den Plan", False),
+        ("Channel plan approved", "Channel plan rejected", False),
+        ("市议会批准航道计划", "市议会否决航道计划", False),
+        ("Westmere to dredge channel - Wire", "Westmere to dredge channel - Courier", True),
+    ],
+)
+def test_a_title_with_one_other_word(one, other, is_copy):
+    assert are_duplicates((one, STORY), (other, STORY)) == is_copy
+
+
+def test_a_sketch_of_the_first_release_still_finds_its_copy():
+    (sketch,) = sketch_all([Document("", text=STORY + " Not yet.")])
+    assert NearDuplicates(10).add([sketch[:SHORT_SKETCH_SIZE], sketch]) == [[], [0]]
 
 
 @pytest.mark.parametrize("script", ALPHABETS)

@@ -191,3 +191,62 @@ def test_markup(key):
 
 def test_angle_brackets_that_are_no_markup_stay_text():
     check("IBM", ["Machines <IBM> rose", "a<IBM and b>c"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ("@acme", ["Hi @Acme.", "(@acme's)", "你好@acme"], ["@acme_x", "@acme-x", "@acme.example", "a@acme", "@acme_"]),
+        ("@acme_help", ["@acme_help!"], ["@acme_help_eu", "@acme"]),
+        ("@acme*", ["@acme_help", "@acmehelp"], ["a@acme"]),
+        ("#rust", ["#go#rust", "#rust#go"], ["#rust_belt", "page#rust"]),
+        ("#地铁", ["看 #地铁 了", "#地铁#开通"], ["#地铁新闻"]),
+        ('"thanks @acme"', ["Thanks, @acme"], ["thanks @acme_help"]),
+        ("ops@a.org", ["<ops@a.org>.", "mailto:ops@a.org"], ["x+ops@a.org", "x_ops@a.org", "ops@a.org.uk"]),
+        ("@a.org", ["ops@a.org"], ["ops@a.org.uk", "ops@a.org-mail.example"]),
+        ("example.org", ["www.example.org/a", "example.org-owned", "example.org.The end"], ["example.org.uk"]),
+        ("🇸🇪", ["🇦🇺🇸🇪", "🇦 🇸🇪"], ["🇺🇸🇪🇸", "🇬🇧🇺🇸🇪🇸"]),
+        ('צה"ל OR "דובר צה"ל"', ["צה״ל"], ["צה ל"]),
+    ],
+)
+def test_a_handle_tag_address_or_flag_is_one_whole(rule, match, skip):
+    check(rule, match, skip)
+
+
+@pytest.mark.parametrize(
+    ("condition", "match", "skip"),
+    [
+        (">300", [300.5, "1,200", " 1e3 ", [1, 400], 2**70], [300, "45", True, None, "many", "2024-01-31", {"a": 400}]),
+        (" <= -5", [-5, "−6"], [0]),
+        (":>=5", [5], [4]),
+        (":[5 TO 9]", [5, 9], [10, [1, 10]]),
+        (":{5 TO 9}", [6], [5, 9]),
+        (":[* TO 2024-01-31]", ["2024-01-31T23:59:59Z", "31 Jan 2024", 1700000000], ["2024-02-01", "01/02/2024", 7000]),
+        (">2024-01-31", ["2024-02-01", "2024-01-31T23:00:00-05:00"], ["2024-01-31T12:00:00Z"]),
+        ("<2024-01-31T12:00:00+01:00", ["2024-01-31 10:59"], ["2024-01-31 11:00"]),
+        (":[2024-02 TO 2024-02]", ["2024-02-29 23:00"], ["2024-03-01"]),
+        (":*", [0, False, "-", ["a"], {"a": 1}], [None, "", " ", [], {}, [None]]),
+    ],
+)
+def test_conditions(condition, match, skip):
+    records = [[{"text": "a", "By": {"n": value}} for value in values] for values in (match, skip)]
+    check(f"meta.by.n{condition}", records[0], [*records[1], "a"])
+
+
+def test_conditions_on_a_document_s_own_fields():
+    dated = {"title": "T", "timestamp": "2024-03-15T12:00:00Z"}
+    check("timestamp>=2024-03-15 AND title:* AND NOT text:*", [dated], [dated | {"text": "a"}, {"title": "T"}])
+
+
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ('(strike OR "walk out") NEAR/1 port*', ["Ports, they walk out", "strike at ports"], ["strike at the port"]),
+        ("port NEAR/5 port", ["port to port"], ["port"]),
+        ("a OR strike NEAR/0 port", ["a", "port strike"], ["port", {"title": "strike", "text": "port"}]),
+        ("port AND NOT strike NEAR/0 port", ["strike at port"], ["port strike"]),
+        ("NEAR", ["NEAR rallies"], []),
+    ],
+)
+def test_near(rule, match, skip):
+    check(rule, match, skip)

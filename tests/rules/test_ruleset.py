@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filterd.core.records import Document
-from filterd.rules.ruleset import RuleSet
+from filterd.rules.ruleset import MOST_NAMED_TERMS, RuleSet
 from filterd.rules.syntax import RuleError, parse_rule
-from filterd.rules.tree import WILDCARD, And, Not, Term
+from filterd.rules.tree import WILDCARD, And, Condition, Near, Not, Term, label_of
 from filterd.text.tokens import tokenise
 
 FOLDED = {
@@ -30,7 +30,12 @@ WILD = [*"地铁号서울CUS35+#&.,-' \n€", "export", "É", "\u0301", "\u200b"
 
 
 def random_rule(chance, make_term, depth=3):
-    kind = chance.choice(["term", "AND", "OR", "NOT"] if depth else ["term"])
+    kind = chance.choice(["term", "AND", "OR", "NOT"] if depth else ["term"] * 4 + ["NEAR", "condition"])
+    if kind == "condition":
+        return f"meta.n{chance.choice(['>', '<=', ':*'])}{chance.randint(0, 3)}".replace("*0", "*")
+    if kind == "NEAR":
+        sides = [" OR ".join(make_term().partition("~")[0] for _ in range(chance.randint(1, 2))) for _ in range(2)]
+        return f"{chance.choice(['', '', 'title:', 'meta.k:'])}(({sides[0]}) NEAR/{chance.randint(0, 2)} ({sides[1]}))"
     if kind == "term":
         return (
             chance.choice(["", "", "", "title:", "text:", "meta.k:"]) + chance.choice(["", "", "cased:"]) + make_term()
@@ -47,23 +52,51 @@ def random_case(chance, make_term, make_text):
             rules.append(rule)
         except RuleError:
             pass
-    return rules, [Document("", make_text(), make_text(), meta={"k": [make_text(), make_text()]}) for _ in range(20)]
+    numbers = ([], None, 1, "2", [0, 3.0], "x")
+    metas = [{"k": [make_text(), make_text()], "n": chance.choice(numbers)} for _ in range(20)]
+    return rules, [Document("", make_text(), make_text(), meta=meta) for meta in metas]
 
 
 def plainly_holds(node, document):
     if isinstance(node, Not):
         return not plainly_holds(node.operand, document)
-    if not isinstance(node, Term):
-        return (all if isinstance(node, And) else any)(plainly_holds(operand, document) for operand in node.operands)
-    fields = {"title": [document.title], "text": [document.text], "meta.k": document.meta["k"]}
-    wanted = node.text.split()
-    return any(
-        places[-1] - places[0] < len(wanted) + node.slop
-        and all(fits(want, words[place], node.cased) for want, place in zip(wanted, places, strict=True))
-        for text in fields.get(node.field, [document.title, document.text])
-        for words in [text.replace(",", " ").split()]
+    if isinstance(node, Condition):
+        values = document.meta["n"] if isinstance(document.meta["n"], list) else [document.meta["n"]]
+        if node.measure == "presence":
+            return any(value is not None for value in values)
+        return any(node.low <= float(value) <= node.high for value in values if value not in (None, "x"))
+    if isinstance(node, Near):
+        left, right = ([one for term in side for one in stretches(term, document)] for side in (node.left, node.right))
+        return any(
+            a[0] == b[0] and 0 <= max(b[1] - a[2], a[1] - b[2]) - 1 <= node.distance for a in left for b in right
+        )
+    if isinstance(node, Term):
+        return bool(stretches(node, document))
+    return (all if isinstance(node, And) else any)(plainly_holds(operand, document) for operand in node.operands)
+
+
+def stretches(term, document):
+    """Return the text, first word and last word of each match."""
+    texts = [document.title, document.text, *document.meta["k"]]
+    wanted = term.text.split()
+    return [
+        (text, places[0], places[-1])
+        for text in {"title": [0], "text": [1], "meta.k": [2, 3], "": [0, 1]}[term.field]
+        for words in [texts[text].replace(",", " ").split()]
         for places in combinations(range(len(words)), len(wanted))
-    )
+        if places[-1] - places[0] < len(wanted) + term.slop
+        and all(fits(want, words[place], term.cased) for want, place in zip(wanted, places, strict=True))
+    ]
+
+
+def plain_hits(node, document, wanted):
+    if plainly_holds(node, document) != wanted:
+        return []
+    if isinstance(node, Not):
+        return plain_hits(node.operand, document, not wanted)
+    if isinstance(node, Term | Condition | Near):
+        return [] if not wanted else [*node.left, *node.right] if isinstance(node, Near) else [node]
+    return [hit for operand in node.operands for hit in plain_hits(operand, document, wanted)]
 
 
 def fits(want, word, cased):
@@ -92,7 +125,13 @@ def test_equals_a_plain_reading(seed):
         for number, tree in enumerate(trees)
         if (document.title or document.text) and plainly_holds(tree, document)
     ]
-    assert pairs(RuleSet(rules).matches(documents, tokenise(documents))) == expected
+    ruleset, tokens = RuleSet(rules), tokenise(documents)
+    found = ruleset.matches(documents, tokens)
+    assert pairs(found) == expected
+    for (position, number), named in zip(expected, ruleset.terms_that_hit(documents, tokens, *found), strict=True):
+        hits = set(map(label_of, plain_hits(trees[number], documents[position], True)))
+        assert set(named) <= hits and bool(named) == bool(hits)
+        assert "NEAR" in rules[number] or len(named) == min(len(hits), MOST_NAMED_TERMS)
 
 
 @settings(max_examples=100)
@@ -112,7 +151,7 @@ def test_the_index_changes_nothing(seed):
     position, number = chance.choice(found or [(0, 0)])
     alone = RuleSet([rules[number]]).matches([documents[position]], tokenise([documents[position]]))
     assert len(alone[0]) == ((position, number) in found)
-    for number in [number for number, rule in enumerate(rules) if "NOT" not in rule][:2]:
+    for number in [number for number, rule in enumerate(rules) if "NOT" not in rule and "meta.n" not in rule][:2]:
         highlighted = [bool(ruleset.highlights(document, number)) for document in documents]
         assert highlighted == [(position, number) in found for position in range(len(documents))]
 
@@ -165,6 +204,7 @@ def test_a_rule_is_posted_under_its_rarest_words():
         ("地铁 OR (rate AND lottery)", [("text", "地铁")]),
         ("fuss* AND meta.tags:york", [("text", "Fußweg"), ("meta.tags", "York")]),
         ("rate AND lottery", []),
+        ("cafe NEAR/0 rate AND meta.tags:*", [("text", "cafe\u0301"), ("text", "rate")]),
     ],
 )
 def test_highlights_point_into_the_original_text(rule, expected):

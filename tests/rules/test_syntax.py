@@ -55,15 +55,26 @@ FAULTS = {
     "cannot be inside": ["title:(a OR ▸text:b)"],
     "no word": ['"▸"', '"▸ "', '"▸..."', "▸...", "a AND ▸#", '"▸\u200b"', '"▸ʼ"', '"▸➖ ➖"', '"▸\u0301"'],
     "needs and excludes": ["a AND ▸NOT a", "a AND b AND ▸NOT (c OR b)"],
-    "not an operator": ["a ▸&& b", "a ▸& b", "a▸|b", "a ▸|| b", "▸-a", "a AND ▸–b", "▸!a", "▸+a", "a ▸NEAR/3 b"],
+    "not an operator": ["a ▸&& b", "a ▸& b", "a▸|b", "a ▸|| b", "▸-a", "a AND ▸–b", "▸!a", "▸+a", "a ▸NEAR b"],
     "not operators": ["wheat▸+corn", "wheat▸&corn"],
     "do not make a list": ["a▸, b", "a▸,b", "a▸;b", "地铁▸、公交"],
-    "not supported": ["a▸~", "a▸~2", "a▸^2", '"a b"▸^2', "te▸?t", "▸/a.b/", "meta.n:▸[1 TO 5]", "meta.n:▸>5"],
-    "directly follow": ["▸*", "▸*port", "meta.n:▸*", "C++▸*", '"a ▸* b"'],
+    "not supported": ["a▸~", "a▸~2", "a▸^2", '"a b"▸^2', "te▸?t", "▸/a.b/"],
+    "a condition is written": ["words▸>300", "meta.n▸=5", "meta.n:▸[1 5]"],
+    "no number or date": ["meta.n>▸many", "meta.d<▸01/02/2024", "meta.d:[▸2024-02-30 TO *]"],
+    "two numbers or two dates": ["meta.n:[1 TO ▸2024-01-31]"],
+    "range is empty": ["▸meta.n:[9 TO 5]", "▸meta.n:{5 TO 5]"],
+    "needs a date": ["▸timestamp>5"],
+    "can be compared": ["▸title>5"],
+    "condition cannot be inside": ["title:(a AND ▸meta.n>5)"],
+    "two sides": ["a NEAR/1 b ▸NEAR/1 c"],
+    "each side": ["(a AND b) ▸NEAR/1 c", '"a b"~1 ▸NEAR/1 c', "a ▸NEAR/1 meta.n>5"],
+    "in one field": ["title:a ▸NEAR/1 text:b", "meta.k:a ▸NEAR/1 b"],
+    "before both sides": ["a NEAR/1 ▸NOT b"],
+    "directly follow": ["▸*", "▸*port", "C++▸*", '"a ▸* b"'],
     "end of a word": ["ex▸*ort", '"M▸*A*S*H"', "a▸**"],
     "inside the quotes": ['"a b"▸*'],
     "whole number": ['"a b"▸~', '"a b"▸~1.5', '"a b"▸~-1'],
-    "at most 200 words": ['"a b"▸~201', '"a b"▸~' + "9" * 5000],
+    "at most 200 words": ["a ▸NEAR/201 b", '"a b"▸~201', '"a b"▸~' + "9" * 5000],
     "at most 1,000": ["▸" + "a" * 1001],
     "backslash": ["a▸\\", '"a▸\\nb"'],
     "NUL": ["a▸\0"],
@@ -100,7 +111,20 @@ def test_a_rule_of_the_greatest_length_works():
         parse_rule(rule + " ")
 
 
-PIECES = ["a", "é", "地", "3", " AND ", " OR ", "NOT ", "title:", "meta.k:", *"\"()*~\\:.-+&' €\u0301\xad"]
+PIECES = [
+    "a",
+    "é",
+    "地",
+    "3",
+    " NEAR/1 ",
+    "meta.k>",
+    " AND ",
+    " OR ",
+    "NOT ",
+    "title:",
+    "meta.k:",
+    *"\"()*~\\:.-+&' €\u0301\xad",
+]
 
 
 @settings(max_examples=1000)

@@ -1,4 +1,7 @@
-"""The tokeniser in plain Python: one regular expression over the kinds of a text's characters."""
+"""The tokeniser in plain Python: one regular expression over the kinds of a text's characters.
+
+It knows no spelling variants. test_spelling_variants.py ties the current folding to this one.
+"""
 
 import re
 import unicodedata
@@ -98,7 +101,7 @@ def magnitude(folded, base):
 
 
 def assert_equals_reference(documents, base=2.0):
-    tokens = tokenise(documents, base)
+    tokens = tokenise(documents, base, characters.FORMAT_1_FOLDING)
     fields = [field for document in documents for field in (document.title, document.text)]
     columns = (tokens.codes, tokens.stems, tokens.magnitudes, tokens.starts, tokens.ends, tokens.flags)
     for number, text in enumerate(fields):

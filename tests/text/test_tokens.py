@@ -152,9 +152,7 @@ def test_folds_together(pair):
     assert codes(one) == codes(other)
 
 
-@pytest.mark.parametrize(
-    "pair", ["мой=мои", "все=всё", "か=が", "は=ぱ", "कल=काल", "कि=की", "ज=ज़", "ป่า=ป้า", "하=한", "شأن=شان", "ן=נ"]
-)
+@pytest.mark.parametrize("pair", ["мой=мои", "か=が", "は=ぱ", "कल=काल", "कि=की", "ज=ज़", "ป่า=ป้า", "하=한", "ן=נ"])
 def test_keeps_marks_that_make_another_letter(pair):
     one, other = pair.split("=")
     assert codes(one) != codes(other)

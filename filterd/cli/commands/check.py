@@ -62,7 +62,7 @@ def _refused_routes(profiles: list[Profile]) -> list[str]:
 def _row(profile: Profile) -> list[str]:
     settings = profile.settings
     counts = (f"{len(items):,}" for items in (profile.examples, profile.counterexamples, settings.keywords))
-    also = ", ".join(key for key in ("description", "rule", "always") if getattr(settings, key))
+    also = ", ".join(key for key in ("description", "rule", "always", "watch") if getattr(settings, key))
     return [profile.name, *counts, also or "-", settings.delivery.route or "-"]
 
 

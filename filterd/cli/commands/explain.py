@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 ModelArgument = Annotated[Path, typer.Argument(help="A model file from `filterd train`.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 
+_SHOWN_RULE = 500  # characters
 _SHOWN_HIGHLIGHTS = 12
 
 
@@ -55,7 +56,8 @@ def _as_text(explanation: Explanation) -> str:
     ]
     for key, verdict in (("rule", explanation.rule), ("always", explanation.always)):
         if verdict is not None:
-            rows.append((key, f"{'holds' if verdict.holds else 'does not hold'}: {verdict.text}"))
+            rows.append((key, f"{'holds' if verdict.holds else 'does not hold'}: {verdict.text[:_SHOWN_RULE]}"))
+    rows.append(("entities", "; ".join(explanation.entities or ())))
     if explanation.margin is not None:
         shares = ", ".join(f"{name} {share:+.2f}" for name, share in explanation.shares.items())
         rows += [
@@ -123,7 +125,7 @@ def _summary(profile: TrainedProfile) -> dict[str, object]:
 
 def _row(profile: TrainedProfile) -> list[str]:
     if (scoring := profile.scoring) is None:
-        return [profile.name, "rule", "", "", "", "", ""]
+        return [profile.name, "watch" if profile.watched else "rule", "", "", "", "", ""]
     counts = len(scoring.terms) // 8, len(scoring.phrases), len(scoring.prototypes)
     weights = ", ".join(f"{name} {weight:.2f}" for name, weight in _signal_weights(profile).items() if weight)
     return [profile.name, profile.method, f"{profile.threshold:.3f}", *map(str, counts), weights]

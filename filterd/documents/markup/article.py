@@ -1,7 +1,8 @@
 """A page's article, without what every page of its site has.
 
 A missed passage can lose a match, so nothing goes without a sign that it is no article: its element or role, the name
-that the site gives it, that it is a run of links, or that it trails the article. What holds the article stays, whatever it is called.
+that the site gives it, that it is a run of links, or that it trails the article. What holds the article stays,
+whatever it is called.
 """
 
 import re

@@ -14,6 +14,7 @@ from filterd.profiles.profile import Method
 from filterd.rules.ruleset import RuleSet
 from filterd.signals.scorer import Scorer
 from filterd.signals.terms.vectors import weights_of
+from filterd.signals.watch_lists import WatchMatcher
 from filterd.text.places import MOST_HIGHLIGHTS
 from filterd.text.tokens import tokenise
 
@@ -50,6 +51,7 @@ class Explanation(Struct):
     terms: list[TermShare] = []
     phrases: list[str] = []
     prototype: str | None = None
+    entities: list[str] | None = None  # of the watch list, if there is one
     highlights: list[Highlight] = []
     text: str = ""  # as it was matched, without markup; the highlights point into it
 
@@ -65,6 +67,7 @@ class Explainer:
         if self._profile.scoring and self._profile.scoring.keywords:
             plain = replace(self._profile, scoring=replace(self._profile.scoring, keywords=UNSET))
             self._without_keywords = Scorer([plain], plain.method)
+        self._watch = WatchMatcher([self._profile]) if self._profile.watched else None
         settings = self._profile.settings
         self._rule_texts = {key: text for key, text in (("rule", settings.rule), ("always", settings.always)) if text}
         self._rules = RuleSet(list(self._rule_texts.values()))
@@ -91,6 +94,8 @@ class Explainer:
             text=document.text,
         )
         spans = [] if profile.scoring is None else self._add_scores(explanation, document, profile.scoring)
+        if self._watch:
+            spans += self._add_entities(explanation, document, self._watch)
         spans += [
             (key, *span)
             for at, key in enumerate(verdicts)
@@ -100,6 +105,16 @@ class Explainer:
         explanation.highlights = highlight(document, spans)
         explanation.reason = _reason(explanation, self._has_negated_keyword(document))
         return explanation
+
+    def _add_entities(
+        self, explanation: Explanation, document: Document, watch: WatchMatcher
+    ) -> list[tuple[str, str, int, int]]:
+        tokens = tokenise([document])
+        sightings = watch.find(tokens)
+        explanation.entities = watch.names(sightings, 0) if len(sightings.scores) else []
+        if explanation.margin is None and not (explanation.always and explanation.always.holds):
+            explanation.score = round(float(sightings.scores.sum()), 6)
+        return [("watch", *span) for span in as_spans(tokens, watch.stretches(tokens, MOST_HIGHLIGHTS))]
 
     def _has_negated_keyword(self, document: Document) -> bool:
         keywords = self._scorer.keywords
@@ -149,6 +164,11 @@ def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:
     rule, always = explanation.rule, explanation.always
     if rule is not None and not rule.holds:
         return "the rule does not hold"
+    if explanation.entities is not None and not (always is not None and always.holds):
+        if not explanation.entities:
+            return "the document has no name from the watch list"
+        if explanation.margin is None:
+            return "it has a name from the watch list" + ("" if explanation.matched else ", but not prominently enough")
     if explanation.margin is None:
         return "the rule holds" if explanation.matched else "`always` does not hold"
     if explanation.score >= explanation.threshold:

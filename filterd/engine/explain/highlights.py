@@ -23,7 +23,7 @@ class Highlight(Struct, order=True):
     field: str
     start: int
     end: int
-    signal: str  # keywords, terms, phrases, rule or always
+    signal: str  # keywords, terms, phrases, watch, rule or always
     text: str  # what a reader sees there
 
 

@@ -18,7 +18,6 @@ from filterd.learning.solvers import matrix
 from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.profiles.profile import Settings
-from filterd.signals.batch import TokenisedBatch
 from filterd.signals.probability import probability_of
 from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS
@@ -31,7 +30,7 @@ def corrected(
     profile: TrainedProfile, judgements: Sequence[Judgement], weights: Array, background: Background
 ) -> Scoring:
     trained = profile.scoring or Scoring()
-    batch = TokenisedBatch([judgement.document for judgement in judgements], background.batch.weibull)
+    batch = background.batch.like([judgement.document for judgement in judgements])
     relevant = np.array([judgement.relevant for judgement in judgements])
     margins = margins_of(profile, batch)
 

@@ -18,7 +18,6 @@ from filterd.learning.feedback.memorising import moved, shifts_to_agree
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
 from filterd.model.schema import Keywords, Scoring, TrainedProfile
-from filterd.signals.batch import TokenisedBatch
 from filterd.signals.keywords import KeywordMatcher
 from filterd.signals.scorer import margins_of
 from filterd.signals.terms.vectors import vectorise
@@ -34,7 +33,7 @@ def with_doubts(
         return scoring
     keywords = Keywords(scoring.keywords.listed, scoring.keywords.floor)
     scoring = replace(scoring, keywords=keywords)
-    batch = TokenisedBatch([judgement.document for judgement in judgements], background.batch.weibull)
+    batch = background.batch.like([judgement.document for judgement in judgements])
     mentions = KeywordMatcher([scoring]).find(batch.tokens)
     places = mentions.documents[mentions.prominent]
     relevant = np.array([judgements[place].relevant for place in places], np.bool_)

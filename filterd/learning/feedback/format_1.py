@@ -29,8 +29,6 @@ from filterd.learning.query import query_vector
 from filterd.learning.solvers.calibration import UTILITY_THRESHOLD
 from filterd.model.schema import Scoring
 from filterd.signals.scorer import NO_EVIDENCE
-from filterd.signals.terms.vectors import vectorise
-from filterd.text.tokens import tokenise
 
 _TUNING = Tuning(
     rocchio_background_weight=2.5,
@@ -60,8 +58,8 @@ def relearned(evidence: Evidence, judgements: Sequence[Judgement], weights: Arra
     documents = [*evidence.examples, *evidence.counterexamples, *(judgement.document for judgement in judgements)]
     given = np.arange(len(documents) - len(judgements)) < len(evidence.examples)
     known = judged_vectors(
-        query_vector(evidence.settings),
-        vectorise(tokenise(documents)),
+        query_vector(evidence.settings, background.batch.folding),
+        background.batch.like(documents).vectors,
         np.r_[given, [judgement.relevant for judgement in judgements]].astype(np.bool_),
         np.r_[np.ones(len(given)), weights],
         background,

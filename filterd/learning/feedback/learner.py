@@ -19,7 +19,6 @@ from filterd.learning.few_shot.intent import intent_of
 from filterd.learning.few_shot.trainer import learn_from_examples, with_signals
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.model.schema import Model, Scoring, TermVectors, TrainedProfile
-from filterd.signals.batch import TokenisedBatch
 from filterd.signals.probability import probability_of
 from filterd.signals.scorer import margins_of
 
@@ -28,7 +27,7 @@ class Learner:
     def __init__(self, model: Model) -> None:
         self._documents = model.documents
         self._format_version = model.format_version
-        self.background = Background(model.background, model.weibull)
+        self.background = Background(model.background, model.weibull, model.folding)
         self.space = SemanticSpace(model.term_vectors or TermVectors(), self.background)
 
     def relearn(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> TrainedProfile:
@@ -76,7 +75,7 @@ class Learner:
         """A few approvals of what the author's words already deliver are no reason to deliver anything else."""
         if len(judgements) > parameters.FREE_APPROVALS or not all(judgement.relevant for judgement in judgements):
             return False
-        batch = TokenisedBatch([judgement.document for judgement in judgements], self.background.batch.weibull)
+        batch = self.background.batch.like([judgement.document for judgement in judgements])
         return bool(np.all(probability_of(margins_of(deployed, batch)) >= deployed.threshold))
 
     def _evidence(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> Evidence:

@@ -16,7 +16,6 @@ from filterd.learning.evidence import summed
 from filterd.learning.feedback import parameters
 from filterd.learning.solvers import matrix
 from filterd.model.schema import Scoring, TrainedProfile
-from filterd.signals.batch import TokenisedBatch
 from filterd.signals.probability import margin_of
 from filterd.signals.scorer import margins_of
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
@@ -25,7 +24,7 @@ from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
 def memorise(profile: TrainedProfile, judgements: Sequence[Judgement], background: Background) -> Scoring:
     """`judgements` come oldest first."""
     scoring, judgements = profile.scoring or Scoring(), judgements[-parameters.MEMORISED_JUDGEMENTS :]
-    batch = TokenisedBatch([judgement.document for judgement in judgements], background.batch.weibull)
+    batch = background.batch.like([judgement.document for judgement in judgements])
     relevant = np.array([judgement.relevant for judgement in judgements])
     shifts = shifts_to_agree(profile, margins_of(profile, batch), relevant, batch.vectors)
     if not scoring.terms or not shifts.any():

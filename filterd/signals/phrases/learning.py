@@ -13,8 +13,9 @@ from filterd.phrases.pairs import PRESETS, key_pairs
 from filterd.phrases.selection import profile_phrases
 from filterd.signals.phrases import matching, parameters
 from filterd.signals.protocol import Corpus, Examples
+from filterd.text.characters import FOLDING, Folding
 from filterd.text.stopwords import stop_codes
-from filterd.text.tokens import WORD, Tokens, tokenise, tokenise_texts
+from filterd.text.tokens import WORD, Tokens, tokenise_texts
 
 
 class PhraseProfile(NamedTuple):
@@ -22,9 +23,9 @@ class PhraseProfile(NamedTuple):
     key_pairs: bytes
 
 
-def words_of(texts: Sequence[str]) -> list[tuple[int, ...]]:
+def words_of(texts: Sequence[str], folding: Folding = FOLDING) -> list[tuple[int, ...]]:
     """Return the codes of each text's words."""
-    tokens = tokenise_texts(texts)
+    tokens = tokenise_texts(texts, folding)
     return [
         tuple(tokens.codes[start:end][tokens.flags[start:end] & WORD != 0].tolist())
         for start, end in pairwise(tokens.bounds[::2].tolist())
@@ -38,13 +39,13 @@ def learn_phrases(examples: Examples, stop_words: bool = False) -> PhraseProfile
     settings, corpus, others = examples.settings, examples.corpus, examples.others
     preset = PRESETS[settings.phrase_matching]
     most = parameters.NEWEST_EXAMPLES if examples.prefer_newest else parameters.SAMPLED_EXAMPLES
-    tokens = tokenise(examples.at_most(most))
+    tokens = corpus.batch.like(examples.at_most(most)).tokens
     chosen = _mined(tokens, corpus, others, preset.max_distance)
     if settings.keywords:
         stops = set() if stop_words else set(stop_codes().tolist())
         keyphrases = {
             tuple(word for word in words if word not in stops): text
-            for text, words in zip(settings.keywords, words_of(settings.keywords), strict=True)
+            for text, words in zip(settings.keywords, words_of(settings.keywords, corpus.batch.folding), strict=True)
         }
         own = {words: (text, 0) for words, text in keyphrases.items() if len(words) > 1}
         chosen = own | {words: found for words, found in chosen.items() if words not in own}

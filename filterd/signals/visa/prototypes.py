@@ -69,7 +69,7 @@ class HistogramSignal(_PrototypeSignal):
 
     @classmethod
     def extend(cls, scoring: Scoring, examples: Examples) -> Scoring:
-        batch = TokenisedBatch(examples.at_most(PROTOTYPES), examples.corpus.batch.weibull)
+        batch = examples.corpus.batch.like(examples.at_most(PROTOTYPES))
         return with_prototypes(scoring, batch, batch.vectors)
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
