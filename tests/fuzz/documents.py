@@ -80,7 +80,7 @@ def check(chance):
     records = [{"id": str(number), "text": _text(chance)} for number in range(chance.randint(1, 6))]
     data = write(records).encode()
     note(name, data)
-    documents, rejects = _read_file(name, data)
+    documents, rejects = read_file(name, data)
     assert ([{"id": document.id, "text": document.text} for document in documents], rejects) == (records, [])
 
     for _ in range(4):
@@ -109,14 +109,14 @@ def _check_blocks(reader, data, blocks):
 
 def _check_file(chance, name, data):
     note(name, data)
-    documents, rejects = _read_file(name, data)
+    documents, rejects = read_file(name, data)
     assert all(reject.startswith(name) for reject in rejects), rejects
     compressed = chance.choice(_COMPRESSORS)(data)
-    assert _read_file(name, compressed) == (documents, rejects)
-    return documents + _read_file(name, noise.damaged(chance, compressed, most_repeats=100))[0]
+    assert read_file(name, compressed) == (documents, rejects)
+    return documents + read_file(name, noise.damaged(chance, compressed, most_repeats=100))[0]
 
 
-def _read_file(name, data):
+def read_file(name, data):
     Path(name).write_bytes(data)
     documents, rejects = [], []
     try:

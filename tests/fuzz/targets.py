@@ -5,7 +5,18 @@ from functools import cache
 import numpy as np
 
 from filterd.text import characters
-from tests.fuzz import batches, documents, downstream, experiments, model_file, profile_files, records, rules, tokeniser
+from tests.fuzz import (
+    batches,
+    documents,
+    downstream,
+    experiments,
+    messages,
+    model_file,
+    profile_files,
+    records,
+    rules,
+    tokeniser,
+)
 from tests.fuzz.runner import run_stream
 
 TARGETS = {
@@ -13,6 +24,7 @@ TARGETS = {
     "rules": rules.check,
     "records": records.check,
     "documents": documents.check,
+    "messages": messages.check,
     "experiments": experiments.check,
     "profiles": profile_files.check,
     "model": model_file.check,
@@ -38,5 +50,5 @@ def _load_kernels():
     downstream.warm_up()
     for page in np.flatnonzero(characters.LOADED & ~at_start):
         characters.LOADED[page] = False
-        for table in (characters.KINDS, characters.FOLDS, characters.SPELLINGS):
+        for table in (*characters.FOLDING, *characters.FORMAT_1_FOLDING, characters.SPELLINGS):
             table[page << characters.PAGE_BITS : page + 1 << characters.PAGE_BITS] = 0

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from filterd.core import limits
@@ -18,10 +19,12 @@ from filterd.documents.markup.inline import single_spaced
 
 if TYPE_CHECKING:
     from email.message import Message
+    from email.parser import BytesParser
 
 MAX_MESSAGE_BYTES = 4 * limits.MAX_DOCUMENT_BYTES  # with its attachments
 MAX_PARTS = 1000
 LONGEST_HEADER = 10_000  # characters that are read of each
+LONGEST_CONTENT_HEADER = 2000
 
 _HEADER = re.compile(rb"([A-Za-z][\w-]*+):[ \t\r\n]")
 _HEADER_NAMES = re.compile(rb"^([\w-]++):", re.MULTILINE)
@@ -106,10 +109,23 @@ def _checked_record(raw: bytes | None) -> dict[str, Any]:
     return record
 
 
-def _record(raw: bytes) -> dict[str, Any]:
-    import email
+@cache
+def _parser() -> "BytesParser[Message]":
+    from email.parser import BytesParser  # late, as it is slow to import
+    from email.policy import Compat32
 
-    message = email.message_from_bytes(raw)
+    class ShortHeaders(Compat32):
+        """The library takes quadratic time over a header's parameters."""
+
+        def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
+            name, value = super().header_source_parse(sourcelines)
+            return name, value[: LONGEST_CONTENT_HEADER if name.lower().startswith("content-") else LONGEST_HEADER]
+
+    return BytesParser(policy=ShortHeaders())
+
+
+def _record(raw: bytes) -> dict[str, Any]:
+    message = _parser().parsebytes(raw)
     subject = _header(message, "subject")
     attachments: list[str] = []
     text = "\n\n".join(filter(None, _texts(message, subject, attachments)))

@@ -8,7 +8,7 @@ QUOTED_ELEMENTS = (
 )
 
 _FORWARD_SUBJECT = re.compile(r"(?:\[[^\]]*\]\s*)?(?:fwd?|wg|tr|rv|enc|doorst|转发|転送)\s*[:：]", re.IGNORECASE)
-_FORWARD_MARK = re.compile(r"^[-\s>]*+(?:begin )?forwarded (?:message|by)\b", re.IGNORECASE | re.MULTILINE)
+_FORWARD_MARK = re.compile(r"^[- \t>]*+(?:begin )?forwarded (?:message|by)\b", re.IGNORECASE | re.MULTILINE)
 _QUOTED_LINE = re.compile(r"^[ \t]{0,3}>.*\n?", re.MULTILINE)
 # "On Monday, Ann wrote:", perhaps wrapped. It has a figure of the date, or an address.
 _ATTRIBUTION = re.compile(

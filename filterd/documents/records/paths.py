@@ -1,12 +1,15 @@
 """Dotted paths into nested objects, such as `payload.after.body`."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 
 MISSING: Any = object()
+
+_FEW_KEYS = 50
 
 
 def fold(name: str) -> str:
@@ -26,7 +29,16 @@ def look_up(record: Mapping[str, Any], path: str) -> Any:
     >>> look_up(record, "authors.name"), look_up(record, "authors.1.name"), look_up(record, "dc.title")
     (['Ann', 'Bo'], 'Bo', 'Up')
     """
-    return record[path] if path in record else _within(record, fold(path))
+    if path in record:
+        return record[path]
+    if len(record) <= _FEW_KEYS and not _may_lead_to(path, *record):  # as it does for each match that has no url
+        return MISSING
+    return _within(record, fold(path))
+
+
+@lru_cache(maxsize=256)
+def _may_lead_to(path: str, *keys: str) -> bool:
+    return any(fold(path).startswith(fold(str(key))) for key in keys)
 
 
 def _within(value: Any, path: str) -> Any:

@@ -134,3 +134,10 @@ def test_the_sender_s_words_stay(text):
 
 def test_an_answer_between_quotations_stays():
     assert own_words("> Late?\nYes.\n> Why?\nFog.") == "Yes.\nFog."
+
+
+@pytest.mark.parametrize(
+    "rest", [b"\nx" + b"\n" * 10**6, b'Content-Type: text/plain; a="' + b";" * 10**6], ids=range(2)
+)
+def test_what_would_take_quadratic_time_is_read(read, rest):
+    assert read({"a.eml": b"Subject: Ferry\n" + rest + b"\n\nx"})[0][0].title == "Ferry"
