@@ -17,6 +17,9 @@ MAX_NAMES = 200_000  # with the aliases
 
 _NAME_HEADING = re.compile(r"(?:(?:entity|company|organi[sz]ation|person|brand|full)[ _]?)?names?|entity|company", re.I)
 _ALIAS_HEADING = re.compile(r"(?:alias(?:es)?|aka|synonyms?|also known as|other names?|ticker)[ _]?\d*", re.IGNORECASE)
+_OTHER_HEADING = re.compile(
+    r"id|#|no\.?|notes?|comments?|remarks?|description|status|type|category|sector|industry|country|region|owner", re.I
+)
 _QUOTED = re.compile(r'"[^"]*"')
 # What a comma that lacks its quotes parts from a name. As an alias it would match every company.
 _NAME_SUFFIX = re.compile(r"(?:inc|ltd|llc|llp|l\.?p|plc|corp|co|s\.a|n\.a|n\.v|gmbh|jr|sr|limited)\.?", re.IGNORECASE)
@@ -50,7 +53,8 @@ def read_watch_list(path: str) -> list[list[str]]:
         ) from None
     header = next((at for at, (_, cells) in enumerate(rows[:MOST_ROWS_ABOVE_HEADER]) if _is_header(cells)), None)
     if header is not None:
-        rows = [(line, cells) for line, cells in rows[header:] if cells != rows[header][1]]
+        headings = rows[header][1]
+        rows = [(line, _names_in(cells, headings)) for line, cells in rows[header:] if cells != headings]
     return [_entity(cells, f"{path}:{line}") for line, cells in rows if any(cells)]
 
 
@@ -68,12 +72,22 @@ def _delimiter(lines: Sequence[str], suffix: str) -> str:
 
 def _is_header(cells: list[str]) -> bool:
     first, *others = (cell.strip() for cell in cells)
-    return bool(_NAME_HEADING.fullmatch(first) or any(map(_ALIAS_HEADING.fullmatch, others)))
+    has_name_later = _OTHER_HEADING.fullmatch(first) and any(map(_NAME_HEADING.fullmatch, others))
+    return bool(
+        _NAME_HEADING.fullmatch(first) or has_name_later or any(map(_ALIAS_HEADING.fullmatch, [first, *others]))
+    )
+
+
+def _names_in(cells: list[str], headings: list[str]) -> list[str]:
+    """Put the name's column first, and leave out those whose heading says that they hold no alias."""
+    name = next((at for at, heading in enumerate(headings) if _NAME_HEADING.fullmatch(heading)), 0)
+    others = {name, *(at for at, heading in enumerate(headings) if _OTHER_HEADING.fullmatch(heading))}
+    return ["".join(cells[name : name + 1]), *(cell for at, cell in enumerate(cells) if at not in others)]
 
 
 def _entity(cells: list[str], place: str) -> list[str]:
     if not has_word(cells[0]):
-        raise FilterdError(f"{place}: the row has no name in its first cell")
+        raise FilterdError(f"{place}: the row has no name")
     names = cells[:1]
     for cell in cells[1:]:
         first, *others = map(str.strip, re.split("[;|]", cell))

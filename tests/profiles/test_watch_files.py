@@ -28,8 +28,9 @@ def watched(tmp_path):
         "Acme, Inc.\tAcme\tACM\nBolt\nCafé Rouge\tRouge",
         "name,aliases\nAcme, Inc.,Acme; ACM\nBolt,n/a\n Café  Rouge ,Rouge|-\n",
         '"Acme, Inc.",Acme\nBolt\nCafé Rouge,Rouge\n"Acme, Inc.",ACM\n',
+        'ID,Name,Sector,Aliases\n1,"Acme, Inc.",Tools,Acme|ACM\n2,Bolt,Tools\n3,Café Rouge,Food,Rouge\n',
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_list_as_people_save_it(watched, content):
     assert watched(content) == ENTITIES
