@@ -17,24 +17,27 @@ from tests.kafka.broker import Broker
 from tests.service import wire_service
 from tests.service.faults import Storm
 from tests.service.harness import QUICK, Deployment, eventually
+from tests.service.notifications.mocks import Receiver
 
 _KILLS = ["kill"] * 4 + ["kill_all", "kill_while_joining"]
 _OTHER_FAULTS = ["leave_and_join", "freeze", "restart_broker", "add_partitions", "refuse_output", "poison", "compress"]
 _OTHER_FAULTS += ["abort", "slow_link", "cut_link", "reset_link", "undated", "tombstones", "recreate_topic"]
+_OTHER_FAULTS += ["fail_webhook"]
 
 
 def faults(options):
     plan = list(itertools.islice(itertools.cycle(_KILLS + _OTHER_FAULTS), options.faults))
     random.Random(options.seed).shuffle(plan)
-    with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
-        model = wire_service.write_model(Path(folder, "model"))
+    with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker, Receiver() as receiver:
+        model = wire_service.write_notifying_model(Path(folder, "model"))
         with Deployment(broker.address, model, folder, **QUICK) as site:
-            storm = Storm(site, broker, wire_service.hours(4 * len(plan), options.seed), options.seed)
+            storm = Storm(site, broker, wire_service.hours(4 * len(plan), options.seed), options.seed, receiver)
             storm.run(announced(plan))
             got = storm.await_results()
     print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(storm.inflicted.items())))
     print(f"{len(storm.sent):,} documents gave replay's {len(got.matches):,} matches and {len(got.digests):,} digests;")
     print(f"{got.repeats:,} were published again, each with its id and content; {storm.poisoned} records were rejected")
+    print(f"the webhooks acknowledged them all, and {storm.notified.repeats:,} again")
 
 
 def announced(plan):

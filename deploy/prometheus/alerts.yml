@@ -37,7 +37,7 @@ groups:
       - alert: FilterdLagging
         # Over 1,000 records, and for documents also over five minutes of work.
         expr: |
-          sum by (job, stage) (filterd_consumer_lag) > 1000
+          sum by (job, stage) (filterd_consumer_lag{stage!~"notify.+"}) > 1000
           unless
           sum by (job, stage) (filterd_consumer_lag{stage="match"})
             < on (job) group_left () 300 * sum by (job) (rate(filterd_documents_total[5m]))
@@ -100,6 +100,37 @@ groups:
         annotations:
           summary: The stream is no longer like the model's background.
           action: Run `filterd sample` and read some. Mend the source if they are garbled; else train with them as the background.
+
+  - name: filterd-notifications
+    rules:
+      - alert: FilterdDestinationFailing
+        expr: |
+          sum by (job, destination) (increase(filterd_notifications_total{result="failed"}[5m])) > 0
+          unless sum by (job, destination) (increase(filterd_notifications_total{result="sent"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Every attempt to notify {{ $labels.destination }} fails.
+          action: Find the cause in the log, under `notification failed`. Notifications wait in Kafka for `retry_for`.
+
+      - alert: FilterdNotificationsLate
+        expr: max by (job, destination) (max_over_time(filterd_notification_delay_seconds[5m])) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications for {{ $labels.destination }} have waited for {{ $value | humanizeDuration }}.
+          action: If the destination works but is too slow, cap its profiles or send it digests.
+
+      - alert: FilterdNotificationsUnattended
+        # Only a replica that runs a destination's stage reports its delay.
+        expr: |
+          sum by (job, destination) (increase(filterd_notifications_total{result="queued"}[1h])) > 0
+          unless on (job, destination) filterd_notification_delay_seconds
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications are queued for {{ $labels.destination }}, and no replica sends them.
+          action: Add notify to `stages` on a replica whose settings have this destination.
 
   # A profile is compared with its own share of the stream, so that a quiet weekend or a backlog raises nothing.
   - name: filterd-profiles

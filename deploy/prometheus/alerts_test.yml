@@ -215,3 +215,35 @@ tests:
       - expr: *firing
         eval_time: 170m
         exp_samples: [{labels: '{alertname="FilterdBackgroundOutdated"}', value: 1}]
+
+  - name: destinations are dead, slow or left out, unlike one that fails now and then
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'filterd_consumer_lag{job="filterd", instance="a", stage="notify.slow"}', values: 5000x40}
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="dead", result="failed"}'
+        values: 0+1x40
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="dead", result="sent"}'
+        values: 7x40
+      - {series: 'filterd_notification_delay_seconds{job="filterd", instance="a", destination="dead"}', values: 0+60x40}
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="slow", result="sent"}'
+        values: 0+9x40
+      - {series: 'filterd_notification_delay_seconds{job="filterd", instance="a", destination="slow"}', values: 0+50x40}
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="flaky", result="queued"}'
+        values: 0+9x40
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="flaky", result="failed"}'
+        values: 0+1x40
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="flaky", result="sent"}'
+        values: 0+9x40
+      - {series: 'filterd_notification_delay_seconds{job="filterd", instance="a", destination="flaky"}', values: 2x40}
+      - series: 'filterd_notifications_total{job="filterd", instance="a", destination="left", result="queued"}'
+        values: 0+1x40
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="FilterdDestinationFailing", destination="dead"}', value: 1}
+          - {labels: '{alertname="FilterdNotificationsLate", destination="dead"}', value: 1}
+          - {labels: '{alertname="FilterdNotificationsLate", destination="slow"}', value: 1}
+          - {labels: '{alertname="FilterdNotificationsUnattended", destination="left"}', value: 1}

@@ -5,6 +5,7 @@ import logging
 import signal
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from filterd.core.errors import FilterdError
@@ -24,12 +25,14 @@ from filterd.service.stages.learn.stage import LearnStage
 from filterd.service.stages.loop import Loop, Stage, StageContext
 from filterd.service.stages.match.stage import MatchStage, starting_points
 from filterd.service.stages.member import Bookmark
+from filterd.service.stages.notify import NotifyStage, sender_for
 from filterd.service.stages.route.stage import RouteStage
 from filterd.service.topics import connect
 
 _SECONDS_BETWEEN_CHECKS = 0.25
 _SECONDS_BETWEEN_STALL_LINES = 60.0
 _SECONDS_TO_STOP = {"match": 6.0, "route": 10.0, "learn": 3.0}  # the model loop holds nothing to finish
+_SECONDS_TO_STOP_NOTIFYING = 5.0  # for all destinations, while the other stages stop
 
 
 class Daemon:
@@ -37,10 +40,19 @@ class Daemon:
 
     def __init__(self, model_path: Path, settings: DaemonSettings) -> None:
         decoder_for(settings, passed=settings.meta)  # refuses a wrong setting before anything has started
+        if settings.stages == ("notify",) and not settings.destinations:
+            raise FilterdError("stages is notify alone, and the settings file has no [destinations.NAME]")
         self._model_path, self._settings = model_path, settings
+        self._notifiers = {
+            f"notify.{destination.name}": partial(NotifyStage, destination=destination, sender=sender_for(destination))
+            for destination in settings.destinations
+            if "notify" in settings.stages
+        }
         self._names = Names(settings)
         self._metrics = Metrics(settings.profile_series)
         self._metrics.ready.set_function(lambda: not self._readiness())
+        for name in settings.destination_names:
+            self._metrics.add_destination(name)
         self._live = LiveModel(settings, self._metrics)
         self._reloader = Reloader(model_path, self._live, settings, self._metrics)
         self._loops: dict[str, Loop] = {}
@@ -68,6 +80,7 @@ class Daemon:
         names.routes(deliveries)
         longest_window = max((delivery.window for delivery in deliveries.values()), default=0.0)
         internal = [names.candidates, names.checkpoints, names.index, names.judgements]
+        internal += map(names.notifications, self._settings.destination_names)
         with connect(self._settings) as topics:
             topics.require([*names.inputs, names.feedback], "READ")
             topics.require([*internal, names.matches, names.digests, names.rejected], "WRITE", longest_window)
@@ -86,10 +99,12 @@ class Daemon:
             "learn": lambda context: LearnStage(context, live),
             "model": lambda context: Follower(context, live),
         }
-        wanted = (*settings.stages, "model")
+        makers |= self._notifiers
+        stages = [name for name in makers if name in settings.stages or name in self._notifiers]
+        wanted = (*stages, "model")
         self._loops = {name: Loop(name, make, settings, metrics) for name, make in makers.items() if name in wanted}
-        for stage in settings.stages:
-            metrics.progress.labels(stage).set(time.time())
+        for stage in stages:
+            metrics.add_stage(stage)
         for name, loop in self._loops.items():
             metrics.stalled.labels(name).set_function(lambda loop=loop: bool(loop.monitor.stalls()))  # type: ignore[misc]
             loop.start()
@@ -122,10 +137,11 @@ class Daemon:
         for name, loop in self._loops.items():
             if name != "route":
                 loop.stopping.set()
+        notifying_ends = time.monotonic() + _SECONDS_TO_STOP_NOTIFYING
         for name, loop in self._loops.items():
             loop.stopping.set()
-            loop.join(_SECONDS_TO_STOP.get(name, 0))
-            if name in _SECONDS_TO_STOP and loop.is_alive():
+            loop.join(notifying_ends - time.monotonic() if name in self._notifiers else _SECONDS_TO_STOP.get(name, 0))
+            if name != "model" and loop.is_alive():
                 log(logging.WARNING, "stage left unfinished; it will resume from its last commit", stage=name)
         log(logging.INFO, "stopped")
 

@@ -11,6 +11,7 @@ from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model
 from filterd.service.logs import log
 from filterd.service.metrics import Metrics
+from filterd.service.notifications.destinations import check_notify
 from filterd.service.settings import DaemonSettings
 from filterd.service.stored_judgements import AppliedJudgements
 from filterd.service.topics import Topics
@@ -31,6 +32,8 @@ class LiveModel:
     def deploy(self, model: Model, topics: Topics) -> None:
         """Build everything first and swap last, between two batches. On any failure the old model goes on."""
         engine = Engine(model, self._settings.meta, keep_old_judgements=False)
+        for name, delivery in engine.deliveries.items():
+            check_notify(name, delivery.notify, self._settings.destination_names)
         topics.require(topics.names.routes(engine.deliveries), "WRITE")
         engine.warm_up()
         judgements, reader = AppliedJudgements(engine), PartitionReader(topics.cluster)

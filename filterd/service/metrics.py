@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import Counter as Tally
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
@@ -16,10 +17,12 @@ from filterd.core.records import Match
 from filterd.documents import notices
 from filterd.service.quality.drift import DriftMetrics
 from filterd.service.quality.precision import PrecisionMetrics
-from filterd.service.settings import STAGES
 
 OTHER_PROFILES = "(other)"
+STAGES = ("match", "route", "learn")  # each destination adds one of its own
 LOOPS = (*STAGES, "model")
+_REJECTED_KINDS = ("document", "feedback", "output", "internal", "notification")
+_NOTIFICATION_RESULTS = ("queued", "sent", "failed", "rejected")
 _STEPS = ("decode", "match", "forward", "route", "publish", "checkpoint", "resolve", "learn")
 _SCORE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.99, 1.0)  # a quantile is never shown above the last bound
 _LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0, 3600.0)
@@ -42,9 +45,7 @@ class Metrics:
         count, gauge = self._counter, self._gauge
         self.documents = count("documents", "Documents scored.")
         self.tombstones = count("tombstones", "Input records with no value, or that delete, which are skipped.")
-        self.rejected = count(
-            "rejected", "Records sent to the rejected topic.", kind=("document", "feedback", "output", "internal")
-        )
+        self.rejected = count("rejected", "Records sent to the rejected topic.", kind=_REJECTED_KINDS)
         self.incomplete = count("incomplete", "Parts of scored documents that were left unread.", kind=notices.KINDS)
         self.repeats = count("repeats", "Matches dropped because the same id and text had matched before.")
         self.duplicates = count("duplicates", "Matches marked or dropped as near-duplicates.")
@@ -56,6 +57,9 @@ class Metrics:
         self.restarts = count("restarts", "Times that a loop failed and went back to its last commit.", stage=LOOPS)
         self.seconds = count("stage_seconds", "Wall time spent in each step of the stages.", stage=_STEPS)
         self.reloads = count("reloads", "Attempts to replace the model.", result=("success", "failure"))
+        self.notifications = count(
+            "notifications", "Notifications, or for `failed` attempts.", destination=(), result=()
+        )
 
         self.lag = gauge("consumer_lag", "Records waiting in this replica's partitions.", stage=STAGES)
         self.partitions = gauge("assigned_partitions", "Partitions that this replica owns.", stage=STAGES)
@@ -64,6 +68,9 @@ class Metrics:
         )
         self.stalled = gauge("stalled", "1 while work of a loop waits with no progress.", stage=LOOPS)
         self.open_windows = gauge("open_windows", "Windows that await their digest.")
+        self.notification_delay = gauge(
+            "notification_delay_seconds", "How long the notification at hand has waited.", destination=()
+        )
         self.profiles = gauge("profiles", "Profiles in the running model.")
         self.reload_ok = gauge("last_reload_successful", "0 if the model file could not replace the running model.")
         self.ready = gauge("ready", "1 while /readyz succeeds.")
@@ -76,6 +83,15 @@ class Metrics:
         with_series = heapq.nsmallest(self._profile_series, profiles)
         self.deliveries.follow(with_series)
         self.precision.follow(with_series)
+
+    def add_destination(self, name: str) -> None:
+        for result in _NOTIFICATION_RESULTS:
+            self.notifications.labels(name, result)
+
+    def add_stage(self, name: str) -> None:
+        for metric in (self.expired, self.restarts, self.lag, self.partitions):
+            metric.labels(name)
+        self.progress.labels(name).set(time.time())
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
@@ -97,9 +113,8 @@ class Metrics:
 
 
 def _start_at_zero(metric: Counter | Gauge, label: Mapping[str, Sequence[str]]) -> None:
-    for values in label.values():
-        for value in values:
-            metric.labels(value)
+    for values in product(*label.values()) if label else ():
+        metric.labels(*values)
 
 
 class _Histogram:

@@ -23,11 +23,17 @@ class Names:
         self.judgements = f"{prefix}.internal.judgements"
         self._service = (self.feedback, self.rejected, self.candidates, self.checkpoints, self.index, self.judgements)
         for topic in self.inputs:
-            if topic in (self.matches, self.digests, *self._service):
+            if topic in (self.matches, self.digests, *self._service) or self.is_notifications(topic):
                 raise FilterdError(f"{topic} is one of filterd's own topics, and cannot be its input")
 
     def group(self, stage: str) -> str:
         return f"{self._prefix}.{stage}"
+
+    def notifications(self, destination: str) -> str:
+        return f"{self._prefix}.internal.notifications.{destination}"
+
+    def is_notifications(self, topic: str) -> bool:
+        return _as_kafka_sees(topic).startswith(_as_kafka_sees(self.notifications("")))
 
     def matches_of(self, route: str | None) -> str:
         return route or self.matches
@@ -41,7 +47,8 @@ class Names:
         topics = []
         for route, profile in {delivery.route: name for name, delivery in deliveries.items()}.items():
             for topic in (self.matches_of(route), self.digests_of(route)):
-                if _as_kafka_sees(topic) in reserved or topic.startswith("__") or route == self.digests:
+                is_reserved = _as_kafka_sees(topic) in reserved or self.is_notifications(topic)
+                if is_reserved or topic.startswith("__") or route == self.digests:
                     raise FilterdError(
                         f"profile {profile}: the route {route} would publish to {topic}, which is an input or "
                         "internal topic; choose another route"

@@ -8,6 +8,7 @@ The command line builds its flags from this table, so the module imports nothing
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from dataclasses import field as dataclass_field
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,9 @@ from filterd.core.options import (
 )
 from filterd.core.topic_names import CHECKPOINTS_SUFFIX, is_topic_name, naming_rule
 from filterd.kafka.connection_settings import ConnectionSettings
+from filterd.service.notifications.destinations import Destination, read_destinations
 
-STAGES = ("match", "route", "learn")
+STAGES = ("match", "route", "learn", "notify")
 
 
 def read_topic(value: object) -> str:
@@ -79,6 +81,13 @@ class DeploymentSettings(ConnectionSettings):
     route_partitions: int = setting(4, count(1, 10_000), "N", "Of the route stage's topics, when they are created.")
     replication: int | None = setting(None, count(1, 100), "N", "Of created topics; else the brokers' default.")
     retention: float = setting(7 * 86400.0, duration(60), "DURATION", "Of created topics.")
+    destinations: tuple[Destination, ...] = dataclass_field(
+        default=(), metadata={"read": read_destinations, "file_only": True}
+    )
+
+    @property
+    def destination_names(self) -> tuple[str, ...]:
+        return tuple(destination.name for destination in self.destinations)
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -118,12 +127,18 @@ def load_settings(
         name, variable = declared.name, f"FILTERD_{declared.name.upper()}"
         if flags.get(name) is not None:
             values[name] = _read(declared.metadata, flags[name], f"--{name.replace('_', '-')}")
-        elif environment.get(variable):
+        elif environment.get(variable) and "file_only" not in declared.metadata:
             values[name] = _read(declared.metadata, environment[variable], variable)
         elif config and name in in_file:
             value = _read(declared.metadata, in_file[name], f"{config}: {name}")
-            values[name] = config.parent / value if isinstance(value, Path) else value
+            values[name] = _relative_to(config.parent, value)
     return DaemonSettings(**values)
+
+
+def _relative_to(folder: Path, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(one.relative_to(folder) if isinstance(one, Destination) else one for one in value)
+    return folder / value if isinstance(value, Path) else value
 
 
 def _read(declared: Mapping[str, Any], value: object, place: str) -> Any:
@@ -155,7 +170,7 @@ def _read_file(path: Path) -> dict[str, object]:
             raise FilterdError(f"{path}: there is no setting {key!r:.80}{guess}")
         if name in values:
             raise FilterdError(f"{path}: {name} is set twice")
-        if "help" not in names[name].metadata:
+        if not names[name].metadata.keys() & {"help", "file_only"}:
             raise FilterdError(f"{path}: {name} is a secret; set {name}_file, or FILTERD_{name.upper()}")
         values[name] = value
     return values

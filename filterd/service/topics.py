@@ -132,6 +132,7 @@ class Topics:
             wishes.append([{"min.cleanable.dirty.ratio": 0.1}])
 
         one_log = topic in (names.feedback, names.rejected, names.index, names.judgements)
+        one_log = one_log or names.is_notifications(topic)
         partitions = 1 if one_log else settings.partitions if topic == names.documents else settings.route_partitions
         policy: _Configs = {"cleanup.policy": "compact" if is_compacted else "delete"}
         return [

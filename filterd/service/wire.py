@@ -78,6 +78,15 @@ class StoredJudgement(Struct, gc=False):
     document: Document | None  # None in a withdrawal
 
 
+class Notification(Struct, gc=False):
+    """A published result that waits for one destination."""
+
+    kind: str  # "match" or "digest"
+    id: str
+    queued_at: float  # in epoch seconds
+    result: bytes  # JSON
+
+
 def matches_by_source(candidates: Iterable[Candidate]) -> dict[tuple[Any, Any], int]:
     """Count matches by the topic and partition of their documents."""
     counts: dict[tuple[Any, Any], int] = defaultdict(int)

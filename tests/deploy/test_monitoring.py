@@ -14,6 +14,7 @@ from filterd.core.records import Delivery, Document
 from filterd.profiles.profile import Settings
 from tests.service import wire_service
 from tests.service.harness import eventually
+from tests.service.notifications.mocks import write_settings
 
 VARIABLES = {"$job": "filterd", "$profile": ".*", "$__rate_interval": "5m"}
 
@@ -92,11 +93,14 @@ def work(deployment, model):
 
 
 @pytest.mark.kafka
-def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rules, deploy, tmp_path):
+def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rules, deploy, receiver, tmp_path):
     executable = program("prometheus")
     background = [Document(str(number), text=wire_service.text(number)) for number in range(600)]
-    model = wire_service.write_model(tmp_path / "wire.model", background, oil=Settings(delivery=Delivery(cap=1)))
-    deployment = deploy(model)
+    oil = Settings(delivery=Delivery(cap=1, notify=("desk", "dead")))
+    model = wire_service.write_model(tmp_path / "wire.model", background, oil=oil)
+    receiver.answers["dead"] = lambda _: 503
+    hooks = {name: {"webhook": receiver.url(name)} for name in ("desk", "dead")}
+    deployment = deploy(model, config=write_settings(tmp_path, **hooks))
     replica = deployment.start().wait_ready()
     with prometheus(executable, folder, tmp_path, replica.url.removeprefix("http://")) as ask:
 
@@ -107,6 +111,8 @@ def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rul
         eventually(lambda: values("filterd_ready"), "the first scrape")
         work(deployment, model)
         counted = [f"filterd_{name}_total > 0" for name in ("judged", "digests", "rejected", "held", "duplicates")]
+        counted += [f'filterd_notifications_total{{result="{result}"}} > 0' for result in ("sent", "failed")]
+        counted += ['filterd_consumer_lag{stage="notify.dead"} > 0']
         for sign in (*counted, "filterd_drift_measured == 1", 'ALERTS{alertname="FilterdReloadFailed"}'):
             eventually(lambda sign=sign: values(sign), sign)
 
@@ -132,5 +138,6 @@ def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rul
         assert {alert["labels"]["alertname"] for alert in ask("alerts")["alerts"]} <= {
             "FilterdReloadFailed",
             "FilterdRejecting",
+            "FilterdDestinationFailing",
             "FilterdBackgroundOutdated",  # the background has none of the subjects
         }

@@ -5,6 +5,7 @@ import pytest
 from tests.kafka.broker import Broker
 from tests.service import wire_service
 from tests.service.harness import QUICK, Deployment
+from tests.service.notifications.mocks import Receiver
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +17,12 @@ def broker(tmp_path_factory):
 @pytest.fixture(scope="session")
 def wire_model(tmp_path_factory):
     return wire_service.write_model(tmp_path_factory.mktemp("model") / "wire.model")
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        yield running
 
 
 @pytest.fixture

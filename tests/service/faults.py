@@ -7,10 +7,13 @@ from collections import Counter
 
 from kafka import KafkaProducer
 
-from tests.service.harness import eventually
+from tests.service.harness import Results, eventually
+from tests.service.notifications.mocks import KEY, write_settings
 from tests.service.wire_service import story
 
 REQUEST_TIMEOUT = 4
+KINDS = ("matches", "digests")
+WEBHOOK_FAILURES = (500, 404, (429, {"Retry-After": "1"}), (307, {"Location": "/elsewhere"}), "hang up", "drip")
 CODECS = ("gzip", "snappy", "lz4", "zstd")
 POISON = (b"", b"{", b"\xff\xfe\x00", b"[1]", b'{"id": "no content"}', b"[" * 100_000, b"\x81\xa4text\xc1", None)
 
@@ -19,10 +22,15 @@ class Storm:
     """Sends the stream an hour at a time, and after each hour does one thing to the deployment.
 
     Only whole hours are sent, because a window that an idle input closes early is rightly published in two parts.
+    With a `receiver`, the model must be one of `wire_service.write_notifying_model`.
     """
 
-    def __init__(self, site, broker, hours, seed):
-        self.site, self.broker, self.hours = site, broker, list(hours)
+    def __init__(self, site, broker, hours, seed, receiver=None):
+        self.site, self.broker, self.hours, self.receiver = site, broker, list(hours), receiver
+        if receiver:
+            hooks = {kind: {"webhook": receiver.url(kind), "send": kind, "secret_file": "secret"} for kind in KINDS}
+            hooks["matches"]["timeout"] = "2s"
+            site.settings["config"] = write_settings(site.folder, **hooks)
         self.chance = random.Random(seed)
         site.settings |= {"brokers": broker.link.address, "request_timeout": f"{REQUEST_TIMEOUT}s"}
         self.running = site.start_sharing(2)
@@ -46,6 +54,8 @@ class Storm:
     def await_results(self):
         """Insist on the matches and digests of a replay of all that was sent, and on every rejection."""
         got = self.site.await_results(self.site.replay(self.sent))
+        if self.receiver:
+            self._await_notifications(got)
         eventually(lambda: len(self._rejected()) >= self.poisoned, "the rejections")
         assert len(self._rejected()) == self.poisoned
         return got
@@ -114,6 +124,27 @@ class Storm:
 
         eventually(refused, "a refusal")
         self.site.configure("matches", {"max.message.bytes": "1000000"})
+
+    def fail_webhook(self):
+        """Have the matches' webhook fail, and meanwhile kill the replica that is trying it."""
+        failed = []
+
+        def fail(_):
+            failed.append(self.chance.choice(WEBHOOK_FAILURES))
+            return failed[-1]
+
+        def owners():
+            return [one for one in self.running if one.metric("filterd_assigned_partitions", stage="notify.matches")]
+
+        self.receiver.answers["matches"] = fail
+        self.feed()
+        eventually(lambda: len(failed) > 1, "a retry")
+        owner = eventually(owners, "the webhook's replica")[0]
+        self.running.remove(owner)
+        owner.kill()
+        del self.receiver.answers["matches"]
+        self.feed()
+        self.join()
 
     def poison(self):
         self.site.send([value and value + b" " * self.poisoned for value in POISON], partition=0)
@@ -188,6 +219,20 @@ class Storm:
     def _send(self, stories, **options):
         self.site.send(stories, **options)
         self.sent += stories
+
+    def _await_notifications(self, published):
+        def acknowledged():
+            return Results(*map(self.receiver.results, KINDS))
+
+        def arrived():
+            got = acknowledged()
+            return got.matches.keys() >= published.matches.keys() and got.digests.keys() >= published.digests.keys()
+
+        eventually(arrived, "the notifications")
+        self.notified = acknowledged()
+        assert (self.notified.matches, self.notified.digests) == (published.matches, published.digests)
+        assert all(request.is_signed_with(KEY) for kind in KINDS for request in self.receiver.acknowledged[kind])
+        assert set(self.receiver.attempts) == set(KINDS)
 
     def _rejected(self):
         return {(record["partition"], record["offset"], record["size"]) for record in self.site.read("rejected")}

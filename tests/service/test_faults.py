@@ -2,6 +2,7 @@
 
 import base64
 import time
+from contextlib import nullcontext
 
 import pytest
 from kafka.record.default_records import DefaultRecordBatchBuilder
@@ -10,12 +11,13 @@ from filterd.core.records import Delivery
 from tests.service import wire_service
 from tests.service.faults import Storm
 from tests.service.harness import eventually
+from tests.service.notifications.mocks import Receiver
 from tests.service.wire_service import story
 
 pytestmark = pytest.mark.kafka
 
 STORMS = {
-    "kills": ["kill", "kill_while_joining", "kill_all", "kill"],
+    "kills": ["kill", "kill_while_joining", "kill_all", "fail_webhook"],
     "membership": ["join", "add_partitions", "leave_and_join", "freeze"],
     "broker": ["restart_broker", "refuse_output"],
     "input": ["poison", "compress", "add_partitions", "abort", "undated", "tombstones", "recreate_topic", "undated"],
@@ -24,10 +26,13 @@ STORMS = {
 
 
 @pytest.mark.parametrize("name", STORMS)
-def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, name):
-    storm = Storm(deploy(wire_model), broker, wire_service.hours(30), seed=name)
-    storm.run(STORMS[name])
-    got = storm.await_results()
+def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, tmp_path, name):
+    notifies = "fail_webhook" in STORMS[name]
+    model = wire_service.write_notifying_model(tmp_path / "model") if notifies else wire_model
+    with Receiver() if notifies else nullcontext() as receiver:
+        storm = Storm(deploy(model), broker, wire_service.hours(30), name, receiver)
+        storm.run(STORMS[name])
+        got = storm.await_results()
     assert len(got.matches) > 800 and len(got.digests) > 100
     for replica in storm.running:
         replica.wait_ready()

@@ -80,8 +80,9 @@ class Member:
     def joining(self) -> bool:
         return self._consumer.joining
 
-    def poll(self, most: int) -> dict[Partition, list[Record]]:
-        wait = _JOINING_WAIT if self.joining else min(max(self._survey_at - time.monotonic(), 0.01), _LONGEST_WAIT)
+    def poll(self, most: int, longest_wait: float | None = None) -> dict[Partition, list[Record]]:
+        wait = min(self._survey_at - time.monotonic(), _LONGEST_WAIT)
+        wait = _JOINING_WAIT if self.joining else max(wait if longest_wait is None else min(wait, longest_wait), 0.01)
         try:
             polled = self._consumer.poll(wait, most)
         except OutOfRange as error:

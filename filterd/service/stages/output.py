@@ -76,7 +76,7 @@ class ResultWriter:
             return []
         refused = [results[refusal.index] for refusal in refusals]
         again = [
-            self._outgoing(topic, _short_form(result) if refusal.too_large else result)
+            self._outgoing(topic, short_form(result) if refusal.too_large else result)
             for refusal, (topic, result) in zip(refusals, refused, strict=True)
         ]
         refusals = self.publisher.offer(again)
@@ -113,7 +113,7 @@ class ResultWriter:
         return Rejection(refusal.reason, record.topic, None, None, len(value), value)
 
 
-def _short_form(result: Match | Digest) -> Any:
+def short_form(result: Match | Digest) -> Any:
     if isinstance(result, Digest):
         return replace(result, results=[shorten(entry, _SHORT_TITLE, _SHORT_META_BYTES) for entry in result.results])
     return shorten(result, _SHORT_TITLE, _SHORT_META_BYTES)

@@ -42,6 +42,7 @@ class Output(Struct):
     """What is to be published, with its topics, and what is to be counted once it has been."""
 
     results: list[tuple[str, Match | Digest]] = []
+    notifications: list[tuple[tuple[str, ...], Match | Digest]] = []  # those results that have destinations, with them
     arrivals: list[float] = []
     counts: Counts = field(default_factory=Counts)
     expired: int = 0  # matches
@@ -108,6 +109,8 @@ class Shard:
         matches = self._router.route(record.candidates, times, deliveries, has_caps(deliveries))
         topics = {profile: self._names.matches_of(delivery.route) for profile, delivery in deliveries.items()}
         output.results += [(topics[match.profile], match) for match in matches]
+        if notified := {profile: delivery.notify for profile, delivery in deliveries.items() if delivery.notify}:
+            output.notifications += [(notified[match.profile], match) for match in matches if match.profile in notified]
         output.arrivals += record.arrivals
 
     def _advance(self, record: wire.Reports, output: Output) -> None:
@@ -123,7 +126,11 @@ class Shard:
             closed += self._close_when_idle(idle_at)
         self.has_news |= bool(closed or expired)
         output.expired += expired
-        output.results += [(self._names.digests_of(window.delivery.route), window.digest()) for window in closed]
+        for window in closed:
+            digest, delivery = window.digest(), window.delivery
+            output.results.append((self._names.digests_of(delivery.route), digest))
+            if delivery.notify:
+                output.notifications.append((delivery.notify, digest))
 
     def _start_over(self, rewind_id: str) -> list[Window]:
         """Close every window and forget every document, so that reprocessing publishes what a replay would."""

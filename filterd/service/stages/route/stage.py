@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
 from filterd.kafka.structs import Offsets, Partition, Record
+from filterd.service.notifications.outbox import Outbox
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.monitor import Wait
@@ -26,6 +27,7 @@ class RouteStage:
         self._cluster, self._names = topics.cluster, topics.names
         self._shard_count = topics.route_partitions()
         self._writer = ResultWriter(topics, self._metrics)
+        self._outbox = Outbox(topics, self._writer, self._metrics)
         candidates = self._names.candidates
         source = topics.require([candidates], "READ")[candidates].id
         self._store = CheckpointStore(topics, self._writer.publisher, source)
@@ -71,6 +73,7 @@ class RouteStage:
                     rejections.append(Rejection.of(record, error))
         with self._metrics.timing("publish"):
             refused = {result.id for result in self._writer.deliver(output.results)}
+            self._outbox.queue([(names, result) for names, result in output.notifications if result.id not in refused])
             self._writer.reject("internal", rejections)
         self._count(output, refused)
         self._member.advance({Partition(record.topic, record.partition): record.offset + 1 for record in records})

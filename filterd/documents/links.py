@@ -1,0 +1,21 @@
+"""A document's link, where it has one that is safe to offer."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_LONGEST_LINK = 2000
+# A user name before the host, or a backslash, makes an address seem to lead where it does not.
+_LINK = re.compile(r"https?://[^/?#@\\ ]+(?:[/?#][^\\]*)?", re.IGNORECASE | re.ASCII)
+
+
+def link_of(meta: Mapping[str, Any]) -> str | None:
+    """Return the metadata's `url` if it is an http or https address. It still needs escaping in HTML.
+
+    >>> link_of({"url": " https://news.example/a b"}), link_of({"url": "javascript:alert(1)"})
+    ('https://news.example/a%20b', None)
+    """
+    url = meta.get("url")
+    if not isinstance(url, str) or len(url := url.strip()) > _LONGEST_LINK:
+        return None
+    return url.replace(" ", "%20") if url.isprintable() and _LINK.fullmatch(url) else None

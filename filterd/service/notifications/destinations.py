@@ -1,0 +1,108 @@
+"""The destinations that the settings file names. The command line reads these, so the module imports nothing slow.
+
+A URL can be a secret, so no error here repeats a value.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
+from filterd.core.options import choice, duration, path, text
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")  # it ends a topic's name, where a dot equals an underscore
+_ADDRESSES = ("webhook", "webhook_file", "apprise_file")
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Destination:
+    """It has one of `webhook`, `webhook_file` and `apprise_file`. Durations are in seconds."""
+
+    name: str
+    webhook: str | None = field(default=None, repr=False)
+    webhook_file: Path | None = None
+    secret_file: Path | None = None
+    apprise_file: Path | None = None
+    send: str = "matches"
+    timeout: float = 15.0
+    retry_for: float = 86400.0
+
+    def takes(self, kind: str) -> bool:
+        """Tell whether it is sent results of a kind, "match" or "digest"."""
+        return (kind == "match") == (self.send == "matches")
+
+    def relative_to(self, folder: Path) -> Self:
+        paths: dict[str, Any] = {key: folder / value for key, value in vars(self).items() if isinstance(value, Path)}
+        return replace(self, **paths)
+
+
+def webhook_address(value: object) -> str:
+    url = text(value)
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound or not url.isprintable() or " " in url:
+        raise ValueError("must be a URL of the form https://HOST/PATH")
+    return url
+
+
+def _file(value: object) -> Path:
+    if re.match(r"whsec_|[\w+.-]+://", text(value)):
+        raise ValueError("must be the path of a file that holds the value, and not the value itself")
+    return path(value)
+
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "webhook": webhook_address,
+    "webhook_file": _file,
+    "secret_file": _file,
+    "apprise_file": _file,
+    "send": choice("matches", "digests"),
+    "timeout": duration(0.1, 120),
+    "retry_for": duration(0),
+}
+
+
+def read_destinations(tables: object) -> tuple[Destination, ...]:
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise ValueError("must be tables, each under a heading like [destinations.NAME]")
+    return tuple(_destination(name, table) for name, table in tables.items())
+
+
+def _destination(name: str, table: Mapping[str, object]) -> Destination:
+    if not _NAME.fullmatch(name):
+        raise FilterdError("a name must be 1 to 64 ASCII letters, digits, hyphens and underscores")
+    values: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if key not in _READERS:
+            raise FilterdError(f"{name}: there is no key {quote(written)}; the keys are {', '.join(_READERS)}")
+        try:
+            values[key] = _READERS[key](value)
+        except ValueError as error:
+            raise FilterdError(f"{name}: {key} {error}") from None
+        except FilterdError as error:
+            raise FilterdError(f"{name}: {key}: {error}") from None
+    if sum(key in values for key in _ADDRESSES) != 1:
+        raise FilterdError(f"{name}: give exactly one of {', '.join(_ADDRESSES)}")
+    if "secret_file" in values and "apprise_file" in values:
+        raise FilterdError(f"{name}: secret_file signs webhooks, and cannot go with apprise_file")
+    return Destination(name, **values)
+
+
+def check_notify(profile: str, wanted: Collection[str], known: Collection[str]) -> None:
+    """Raise FilterdError unless every name in a profile's `notify` is among the `known` destinations."""
+    for name in wanted:
+        if name not in known:
+            listed = ", ".join(sorted(known)[:_MOST_LISTED]) + (", ..." if len(known) > _MOST_LISTED else "")
+            raise FilterdError(
+                f"profile {profile}: notify names {quote(name)}, which is not a destination; "
+                + (f"the settings have {listed}" if known else "add [destinations.NAME] to the file given as --config")
+            )
