@@ -19,7 +19,7 @@ from xxhash import xxh3_64_hexdigest
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.kernel import Array
 from filterd.core.progress import Progress, quiet
-from filterd.core.records import Candidate, Delivery, Document, Match
+from filterd.core.records import Candidate, Delivery, Document, Match, Snippet
 from filterd.documents import files
 from filterd.documents.checks import checked_document, without_surrogates
 from filterd.documents.decoding import Decoder
@@ -60,6 +60,7 @@ __all__ = [
     "Model",
     "Profile",
     "Settings",
+    "Snippet",
     "Teacher",
     "answer_from",
     "backtest",

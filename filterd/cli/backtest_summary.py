@@ -15,13 +15,13 @@ _LONGEST_BAR = 30
 _LONGEST_TITLE = 70
 
 
-def summarise(backtest: Backtest, all_details: bool) -> str:
+def summarise(backtest: Backtest, all_details: bool, links: bool = False) -> str:
     """Give the table of profiles, and then the details of the first few, or of all."""
     count = len(backtest.profiles)
     detailed = backtest.profiles if all_details else backtest.profiles[:MOST_DETAILED]
     parts = [wording.headline(backtest), format_table(wording.overview(backtest, max(MOST_LISTED, len(detailed))))]
     for profile in detailed:
-        parts += _details(profile, list(backtest.days))
+        parts += _details(profile, list(backtest.days), links)
     if len(detailed) < count:
         parts.append(
             f"Detailed: {len(detailed)} of {count:,} profiles. "
@@ -30,7 +30,7 @@ def summarise(backtest: Backtest, all_details: bool) -> str:
     return "\n\n".join(parts)
 
 
-def _details(profile: ProfileResult, days: list[date]) -> list[str]:
+def _details(profile: ProfileResult, days: list[date], links: bool) -> list[str]:
     parts = [f"== {one_line(profile.name)}: {wording.facts(profile)}"]
     if profile.days:
         periods = wording.periods(days, profile.days, _MOST_PERIODS)
@@ -59,7 +59,8 @@ def _details(profile: ProfileResult, days: list[date]) -> list[str]:
             f"Other thresholds (* is the present one). {wording.THRESHOLDS_NOTE}\n{format_table(rows, indent='  ')}"
         )
     for heading, samples in profile.samples():
-        parts.append(f"{heading}\n{format_table(list(map(_row, samples)), left=(1, 2), indent='  ')}")
+        rows = [[*_row(sample), (links and sample.link) or ""] for sample in samples]
+        parts.append(f"{heading}\n{format_table(rows, left=(1, 2, 3), indent='  ')}")
     return parts
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import Field, fields
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,24 +18,33 @@ _ConfigOption = Annotated[
 ]
 
 
-def with_settings(kind: type[DeploymentSettings]) -> Callable[[_Command], _Command]:
-    """Replace a command's parameter `settings` with `--config` and the flags of `kind`."""
+def with_settings(kind: type[DeploymentSettings], lazy: bool = False) -> Callable[[_Command], _Command]:
+    """Replace a command's parameter `settings` with `--config` and the flags of `kind`.
+
+    A command that may not need Kafka is `lazy`: it gets a function that loads the settings, and may declare some of
+    their flags itself.
+    """
     settings = [setting for setting in fields(kind) if "help" in setting.metadata]
 
     def decorate(command: _Command) -> _Command:
+        own = {name: one for name, one in inspect.signature(command).parameters.items() if name != "settings"}
+
         @wraps(command)
         def with_flags(config: Path | None = None, **arguments: Any) -> None:
-            flags = {setting.name: arguments.pop(setting.name, None) for setting in settings}
-            command(settings=load_settings(flags, config), **arguments)
+            flags = {
+                name: (arguments[name] or None) if name in own else arguments.pop(name, None)
+                for name in (setting.name for setting in settings)
+            }
+            load = partial(load_settings, flags, config)
+            command(settings=load if lazy else load(), **arguments)
 
-        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "settings"]
-        options = {"config": _ConfigOption} | {setting.name: _option(setting) for setting in settings}
+        options = {"config": _ConfigOption} | {one.name: _option(one) for one in settings if one.name not in own}
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
             for name, annotation in options.items()
         ]
-        with_flags.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}
+        with_flags.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own.values(), *added)}
         return with_flags
 
     return decorate

@@ -15,6 +15,8 @@ from filterd.core.errors import FilterdError
 
 FIELD_FORM = "KEY=FIELD, as in post.message=text"  # of `--field`
 WHOLE_PAGES_HELP = "Match all the visible text of a web page, and not only its article."
+INCLUDABLE = ("snippet", "document")
+INCLUDE_HELP = "Matches also carry a highlighted passage, or the whole record."
 
 _SWITCH_WORDS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 

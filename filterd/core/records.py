@@ -32,6 +32,13 @@ class Why(Struct, gc=False, omit_defaults=True):
     entities: list[str] = []  # of the profile's watch list, the most prominent first
 
 
+class Snippet(Struct, gc=False):
+    """A passage of a document in plain text, and the start and end of each piece of evidence, in its characters."""
+
+    text: str
+    highlights: list[tuple[int, int]]
+
+
 class Match(Struct, gc=False, omit_defaults=True):
     id: str
     profile: str
@@ -44,6 +51,8 @@ class Match(Struct, gc=False, omit_defaults=True):
     source: Source
     meta: dict[str, Any]
     duplicate_of: str | None = None
+    snippet: Snippet | None = None  # these two only if `include` names them
+    document: dict[str, Any] | None = None
 
 
 class Candidate(Struct, gc=False, array_like=True):

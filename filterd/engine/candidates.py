@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_digest
 
+from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
+from filterd.core.limits import quote
+from filterd.core.options import INCLUDABLE
 from filterd.core.records import Candidate, Document, Match
+from filterd.documents.decoding import to_mapping
 from filterd.documents.records.fields import check_passed_meta
 from filterd.documents.records.paths import MISSING, look_up
 from filterd.engine.matcher import Hits
+from filterd.engine.snippets import SnippetMaker
 from filterd.engine.steps import CHARACTERS_A_MATCH
 from filterd.signals.batch import TokenisedBatch
 from filterd.text.sketches import sketches
@@ -26,7 +31,10 @@ _FEW_MATCHES = 4  # so many copies of a title cost less than its tokens do
 class CandidateWriter:
     """A match's id is the hash of the profile's name, XORed with the hash of the document's id, title and text."""
 
-    def __init__(self, names: Sequence[str], version: str, passed_meta: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], version: str, passed_meta: Sequence[str], include: Sequence[str]) -> None:
+        if not set(include) <= set(INCLUDABLE):
+            raise FilterdError(f"include must be a list of {' or '.join(map(repr, INCLUDABLE))}, not {quote(include)}")
+        self._include = frozenset(include)
         self._names = np.array(names, object)
         self._name_digests = _as_numbers([xxh3_128_digest(name.encode()) for name in names])
         self._version = version
@@ -68,6 +76,9 @@ class CandidateWriter:
         by_document = [
             matches[start:end] for start, end in pairwise([*np.flatnonzero(is_first).tolist(), len(matches)])
         ]
+        if self._include:
+            for document, own in zip(documents, by_document, strict=True):
+                self._add_included(document, own)
         own_sketches = sketches(batch.tokens, positions)
         return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
 
@@ -78,11 +89,20 @@ class CandidateWriter:
         repeated = [len(document.id) + len(document.title) for document in documents]
         for at, passed in enumerate(self._passed_on(documents)):
             repeated[at] += sum(len(str(value)) for value in passed.values())
+        if "document" in self._include:
+            for at, document in enumerate(documents):
+                repeated[at] += len(document.html or document.text) + len(repr(document.meta))
         if max(repeated, default=0) < CHARACTERS_A_MATCH:  # as it nearly always is
             return counts
         costs = counts.copy()
         costs[positions] *= 1 + np.array(repeated) // CHARACTERS_A_MATCH
         return costs
+
+    def _add_included(self, document: Document, matches: list[Match]) -> None:
+        maker = SnippetMaker(document) if "snippet" in self._include else None
+        record = to_mapping(document) if "document" in self._include else None
+        for match in matches:
+            match.snippet, match.document = maker.snippet(match.why) if maker else None, record
 
     def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:
         passed: list[dict[str, Any]] = [{} for _ in documents]

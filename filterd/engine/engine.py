@@ -40,16 +40,23 @@ class Engine:
     Results depend on the document, the model and the set of judgements, never on batches. The order of judgements
     matters only among undated documents.
 
+    `include` may name "snippet" and "document", which each match then carries.
+
     Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` bounds their memory.
     """
 
     def __init__(
-        self, model: Model, passed_meta: Sequence[str] = ("url",), *, keep_old_judgements: bool = True
+        self,
+        model: Model,
+        passed_meta: Sequence[str] = ("url",),
+        *,
+        include: Sequence[str] = (),
+        keep_old_judgements: bool = True,
     ) -> None:
         self.model = model
         self.deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
         self._places = {name: place for place, name in enumerate(self.deliveries)}
-        self._writer = CandidateWriter(list(self.deliveries), model.version, passed_meta)
+        self._writer = CandidateWriter(list(self.deliveries), model.version, passed_meta, include)
         self._matcher = Matcher(model.profiles)
         scored = sum(profile.scoring is not None or bool(profile.watched) for profile in model.profiles)
         self.batch_size = max(8, BATCH_PAIRS // (scored + 100))

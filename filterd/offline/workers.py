@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from filterd.core.errors import FilterdError
 from filterd.core.interrupts import interrupts_held
@@ -36,15 +37,14 @@ def _step_decoder(digests: bool) -> Callable[[bytes], Any]:
 
     Such a field keeps its whole message in memory, so those that a window holds on to are decoded too.
     """
-    kinds: dict[str, Any] = {name: msgspec.Raw for name in Match.__struct_fields__ if name != "duplicate_of"}
+    optional = [("duplicate_of", str | None, None), ("snippet", Raw, None), ("document", Raw, None)]
+    kinds: dict[str, Any] = dict.fromkeys(Match.__struct_fields__[: -len(optional)], Raw)
     kinds |= {"profile": str, "doc_id": str, "score": float}
     if digests:
         kinds |= {"title": str, "source": dict, "meta": dict}
-    match: Any = msgspec.defstruct(
-        "_Match", [*kinds.items(), ("duplicate_of", str | None, None)], gc=False, omit_defaults=True
-    )
+    match: Any = msgspec.defstruct("_Match", [*kinds.items(), *optional], gc=False, omit_defaults=True)
     candidate: Any = msgspec.defstruct("_Candidate", [("matches", list[match])], bases=(Candidate,))
-    shared: Any = tuple[str, dict[str, Any]] if digests else tuple[msgspec.Raw, msgspec.Raw]
+    shared: Any = tuple[str, dict[str, Any], list[Raw]] if digests else tuple[Raw, Raw, list[Raw]]
     return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, _Aside | None]).decode
 
 
@@ -53,9 +53,9 @@ def _step_to_send(step: Step) -> tuple[Any, ...]:
     shared = None
     if len(step.documents) == len(step.candidates) == 1:
         matches = step.candidates[0].matches
-        shared = matches[0].title, matches[0].meta
+        shared = matches[0].title, matches[0].meta, [matches[0].document] if matches[0].document else []
         for match in matches:
-            match.title, match.meta = "", {}
+            match.title, match.meta, match.document = "", {}, None
     return [document.timestamp for document in step.documents], step.candidates, shared, None
 
 
@@ -73,8 +73,9 @@ def replay_in_parallel(
     for result in _in_order(engine, chunks, jobs):
         timestamps, candidates, shared, aside = decode(result)
         if shared:
+            title, meta, included = shared
             for match in candidates[0].matches:
-                match.title, match.meta = shared
+                match.title, match.meta, match.document = title, meta, included[0] if included else None
         if aside:
             for message in aside[0]:
                 on_reject(message)

@@ -31,7 +31,7 @@ class LiveModel:
 
     def deploy(self, model: Model, topics: Topics) -> None:
         """Build everything first and swap last, between two batches. On any failure the old model goes on."""
-        engine = Engine(model, self._settings.meta, keep_old_judgements=False)
+        engine = Engine(model, self._settings.meta, include=self._settings.include, keep_old_judgements=False)
         for name, delivery in engine.deliveries.items():
             check_notify(name, delivery.notify, self._settings.destination_names)
         topics.require(topics.names.routes(engine.deliveries), "WRITE")

@@ -6,15 +6,20 @@ The command line builds its flags from this table, so the module imports nothing
 # ruff: noqa: RUF009  (`setting` only wraps dataclasses.field)
 
 import os
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from dataclasses import field as dataclass_field
 from pathlib import Path
 from typing import Any
 
+from filterd.core.durations import parse_duration
 from filterd.core.errors import FilterdError
 from filterd.core.options import (
     FIELD_FORM,
+    INCLUDABLE,
+    INCLUDE_HELP,
     WHOLE_PAGES_HELP,
     address,
     as_mapping,
@@ -60,6 +65,17 @@ def read_start(value: object) -> str | float:
     return word if word in ("earliest", "latest") else parse_timestamp(str(value)).timestamp()
 
 
+def read_since(value: str) -> str | float:
+    """Read what `read_start` does, or a duration with a unit, which means so long ago."""
+    if value.strip()[-1:].isalpha():
+        with suppress(FilterdError):
+            return time.time() - parse_duration(value)
+    try:
+        return read_start(value)
+    except FilterdError:
+        raise FilterdError(f"--since must be like 7d, 2025-03-01 or earliest, not {value!r:.80}") from None
+
+
 @dataclass(frozen=True)
 class DeploymentSettings(ConnectionSettings):
     """The settings that every command on Kafka takes."""
@@ -102,6 +118,7 @@ class DaemonSettings(DeploymentSettings):
     start: str | float = setting("earliest", read_start, "earliest|latest|TIME", "Where a new group starts.")
     stages: tuple[str, ...] = setting(STAGES, several(choice(*STAGES), 1), "STAGE,...", "What this replica does.")
     meta: tuple[str, ...] = setting(("url",), several(text), "KEY,...", "Metadata to pass on with matches.")
+    include: tuple[str, ...] = setting((), several(choice(*INCLUDABLE)), "snippet|document", INCLUDE_HELP)
     grace: float = setting(60.0, duration(0), "DURATION", "Event time for which a window waits for stragglers.")
     idle: float = setting(5.0, duration(0.2), "DURATION", "A partition with nothing to read for so long is idle.")
     batch: int = setting(1000, count(1, 100_000), "N", "The most documents that are scored at once.")

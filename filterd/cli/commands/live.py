@@ -37,6 +37,7 @@ def tail(
         list[str] | None,
         typer.Argument(metavar="[TOPIC]...", help="matches and digests (the default), rejected, or a profile's route."),
     ] = None,
+    profile: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this profile. Repeatable.")] = None,
     start: Annotated[str, typer.Option(metavar="earliest|latest|TIME", help="Where to begin.")] = "earliest",
     follow: Annotated[bool, typer.Option(help="Wait for more when the end is reached.")] = True,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N records.")] = None,
@@ -59,7 +60,8 @@ def tail(
         if follow:
             say(f"following {' and '.join(followed)}; Ctrl-C stops")
         try:
-            for record in islice(chain.from_iterable(tailing.tail(topics.cluster, followed, beginning, follow)), limit):
+            records = chain.from_iterable(tailing.tail(topics.cluster, followed, beginning, follow))
+            for record in islice(tailing.of_profiles(records, profile or ()), limit):
                 _show(record.value, f"{record.topic}:{record.partition}:{record.offset}", as_text)
         except KeyboardInterrupt:
             pass
@@ -73,7 +75,7 @@ def _show(value: bytes | None, place: str, as_text: bool) -> None:
 
     try:
         record = wire.decode_public(value)
-        line = (as_text and readable.as_text(record)) or msgspec.json.encode(record).decode()
+        line = (as_text and readable.as_text(record, links=True)) or msgspec.json.encode(record).decode()
     except (BadRecord, TypeError) as error:
         say(f"skipped {place}: {error}")
         return

@@ -16,6 +16,7 @@ import typer
 from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import printable, say, show_progress
 from filterd.core.errors import FilterdError
+from filterd.core.options import INCLUDABLE, INCLUDE_HELP, choice, several
 
 if TYPE_CHECKING:
     from filterd.core.records import Document
@@ -43,6 +44,7 @@ def replay(
     meta: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="A key or path to pass on, in place of url. Repeatable.")
     ] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="snippet|document", help=INCLUDE_HELP)] = None,
     jobs: Annotated[int, typer.Option(min=0, max=256, help="Processes that match; 0 is one for each core.")] = 1,
     field: FieldOption = None,
     whole_pages: WholePagesOption = False,
@@ -56,6 +58,7 @@ def replay(
         raise FilterdError(
             "--jobs cannot go with --feedback or --format trec, where a document depends on those before"
         )
+    included = _read_include(include or [], output_format)
     from filterd.engine.engine import Engine
     from filterd.model.file import check_destination, load_model, save_model
     from filterd.offline.replay import replay as replay_serially
@@ -65,7 +68,7 @@ def replay(
         check_destination(save)
     reader, digests = Reader(field, whole_pages, meta or ()), output_format == "digests"
     qrels = read_qrels(feedback) if feedback else None
-    engine = Engine(load_model(model), meta or ("url",), keep_old_judgements=save is not None)
+    engine = Engine(load_model(model), meta or ("url",), include=included, keep_old_judgements=save is not None)
     gc.freeze()
     gc.set_threshold(50_000)  # a batch makes thousands of objects that die by reference count
     with _counting_documents() as count:
@@ -80,6 +83,15 @@ def replay(
     if save:
         save_model(engine.export(), save)
     reader.finish()
+
+
+def _read_include(values: list[str], output_format: str) -> tuple[str, ...]:
+    if values and output_format != "matches":
+        raise FilterdError(f"--include adds to matches, and --format {output_format} prints none")
+    try:
+        return several(choice(*INCLUDABLE))(values)
+    except ValueError as error:
+        raise FilterdError(f"--include {error}, not {','.join(values)!r:.80}") from None
 
 
 @contextmanager

@@ -113,8 +113,9 @@ def _figure(title: str, chart: Element, note: str) -> Element:
 
 def _item(sample: Sample) -> Element:
     about = element("div")
-    if sample.title:
-        about.append(element("p", sample.title, class_="title", dir="auto"))
+    if sample.title or sample.link:
+        title = element("a", sample.title or sample.doc_id, href=sample.link, rel="noreferrer") if sample.link else None
+        about.append(element("p", sample.title if title is None else title, class_="title", dir="auto"))
     about.extend([element("p", sample.excerpt, dir="auto"), _note(wording.place(sample))])
     if sample.evidence:
         about.append(element("p", *(element("mark", shorten(part, 80), dir="auto") for part in sample.evidence)))

@@ -18,6 +18,7 @@ class Sample(Struct, gc=False):
     timestamp: datetime | None
     source: Source
     evidence: list[str]  # of a match: its strongest phrases and words, or the rule that delivered it
+    link: str | None = None  # its `url`, if that is http or https
 
 
 class ThresholdCount(Struct, gc=False):

@@ -4,6 +4,7 @@ import heapq
 import math
 
 from filterd.core.records import Document, Why
+from filterd.documents.links import link_of
 from filterd.offline.backtest.results import Sample
 
 _EXCERPT_LENGTH = 240
@@ -46,4 +47,6 @@ def shorten(text: str, length: int) -> str:
 def _sample(document: Document, score: float, why: Why | None) -> Sample:
     evidence = [] if why is None else [why.rule] if why.rule else list(dict.fromkeys(why.phrases + why.terms))
     title, excerpt = shorten(document.title, _LONGEST_TITLE), shorten(document.text, _EXCERPT_LENGTH)
-    return Sample(document.id, score, title, excerpt, document.timestamp, document.source, evidence)
+    return Sample(
+        document.id, score, title, excerpt, document.timestamp, document.source, evidence, link_of(document.meta)
+    )

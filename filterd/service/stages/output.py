@@ -116,4 +116,4 @@ class ResultWriter:
 def short_form(result: Match | Digest) -> Any:
     if isinstance(result, Digest):
         return replace(result, results=[shorten(entry, _SHORT_TITLE, _SHORT_META_BYTES) for entry in result.results])
-    return shorten(result, _SHORT_TITLE, _SHORT_META_BYTES)
+    return shorten(replace(result, document=None), _SHORT_TITLE, _SHORT_META_BYTES)

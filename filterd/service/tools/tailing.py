@@ -1,14 +1,16 @@
 """Following the output topics, outside any consumer group."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from filterd.core.errors import FilterdError
+from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.topic_names import DIGESTS_SUFFIX, is_topic_name
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Offsets, Partition, Record
+from filterd.service import wire
 from filterd.service.settings import read_topic
 from filterd.service.topics import Topics
 
@@ -48,6 +50,18 @@ def tail(cluster: Cluster, topics: Sequence[str], start: str | float, follow: bo
             if new := _new_partitions(cluster, topics, positions):
                 positions |= dict.fromkeys(new, 0)
                 reader.follow(positions)
+
+
+def of_profiles(records: Iterable[Record], profiles: Collection[str]) -> Iterable[Record]:
+    """Keep the records that name one of the profiles, or all if none is given."""
+    return (record for record in records if _profile_of(record) in profiles) if profiles else records
+
+
+def _profile_of(record: Record) -> str | None:
+    with suppress(BadRecord):
+        if isinstance(profile := wire.decode_public(record.value).get("profile"), str):
+            return profile
+    return None
 
 
 def _new_partitions(cluster: Cluster, topics: Sequence[str], known: Offsets) -> list[Partition]:

@@ -198,3 +198,12 @@ def test_thousands_of_profiles_give_a_short_summary_and_page(stream):
     assert len(findings.profiles) == 2000
     assert len(summarise(findings, all_details=False).splitlines()) < 150
     assert Page(report.render(findings)).tags["section"] == report.MOST_DETAILED
+
+
+def test_since_keeps_the_documents_of_files_that_are_dated_from_then_on(run, model, stream):
+    assert json.loads(run("backtest", model, stream, "--since", "2024-03-13", "--json"))["documents"] == 12
+
+
+def test_files_are_read_whatever_the_settings_for_kafka_are(run, model, stream, monkeypatch):
+    monkeypatch.setenv("FILTERD_CONFIG", "missing.toml")
+    assert "in 10 documents" in run("backtest", model, stream[:10])

@@ -12,6 +12,8 @@ from filterd.service.stages.output import shard_of, shorten
 
 LONGEST_TITLE = 10_000
 LARGEST_META_BYTES = 16 << 10
+LARGEST_DOCUMENT_BYTES = 256 << 10
+_BYTES_OF_ALL_COPIES = 32 << 20  # each match of a document has its own
 
 Dated = tuple[float, float, Candidate]  # the document's time, and its record's timestamp
 
@@ -25,6 +27,8 @@ def split_by_shard(dated: Sequence[Dated], shards: int) -> list[list[Dated]]:
         if len(matches[0].title) > LONGEST_TITLE or (matches[0].meta and _is_large(matches[0].meta)):
             short = shorten(matches[0], LONGEST_TITLE, LARGEST_META_BYTES)
             matches = candidate.matches = [replace(match, title=short.title, meta=short.meta) for match in matches]
+        if matches[0].document and not _has_room_for_document(matches):
+            matches = candidate.matches = [replace(match, document=None) for match in matches]
         if len(matches) == 1:
             shares[shard_of(matches[0].profile) % shards].append(entry)
             continue
@@ -40,14 +44,24 @@ def _is_large(meta: object) -> bool:
     return len(msgspec.msgpack.encode(meta)) > LARGEST_META_BYTES
 
 
+def _has_room_for_document(matches: Sequence[Match]) -> bool:
+    size = len(msgspec.msgpack.encode(matches[0].document))
+    return size <= LARGEST_DOCUMENT_BYTES and size * len(matches) <= _BYTES_OF_ALL_COPIES
+
+
 def pack_candidates(entries: list[Dated], deliveries: Mapping[str, Delivery], record_bytes: int) -> list[bytes]:
     if not entries:
         return []
     dates, arrivals, candidates = map(list, zip(*entries, strict=True))
     used = {match.profile: deliveries[match.profile] for candidate in candidates for match in candidate.matches}
     value = wire.pack(wire.Candidates(time.time(), used, candidates, dates, arrivals))
-    if len(value) <= record_bytes or len(entries) == len(candidates[0].matches) == 1:
+    if len(value) <= record_bytes:
         return [value]
+    if len(entries) == len(candidates[0].matches) == 1:
+        if candidates[0].matches[0].document is None:
+            return [value]
+        candidates[0].matches[0].document = None  # or a topic with a low limit would stall the stream
+        return pack_candidates(entries, deliveries, record_bytes)
     parts = len(value) // record_bytes + 1
     del value  # which can be large
     if len(entries) == 1:

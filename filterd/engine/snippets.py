@@ -1,0 +1,128 @@
+"""A short passage of a document that shows why it matched. It is text and offsets, and never markup."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+
+from filterd.core.errors import FilterdError
+from filterd.core.kernel import Array
+from filterd.core.records import Document, Snippet, Why
+from filterd.rules.spans import highlights
+from filterd.rules.syntax import parse_rule
+from filterd.text.places import character_spans
+from filterd.text.tokens import WORD, tokenise_texts
+
+SNIPPET_CHARACTERS = 240
+
+_SEARCHED_CHARACTERS = 100_000
+_MOST_PLACES = 50  # of one word or phrase
+_SHORTEST_LONE_WORD = 4  # of a phrase whose words are apart; a shorter one would be found everywhere
+_SENTENCE_END = re.compile(r"[.!?][\"'”’)]*\s+|[。！？]|\n\s*\n")
+_SPACE = re.compile(r"\s+")
+
+_Span = tuple[int, int]
+_parsed = lru_cache(maxsize=1024)(parse_rule)
+
+
+def snippet_of(document: Document, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
+    """Return the passage with the most of a match's evidence, or the text's opening if it has none.
+
+    >>> snippet_of(Document("1", text="Exports of\\n  WHEAT rose."), Why(["wheat"], [], None))
+    Snippet(text='Exports of WHEAT rose.', highlights=[(11, 16)])
+    """
+    return SnippetMaker(document).snippet(why, length)
+
+
+class SnippetMaker:
+    """Reads a document once, for all its matches. One with no text is shown by its title."""
+
+    def __init__(self, document: Document) -> None:
+        title, text = document.title[:_SEARCHED_CHARACTERS], document.text[:_SEARCHED_CHARACTERS]
+        self._document = Document(document.id, title, text, document.timestamp, meta=document.meta)
+        self._field, self._text = ("text", text) if text.strip() else ("title", title)
+        self._tokens = tokenise_texts([self._text])
+        self._words = np.flatnonzero(self._tokens.flags & WORD)
+        self._stems = self._tokens.stems[self._words]
+
+    def snippet(self, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
+        found = [found for evidence in (*why.phrases, *why.terms) for found in self._places(evidence)]
+        spans = character_spans(self._tokens, np.array(found))[:, 1:].tolist() if found else []
+        if why.rule:
+            with suppress(FilterdError):  # `why` has only the start of a long rule
+                ruled = highlights(self._document, _parsed(why.rule))
+                spans += [(start, end) for field, start, end in ruled if field == self._field][: 10 * _MOST_PLACES]
+        return passage(self._text, spans, length)
+
+    def _places(self, evidence: str) -> list[_Span]:
+        """Return the first and last token of each place where a word or a phrase stands, in any of its forms."""
+        stems, long_ones = _stems_of(evidence)
+        return self._runs(stems) or [run for stem in long_ones for run in self._runs([stem])]
+
+    def _runs(self, stems: Sequence[np.uint64]) -> list[_Span]:
+        if not 0 < len(stems) <= len(self._stems):
+            return []
+        firsts: Array = np.flatnonzero(self._stems[: len(self._stems) - len(stems) + 1] == stems[0])
+        for place, stem in enumerate(stems[1:], 1):
+            firsts = firsts[self._stems[firsts + place] == stem]
+        firsts = firsts[:_MOST_PLACES]
+        return list(zip(self._words[firsts].tolist(), self._words[firsts + len(stems) - 1].tolist(), strict=True))
+
+
+@lru_cache(maxsize=1 << 14)
+def _stems_of(evidence: str) -> tuple[list[np.uint64], list[np.uint64]]:
+    """Return the stems of its words, and of those that are worth showing alone."""
+    tokens = tokenise_texts([evidence])
+    is_word = tokens.flags & WORD != 0
+    is_long = is_word & (tokens.ends - tokens.starts >= _SHORTEST_LONE_WORD)
+    return list(tokens.stems[is_word]), list(tokens.stems[is_long])
+
+
+def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHARACTERS) -> Snippet:
+    """Return about `length` characters of a text, where it has the most different ones of these starts and ends.
+
+    White space is collapsed, and "…" marks a cut. The highlights are in order and do not overlap.
+    """
+    merged = _merged(text, spans)
+    start, end = _stretch(text, merged, length)
+    shown, marks, at = "…" if text[:start].strip() else "", [], start
+    for first, last in merged:
+        if first < end and last > start:
+            shown += _SPACE.sub(" ", text[at : max(first, start)])
+            words, at = _SPACE.sub(" ", text[max(first, start) : min(last, end)]), min(last, end)
+            marks.append((len(shown), len(shown) + len(words)))
+            shown += words
+    return Snippet(shown + _SPACE.sub(" ", text[at:end]) + ("…" if text[end:].strip() else ""), marks)
+
+
+def _merged(text: str, spans: Iterable[Sequence[int]]) -> list[_Span]:
+    merged: list[_Span] = []
+    for start, end in sorted((start, end) for start, end in spans if 0 <= start < end <= len(text)):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _stretch(text: str, spans: list[_Span], length: int) -> _Span:
+    """Choose the passage. It begins with a sentence, or else a word, where there is room."""
+    start = needed = len(text) - len(text.lstrip())
+    if spans:
+        words, ends = [text[first:last].lower() for first, last in spans], [last for _, last in spans]
+        reaches = [max(bisect_right(ends, first + length), at + 1) for at, (first, _) in enumerate(spans)]
+        best = max(range(len(spans)), key=lambda at: len(set(words[at : reaches[at]])))
+        first, needed = spans[best][0], min(ends[reaches[best] - 1], spans[best][0] + length)
+        if (earliest := needed - length) > start:
+            sentences = [found.end() for found in _SENTENCE_END.finditer(text, earliest, first)]
+            earliest = max(earliest, first - length // 3)
+            space = _SPACE.search(text, earliest, first)
+            start = sentences[-1] if sentences else space.end() if space else earliest
+    end = start + length
+    if end < len(text):
+        spaces = [found.start() for found in _SPACE.finditer(text, max(needed, end - length // 4), end + 1)]
+        end = spaces[-1] if spaces else end
+    return start, start + len(text[start:end].rstrip())

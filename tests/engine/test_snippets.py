@@ -1,0 +1,97 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from filterd import api
+from filterd.core.records import Delivery, Document, Why
+from filterd.engine.snippets import SNIPPET_CHARACTERS, passage, snippet_of
+from filterd.service import wire
+from filterd.service.stages.match.forwarding import pack_candidates, split_by_shard
+from tests.service.harness import filterd, json_lines, write_documents
+from tests.service.wire_service import write_rules
+
+FILLER = "Nothing of note took place on that day. " * 20
+
+
+def marked(snippet):
+    return [snippet.text[start:end] for start, end in snippet.highlights]
+
+
+def test_the_passage_is_the_sentence_with_most_of_the_evidence():
+    text = f"Wheat, wheat and wheat. {FILLER}The 🌾 <b>export\n  subsidy</b> on WHEAT ends. {FILLER}"
+    snippet = snippet_of(Document("1", text=text), Why(["wheat", "export"], ["export subsidy"], None))
+    assert snippet.text.startswith("…The 🌾 <b>export subsidy</b> on WHEAT ends. Nothing") and snippet.text[-1] == "…"
+    assert marked(snippet) == ["export subsidy", "WHEAT"]
+
+
+@pytest.mark.parametrize(
+    ("document", "why", "expected"),
+    [
+        (Document("1", text="天气很好。" * 99 + "地铁今天开通。"), Why(["地铁"], [], None), ["地铁"]),
+        (Document("1", text=FILLER + "Boats were called off."), Why([], [], None, "cal* NOT note2"), ["called"]),
+        (Document("1", text="A bank of note, in England"), Why([], ["bank of england"], None), ["bank", "England"]),
+        (Document("1", "Only a title on wheat"), Why(["wheat"], [], None), ["wheat"]),
+        (Document("1", "Wheat", FILLER), Why(["wheat"], [], None, "(cut OR"), []),
+        (Document("1"), Why(["wheat", "?"], [], None), []),
+    ],
+)
+def test_evidence_of_each_kind_is_highlighted(document, why, expected):
+    assert marked(snippet_of(document, why)) == expected
+
+
+@given(
+    st.text("ab .\n。", max_size=80), st.lists(st.tuples(st.integers(-2, 90), st.integers(0, 90))), st.integers(1, 40)
+)
+def test_any_passage_is_short_and_its_highlights_are_in_order_inside_it(text, spans, length):
+    snippet = passage(text, spans, length)
+    edges = [0, *(edge for span in snippet.highlights for edge in span), len(snippet.text)]
+    assert edges == sorted(edges) and len(snippet.text) <= length + 2
+    assert "".join(snippet.text.strip("…").split()) in "".join(text.split())
+
+
+def test_replay_includes_the_same_with_any_number_of_jobs(tmp_path):
+    model = write_rules(tmp_path / "model", grain="wheat", farm="wheat OR sheep")
+    records = [{"id": f"d{n}", "title": "News", "text": f"{FILLER}Wheat {n} is up.", "desk": [n]} for n in range(3)]
+    files = [
+        write_documents(tmp_path / "several.jsonl", records[1:]),
+        write_documents(tmp_path / "one.jsonl", records[:1]),
+    ]
+    serial, parallel = (
+        filterd("replay", model, *files, "--include", "snippet,document", "--jobs", jobs).stdout for jobs in (1, 2)
+    )
+    matches = json_lines(serial)
+    assert serial == parallel and len(matches) == 6 and any("duplicate_of" in match for match in matches)
+    for match in matches:
+        ((start, end),) = match["snippet"]["highlights"]
+        assert match["snippet"]["text"][start:end] == "Wheat" and match["document"] in records
+        assert len(match["snippet"]["text"]) <= SNIPPET_CHARACTERS + 2
+
+
+def test_matches_carry_only_what_is_asked_for(tmp_path):
+    model = api.load_model(write_rules(tmp_path / "model", grain="wheat"))
+    for include in ([], ["snippet"], ["document"]):
+        (found,) = api.Engine(model, include=include).match([Document("1", text="wheat")])
+        assert {"snippet", "document"} & json.loads(wire.encoder("json")(found.matches[0])).keys() == set(include)
+    with pytest.raises(api.FilterdError, match="include must be a list"):
+        api.Engine(model, include="snippet")
+
+
+@pytest.mark.parametrize(
+    ("size", "profiles", "record_bytes", "is_kept"),
+    [
+        (200_000, 2, 512 << 10, True),
+        (300_000, 1, 512 << 10, False),
+        (200_000, 200, 512 << 10, False),
+        (9000, 2, 8000, False),
+    ],
+)
+def test_the_daemon_leaves_out_a_document_that_kafka_has_no_room_for(tmp_path, size, profiles, record_bytes, is_kept):
+    deliveries = {f"p{number}": Delivery() for number in range(profiles)}
+    model = api.load_model(write_rules(tmp_path / "model", **dict.fromkeys(deliveries, "wheat")))
+    (found,) = api.Engine(model, include=["document"]).match([Document("1", text="wheat " + "z" * size)])
+    (share,) = split_by_shard([(0.0, 0.0, found)], 1)
+    values = pack_candidates(share, deliveries, record_bytes)
+    assert max(map(len, values)) <= record_bytes
+    assert sum(value.count(b"wheat zzz") for value in values) == profiles * is_kept
