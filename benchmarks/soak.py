@@ -22,22 +22,25 @@ from tests.service.notifications.mocks import Receiver
 _KILLS = ["kill"] * 4 + ["kill_all", "kill_while_joining"]
 _OTHER_FAULTS = ["leave_and_join", "freeze", "restart_broker", "add_partitions", "refuse_output", "poison", "compress"]
 _OTHER_FAULTS += ["abort", "slow_link", "cut_link", "reset_link", "undated", "tombstones", "recreate_topic"]
-_OTHER_FAULTS += ["fail_webhook"]
 
 
 def faults(options):
-    plan = list(itertools.islice(itertools.cycle(_KILLS + _OTHER_FAULTS), options.faults))
+    kinds = _KILLS + _OTHER_FAULTS + ["fail_webhook"] * options.webhooks
+    plan = list(itertools.islice(itertools.cycle(kinds), options.faults))
+    write_model = wire_service.write_notifying_model if options.webhooks else wire_service.write_model
     random.Random(options.seed).shuffle(plan)
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker, Receiver() as receiver:
-        model = wire_service.write_notifying_model(Path(folder, "model"))
+        model = write_model(Path(folder, "model"))
         with Deployment(broker.address, model, folder, **QUICK) as site:
-            storm = Storm(site, broker, wire_service.hours(4 * len(plan), options.seed), options.seed, receiver)
+            hours = wire_service.hours(4 * len(plan), options.seed)
+            storm = Storm(site, broker, hours, options.seed, receiver if options.webhooks else None)
             storm.run(announced(plan))
             got = storm.await_results()
     print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(storm.inflicted.items())))
     print(f"{len(storm.sent):,} documents gave replay's {len(got.matches):,} matches and {len(got.digests):,} digests;")
     print(f"{got.repeats:,} were published again, each with its id and content; {storm.poisoned} records were rejected")
-    print(f"the webhooks acknowledged them all, and {storm.notified.repeats:,} again")
+    if options.webhooks:
+        print(f"the webhooks acknowledged them all, and {storm.notified.repeats:,} again")
 
 
 def announced(plan):
@@ -81,6 +84,7 @@ def main():
     runs = {run.__name__: run for run in (faults, memory, length)}
     parser.add_argument("run", choices=runs)
     parser.add_argument("--faults", type=int, default=300)
+    parser.add_argument("--webhooks", action="store_true", help="also notify two webhooks, and make one fail")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--documents", type=int, default=1_000_000)
     options = parser.parse_args()

@@ -16,7 +16,7 @@ SUBJECTS = {"tides": "tidal power plant turbine estuary", "rail": "night train s
 PROFILES = {
     "tides": 'keywords = ["tidal power"]\nrule = "NOT lottery"',
     "trains": 'description = "Night trains"\nkeywords = ["night train"]',
-    "alert": "rule = '\"night sleeper\"~2 OR turb* OR cased:Story OR meta.source:wire'",
+    "alert": "rule = '\"night sleeper\"~2 OR turb* OR night NEAR/3 train OR cased:Story OR meta.source:wire'",
 }
 COMMANDS = [
     "train profiles --labelled documents.jsonl -o labelled.model",

@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,12 @@ _Span = tuple[int, int]
 _parsed = lru_cache(maxsize=1024)(parse_rule)
 
 
+class _Words(NamedTuple):
+    codes: list[np.uint64]
+    stems: list[np.uint64]
+    long_codes: list[np.uint64]  # of the words that are worth showing alone
+
+
 def snippet_of(document: Document, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
     """Return the passage with the most of a match's evidence, or the text's opening if it has none.
 
@@ -41,44 +47,57 @@ class SnippetMaker:
     """Reads a document once, for all its matches. One with no text is shown by its title."""
 
     def __init__(self, document: Document) -> None:
-        title, text = document.title[:_SEARCHED_CHARACTERS], document.text[:_SEARCHED_CHARACTERS]
-        self._document = Document(document.id, title, text, document.timestamp, meta=document.meta)
-        self._field, self._text = ("text", text) if text.strip() else ("title", title)
+        text = document.text[:_SEARCHED_CHARACTERS]
+        self._text = text if text.strip() else document.title[:_SEARCHED_CHARACTERS]
         self._tokens = tokenise_texts([self._text])
         self._words = np.flatnonzero(self._tokens.flags & WORD)
-        self._stems = self._tokens.stems[self._words]
+        self._codes, self._stems = self._tokens.codes[self._words], self._tokens.stems[self._words]
 
     def snippet(self, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
-        found = [found for evidence in (*why.phrases, *why.terms) for found in self._places(evidence)]
-        spans = character_spans(self._tokens, np.array(found))[:, 1:].tolist() if found else []
-        if why.rule:
-            with suppress(FilterdError):  # `why` has only the start of a long rule
-                ruled = highlights(self._document, _parsed(why.rule))
-                spans += [(start, end) for field, start, end in ruled if field == self._field][: 10 * _MOST_PLACES]
+        is_literal = bool(why.rule or why.entities)  # "Intel" and "intelligence" have one stem
+        found, spans = [], []
+        for evidence in dict.fromkeys((*why.phrases, *why.terms)):
+            if evidence.startswith("meta."):
+                continue
+            if "*" in evidence:
+                spans += self._wildcard_spans(evidence)
+            else:
+                found += self._places(_words_of(evidence), is_literal)
+        if found:
+            spans += character_spans(self._tokens, np.array(found))[:, 1:].tolist()
         return passage(self._text, spans, length)
 
-    def _places(self, evidence: str) -> list[_Span]:
-        """Return the first and last token of each place where a word or a phrase stands, in any of its forms."""
-        stems, long_ones = _stems_of(evidence)
-        return self._runs(stems) or [run for stem in long_ones for run in self._runs([stem])]
+    def _places(self, words: _Words, is_literal: bool) -> list[_Span]:
+        """Return the first and last token of each place of a word or phrase; else of its other forms, or its words."""
+        return (
+            self._runs(self._codes, words.codes)
+            or ([] if is_literal else self._runs(self._stems, words.stems))
+            or [run for code in words.long_codes for run in self._runs(self._codes, [code])]
+        )
 
-    def _runs(self, stems: Sequence[np.uint64]) -> list[_Span]:
-        if not 0 < len(stems) <= len(self._stems):
+    def _runs(self, keys: Array, wanted: Sequence[np.uint64]) -> list[_Span]:
+        if not 0 < len(wanted) <= len(keys):
             return []
-        firsts: Array = np.flatnonzero(self._stems[: len(self._stems) - len(stems) + 1] == stems[0])
-        for place, stem in enumerate(stems[1:], 1):
-            firsts = firsts[self._stems[firsts + place] == stem]
+        firsts = np.flatnonzero(keys[: len(keys) - len(wanted) + 1] == wanted[0])
+        for place, key in enumerate(wanted[1:], 1):
+            firsts = firsts[keys[firsts + place] == key]
         firsts = firsts[:_MOST_PLACES]
-        return list(zip(self._words[firsts].tolist(), self._words[firsts + len(stems) - 1].tolist(), strict=True))
+        return list(zip(self._words[firsts].tolist(), self._words[firsts + len(wanted) - 1].tolist(), strict=True))
+
+    def _wildcard_spans(self, term: str) -> list[_Span]:
+        try:
+            rule = _parsed(f'"{term}"')
+        except FilterdError:
+            return []
+        return [(start, end) for _, start, end in highlights(Document("", text=self._text), rule)[:_MOST_PLACES]]
 
 
 @lru_cache(maxsize=1 << 14)
-def _stems_of(evidence: str) -> tuple[list[np.uint64], list[np.uint64]]:
-    """Return the stems of its words, and of those that are worth showing alone."""
+def _words_of(evidence: str) -> _Words:
     tokens = tokenise_texts([evidence])
     is_word = tokens.flags & WORD != 0
     is_long = is_word & (tokens.ends - tokens.starts >= _SHORTEST_LONE_WORD)
-    return list(tokens.stems[is_word]), list(tokens.stems[is_long])
+    return _Words(list(tokens.codes[is_word]), list(tokens.stems[is_word]), list(tokens.codes[is_long]))
 
 
 def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHARACTERS) -> Snippet:

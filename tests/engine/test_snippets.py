@@ -30,10 +30,12 @@ def test_the_passage_is_the_sentence_with_most_of_the_evidence():
     ("document", "why", "expected"),
     [
         (Document("1", text="天气很好。" * 99 + "地铁今天开通。"), Why(["地铁"], [], None), ["地铁"]),
-        (Document("1", text=FILLER + "Boats were called off."), Why([], [], None, "cal* NOT note2"), ["called"]),
+        (Document("1", text=FILLER + "Boats were called off."), Why(["cal*"], [], None, "cal*"), ["called"]),
+        (Document("1", text="The economy grew."), Why(["economic"], [], None), ["economy"]),
+        (Document("1", "Intel", "Intelligence"), Why(["Intel"], [], None, entities=["Intel"]), []),
         (Document("1", text="A bank of note, in England"), Why([], ["bank of england"], None), ["bank", "England"]),
         (Document("1", "Only a title on wheat"), Why(["wheat"], [], None), ["wheat"]),
-        (Document("1", "Wheat", FILLER), Why(["wheat"], [], None, "(cut OR"), []),
+        (Document("1", "Wheat", FILLER), Why(["wheat", "meta.note:*", "meta.day:note", '"*'], [], None), []),
         (Document("1"), Why(["wheat", "?"], [], None), []),
     ],
 )
@@ -53,7 +55,7 @@ def test_any_passage_is_short_and_its_highlights_are_in_order_inside_it(text, sp
 
 def test_replay_includes_the_same_with_any_number_of_jobs(tmp_path):
     model = write_rules(tmp_path / "model", grain="wheat", farm="wheat OR sheep")
-    records = [{"id": f"d{n}", "title": "News", "text": f"{FILLER}Wheat {n} is up.", "desk": [n]} for n in range(3)]
+    records = [{"id": f"d{n}", "title": "News", "text": f"{FILLER}Wheat is up.", "desk": [n]} for n in range(3)]
     files = [
         write_documents(tmp_path / "several.jsonl", records[1:]),
         write_documents(tmp_path / "one.jsonl", records[:1]),

@@ -59,6 +59,9 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
     site.send(sequel["later"])
     for name in ("matches", "digests"):
         got = site.await_records(name, len(sequel[name]))
+        for match in got:
+            if match.get("why", {}).get("rule"):
+                match["why"]["terms"] = []  # a rule's terms have since been added
         assert sorted(got, key=itemgetter("id")) == sorted(sequel[name], key=itemgetter("id"))
 
 
