@@ -150,7 +150,13 @@ class Cluster:
     def move_group(self, group: str, commits: Mapping[Partition, Commit]) -> None:
         """Set the offsets of a consumer group, which must have no members."""
         wanted = {TopicPartition(*part): OffsetAndMetadata(*commit, -1) for part, commit in commits.items()}
-        for error in self._ask("alter_group_offsets", group, wanted).values():
+        deadline = time.monotonic() + self._patience
+        while True:  # a broker that has just started may still be loading the group
+            answers = self._ask("alter_group_offsets", group, wanted).values()
+            if not any(issubclass(error, errors.RetriableError) for error in answers) or time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+        for error in answers:
             if error in (errors.UnknownMemberIdError, errors.RebalanceInProgressError):
                 raise Refused(f"the consumer group {group} is in use; stop every replica first")
             if error is not errors.NoError:

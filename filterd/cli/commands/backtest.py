@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def backtest(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model from `train`.")],
     documents: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DOCS]...", help="Files, folders, or - for standard input.")
+        list[Path] | None, typer.Argument(metavar="DOCS", help="Files, folders, or - for standard input.")
     ] = None,
     since: Annotated[
         str | None,
