@@ -53,7 +53,7 @@ class NotifyStage:
     """It holds one poll's records. The rest wait in Kafka, and only those that are settled are committed."""
 
     def __init__(self, context: StageContext, destination: Destination, sender: Sender) -> None:
-        _, topics, _, metrics, _ = context
+        _, topics, _, metrics, self._monitor = context
         self._destination, self._sender = destination, sender
         self._counts = metrics.notifications
         self._delay = metrics.notification_delay.labels(destination.name)
@@ -119,7 +119,8 @@ class NotifyStage:
 
     def _attempt(self, notification: wire.Notification) -> Failure | None:
         try:
-            return self._sender.send(notification)
+            with self._monitor.away():
+                return self._sender.send(notification)
         except Exception as error:
             return Failure(cause(error) if isinstance(error, FilterdError) else f"unexpected {type(error).__name__}")
 

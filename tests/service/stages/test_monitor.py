@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from filterd.service.stages import monitor
@@ -44,3 +46,16 @@ def test_a_stage_that_cannot_start_has_stalled_and_names_its_failure(clock):
     watched.note_failure("no broker")
     clock.now += 31
     assert "no broker" in watched.stalls()[-1] and watched.is_alive and not watched.is_connected
+
+
+def test_a_wait_for_a_destination_is_no_lost_connection(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("filterd.service.stages.monitor.time", SimpleNamespace(monotonic=lambda: now[0]))
+    watched = StageMonitor(30)
+    watched.note_contact()
+    with watched.away():
+        now[0] += 100
+        assert watched.is_connected and not watched.stalls()
+    assert watched.is_connected
+    now[0] += 100
+    assert not watched.is_connected and watched.stalls()
