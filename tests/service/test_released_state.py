@@ -59,10 +59,10 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
     site.send(sequel["later"])
     for name in ("matches", "digests"):
         got = site.await_records(name, len(sequel[name]))
-        for match in got:
-            if match.get("why", {}).get("rule"):
-                match["why"]["terms"] = []  # a rule's terms have since been added
-        assert sorted(got, key=itemgetter("id")) == sorted(sequel[name], key=itemgetter("id"))
+        for now, earlier in zip(*(sorted(own, key=itemgetter("id")) for own in (got, sequel[name])), strict=True):
+            if name == "matches":  # a rule's terms have since been added
+                assert set(now["why"].pop("terms")) >= set(earlier["why"].pop("terms"))
+            assert now == earlier
 
 
 def test_reprocessing_can_be_the_first_thing_done_with_a_released_state(site):

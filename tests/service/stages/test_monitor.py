@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 
 from filterd.service.stages import monitor
@@ -48,14 +46,12 @@ def test_a_stage_that_cannot_start_has_stalled_and_names_its_failure(clock):
     assert "no broker" in watched.stalls()[-1] and watched.is_alive and not watched.is_connected
 
 
-def test_a_wait_for_a_destination_is_no_lost_connection(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("filterd.service.stages.monitor.time", SimpleNamespace(monotonic=lambda: now[0]))
+def test_a_wait_for_a_destination_is_no_lost_connection(clock):
     watched = StageMonitor(30)
     watched.note_contact()
     with watched.away():
-        now[0] += 100
+        clock.now += 100
         assert watched.is_connected and not watched.stalls()
     assert watched.is_connected
-    now[0] += 100
+    clock.now += 100
     assert not watched.is_connected and watched.stalls()
