@@ -7,7 +7,7 @@ PYTEST_FLAGS ?= -n 3 --dist loadfile
 KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing/test_near_duplicates.py \
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/feedback tests/learning/few_shot
 
-.PHONY: demo test lint kafka bench headlines clean
+.PHONY: demo console test lint kafka bench headlines clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/installed  ## Train the example profiles and replay the sample stream
@@ -15,6 +15,9 @@ demo: $(VENV)/installed  ## Train the example profiles and replay the sample str
 	$(BIN)/filterd train profiles -o $(DEMO_MODEL)
 	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable
 	$(BIN)/filterd replay $(DEMO_MODEL) examples/stream.jsonl --readable --format digests
+
+console: $(VENV)/installed  ## Run a throwaway broker, the daemon and the console on invented stories; port CONSOLE_PORT (8470)
+	@exec $(BIN)/python -m examples.console.run
 
 test: $(VENV)/installed-test  ## Run every test, on a real broker where Kafka is involved
 	$(BIN)/python -m tests.kafka.broker --fetch
