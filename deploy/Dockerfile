@@ -22,15 +22,16 @@ RUN pip install --no-cache-dir --no-index --no-build-isolation /source \
 
 FROM base
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /usr/sbin/nologin filterd \
-    && install -d -o filterd -g filterd /models
+    && install -d -o filterd -g filterd /models /cache
 COPY --from=build /opt/filterd /opt/filterd
 COPY --chmod=755 deploy/image/entrypoint deploy/image/healthcheck /usr/local/bin/
 ENV NUMBA_CACHE_DIR=/tmp/kernels \
     HF_HOME=/tmp/huggingface \
     OPENBLAS_NUM_THREADS=1 \
-    FILTERD_LISTEN=0.0.0.0:9464
+    FILTERD_LISTEN=0.0.0.0:9464 \
+    FILTERD_CONSOLE_LISTEN=0.0.0.0:8470
 USER 10001:10001
-EXPOSE 9464
+EXPOSE 9464 8470
 HEALTHCHECK --interval=15s --timeout=10s --start-period=30s CMD ["healthcheck"]
 ENTRYPOINT ["entrypoint"]
 CMD ["run", "/models/filterd.model"]

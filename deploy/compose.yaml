@@ -1,4 +1,4 @@
-# One machine: Kafka, filterd, Prometheus and Grafana. See docs/deployment.md.
+# One machine: Kafka, filterd, its console, Prometheus and Grafana. See docs/deployment.md.
 name: filterd
 
 x-filterd: &filterd
@@ -55,9 +55,28 @@ services:
       train:
         condition: service_completed_successfully
     volumes: ["models:/models:ro"]
-    environment:
+    environment: &settings
       FILTERD_BROKERS: kafka:9092
       FILTERD_CONNECT_TIMEOUT: 2m
+
+  # Run only one: If-Match is checked within one process.
+  console:
+    <<: *filterd
+    command: console /models/filterd.model
+    restart: unless-stopped
+    mem_limit: 2g
+    depends_on:
+      kafka:
+        condition: service_started
+      train:
+        condition: service_completed_successfully
+    ports: ["127.0.0.1:${CONSOLE_PORT:-8470}:8470"]
+    volumes: ["models:/models:ro", "encoder:/cache"]
+    environment:
+      <<: *settings
+      FILTERD_CONSOLE_TOKEN: ${CONSOLE_TOKEN:?set it in deploy/.env to the output of openssl rand -hex 24}
+      FILTERD_CONSOLE_HOSTS: ${CONSOLE_HOSTS:-console}
+      HF_HOME: /cache/huggingface
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -82,6 +101,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
 
 volumes:
+  encoder:
   kafka:
   models:
   prometheus:

@@ -7,7 +7,14 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from filterd.service.settings import DaemonSettings, load_settings
+from filterd.service.settings import ConsoleSettings, DaemonSettings, load_settings
+
+CONSOLE_VARIABLES = {f"FILTERD_{setting.name.upper()}" for setting in fields(ConsoleSettings)}
+
+
+@pytest.fixture
+def manifest(folder):
+    return lambda name: yaml.safe_load((folder / f"kubernetes/{name}.yaml").read_text())["spec"]
 
 
 @pytest.fixture
@@ -55,6 +62,48 @@ def test_every_variable_is_a_setting_with_a_valid_value(compose, kustomization):
     for environment in (compose["filterd"]["environment"], in_kubernetes):
         assert set(environment) <= known
         assert load_settings({}, environment=environment).brokers == ("kafka:9092",)
+
+
+def test_the_compose_console_has_the_daemons_model_and_settings_and_no_default_token(compose):
+    console, daemon = compose["console"], compose["filterd"]
+    assert console["command"] == "console /models/filterd.model" and set(daemon["volumes"]) <= set(console["volumes"])
+    assert daemon["environment"].items() <= console["environment"].items()
+    assert console["environment"]["FILTERD_CONSOLE_TOKEN"].startswith("${CONSOLE_TOKEN:?")
+    assert "FILTERD_CONSOLE_TOKEN" not in daemon["environment"]
+    assert {name for name in console["environment"] if name.startswith("FILTERD_")} <= CONSOLE_VARIABLES
+    assert "encoder:/cache" in console["volumes"] and console["environment"]["HF_HOME"].startswith("/cache/")
+
+
+def test_kubernetes_runs_one_console_with_the_daemons_model_and_settings(manifest):
+    console, daemon = manifest("console"), manifest("deployment")
+    assert (console["replicas"], console["strategy"]) == (1, {"type": "Recreate"})
+    (own,), (other,) = (one["template"]["spec"]["containers"] for one in (console, daemon))
+    assert own["args"] == ["console", *other["args"][1:]]
+    assert all(own[key] == other[key] for key in ("image", "envFrom", "securityContext"))
+    assert console["template"]["spec"]["securityContext"] == daemon["template"]["spec"]["securityContext"]
+    probes = [own[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")]
+    assert probes == [{"path": "/healthz", "port": own["ports"][0]["name"]}] * 3
+
+
+def test_the_kubernetes_console_takes_its_token_from_a_secret_that_must_exist(manifest):
+    pod = manifest("console")["template"]["spec"]
+    (container,) = pod["containers"]
+    environment = {
+        one["name"]: one["value"].replace("$(NAMESPACE)", "news") for one in container["env"] if "value" in one
+    }
+    assert set(environment) <= CONSOLE_VARIABLES
+    settings = load_settings({}, environment=environment)
+    assert "filterd-console.news.svc" in settings.console_hosts and settings.console_token is None
+    (mount,) = (one for one in container["volumeMounts"] if one["mountPath"] == str(settings.console_token_file.parent))
+    (volume,) = (one for one in pod["volumes"] if one["name"] == mount["name"])
+    assert not volume["secret"].get("optional")
+
+
+def test_only_its_own_service_selects_the_console_and_only_within_the_cluster(manifest):
+    labels, service = manifest("console")["template"]["metadata"]["labels"], manifest("console-service")
+    assert service["type"] == "ClusterIP" and service["selector"] == labels
+    others = [manifest(name)["selector"]["matchLabels"] for name in ("deployment", "disruption-budget")]
+    assert not any(selector.items() <= labels.items() for selector in (*others, manifest("service")["selector"]))
 
 
 def test_image_tags_follow_the_version(folder, compose, kustomization):
