@@ -25,7 +25,7 @@ _OTHER_FAULTS += ["abort", "slow_link", "cut_link", "reset_link", "undated", "to
 
 
 def faults(options):
-    kinds = _KILLS + _OTHER_FAULTS + ["fail_webhook"] * options.webhooks
+    kinds = _KILLS + _OTHER_FAULTS + ["fail_webhook"] * options.webhooks + ["kill_console"] * 2 * options.edits
     plan = list(itertools.islice(itertools.cycle(kinds), options.faults))
     write_model = wire_service.write_notifying_model if options.webhooks else wire_service.write_model
     random.Random(options.seed).shuffle(plan)
@@ -33,7 +33,7 @@ def faults(options):
         model = write_model(Path(folder, "model"))
         with Deployment(broker.address, model, folder, **QUICK) as site:
             hours = wire_service.hours(4 * len(plan), options.seed)
-            storm = Storm(site, broker, hours, options.seed, receiver if options.webhooks else None)
+            storm = Storm(site, broker, hours, options.seed, receiver if options.webhooks else None, options.edits)
             storm.run(announced(plan))
             got = storm.await_results()
     print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(storm.inflicted.items())))
@@ -41,6 +41,8 @@ def faults(options):
     print(f"{got.repeats:,} were published again, each with its id and content; {storm.poisoned} records were rejected")
     if options.webhooks:
         print(f"the webhooks acknowledged them all, and {storm.notified.repeats:,} again")
+    if options.edits:
+        print("acknowledged and kept:", ", ".join(f"{count:,} {kind}" for kind, count in storm.editor.done.items()))
 
 
 def announced(plan):
@@ -85,6 +87,7 @@ def main():
     parser.add_argument("run", choices=runs)
     parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--webhooks", action="store_true", help="also notify two webhooks, and make one fail")
+    parser.add_argument("--edits", action="store_true", help="also edit and judge live profiles, and kill the console")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--documents", type=int, default=1_000_000)
     options = parser.parse_args()

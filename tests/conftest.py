@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,15 @@ def standard_encoder():
         return encoder._fetched(encoder.STANDARD_ENCODER, encoder.STANDARD_REVISION)[0].parent
     except encoder.EncoderUnavailable as error:
         _give_up(str(error))
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return (
+        shutil.which("chromium")
+        or shutil.which("google-chrome")
+        or _give_up("no Chromium (Debian: apt install chromium)")
+    )
 
 
 def _give_up(reason):

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from filterd.core.options import flag_of
 from filterd.service.settings import DeploymentSettings, load_settings
 
 _Command = Callable[..., None]
@@ -52,7 +53,7 @@ def with_settings(kind: type[DeploymentSettings], lazy: bool = False) -> Callabl
 
 def _option(setting: Field[Any]) -> Any:
     """A flag has no default, so that it overrides the other sources only when it is given."""
-    flag, metavar, default = setting.name.replace("_", "-"), setting.metadata["metavar"], setting.default
+    flag, metavar, default = flag_of(setting), setting.metadata["metavar"], setting.default
     shown = ",".join(default) if isinstance(default, tuple) else f"{default:g}s" if type(default) is float else default
     help = setting.metadata["help"] + (f"  [default: {shown}]" if shown else "")
     if not metavar:

@@ -6,7 +6,7 @@ declarations, so this module imports nothing slow.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import field
+from dataclasses import Field, field
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,12 @@ INCLUDE_HELP = "Matches also carry a highlighted passage, or the whole record."
 _SWITCH_WORDS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 
 
-def setting(default: Any, read: Callable[[object], Any], metavar: str, help: str) -> Any:
-    return field(default=default, metadata={"read": read, "metavar": metavar, "help": help})
+def setting(default: Any, read: Callable[[object], Any], metavar: str, help: str, flag: str = "") -> Any:
+    return field(default=default, metadata={"read": read, "metavar": metavar, "help": help, "flag": flag})
+
+
+def flag_of(declared: Field[Any]) -> str:
+    return str(declared.metadata.get("flag") or declared.name.replace("_", "-"))
 
 
 def secret() -> Any:

@@ -1,6 +1,6 @@
 """From hits to records. Fields are gathered by column, so that no Python code runs for each match."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise, repeat
 from operator import attrgetter
 from typing import Any
@@ -36,10 +36,18 @@ class CandidateWriter:
             raise FilterdError(f"include must be a list of {' or '.join(map(repr, INCLUDABLE))}, not {quote(include)}")
         self._include = frozenset(include)
         self._names = np.array(names, object)
-        self._name_digests = _as_numbers([xxh3_128_digest(name.encode()) for name in names])
+        self._name_digests = _digests_of(names)
         self._version = version
         self._passed_meta = tuple(passed_meta)
         check_passed_meta(self._passed_meta, {})
+
+    def name_places(self, names: Mapping[int, str]) -> None:
+        """Give places to other profiles, or add places. The arrays double when they are full."""
+        if (size := max(names, default=-1) + 1) > len(self._names):
+            self._names = np.resize(self._names, 2 * size)
+            self._name_digests = np.resize(self._name_digests, (2 * size, self._name_digests.shape[1]))
+        self._names[list(names)] = list(names.values())
+        self._name_digests[list(names)] = _digests_of(names.values())
 
     def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> list[Candidate]:
         """Count positions from the batch's document `origin`."""
@@ -111,6 +119,10 @@ class CandidateWriter:
                 if document.meta and (value := look_up(document.meta, key)) is not MISSING:
                     own[key] = value
         return passed
+
+
+def _digests_of(names: Iterable[str]) -> Array:
+    return _as_numbers([xxh3_128_digest(name.encode()) for name in names]).copy()
 
 
 def _as_numbers(digests: Sequence[bytes]) -> Array:

@@ -1,30 +1,20 @@
 """The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
-from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
-from filterd.core.limits import quote
-from filterd.core.records import Candidate, Document, Judgement
-from filterd.documents.checks import checked_document, checked_id
+from filterd.core.records import Candidate, Document
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
-from filterd.engine.matcher import NO_HITS, Found, Hits, Matcher
+from filterd.engine.matcher import NO_HITS, Hits
+from filterd.engine.roster import Roster
+from filterd.engine.segments import Findings, Segments
 from filterd.engine.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch, ranges_within
-from filterd.model.file import versioned
-from filterd.model.judgements import Judgements
-from filterd.model.methods import METHODS
 from filterd.model.schema import Model, TrainedProfile
 from filterd.signals.batch import TokenisedBatch
-
-if TYPE_CHECKING:
-    from filterd.learning.feedback.learner import Learner
 
 
 class Step(NamedTuple):
@@ -34,7 +24,7 @@ class Step(NamedTuple):
     candidates: list[Candidate]
 
 
-class Engine:
+class Engine(Roster):
     """Matches documents against a model's profiles. One thread at a time may use it.
 
     Results depend on the document, the model and the set of judgements, never on batches. The order of judgements
@@ -53,18 +43,16 @@ class Engine:
         include: Sequence[str] = (),
         keep_old_judgements: bool = True,
     ) -> None:
-        self.model = model
-        self.deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
-        self._places = {name: place for place, name in enumerate(self.deliveries)}
-        self._writer = CandidateWriter(list(self.deliveries), model.version, passed_meta, include)
-        self._matcher = Matcher(model.profiles)
-        scored = sum(profile.scoring is not None or bool(profile.watched) for profile in model.profiles)
-        self.batch_size = max(8, BATCH_PAIRS // (scored + 100))
-        self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
-        self._stale: set[str] = set()
-        for name, judgements in model.judgements.items():
-            for judgement in judgements:
-                self._record(name, judgement.document, judgement.relevant)
+        super().__init__(model, keep_old_judgements=keep_old_judgements)
+        self._places = {name: place for place, name in enumerate(self.deployed)}
+        self._free_places: list[int] = []
+        self._writer = CandidateWriter(list(self.deployed), model.version, passed_meta, include)
+        self._segments = Segments(model.profiles)
+        self._scored = {profile.name for profile in model.profiles if profile.scoring or profile.watched}
+
+    @property
+    def batch_size(self) -> int:
+        return max(8, BATCH_PAIRS // (len(self._scored) + 100))
 
     def match(self, documents: Iterable[Document]) -> list[Candidate]:
         """Return the matches of each document that has any. Many documents a call are faster than few."""
@@ -83,7 +71,7 @@ class Engine:
     def steps(self, documents: Sequence[Document]) -> Iterator[Step]:
         """Match all the documents, in runs that are bounded by text and by matches, or are one document.
 
-        A judgement made between two steps holds from the next one on.
+        A judgement or an edit made between two steps holds from the next one on.
         """
         start = 0
         while start < len(documents):
@@ -102,7 +90,7 @@ class Engine:
         start = 0
         while start < len(documents):
             found = self._find(documents, start, lowest_scores)
-            hits = self._matcher.hits(found, 0, found.size, explained=False)
+            hits = found.hits(0, found.size, explained=False)
             hits, start = hits._replace(documents=hits.documents + start), start + found.size
             del found  # its work arrays, before the next step makes its own
             yield hits
@@ -110,7 +98,7 @@ class Engine:
     def scores(self, documents: Sequence[Document], profile: str) -> Array:
         """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
         place = self._place_of(profile)
-        lowest_scores = np.full(len(self._places), np.inf)
+        lowest_scores = np.full(len(self._places) + len(self._free_places), np.inf)
         lowest_scores[place] = 0
         scores = np.zeros(len(documents))
         for hits in self.rank_in_steps(documents, lowest_scores):
@@ -120,11 +108,7 @@ class Engine:
 
     def profile(self, name: str) -> TrainedProfile:
         """Return a profile as it is now, with all it has learned."""
-        self.catch_up()
-        return self._matcher.scorers.profiles[self._place_of(name)]
-
-    def judgements(self, profile: str) -> list[Judgement]:
-        return self._judgements[profile].in_order() if profile in self._judgements else []
+        return self._segments.profile(self._place_of(name))
 
     def threshold(self, profile: str) -> float:
         return self.profile(profile).threshold
@@ -140,83 +124,51 @@ class Engine:
         rehearse(Engine)
         self.match([Document("")])
 
-    def check_judgement(self, profile: str) -> None:
-        """Raise BadRecord if a judgement for this profile could not be applied."""
-        if profile not in self._places:
-            raise BadRecord(f"the model has no profile {profile[:200]!r}")
-        deployed = self.model.profiles[self._places[profile]]
-        if deployed.scoring is None:
-            raise BadRecord(f"profile {profile!r} is a plain rule and does not learn; give it keywords or examples")
-        if not deployed.traits.learns:
-            learning = " or ".join(method for method, traits in METHODS.items() if traits.learns)
-            raise BadRecord(f"profile {profile!r} uses the method {deployed.method}, and only {learning} learns")
-
-    def judge(self, profile: str, document: Document, relevant: bool) -> bool:
-        """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
-        self.check_judgement(profile)
-        if not isinstance(relevant, Real | np.bool_):
-            raise BadRecord(f"relevant must be True or False, not {quote(relevant)}")
-        return self._record(profile, document, bool(relevant))
-
-    def withdraw(self, profile: str, doc_id: str) -> bool:
-        """Undo a judgement. Return whether there was one."""
-        changed = profile in self._judgements and self._judgements[profile].remove(checked_id(doc_id))
-        if changed:
-            self._outdate(profile)
-        return changed
-
-    def _record(self, profile: str, document: Document, relevant: bool) -> bool:
-        judgement = Judgement(checked_document(document), relevant)
-        changed = self._judgements[profile].add(judgement)
-        if changed:
-            self._outdate(profile)
-        return changed
-
-    def _outdate(self, profile: str) -> None:
-        """A model may hold judgements of a profile that is gone or does not learn. They are only passed on."""
-        if profile in self._places and self.model.profiles[self._places[profile]].learns:
-            self._stale.add(profile)
-
     def catch_up(self) -> None:
-        """Relearn the profiles whose judgements have changed. Matching does so by itself."""
+        """Index the edited profiles, and relearn those whose judgements have changed. Matching does so too."""
+        if self._edited:
+            self._index_edits()
         if self._stale:
-            relearned = {}
-            for name in self._stale:
-                place = self._places[name]
-                relearned[place] = self.learner.relearn(self.model.profiles[place], self._judgements[name].newest())
-            self._matcher.scorers.replace(relearned)
+            self._segments.relearned({self._places[name]: self.relearned(name) for name in self._stale})
             self._stale.clear()
 
-    def export(self) -> Model:
-        """Return the deployed model with the judgements. An engine made from it decides as this one does."""
-        judgements = {name: own.in_order() for name, own in sorted(self._judgements.items()) if len(own)}
-        return versioned(replace(self.model, judgements=judgements))
+    def _index_edits(self) -> None:
+        changed: dict[int, TrainedProfile | None] = {}
+        for name in sorted(self._edited):
+            if name not in self._places and name in self.deployed:
+                self._places[name] = self._free_places.pop() if self._free_places else len(self._places)
+            if name in self._places:
+                changed[self._places[name]] = self.deployed.get(name)
+        self._segments.put(changed)
+        self._writer.name_places({place: profile.name for place, profile in changed.items() if profile})
+        self._scored -= self._edited
+        self._scored.update(one.name for one in changed.values() if one and (one.scoring or one.watched))
+        self._free_places += [
+            self._places.pop(name) for name in self._edited if name in self._places and name not in self.deployed
+        ]
+        self._edited.clear()
 
     def _leading_steps(self, documents: Sequence[Document], start: int) -> Iterator[Step]:
-        """Yield the steps of one batch, or stop early if a judgement outdates its scores."""
+        """Yield the steps of one batch, or stop early if a judgement or an edit outdates its scores."""
         found = self._find(documents, start, None)
-        layers = self._matcher.scorers.layers
+        changes = self._segments.changes
         for first, end in ranges_within(self._writer.costs(found.batch, found.counts()), STEP_MATCHES):
-            hits = self._matcher.hits(found, first, end, explained=True)
+            hits = found.hits(first, end, explained=True)
             step = Step(found.batch.documents[first:end], self._writer.candidates(found.batch, hits, first))
             if end == found.size:
                 del found  # its work arrays, before the caller needs room
             yield step
-            if self._stale or layers != self._matcher.scorers.layers:
+            if self._stale or self._edited or changes != self._segments.changes:
                 return
 
-    def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Found:
+    def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Findings:
         """Select pairs among as many documents from `start` on as one batch can take."""
-        batch = leading_batch(documents[start : start + self.batch_size], self._matcher.reads_metadata)
-        return self._matcher.find(self.batch(batch), lowest_scores)
-
-    @cached_property
-    def learner(self) -> "Learner":
-        from filterd.learning.feedback.learner import Learner
-
-        return Learner(self.model)
+        self.catch_up()
+        batch = leading_batch(documents[start : start + self.batch_size], self._segments.reads_metadata)
+        return self._segments.find(self.batch(batch), lowest_scores)
 
     def _place_of(self, profile: str) -> int:
+        self.catch_up()
         if profile not in self._places:
             some = ", ".join(list(self._places)[:10]) + (", ..." if len(self._places) > 10 else "")
             raise FilterdError(f"the model has no profile {profile!r}; it has {some}")

@@ -76,7 +76,7 @@ class Matcher:
             scored.append((layer, floors, layer.scorer.score(batch, floors, layer.own_pairs(triggered))))
         sightings, sighted = None, np.empty(0, np.int64)
         if self._watch:
-            sightings = self._watch.find(batch.tokens)
+            sightings = self._watch.find(batch.rule_tokens)
             least = (self._thresholds if lowest_scores is None else lowest_scores)[sightings.profiles]
             is_triggered = self._places_of((sightings.documents, sightings.profiles), triggered) >= 0
             sighted = np.flatnonzero(self._is_alert[sightings.profiles] & (sightings.scores >= least) & ~is_triggered)
@@ -153,7 +153,7 @@ def _name_entities(
     whys: list[Why], places: Array, watch: WatchMatcher, sightings: Sightings, batch: TokenisedBatch
 ) -> None:
     """Give each match its entities, and put the first few at the head of its terms, as the document writes them."""
-    tokens, text = batch.tokens, batch.tokens.buffer.data
+    tokens, text = batch.rule_tokens, batch.tokens.buffer.data
     for at, pair in zip(np.flatnonzero(places >= 0).tolist(), places[places >= 0].tolist(), strict=True):
         firsts, lasts = sightings.stretches[sightings.bounds[pair] : sightings.bounds[pair + 1]][:MOST_NAMED_TERMS].T
         spans = zip(tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True)

@@ -105,7 +105,7 @@ def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHA
 
     White space is collapsed, and "…" marks a cut. The highlights are in order and do not overlap.
     """
-    merged = _merged(text, spans)
+    merged = merged_spans(text, spans)
     start, end = _stretch(text, merged, length)
     shown, marks, at = "…" if text[:start].strip() else "", [], start
     for first, last in merged:
@@ -117,7 +117,7 @@ def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHA
     return Snippet(shown + _SPACE.sub(" ", text[at:end]) + ("…" if text[end:].strip() else ""), marks)
 
 
-def _merged(text: str, spans: Iterable[Sequence[int]]) -> list[_Span]:
+def merged_spans(text: str, spans: Iterable[Sequence[int]]) -> list[_Span]:
     merged: list[_Span] = []
     for start, end in sorted((start, end) for start, end in spans if 0 <= start < end <= len(text)):
         if merged and start <= merged[-1][1]:

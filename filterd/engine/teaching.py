@@ -1,6 +1,6 @@
 """Teaching a profile by asking about background documents, and telling how much of the background it would deliver."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -25,11 +25,12 @@ class Teacher:
 
     def __init__(self, engine: Engine, profile: str) -> None:
         engine.check_judgement(profile)
-        if not engine.model.background:
+        self._engine, self._name, self._learner = engine, profile, engine.learner_of(profile)
+        self._background = self._learner.background
+        if not len(self._background):
             raise FilterdError("the model has no background to ask about; train it with --background")
         if engine.model.format_version == 1:
             raise FilterdError("the model has format version 1; train it again first, which keeps its judgements")
-        self._engine, self._name, self._background = engine, profile, engine.learner.background
         settings = engine.profile(profile).settings
         self._allowed = self._holds(settings.rule, otherwise=True)
         self._always = self._holds(settings.always, otherwise=False)
@@ -54,7 +55,7 @@ class Teacher:
                 np.flatnonzero(unasked),
                 judged[judged >= 0],
                 self._background,
-                self._engine.learner.space,
+                self._learner.space,
             )
         return self._background.documents[self._asked]
 
@@ -71,6 +72,11 @@ class Teacher:
             self._engine.judge(self._name, document, relevant)
             self._margins = None
         self._history.append((self._asked, None if relevant is None else document))
+        self._asked = None
+
+    def pass_over(self, doc_ids: Collection[str]) -> None:
+        """Do not ask about these documents."""
+        self._history += [(place, None) for place, one in enumerate(self._background.documents) if one.id in doc_ids]
         self._asked = None
 
     def undo(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from filterd.core.code_digest import code_digest
@@ -25,7 +25,7 @@ from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
 from filterd.model.methods import METHODS
-from filterd.model.schema import IdfTable, Model, Scoring, TermVectors, TrainedProfile, check_numbers
+from filterd.model.schema import IdfTable, Keyword, Model, Scoring, TermVectors, TrainedProfile, check_numbers
 from filterd.profiles.negation import describes_topic, has_word, split_keywords, without_negations
 from filterd.profiles.profile import Method, Profile, Settings
 from filterd.profiles.validation import checked_profile
@@ -60,7 +60,8 @@ def train(
         raise FilterdError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
     by_name = _checked(profiles)
     sources = gather(labelled, examples, background, progress)
-    run = _Training(sources, list(by_name.values()), encoder, previous, progress)
+    run = Training(sources, encoder, previous, progress)
+    run.begin(list(by_name.values()))
     names = sorted({*by_name, *sources.examples, *run.topics})
     if not names:
         raise FilterdError("nothing to train: no profile was given, and no document has `topics`")
@@ -74,6 +75,26 @@ def train(
     return versioned(replace(model, judgements=dict(previous.judgements) if previous else {}))
 
 
+def plain_alert(profile: Profile, default_method: Method) -> TrainedProfile | None:
+    """Return a profile that needs no training, or None if it has something to learn from."""
+    name, settings = profile.name, profile.settings
+    if profile.examples or split_keywords(settings.keywords)[0] or describes_topic(settings):
+        return None
+    if settings.keywords:
+        raise FilterdError(
+            f"profile {name!r} has only negated keywords; add wanted ones, or put them in its rule after NOT"
+        )
+    if settings.rule is None and settings.always is None and not settings.watch:
+        raise FilterdError(
+            f"profile {name!r} has nothing to match on; give it keywords, a description, examples or a rule"
+        )
+    return TrainedProfile(name, settings, settings.method or default_method, None, watched=_watched(settings))
+
+
+def _watched(settings: Settings) -> tuple[Keyword, ...] | UnsetType:
+    return tuple(map(watched_entity, settings.watch)) or UNSET
+
+
 def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:
     by_name: dict[str, Profile] = {}
     for profile in map(checked_profile, profiles):
@@ -82,13 +103,18 @@ def _checked(profiles: Sequence[Profile]) -> dict[str, Profile]:
     return by_name
 
 
-class _Training:
+class Training:
     """What one run shares between profiles. Each part is built when the first profile needs it."""
 
     def __init__(
-        self, sources: Sources, profiles: list[Profile], encoder: str, previous: Model | None, progress: Progress
+        self,
+        sources: Sources,
+        encoder: str,
+        previous: Model | None,
+        progress: Progress,
+        keep_term_vectors: bool = False,
     ) -> None:
-        self._sources, self._profiles, self._progress = sources, profiles, progress
+        self._sources, self._progress = sources, progress
         # With the code in the digest, no profile outlives an upgrade as "unchanged".
         # It covers every module that this one imports, directly or not.
         self._digest = digest_of((code_digest(__name__), sources.digest))
@@ -100,26 +126,24 @@ class _Training:
         self.topics = self._labelled.topics()
         self._background = Background(sources.background, self._weibull)
         self._meaning = Meaning(encoder, self._background, (previous and previous.term_vectors) or None, progress)
+        if keep_term_vectors and previous:
+            self._meaning.term_vectors = previous.term_vectors or TermVectors()
+
+    def begin(self, profiles: list[Profile]) -> None:
+        """Name the profiles that come next, and forget the examples of those before."""
+        self._profiles = profiles
         self._keyword_readers: dict[str | None, KeywordReader] = {}
         self._documents: dict[tuple[str, str, str], int] = {}
 
     def train(self, profile: Profile, default_method: Method) -> TrainedProfile:
         name, settings, method = profile.name, profile.settings, profile.settings.method or default_method
         examples, counterexamples = profile.examples + self._sources.examples.get(name, []), profile.counterexamples
-        fully_judged, watched = self._is_fully_judged(name), tuple(map(watched_entity, settings.watch)) or UNSET
+        fully_judged = self._is_fully_judged(name)
         if name in self.topics and not fully_judged:
             examples = examples + [one for one in self._sources.labelled if name in one.topics]
             counterexamples = counterexamples + [one for one in self._sources.labelled if name not in one.topics]
-        if not (fully_judged or examples or split_keywords(settings.keywords)[0] or describes_topic(settings)):
-            if settings.keywords:
-                raise FilterdError(
-                    f"profile {name!r} has only negated keywords; add wanted ones, or put them in its rule after NOT"
-                )
-            if settings.rule is None and settings.always is None and not settings.watch:
-                raise FilterdError(
-                    f"profile {name!r} has nothing to match on; give it keywords, a description, examples or a rule"
-                )
-            return TrainedProfile(name, settings, method, None, watched=watched)
+        if not (fully_judged or examples) and (alert := plain_alert(profile, default_method)):
+            return alert
 
         evidence = Evidence(
             _learned(settings), bounded(examples, MOST_EXAMPLES), bounded(counterexamples, MOST_EXAMPLES)
@@ -133,7 +157,7 @@ class _Training:
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
                 "words, negated words or no words at all; use a `rule` to match such words"
             )
-        trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged, watched=watched)
+        trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged, watched=_watched(settings))
         if trained.learns and not fully_judged:
             trained.examples, trained.counterexamples = map(self._keep, (evidence.examples, evidence.counterexamples))
         return trained
@@ -149,9 +173,12 @@ class _Training:
             sources=self._digest,
             hyperparameters=self._hyperparameters if any(profile.fully_judged for profile in learning) else None,
             background=self._sources.background if learning else [],
-            documents=[Document(*key) for key in self._documents],
+            documents=self.kept_documents(),
             term_vectors=self._meaning.term_vectors if has_few_shot else TermVectors(),
         )
+
+    def kept_documents(self) -> list[Document]:
+        return [Document(*key) for key in self._documents]
 
     def _is_fully_judged(self, name: str) -> bool:
         size = len(self._labelled)
@@ -206,14 +233,24 @@ class _Training:
         return TokenisedBatch(self._collection.documents, self._weibull, self._idf)
 
 
-_TRAINERS: dict[Method, Callable[[_Training, str, Method, Evidence], Scoring]] = {
-    "fused": _Training.train_fused,
-    "visa-word": partial(_Training.train_as_paper, trainer=VisaWordTrainer),
-    "visa-sentence": partial(_Training.train_as_paper, trainer=VisaSentenceTrainer),
-    "doucet": partial(_Training.train_as_paper, trainer=DoucetTrainer),
+_TRAINERS: dict[Method, Callable[[Training, str, Method, Evidence], Scoring]] = {
+    "fused": Training.train_fused,
+    "visa-word": partial(Training.train_as_paper, trainer=VisaWordTrainer),
+    "visa-sentence": partial(Training.train_as_paper, trainer=VisaSentenceTrainer),
+    "doucet": partial(Training.train_as_paper, trainer=DoucetTrainer),
 }
 
 
 def _learned(settings: Settings) -> Settings:
     """Clear the settings that training does not read, so that editing them retrains nothing."""
-    return replace(settings, rule=None, always=None, threshold=None, half_life=None, delivery=Delivery(), watch=())
+    return replace(
+        settings,
+        rule=None,
+        always=None,
+        threshold=None,
+        half_life=None,
+        delivery=Delivery(),
+        watch=(),
+        owner="",
+        enabled=True,
+    )

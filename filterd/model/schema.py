@@ -139,10 +139,12 @@ class TrainedProfile(Struct, gc=False):
     method: Method
     scoring: Scoring | None  # None for a plain alert
     inputs: str = ""  # a digest of all that training read, so that an unchanged profile is not trained again
+    # For a live profile, `inputs` is the id of its LiveBackground.
     fully_judged: bool = False  # trained on labelled documents; feedback corrects it instead of retraining it
     examples: list[int] = []  # places in Model.documents
     counterexamples: list[int] = []
     watched: tuple[Keyword, ...] | UnsetType = UNSET  # the entities of the watch list, each in all its forms
+    life: str | UnsetType = UNSET  # of a live profile: it is new each time that the name is taken
 
     @property
     def traits(self) -> MethodTraits:
@@ -193,6 +195,18 @@ class TermVectors(Struct, frozen=True):
         _require(len(self.projection) % (4 * self.size or 1) == 0 and (self.size > 0 or not self.terms))
 
 
+class LiveBackground(Struct):
+    """What live profiles are trained against. It is kept in Kafka, and does not change with the model file."""
+
+    documents: list[Document]
+    weibull: Weibull
+    term_vectors: TermVectors = TermVectors()
+    id: str = ""  # a digest of the rest
+
+    def as_model(self) -> "Model":
+        return Model([], self.weibull, sources=self.id, background=self.documents, term_vectors=self.term_vectors)
+
+
 class Model(Struct):
     profiles: list[TrainedProfile]
     weibull: Weibull
@@ -204,6 +218,7 @@ class Model(Struct):
     judgements: dict[str, list[Judgement]] = {}  # by profile, even one that is gone or does not learn
     version: str = ""  # a digest of the rest
     term_vectors: TermVectors | UnsetType = UNSET  # unset in format 1 alone
+    live_background: LiveBackground | UnsetType = UNSET  # in an export that has live profiles
 
     @property
     def format_version(self) -> int:
@@ -218,7 +233,8 @@ class Model(Struct):
         places = range(len(self.documents))
         _require(all(place in places for own in self.profiles for place in own.examples + own.counterexamples))
         size = self.term_vectors.size if self.term_vectors else 0
-        _require(all(len(own.scoring.point) == 4 * size for own in self.profiles if own.scoring and own.scoring.point))
+        points = [own.scoring.point for own in self.profiles if own.scoring and not own.life]
+        _require(all(len(point) == 4 * size for point in points if point))
         _require(len({profile.name for profile in self.profiles}) == len(self.profiles))
 
 
@@ -229,9 +245,10 @@ def check_numbers(model: Model) -> None:
     """
     _require_moderate(np.array([model.idf.unseen]))
     _require_moderate(np.frombuffer(model.idf.values, "<f4"))
-    if model.term_vectors is not UNSET:
-        _require_moderate(np.frombuffer(model.term_vectors.vectors, "<f2").astype(np.float32))
-        _require_moderate(np.frombuffer(model.term_vectors.projection, "<f4"))
+    for vectors in (model.term_vectors, model.live_background and model.live_background.term_vectors):
+        if vectors:
+            _require_moderate(np.frombuffer(vectors.vectors, "<f2").astype(np.float32))
+            _require_moderate(np.frombuffer(vectors.projection, "<f4"))
     scorings = [profile.scoring for profile in model.profiles if profile.scoring is not None]
     for start in range(0, len(scorings), _PROFILES_CHECKED_AT_ONCE):
         some = scorings[start : start + _PROFILES_CHECKED_AT_ONCE]

@@ -93,4 +93,4 @@ def _about_selection(profile: Profile) -> Iterator[str]:
     aliases = Counter(alias for entity in settings.watch for alias in entity[1:]).most_common(1)
     for alias, count in aliases:
         if count > _MOST_SHARING_AN_ALIAS:
-            yield f"{count:,} rows of its watch list have the alias {quote(alias)}; remove a column that holds no aliases"
+            yield f"{count:,} rows of its watch list have the alias {quote(alias)}; is that column one of aliases?"

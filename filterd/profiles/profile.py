@@ -35,6 +35,8 @@ class Settings(Struct, frozen=True, gc=False, omit_defaults=True):
     half_life: float | None = None  # seconds of document time in which a judgement loses half its weight
     delivery: Delivery = Delivery()
     watch: tuple[Entity, ...] = ()
+    owner: str = ""  # a free label
+    enabled: bool = True  # a paused profile delivers nothing, and keeps what it has learned
 
     def __post_init__(self) -> None:
         if isinstance(self.keywords, str):

@@ -33,7 +33,7 @@ class ProfileErrors(FilterdError):
         self.faults = faults
 
 
-class _Keys(Struct, forbid_unknown_fields=True):
+class ProfileKeys(Struct, forbid_unknown_fields=True):
     """The keys of a profile file."""
 
     description: str = ""
@@ -56,9 +56,11 @@ class _Keys(Struct, forbid_unknown_fields=True):
     cap_period: str | float | None = None
     duplicates: Literal["mark", "drop"] = "mark"
     notify: Annotated[list[Annotated[str, Meta(min_length=1, max_length=200)]], Meta(max_length=100)] = []
+    owner: Annotated[str, Meta(max_length=200)] = ""
+    enabled: bool = True
 
 
-_EXPECTED = {
+EXPECTED = {
     "description": "a string",
     "keywords": 'a list of strings, like ["wheat", "export subsidy"]',
     **dict.fromkeys(("examples", "counterexamples"), "the name of a file or folder, or a list of them"),
@@ -74,6 +76,8 @@ _EXPECTED = {
     "cap": "a whole number from 1 to a billion, without quotes",
     "duplicates": '"mark" or "drop"',
     "notify": 'a list of up to 100 names of destinations, like ["desk"]',
+    "owner": "a string of up to 200 characters",
+    "enabled": "true or false, without quotes",
 }
 
 
@@ -89,7 +93,7 @@ def profile_of(
 ) -> Profile:
     """Make a profile of a file's keys, or raise ProfileErrors with all their faults."""
     try:
-        keys = msgspec.convert(table, _Keys)
+        keys = msgspec.convert(table, ProfileKeys)
     except msgspec.ValidationError:
         raise ProfileErrors([fault for key in table if (fault := _key_fault(key, table[key]))]) from None
     faults = _conflicts(keys)
@@ -128,6 +132,8 @@ def profile_of(
         half_life=checked("half_life", _period),
         delivery=delivery,
         watch=watch or (),
+        owner=keys.owner,
+        enabled=keys.enabled,
     )
     profile = Profile(name, settings, checked("examples", read_examples), checked("counterexamples", read_examples))
     if faults:
@@ -138,7 +144,7 @@ def profile_of(
 def checked_profile(profile: Profile) -> Profile:
     """Return the profile that a file with these settings would give, or raise ProfileErrors or BadRecord."""
     try:
-        checked = profile_of(profile.name, _as_keys(profile.settings))
+        checked = profile_of(profile.name, as_keys(profile.settings))
     except ProfileErrors as error:
         raise ProfileErrors([f"profile {quote(profile.name)}: {fault}" for fault in error.faults]) from None
     return replace(
@@ -148,7 +154,8 @@ def checked_profile(profile: Profile) -> Profile:
     )
 
 
-def _as_keys(settings: Settings) -> dict[str, Any]:
+def as_keys(settings: Settings) -> dict[str, Any]:
+    """Return the keys of a profile file with these settings."""
     if not isinstance(settings, Settings):
         raise ProfileErrors([f"settings: expected Settings, but found {quote(settings)}"])
     table = asdict(settings)
@@ -168,18 +175,18 @@ def _as_keys(settings: Settings) -> dict[str, Any]:
 
 
 def _key_fault(key: str, value: object) -> str | None:
-    if key not in _EXPECTED:
-        close = difflib.get_close_matches(key.lower(), _EXPECTED, n=1)
-        advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_EXPECTED)}"
+    if key not in EXPECTED:
+        close = difflib.get_close_matches(key.lower(), EXPECTED, n=1)
+        advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(EXPECTED)}"
         return f"unknown key {quote(key)}; {advice}"
     try:
-        msgspec.convert({key: value}, _Keys)
+        msgspec.convert({key: value}, ProfileKeys)
     except msgspec.ValidationError:
-        return f"{key}: expected {_EXPECTED[key]}, but found {quote(value)}"
+        return f"{key}: expected {EXPECTED[key]}, but found {quote(value)}"
     return None
 
 
-def _conflicts(keys: _Keys) -> list[str]:
+def _conflicts(keys: ProfileKeys) -> list[str]:
     faults = []
     aims = [key for key in ("target_precision", "target_recall", "threshold") if getattr(keys, key) is not None]
     if len(aims) > 1:
@@ -189,7 +196,7 @@ def _conflicts(keys: _Keys) -> list[str]:
     return faults
 
 
-def _aim(keys: _Keys) -> Aim:
+def _aim(keys: ProfileKeys) -> Aim:
     if keys.target_precision is not None:
         return Aim("precision", keys.target_precision)
     return Aim() if keys.target_recall is None else Aim("recall", keys.target_recall)

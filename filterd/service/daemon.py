@@ -10,7 +10,6 @@ from pathlib import Path
 
 from filterd.core.errors import FilterdError
 from filterd.kafka.structs import Partition
-from filterd.model.file import load_model
 from filterd.routing.near_duplicates import NearDuplicates
 from filterd.service.health import serve
 from filterd.service.input.decoding import decoder_for
@@ -18,7 +17,7 @@ from filterd.service.live_model import LiveModel
 from filterd.service.logs import log, start_logging
 from filterd.service.metrics import Metrics
 from filterd.service.names import Names
-from filterd.service.reloading import Reloader
+from filterd.service.reloading import Reloader, model_at
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.follower import Follower
 from filterd.service.stages.learn.stage import LearnStage
@@ -38,7 +37,7 @@ _SECONDS_TO_STOP_NOTIFYING = 5.0  # for all destinations, while the other stages
 class Daemon:
     """`run` must be called on the main thread, and returns after SIGTERM or SIGINT."""
 
-    def __init__(self, model_path: Path, settings: DaemonSettings) -> None:
+    def __init__(self, model_path: Path | None, settings: DaemonSettings) -> None:
         decoder_for(settings, passed=settings.meta)  # refuses a wrong setting before anything has started
         if settings.stages == ("notify",) and not settings.destinations:
             raise FilterdError("stages is notify alone, and the settings file has no [destinations.NAME]")
@@ -75,7 +74,7 @@ class Daemon:
 
     def _prepare(self) -> dict[Partition, Bookmark]:
         """Find what is wrong with the setup before joining any group. A replica that stalls in joining stalls all."""
-        names, model = self._names, load_model(self._model_path)
+        names, model = self._names, model_at(self._model_path)
         deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
         names.routes(deliveries)
         longest_window = max((delivery.window for delivery in deliveries.values()), default=0.0)

@@ -24,16 +24,20 @@ Check = Callable[[], list[str]]
 """Returns what is wrong, if anything."""
 
 
-@contextmanager
-def serve(listen: str, registry: CollectorRegistry, health: Check, readiness: Check) -> Iterator[str]:
-    """Serve from a thread, and yield the address, in which a port of 0 has become the real one."""
+def listening_socket(listen: str) -> socket.socket:
     host, _, port = listen.rpartition(":")
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
         dual = host == "[::]" and socket.has_dualstack_ipv6()
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family, dualstack_ipv6=dual)
+        return socket.create_server((host.strip("[]"), int(port)), family=family, dualstack_ipv6=dual)
     except OSError as error:
         raise FilterdError(f"cannot listen on {listen}: {error.strerror}; set --listen to another port") from None
+
+
+@contextmanager
+def serve(listen: str, registry: CollectorRegistry, health: Check, readiness: Check) -> Iterator[str]:
+    """Serve from a thread, and yield the address, in which a port of 0 has become the real one."""
+    host, listener = listen.rpartition(":")[0], listening_socket(listen)
     endpoints, loop = _Endpoints(registry, {"/healthz": health, "/readyz": readiness}), asyncio.new_event_loop()
     server = loop.run_until_complete(asyncio.start_server(endpoints.talk, sock=listener, backlog=_ACCEPTED_AT_ONCE))
     listener.listen(_BACKLOG)  # asyncio has one number for both the kernel's queue and what it takes from it at once

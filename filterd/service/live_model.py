@@ -1,19 +1,21 @@
-"""The model that a replica runs: kept up with the judgements, and replaced without stopping."""
+"""The model that a replica runs: kept up with the judgements and live profiles, and replaced without stopping."""
 
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from filterd.core.errors import FilterdError
 from filterd.engine.engine import Engine
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
+from filterd.kafka.structs import Record
 from filterd.model.schema import Model
 from filterd.service.logs import log
 from filterd.service.metrics import Metrics
 from filterd.service.notifications.destinations import check_notify
 from filterd.service.settings import DaemonSettings
-from filterd.service.stored_judgements import AppliedJudgements
+from filterd.service.state.stored import StoredState
 from filterd.service.topics import Topics
 
 _SECONDS_TO_CATCH_UP = 60
@@ -22,12 +24,14 @@ _SECONDS_TO_CATCH_UP = 60
 class LiveModel:
     """The engine is not thread-safe, so whoever uses it holds `guard`."""
 
-    judgements: AppliedJudgements
+    state: StoredState
+    _engine: Engine
 
     def __init__(self, settings: DaemonSettings, metrics: Metrics) -> None:
         self.version = ""
         self.guard = threading.Condition()
         self._settings, self._metrics = settings, metrics
+        self._shown: tuple[object, object] = None, None
 
     def deploy(self, model: Model, topics: Topics) -> None:
         """Build everything first and swap last, between two batches. On any failure the old model goes on."""
@@ -36,25 +40,46 @@ class LiveModel:
             check_notify(name, delivery.notify, self._settings.destination_names)
         topics.require(topics.names.routes(engine.deliveries), "WRITE")
         engine.warm_up()
-        judgements, reader = AppliedJudgements(engine), PartitionReader(topics.cluster)
+        state, reader = StoredState(engine), PartitionReader(topics.cluster)
         with self._metrics.timing("learn"):
-            applied = judgements.read_to_end(topics, reader)
+            applied = state.read_to_end(topics, reader)
         with self.guard:
-            applied += judgements.read_to_end(topics, reader)  # those that the old model has been given meanwhile
-            in_force = judgements.count_in_force()
-            self.judgements, self.version = judgements, model.version
+            applied += state.read_to_end(topics, reader)  # what the old model has been given meanwhile
+            if state.clashes:
+                raise FilterdError(min(state.clashes.values()))
+            in_force, profiles = state.count_in_force(), len(engine.deployed)
+            self.state, self._engine, self.version = state, engine, model.version
+            self._shown = None, None
             self.guard.notify_all()
         self._metrics.judgements.inc(applied)
-        self._metrics.drift.follow(model)
-        self._metrics.show_model(model.version, list(engine.deliveries))
-        log(logging.INFO, "model loaded", version=model.version, profiles=len(model.profiles), judgements=in_force)
+        self._show()
+        log(logging.INFO, "model loaded", version=model.version, profiles=profiles, judgements=in_force)
+
+    def apply(self, records: list[Record]) -> None:
+        """Apply records of the log, between two batches."""
+        with self._metrics.timing("learn"), self.guard:
+            self._metrics.judgements.inc(
+                self.state.apply(record for record in records if record.offset >= self.state.offset)
+            )
+            self.guard.notify_all()
+        self._show()
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
         with self.guard:
-            yield self.judgements.engine
+            yield self._engine
 
     def await_judgements(self, offset: int) -> None:
         with self.guard:
-            if not self.guard.wait_for(lambda: self.judgements.offset >= offset, _SECONDS_TO_CATCH_UP):
+            if not self.guard.wait_for(lambda: self.state.offset >= offset, _SECONDS_TO_CATCH_UP):
                 raise Unavailable("this replica is behind with the stored judgements")
+
+    def _show(self) -> None:
+        """Keep the metrics up with the profiles, and with the background that drift is measured from."""
+        with self.engine() as engine:
+            background = engine.model if engine.model.background else engine.live_background
+            (shown_deliveries, shown_background), self._shown = self._shown, (engine.deliveries, background)
+            if engine.deliveries is not shown_deliveries:
+                self._metrics.show_model(engine.model.version, list(engine.deliveries))
+        if background is not shown_background:
+            self._metrics.drift.follow(background if isinstance(background, Model) else background.as_model())

@@ -4,8 +4,12 @@ import logging
 import time
 from pathlib import Path
 
+import numpy as np
+
 from filterd.kafka.failures import Unavailable
-from filterd.model.file import load_model
+from filterd.learning.solvers.weibull import fit_weibull
+from filterd.model.file import load_model, versioned
+from filterd.model.schema import Model, TermVectors
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
@@ -18,16 +22,16 @@ _SECONDS_BETWEEN_RETRIES = 5.0
 class Reloader:
     """Make it before the first model is read, so that no change to the file goes unseen."""
 
-    def __init__(self, path: Path, live: LiveModel, settings: DaemonSettings, metrics: Metrics) -> None:
+    def __init__(self, path: Path | None, live: LiveModel, settings: DaemonSettings, metrics: Metrics) -> None:
         self.requested = False
         self._path, self._live, self._settings, self._metrics = path, live, settings, metrics
-        self._tried = self._last_seen = self._file_state()
+        self._tried = self._last_seen = file_state(self._path)
         self._retry_at = float("inf")
         metrics.reload_ok.set(1)
 
     def check(self) -> None:
         """A changed file is read once it is the same at two checks, so as not to catch a copy halfway."""
-        state, before = self._file_state(), self._last_seen
+        state, before = file_state(self._path), self._last_seen
         self._last_seen = state
         if self.requested or (state == before != self._tried) or time.monotonic() >= self._retry_at:
             self.requested, self._tried, self._retry_at = False, state, float("inf")
@@ -37,7 +41,7 @@ class Reloader:
 
     def _reload(self) -> bool:
         try:
-            model = load_model(self._path)
+            model = model_at(self._path)
             if model.version == self._live.version:
                 log(logging.INFO, "the model is unchanged", version=model.version)
                 return True
@@ -50,9 +54,17 @@ class Reloader:
             return False
         return True
 
-    def _file_state(self) -> tuple[int, ...]:
-        try:
-            stat = self._path.stat()
-        except OSError:
-            return ()
-        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+def model_at(path: Path | None) -> Model:
+    """Without a file, there are only live profiles."""
+    if path is None:
+        return versioned(Model([], fit_weibull(np.empty(0)), term_vectors=TermVectors()))
+    return load_model(path)
+
+
+def file_state(path: Path | None) -> tuple[int, ...]:
+    try:
+        stat = path.stat() if path else None
+    except OSError:
+        return ()
+    return (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if stat else ()

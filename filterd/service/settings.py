@@ -6,6 +6,7 @@ The command line builds its flags from this table, so the module imports nothing
 # ruff: noqa: RUF009  (`setting` only wraps dataclasses.field)
 
 import os
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,6 +27,7 @@ from filterd.core.options import (
     choice,
     count,
     duration,
+    flag_of,
     pairs,
     path,
     secret,
@@ -51,6 +53,12 @@ def read_topic(value: object) -> str:
 def read_prefix(value: object) -> str:
     if not text(value) or not is_topic_name(text(value) + CHECKPOINTS_SUFFIX):
         raise ValueError(f"must be {naming_rule(CHECKPOINTS_SUFFIX)}")
+    return text(value)
+
+
+def read_host(value: object) -> str:
+    if not re.fullmatch(r"[\w.-]+", text(value)):
+        raise ValueError("must be a host's name, without a scheme or a port")
     return text(value)
 
 
@@ -111,7 +119,13 @@ class DeploymentSettings(ConnectionSettings):
 
 
 @dataclass(frozen=True)
-class DaemonSettings(DeploymentSettings):
+class ServerSettings(DeploymentSettings):
+    log_format: str = setting("auto", choice("auto", "json", "text"), "FORMAT", "json, text, or auto by terminal.")
+    log_level: str = setting("info", choice("debug", "info", "warning", "error"), "LEVEL", "The least to log.")
+
+
+@dataclass(frozen=True)
+class DaemonSettings(ServerSettings):
     """The settings of `filterd run`. Durations are in seconds."""
 
     listen: str = setting("127.0.0.1:9464", address, "HOST:PORT", "Serves /metrics, /healthz and /readyz.")
@@ -128,28 +142,42 @@ class DaemonSettings(DeploymentSettings):
     session_timeout: float = setting(10.0, duration(1, 1800), "DURATION", "A replica silent for so long is dead.")
     stall_timeout: float = setting(30.0, duration(1), "DURATION", "Work that waits for so long has stalled.")
     profile_series: int = setting(200, count(0, 10**6), "N", "The most profiles with metric series of their own.")
-    log_format: str = setting("auto", choice("auto", "json", "text"), "FORMAT", "json, text, or auto by terminal.")
-    log_level: str = setting("info", choice("debug", "info", "warning", "error"), "LEVEL", "The least to log.")
+
+
+@dataclass(frozen=True)
+class ConsoleSettings(ServerSettings):
+    """The settings of `filterd console`. Their names differ from the daemon's, so that the two can share a file."""
+
+    console_listen: str = setting("127.0.0.1:8470", address, "HOST:PORT", "Serves the pages and the API.", "listen")
+    console_token_file: Path | None = setting(None, path, "FILE", "Or set FILTERD_CONSOLE_TOKEN; else one is made.")
+    console_token: str | None = secret()
+    console_hosts: tuple[str, ...] = setting((), several(read_host), "NAME,...", "Its host names, besides localhost.")
+    encoder: str = setting("auto", text, "auto|none|NAME|FOLDER", "For live profiles, as in `train`.")
+
+
+@dataclass(frozen=True)
+class AllSettings(DaemonSettings, ConsoleSettings):
+    """Every setting. One file serves all the commands, and each takes those that it knows."""
 
 
 def load_settings(
     flags: Mapping[str, object], config: Path | None = None, environment: Mapping[str, str] = os.environ
-) -> DaemonSettings:
+) -> AllSettings:
     """Take each setting from its flag, else its FILTERD_* variable, else the file, else its default."""
     if config is None and environment.get("FILTERD_CONFIG"):
         config = Path(environment["FILTERD_CONFIG"])
     in_file = _read_file(config) if config else {}
     values = {}
-    for declared in fields(DaemonSettings):
+    for declared in fields(AllSettings):
         name, variable = declared.name, f"FILTERD_{declared.name.upper()}"
         if flags.get(name) is not None:
-            values[name] = _read(declared.metadata, flags[name], f"--{name.replace('_', '-')}")
+            values[name] = _read(declared.metadata, flags[name], f"--{flag_of(declared)}")
         elif environment.get(variable) and "file_only" not in declared.metadata:
             values[name] = _read(declared.metadata, environment[variable], variable)
         elif config and name in in_file:
             value = _read(declared.metadata, in_file[name], f"{config}: {name}")
             values[name] = _relative_to(config.parent, value)
-    return DaemonSettings(**values)
+    return AllSettings(**values)
 
 
 def _relative_to(folder: Path, value: Any) -> Any:
@@ -178,7 +206,7 @@ def _read_file(path: Path) -> dict[str, object]:
         table = tomllib.loads("".join(line for _, line in read_lines(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FilterdError(f"{path}: not valid TOML: {error}") from None
-    names = {declared.name: declared for declared in fields(DaemonSettings)}
+    names = {declared.name: declared for declared in fields(AllSettings)}
     values: dict[str, object] = {}
     for key, value in table.items():
         name = key.lower().replace("-", "_")

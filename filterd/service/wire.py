@@ -15,6 +15,7 @@ from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Candidate, Delivery, Document
 from filterd.documents.records.parsing import parse_record
 from filterd.kafka.structs import Record
+from filterd.model.schema import TrainedProfile
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"
@@ -76,6 +77,34 @@ class StoredJudgement(Struct, gc=False):
     relevant: bool | None
     stamp: Stamp
     document: Document | None  # None in a withdrawal
+    life: str = ""  # of a live profile
+
+    @property
+    def key(self) -> "VerdictKey":
+        return self.profile, self.life, self.doc_id
+
+
+VerdictKey = tuple[str, str, str]
+"""A profile, its life, and a document's id."""
+
+
+class Life(Struct, gc=False):
+    """A live profile from its creation to its deletion. `revision` and `keys` change with each edit."""
+
+    id: str
+    created: float  # in epoch seconds
+    feedback_from: dict[int, int]  # by partition; what is before these offsets was said of an earlier profile
+    revision: str = ""
+    keys: bytes = b""  # JSON, as the API was given them
+
+
+class StoredProfile(Struct, gc=False):
+    """With only its name, the profile has been deleted. That is kept, so that no exported model brings it back."""
+
+    name: str
+    life: Life | None = None
+    profile: TrainedProfile | None = None
+    examples: list[Document] = []
 
 
 class Notification(Struct, gc=False):

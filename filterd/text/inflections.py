@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from filterd.text.languages import ENGLISH, function_words
 
@@ -25,7 +26,7 @@ _SHORTEST_INFLECTED = 3
 
 
 def inflections(words: Iterable[str], language: str | None) -> dict[str, list[str]]:
-    """Return each lower-case word's forms, itself first. Reading a dictionary takes a second, so ask for many at once.
+    """Return each lower-case word's forms, itself first.
 
     >>> inflections(["ferries", "training"], "en")
     {'ferries': ['ferries', 'ferry', 'ferried', 'ferrying'], 'training': ['training', 'trainings']}
@@ -65,14 +66,24 @@ def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
                     owners[lemmas[spelling]].add(word)
     found = {word: {word} for own in owners.values() for word in own}
     unwanted = set(function_words(ENGLISH))
-    for form, lemma in lemmas.items() if owners else ():
-        if lemma in owners and form[:1].isupper() == lemma[:1].isupper() and "'" not in form and form not in unwanted:
-            for word in owners[lemma]:
-                found[word].add(form.lower())
+    for lemma, own in owners.items():
+        for form in _forms_by_lemma(language).get(lemma, "").split("\n"):
+            if form and form[:1].isupper() == lemma[:1].isupper() and "'" not in form and form not in unwanted:
+                for word in own:
+                    found[word].add(form.lower())
     if language == ENGLISH:
         for word, forms in found.items():
             forms |= {word + "s"} if word.endswith("ing") else {word[:-1]} if word.endswith("ings") else set()
     return found
+
+
+@lru_cache(maxsize=3)
+def _forms_by_lemma(language: str) -> dict[str, str]:
+    """Turn a dictionary round, which takes a second. A lemma's forms are one string, as lists would double the size."""
+    forms: dict[str, str] = defaultdict(str)
+    for form, lemma in _dictionary(language).items():
+        forms[lemma] += f"\n{form}"
+    return forms
 
 
 def _regular_forms(word: str) -> set[str]:

@@ -45,7 +45,7 @@ def test_why_names_the_rule_only_where_no_score_delivered():
     engine = engine_of(keywords=("wheat", "export subsidy"), always="embargo")
     scored, forced = matches_of(engine, [Document("1", text=f"{WHEAT} Embargo."), Document("2", text="Embargo")])
     assert (scored.why.rule, scored.why.phrases, "wheat" in scored.why.terms) == (None, ["export subsidy"], True)
-    assert (forced.why.rule, forced.why.terms) == ("embargo", [])
+    assert (forced.why.rule, forced.why.terms) == ("embargo", ["embargo"])
     assert forced.score < engine.threshold("p") < scored.score
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from filterd import api
 from filterd.documents.chunks import DecodedChunk
+from filterd.documents.notices import Notices
 from filterd.engine.steps import BATCH_CHARACTERS, BATCH_PAIRS, STEP_MATCHES
 from filterd.offline.workers import replay_in_parallel
 from tests.invented import about, stories
@@ -37,7 +38,7 @@ def mixed_model():
 def small_steps(monkeypatch):
     monkeypatch.setattr("filterd.engine.engine.STEP_MATCHES", 12)
     monkeypatch.setattr("filterd.engine.steps.BATCH_CHARACTERS", 20_000)
-    monkeypatch.setattr("filterd.engine.matcher.BATCH_PAIRS", 25)
+    monkeypatch.setattr("filterd.engine.profile_rules.BATCH_PAIRS", 25)
     monkeypatch.setattr("filterd.rules.ruleset._PAIRS_A_CALL", 4)
 
 
@@ -116,7 +117,7 @@ def test_workers_send_steps_that_add_up_to_the_replay(mixed_model, small_steps, 
         document.meta = {"url": f"https://news.example/{document.id}"}
     chunks = [DecodedChunk(documents[:70], ["bad"]), DecodedChunk(documents[70:], [])]
     rejects = []
-    parallel = list(replay_in_parallel(engine, chunks, 2, digests, rejects.append))
+    parallel = list(replay_in_parallel(engine, chunks, 2, digests, rejects.append, Notices()))
     assert rejects == ["bad"] and max(len(matches) for _, matches, _ in parallel) <= 12
 
     def encoded(steps):

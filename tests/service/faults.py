@@ -4,9 +4,11 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import nullcontext
 
 from kafka import KafkaProducer
 
+from tests.service.console.editor import Editor
 from tests.service.harness import Results, eventually
 from tests.service.notifications.mocks import KEY, write_settings
 from tests.service.wire_service import story
@@ -22,10 +24,11 @@ class Storm:
     """Sends the stream an hour at a time, and after each hour does one thing to the deployment.
 
     Only whole hours are sent, because a window that an idle input closes early is rightly published in two parts.
-    With a `receiver`, the model must be one of `wire_service.write_notifying_model`.
+    With a `receiver`, the model must be one of `wire_service.write_notifying_model`. With `edits`, someone keeps
+    changing and judging live profiles all the while.
     """
 
-    def __init__(self, site, broker, hours, seed, receiver=None):
+    def __init__(self, site, broker, hours, seed, receiver=None, edits=False):
         self.site, self.broker, self.hours, self.receiver = site, broker, list(hours), receiver
         if receiver:
             hooks = {kind: {"webhook": receiver.url(kind), "send": kind, "secret_file": "secret"} for kind in KINDS}
@@ -34,16 +37,18 @@ class Storm:
         self.chance = random.Random(seed)
         site.settings |= {"brokers": broker.link.address, "request_timeout": f"{REQUEST_TIMEOUT}s"}
         self.running = site.start_sharing(2)
+        self.editor = Editor(site, seed) if edits else None
         self.sent = []
         self.inflicted = Counter()
         self.poisoned = 0
 
     def run(self, faults):
-        for fault in faults:
-            self.feed()
-            time.sleep(self.chance.uniform(0, 0.08))  # a batch takes about as long to pass both stages
-            getattr(self, fault)()
-            self.inflicted[fault] += 1
+        with self.editor.at_work() if self.editor else nullcontext():
+            for fault in faults:
+                self.feed()
+                time.sleep(self.chance.uniform(0, 0.08))  # a batch takes about as long to pass both stages
+                getattr(self, fault)()
+                self.inflicted[fault] += 1
         while self.hours:
             self.feed()
 
@@ -58,6 +63,8 @@ class Storm:
             self._await_notifications(got)
         eventually(lambda: len(self._rejected()) >= self.poisoned, "the rejections")
         assert len(self._rejected()) == self.poisoned
+        if self.editor:
+            self.editor.await_results(self.sent)
         return got
 
     def kill(self):
@@ -73,6 +80,11 @@ class Storm:
         self.running += [self.site.start() for _ in range(count)]
         for replica in self.running:
             replica.wait_ready()
+
+    def kill_console(self):
+        self.editor.await_progress()
+        self.editor.replace_console()
+        self.editor.await_progress()
 
     def kill_while_joining(self):
         replica = self.site.start()
@@ -235,7 +247,9 @@ class Storm:
         assert set(self.receiver.attempts) == set(KINDS)
 
     def _rejected(self):
-        return {(record["partition"], record["offset"], record["size"]) for record in self.site.read("rejected")}
+        """A verdict is rightly rejected if its profile is deleted before a replica reads it."""
+        rejected = [one for one in self.site.read("rejected") if one["topic"] != self.site.topic("feedback")]
+        return {(one["partition"], one["offset"], one["size"]) for one in rejected}
 
     def _take_one(self):
         return self.running.pop(self.chance.randrange(len(self.running)))

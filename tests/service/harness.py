@@ -22,14 +22,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import MAX_RECORD_BYTES
+from filterd.service import wire
 from filterd.service.settings import DaemonSettings
 from filterd.service.topics import connect
-from filterd.service.wire import decode_public
 
 FILTERD = [sys.executable, "-m", "filterd"]
 QUICK = {"idle": "1s", "session_timeout": "3s", "checkpoint_interval": "0.5s", "partitions": 4, "route_partitions": 2}
 PATIENCE = int(os.environ.get("FILTERD_TEST_PATIENCE", 120))  # seconds to wait for what should come at once
 
+_for_routing = msgspec.msgpack.Decoder()
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -65,10 +66,10 @@ def write_documents(path, documents):
 
 
 class Replica:
-    def __init__(self, model, environment, log):
-        self.log = log
+    def __init__(self, model, environment, log, command="run"):
+        self.log, arguments = log, [*FILTERD, command, *([model] if model else [])]
         with log.open("w") as output:
-            self.process = subprocess.Popen([*FILTERD, "run", model], env=environment, stdout=output, stderr=output)
+            self.process = subprocess.Popen(arguments, env=environment, stdout=output, stderr=output)
 
     def events(self, name):
         whole_lines = self.log.read_text().rpartition("\n")[0].splitlines()
@@ -202,6 +203,15 @@ class Deployment:
         partitions = self.partitions("documents")
         eventually(lambda: self.committed("match") == self.cluster.ends(partitions), "the documents to be matched")
 
+    def await_routing(self):
+        """Wait until every document's matches are published, and return them."""
+        self.await_matching()
+        records = [wire.unpack(record.value, _for_routing) for record in self.raw("internal.candidates")]
+        candidates = [one for record in records if isinstance(record, wire.Candidates) for one in record.candidates]
+        due = {match.id for candidate in candidates for match in candidate.matches}
+        eventually(lambda: due <= {match["id"] for match in self.read("matches")}, "the matches")
+        return self.read("matches")
+
     def configure(self, name, configs):
         self.cluster.admin.alter_configs([ConfigResource("TOPIC", self.topic(name), configs)], raise_on_unknown=False)
 
@@ -239,7 +249,7 @@ class Deployment:
         ]
 
     def read(self, name):
-        return [decode_public(record.value) for record in self.raw(name)]
+        return [wire.decode_public(record.value) for record in self.raw(name)]
 
     def count(self, name):
         return sum(self.cluster.ends(self.partitions(name)).values())

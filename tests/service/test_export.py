@@ -8,7 +8,7 @@ from filterd.kafka.structs import Outgoing
 from filterd.model.file import load_model, save_model
 from filterd.profiles.profile import Settings
 from filterd.service import wire
-from filterd.service.stored_judgements import judgement_key
+from filterd.service.state.stored import judgement_key
 from tests.service import wire_service
 
 pytestmark = pytest.mark.kafka
@@ -23,7 +23,7 @@ def test_an_export_has_every_stored_judgement_and_keeps_the_file_that_had_others
     def store(profile, relevant, offset):
         document = None if relevant is None else Document("1", text="Wheat")
         stored = wire.StoredJudgement(profile, "1", relevant, (1, 0, offset), document)
-        site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stored, stored.stamp), wire.pack(stored))])
+        site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stored.key, stored.stamp), wire.pack(stored))])
 
     for offset, profile in enumerate(["mine", "plain", "gone"]):
         store(profile, True, offset)

@@ -20,6 +20,7 @@ STORMS = {
     "kills": ["kill", "kill_while_joining", "kill_all", "fail_webhook"],
     "membership": ["join", "add_partitions", "leave_and_join", "freeze"],
     "broker": ["restart_broker", "refuse_output"],
+    "edits": ["kill_console", "kill_all", "kill_console", "restart_broker", "reset_link", "kill_console"],
     "input": ["poison", "compress", "add_partitions", "abort", "undated", "tombstones", "recreate_topic", "undated"],
     "link": ["slow_link", "cut_link", "reset_link"],
 }
@@ -30,7 +31,7 @@ def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, tmp_
     notifies = "fail_webhook" in STORMS[name]
     model = wire_service.write_notifying_model(tmp_path / "model") if notifies else wire_model
     with Receiver() if notifies else nullcontext() as receiver:
-        storm = Storm(deploy(model), broker, wire_service.hours(30), name, receiver)
+        storm = Storm(deploy(model), broker, wire_service.hours(30), name, receiver, "kill_console" in STORMS[name])
         storm.run(STORMS[name])
         got = storm.await_results()
     assert len(got.matches) > 800 and len(got.digests) > 100

@@ -156,23 +156,26 @@ def sample(
 
 @with_settings(DeploymentSettings)
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The deployed model.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="The deployed model, if any.")] = None,
     *,
     settings: DeploymentSettings,
 ) -> None:
-    """Save a model together with all that it has learned from live feedback."""
+    """Save a model together with the live profiles, and all that they have learned from feedback."""
     from filterd.cli.model_notes import report_unused_judgements
-    from filterd.model.file import load_model, save_model
+    from filterd.model.file import save_model
+    from filterd.service.reloading import model_at
     from filterd.service.tools import exporting
     from filterd.service.topics import connect
 
-    deployed = load_model(model)
+    deployed = model_at(model)
     with connect(settings) as topics:
         learned, stored = exporting.export(topics, deployed)
     save_model(learned, output, superseded=stored)
     count = sum(map(len, learned.judgements.values()))
     say(f"wrote {output}: {_counted(count, 'judgement')} of {_counted(len(learned.judgements), 'profile')}")
+    if live := sum(bool(profile.life) for profile in learned.profiles):
+        say(f"it has {_counted(live, 'live profile')}")
     report_unused_judgements(learned)
 
 

@@ -103,7 +103,10 @@ class Explainer:
             for span in self._rules.highlights(document, at)
         ]
         explanation.highlights = highlight(document, spans)
-        explanation.reason = _reason(explanation, self._has_negated_keyword(document))
+        is_paused = not profile.settings.enabled
+        explanation.reason = (
+            "the profile is paused" if is_paused else _reason(explanation, self._has_negated_keyword(document))
+        )
         return explanation
 
     def _add_entities(

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from filterd.core.kernel import Array
-from filterd.core.records import Judgement
+from filterd.core.records import Document, Judgement
 from filterd.learning.background import Background
 from filterd.learning.evidence import Evidence
 from filterd.learning.feedback import format_1, parameters
@@ -25,13 +25,14 @@ from filterd.signals.scorer import margins_of
 
 class Learner:
     def __init__(self, model: Model) -> None:
-        self._documents = model.documents
         self._format_version = model.format_version
         self.background = Background(model.background, model.weibull, model.folding)
         self.space = SemanticSpace(model.term_vectors or TermVectors(), self.background)
 
-    def relearn(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> TrainedProfile:
-        """`judgements` come oldest first. With none, the result is the deployed profile."""
+    def relearn(
+        self, deployed: TrainedProfile, documents: Sequence[Document], judgements: Sequence[Judgement]
+    ) -> TrainedProfile:
+        """`documents` hold the profile's examples, and `judgements` come oldest first. With none, nothing changes."""
         if not judgements:
             return deployed
         sizes = [len(one.document.title.encode()) + len(one.document.text.encode()) for one in reversed(judgements)]
@@ -41,17 +42,20 @@ class Learner:
             one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.FORGOTTEN_WEIGHT
         ]
         weights = weights[weights > parameters.FORGOTTEN_WEIGHT]
+        evidence = _evidence(deployed, documents, judgements)
         if deployed.fully_judged:
             scoring = corrected(deployed, judgements, weights, self.background)
         elif self._format_version == 1:
-            scoring = format_1.relearned(self._evidence(deployed, judgements), judgements, weights, self.background)
+            scoring = format_1.relearned(evidence, judgements, weights, self.background)
         else:
-            scoring = self._adapted(deployed, judgements, weights)
+            scoring = self._adapted(deployed, evidence, judgements, weights)
         fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.MEMORISED_WEIGHT]
         return replace(deployed, scoring=memorise(replace(deployed, scoring=scoring), fresh, self.background))
 
-    def _adapted(self, deployed: TrainedProfile, judgements: Sequence[Judgement], weights: Array) -> Scoring:
-        first, evidence = deployed.scoring or Scoring(), self._evidence(deployed, judgements)
+    def _adapted(
+        self, deployed: TrainedProfile, evidence: Evidence, judgements: Sequence[Judgement], weights: Array
+    ) -> Scoring:
+        first = deployed.scoring or Scoring()
         intent = intent_of(deployed.settings, first.keywords.listed if first.keywords else (), first.point or b"")
         if len(evidence.examples) < len(deployed.examples):
             first = learn_from_examples(intent, evidence, self.background, self.space)
@@ -78,14 +82,15 @@ class Learner:
         batch = self.background.batch.like([judgement.document for judgement in judgements])
         return bool(np.all(probability_of(margins_of(deployed, batch)) >= deployed.threshold))
 
-    def _evidence(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> Evidence:
-        # A judgement of one of the profile's own examples overrules the example.
-        judged = {(one.document.title, one.document.text) for one in judgements}
-        examples, counterexamples = (
-            [own for own in map(self._documents.__getitem__, places) if (own.title, own.text) not in judged]
-            for places in (deployed.examples, deployed.counterexamples)
-        )
-        return Evidence(deployed.settings, examples, counterexamples)
+
+def _evidence(deployed: TrainedProfile, documents: Sequence[Document], judgements: Sequence[Judgement]) -> Evidence:
+    """A judgement of one of the profile's own examples overrules the example."""
+    judged = {(one.document.title, one.document.text) for one in judgements}
+    examples, counterexamples = (
+        [own for own in map(documents.__getitem__, places) if (own.title, own.text) not in judged]
+        for places in (deployed.examples, deployed.counterexamples)
+    )
+    return Evidence(deployed.settings, examples, counterexamples)
 
 
 def _faded_weights(judgements: Sequence[Judgement], half_life: float | None) -> Array:

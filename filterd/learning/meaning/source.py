@@ -50,6 +50,8 @@ class Meaning:
         stored, documents = self.term_vectors, [Document("", text=text)]
         if stored.encoder is None or self._encoder is None or not self._encoder.knows(documents)[0]:
             return None
+        if self._encoder.identity != stored.encoder:
+            return None
         return term_vectors.point_of(self._encoder.encode(documents)[0], stored)
 
     def _wanted_identity(self) -> str | None:

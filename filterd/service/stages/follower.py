@@ -1,4 +1,4 @@
-"""The loop that applies each stored judgement to the running model. Every replica reads them all."""
+"""The loop that applies each stored judgement and live profile to the running model. Every replica reads them all."""
 
 import logging
 import time
@@ -9,24 +9,22 @@ from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait
-from filterd.service.stored_judgements import judgements_log
+from filterd.service.state.stored import judgements_log
 
 
 class Follower:
     def __init__(self, context: StageContext, live: LiveModel) -> None:
-        _, topics, _, self._metrics, self._monitor = context
+        _, topics, _, _, self._monitor = context
         self._cluster, self._live, self._log = topics.cluster, live, judgements_log(topics.names)
         self._reader = PartitionReader(topics.cluster, wait=2.0)
-        self._reader.follow({self._log: live.judgements.offset})
+        self._reader.follow({self._log: live.state.offset})
         self._survey_at = 0.0
 
     def step(self) -> None:
         if time.monotonic() >= self._survey_at:
             self._survey()
         if records := self._reader.poll(2.0):
-            with self._metrics.timing("learn"), self._live.guard:
-                self._metrics.judgements.inc(self._live.judgements.apply(records))
-                self._live.guard.notify_all()
+            self._live.apply(records)
             self._monitor.note_work()
 
     def finish(self) -> None:

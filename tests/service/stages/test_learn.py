@@ -11,7 +11,7 @@ from filterd.kafka.structs import Outgoing, Record
 from filterd.model.file import load_model
 from filterd.profiles.profile import Settings
 from filterd.service import document_index, wire
-from filterd.service.stored_judgements import AppliedJudgements, judgement_key
+from filterd.service.state.stored import StoredState, judgement_key
 from tests.service import wire_service
 from tests.service.harness import eventually, json_lines, write_documents
 from tests.service.wire_service import story
@@ -74,7 +74,7 @@ def test_feedback_changes_both_replicas_outlives_a_kill_and_an_edit_and_can_be_w
     # A stale owner of the feedback topic stores a verdict that has since been withdrawn.
     stale = wire.StoredJudgement("mine", missed[0], True, (1, 0, 0), Document(missed[0], **PROBE))
     log = site.topic("internal.judgements")
-    site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stale, stale.stamp), wire.pack(stale))])
+    site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stale.key, stale.stamp), wire.pack(stale))])
     assert "0 judgements" in site.cli("export", site.model, "-o", tmp_path / "learned").stderr
 
 
@@ -186,7 +186,7 @@ def test_the_later_verdict_holds_though_its_sender_has_a_slower_clock(deploy, tm
 
 
 def test_a_judgement_in_a_newer_format_is_not_passed_over(tmp_path):
-    applied = AppliedJudgements(Engine(load_model(wire_service.write_rules(tmp_path / "model", plain="wheat"))))
+    applied = StoredState(Engine(load_model(wire_service.write_rules(tmp_path / "model", plain="wheat"))))
     with pytest.raises(FilterdError, match="upgrade filterd"):
         applied.apply([Record("log", 0, 0, 0, b"key", wire.MAGIC + bytes([wire.VERSION + 1]))])
     assert applied.offset == 0

@@ -17,6 +17,11 @@ class Feedback(Struct, gc=False):
     doc_id: str
     relevant: bool | None  # None withdraws the judgement
     document: Document | None
+    life: str = ""  # of the profile, once it has been looked up
+
+    @property
+    def key(self) -> wire.VerdictKey:
+        return self.profile, self.life, self.doc_id
 
 
 def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedback:

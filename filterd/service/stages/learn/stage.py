@@ -21,12 +21,12 @@ from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
-from filterd.service.stored_judgements import Verdict, judgement_key, judgements_log
+from filterd.service.state.stored import Verdict, judgement_key, judgements_log
 
 _RECORDS_AT_ONCE = 500
 _VERDICTS = {True: "relevant", False: "not_relevant", None: "withdrawn"}
 
-_Verdicts = MutableMapping[tuple[str, str], Verdict]
+_Verdicts = MutableMapping[wire.VerdictKey, Verdict]
 _stamp = attrgetter("timestamp", "partition", "offset")
 
 
@@ -53,14 +53,14 @@ class LearnStage:
     def _process(self, records: list[Record]) -> None:
         stored = judgements_log(self._names)
         self._live.await_judgements(self._cluster.ends([stored])[stored])
-        verdicts: _Verdicts = ChainMap({}, self._live.judgements.verdicts)
+        verdicts: _Verdicts = ChainMap({}, self._live.state.verdicts)
         accepted, rejections = self._read(records)
         found = self._finder.find(
             {item.doc_id for _, item in accepted if item.relevant is not None and not item.document}
         )
         changes, unlearned = [], []
         for record, feedback in accepted:
-            earlier = verdicts.get((feedback.profile, feedback.doc_id))
+            earlier = verdicts.get(feedback.key)
             try:
                 if change := self._judge(record, feedback, found, verdicts):
                     changes.append(change)
@@ -87,9 +87,12 @@ class LearnStage:
         for record in records:
             try:
                 feedback = read_feedback(wire.whole_value(record), self._decoder, record.source)
-                if feedback.relevant is not None:
-                    with self._live.engine() as engine:
+                with self._live.engine() as engine:
+                    if feedback.relevant is not None:
                         engine.check_judgement(feedback.profile)
+                    feedback.life, life = engine.life_of(feedback.profile), self._live.state.lives.get(feedback.profile)
+                if life and record.offset < life.feedback_from.get(record.partition, 0):
+                    raise BadRecord(f"it was sent before the present profile {quote(feedback.profile)} was created")
                 accepted.append((record, feedback))
             except Exception as error:
                 rejections.append(Rejection.of(record, error))
@@ -99,7 +102,7 @@ class LearnStage:
         self, record: Record, feedback: Feedback, found: Mapping[str, Document], verdicts: _Verdicts
     ) -> tuple[wire.StoredJudgement, wire.Stamp | None] | None:
         """Return the judgement to store and the stamp of the one that it replaces, or None if nothing changes."""
-        key, stamp = (feedback.profile, feedback.doc_id), _stamp(record)
+        key, stamp = feedback.key, _stamp(record)
         earlier = verdicts.get(key)
         if earlier is not None and earlier.stamp[1] == record.partition and earlier.stamp[2] < record.offset:
             stamp = (max(record.timestamp, earlier.stamp[0]), record.partition, record.offset)  # senders' clocks differ
@@ -117,9 +120,11 @@ class LearnStage:
                     "check the id, or send the document along (`filterd feedback --document FILE`)"
                 )
             document = essentials(dated(document, record))
-        elif earlier is None and not self._live.judgements.has_in_model(*key):
+        elif earlier is None and not self._live.state.has_in_model(feedback.profile, feedback.doc_id):
             raise BadRecord(f"{quote(feedback.profile)} has no judgement of {quote(feedback.doc_id)} to withdraw")
-        judgement = wire.StoredJudgement(*key, feedback.relevant, stamp, document)
+        judgement = wire.StoredJudgement(
+            feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life
+        )
         verdict = Verdict.of(judgement)
         if earlier is not None and is_repeated and earlier.text_hash == verdict.text_hash:
             return None
@@ -129,8 +134,8 @@ class LearnStage:
     def _store(self, changes: list[tuple[wire.StoredJudgement, wire.Stamp | None]]) -> None:
         """Store judgements, and only then delete those that they replace."""
         topic, publish = self._names.judgements, self._writer.publisher.publish
-        publish([Outgoing(topic, 0, judgement_key(new, new.stamp), wire.pack(new)) for new, _ in changes])
-        publish([Outgoing(topic, 0, judgement_key(new, old), None) for new, old in changes if old])
+        publish([Outgoing(topic, 0, judgement_key(new.key, new.stamp), wire.pack(new)) for new, _ in changes])
+        publish([Outgoing(topic, 0, judgement_key(new.key, old), None) for new, old in changes if old])
         for new, _ in changes:
             self._metrics.feedback.labels(_VERDICTS[new.relevant]).inc()
 

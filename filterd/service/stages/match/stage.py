@@ -91,11 +91,11 @@ class MatchStage:
                 self._member.commit(self._member.reached)
                 self._report()
             with self._metrics.timing("match"), self._live.guard:
-                step = next(steps)
+                step, deliveries = next(steps), engine.deliveries
             end_document = first_document + len(step.documents)
             end_record = places[end_document] if end_document < len(documents) else len(records)
             own = readable[first_document:end_document]
-            self._forward(records[first_record:end_record], own, step, engine.deliveries)
+            self._forward(records[first_record:end_record], own, step, deliveries)
             first_record, first_document = end_record, end_document
 
     def _decode(self, records: list[Record]) -> tuple[list[Document], list[int]]:

@@ -1,0 +1,110 @@
+"""The background of the live profiles: made once, kept in Kafka, and replaced only when someone asks."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filterd.console.caches.documents import RecentDocuments
+from filterd.console.caches.mirror import Mirror
+from filterd.console.link import Link
+from filterd.kafka.structs import Outgoing
+from filterd.learning import live_training
+from filterd.learning.live_training import LiveTrainer
+from filterd.learning.sources import BACKGROUND_DOCUMENTS
+from filterd.model.schema import LiveBackground
+from filterd.service.input.decoding import decoder_for
+from filterd.service.state.backgrounds import background_parts
+from filterd.service.tools.sampling import sample
+
+_SAMPLED = 2 * BACKGROUND_DOCUMENTS  # some will be repeats, or will not be documents
+
+
+class Backgrounds:
+    """Until a live profile depends on it, the background grows with the topic, so that a first day needs no step."""
+
+    def __init__(self, mirror: Mirror, documents: RecentDocuments) -> None:
+        self.progress: str | None = None  # of the one that is being made
+        self._mirror, self._documents, self._settings = mirror, documents, mirror.settings
+        self._link = Link(mirror)  # of its own, as sampling takes a while
+        self._making, self._training = threading.Lock(), threading.Lock()
+        self._held_at_sampling = 0
+        self._trainer: LiveTrainer | None = None
+
+    @property
+    def current(self) -> LiveBackground:
+        with self._mirror.state() as state:
+            return state.roster.live_background
+
+    @property
+    def is_outgrown(self) -> bool:
+        """Tell whether the topic now holds a much better sample."""
+        size = len(self.current.documents)
+        return 2 * size <= BACKGROUND_DOCUMENTS and self._documents.held > 2 * max(size, self._held_at_sampling)
+
+    @contextmanager
+    def trainer(self) -> Iterator[LiveTrainer]:
+        self.prepare()
+        with self._training:
+            current = self.current
+            if self._trainer is None or self._trainer.background.id != current.id:
+                self._trainer = LiveTrainer(current, self._settings.encoder)
+            yield self._trainer
+
+    def prepare(self) -> None:
+        """Make the first background, or a larger one if no profile has been trained yet."""
+        if self.is_in_use:
+            return
+        with self._making:
+            with self._mirror.state() as state:
+                model, is_first = state.roster.model, not state.roster.live_background.id
+            if is_first and model.background:
+                with self._showing_progress():
+                    self._store(live_training.taken_from(model, self._settings.encoder, self._show))
+            elif not model.background and not self.is_in_use:
+                with self._link.clients() as clients:
+                    self._documents.refresh(clients.topics, clients.reader)
+                if self.is_outgrown:
+                    self._sample()
+
+    def renew(self) -> None:
+        """Take a new sample of the topic. The live profiles are then due to be trained again."""
+        with self._making:
+            self._sample()
+
+    @property
+    def is_in_use(self) -> bool:
+        with self._mirror.state() as state:
+            return any(profile.life and profile.scoring for profile in state.roster.deployed.values())
+
+    def _sample(self) -> None:
+        with self._showing_progress():
+            held = self._documents.held
+            with self._link.clients() as clients:
+                sampled = sample(clients.topics, _SAMPLED, decoder_for(self._settings), lambda _: None)
+                background = live_training.prepared(sampled, self._settings.encoder, self._show)
+            if background.documents:
+                self._store(background)
+            self._held_at_sampling = held
+
+    def _store(self, background: LiveBackground) -> None:
+        """The old one's parts are deleted only when the new one is whole."""
+        with self._link.clients() as clients:
+            topic = clients.topics.names.judgements
+            parts = background_parts(background, clients.topics.record_bytes(topic))
+        records = [Outgoing(topic, 0, key, value) for key, value in parts.items()]
+        self._link.publish(records)
+        self._mirror.wait_for(records[-1].offset + 1)
+        with self._mirror.state() as state:
+            old_keys = state.backgrounds.keys - parts.keys()
+        self._link.publish([Outgoing(topic, 0, key, None) for key in old_keys])
+
+    @contextmanager
+    def _showing_progress(self) -> Iterator[None]:
+        self.progress = "reading documents"
+        try:
+            yield
+        finally:
+            self.progress = None
+
+    def _show(self, step: str, done: int, total: int | None) -> None:
+        self.progress = f"{step}: {done:,}" + (f" of {total:,}" if total else "")

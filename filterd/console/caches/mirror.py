@@ -1,0 +1,93 @@
+"""The profiles and judgements that the replicas have, from the model file and the log of changes."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filterd.console.caches.watcher import Watcher
+from filterd.console.problems import not_found, unavailable
+from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
+from filterd.engine.roster import Roster
+from filterd.kafka.reader import PartitionReader
+from filterd.model.schema import TrainedProfile
+from filterd.service.logs import cause, log
+from filterd.service.reloading import file_state, model_at
+from filterd.service.settings import ConsoleSettings
+from filterd.service.state.stored import StoredState, judgements_log
+from filterd.service.topics import Topics
+
+_SECONDS_BETWEEN_CHECKS = 2.0
+_SECONDS_TO_CATCH_UP = 30.0
+
+
+class Mirror(Watcher):
+    def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
+        super().__init__("profiles", settings)
+        self._path, self._file_state = model_path, file_state(model_path)
+        self._state = self._new_state()
+        self._guard = threading.Condition()
+
+    @contextmanager
+    def state(self) -> Iterator[StoredState]:
+        """Hold the state still. Raise Problem if it is not known yet."""
+        deadline = time.monotonic() + _SECONDS_TO_CATCH_UP
+        while not self.loaded.wait(0.05):
+            if self.fault or time.monotonic() > deadline:
+                raise unavailable(self.fault or "the profiles are still being read from Kafka")
+        with self._guard:
+            yield self._state
+
+    def profile(self, name: str) -> TrainedProfile:
+        with self.state() as state:
+            if name not in state.roster.deployed:
+                raise not_found(f"there is no profile {quote(name)}")
+            return state.roster.deployed[name]
+
+    def wait_for(self, offset: int) -> None:
+        """Wait until the log has been read up to here, so that a caller reads what it has written."""
+        with self._guard:
+            if not self._guard.wait_for(lambda: self._state.offset >= offset, _SECONDS_TO_CATCH_UP):
+                raise unavailable("Kafka has the change, but the console has not read it back yet")
+
+    def follow(self, topics: Topics) -> Iterator[float]:
+        names, stored = topics.names, judgements_log(topics.names)
+        topics.require([*names.inputs, names.matches, names.digests, names.judgements], "READ")
+        topics.require([names.feedback, names.judgements], "WRITE")
+        topics.check_cleanup()
+        reader = PartitionReader(topics.cluster, wait=0.5)
+        with self._guard:
+            self._state.read_to_end(topics, reader)
+            self._guard.notify_all()
+        while True:
+            reader.follow({stored: self._state.offset})
+            while file_state(self._path) == self._file_state:
+                yield 0
+                check_at = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+                while time.monotonic() < check_at:
+                    records = reader.poll(0.5)
+                    with self._guard:
+                        self._state.apply(records)
+                        self._guard.notify_all()
+                with topics.cluster.impatient():  # a poll does not tell that the brokers are gone
+                    topics.cluster.high_watermarks([stored])
+            self._reload(topics, reader)
+
+    def _new_state(self) -> StoredState:
+        return StoredState(Roster(model_at(self._path), keep_old_judgements=False), keep_keys=True)
+
+    def _reload(self, topics: Topics, reader: PartitionReader) -> None:
+        file_now = file_state(self._path)
+        try:
+            state = self._new_state()
+        except FilterdError as error:
+            log(logging.ERROR, "reload failed; the old model goes on", cause=cause(error))
+        else:
+            state.read_to_end(topics, reader)
+            with self._guard:
+                self._state = state
+                self._guard.notify_all()
+        self._file_state = file_now

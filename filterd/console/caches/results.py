@@ -1,0 +1,129 @@
+"""The newest matches and digests, from the shared topics and the profiles' routes."""
+
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from filterd.console.caches.mirror import Mirror
+from filterd.console.caches.watcher import Watcher
+from filterd.core.errors import BadRecord
+from filterd.core.records import Match
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.structs import Offsets, Record
+from filterd.routing.digests import Digest
+from filterd.service import wire
+from filterd.service.topics import Topics
+
+MOST_MATCHES = 100_000
+MOST_DIGESTS = 10_000
+MOST_ROUTES = 200
+
+_MOST_BYTES = 64 << 20  # of each kind's records
+_SECONDS_BETWEEN_LOOKS = 2.0
+_REST_A_WORK = 10
+
+_Result = TypeVar("_Result", Match, Digest)
+
+
+class Published(NamedTuple, Generic[_Result]):
+    order: tuple[int, int, str]  # the record's timestamp in milliseconds and its offset, and the result's id
+    result: _Result
+    size: int
+
+    @property
+    def time(self) -> float:
+        return self.order[0] / 1000
+
+
+class Shelf(Generic[_Result]):
+    """The last results of one kind, each once."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._size = capacity, 0
+        self._all: deque[Published[_Result]] = deque()
+        self._by_profile: dict[str, dict[str, Published[_Result]]] = defaultdict(dict)
+        self._lock = threading.Lock()
+
+    def add(self, published: Published[_Result]) -> None:
+        with self._lock:
+            self._by_profile[published.result.profile][published.result.id] = published
+            self._all.append(published)
+            self._size += published.size
+            while len(self._all) > self._capacity or self._size > _MOST_BYTES:
+                old = self._all.popleft()
+                self._size -= old.size
+                if self._is_current(old):
+                    del self._by_profile[old.result.profile][old.result.id]
+                    if not self._by_profile[old.result.profile]:
+                        del self._by_profile[old.result.profile]
+
+    def of(self, profile: str | None) -> list[Published[_Result]]:
+        """Return a profile's results, or those of all, in no order. Of all, some may be there twice."""
+        with self._lock:
+            return list(self._all if profile is None else self._by_profile.get(profile, {}).values())
+
+    def find(self, profile: str, result_id: str) -> Published[_Result] | None:
+        return self._by_profile.get(profile, {}).get(result_id)
+
+    def count(self, profile: str) -> int:
+        return len(self._by_profile.get(profile, ()))
+
+    def _is_current(self, published: Published[_Result]) -> bool:
+        return self.find(published.result.profile, published.result.id) is published
+
+
+class RecentResults(Watcher):
+    def __init__(self, mirror: Mirror) -> None:
+        super().__init__("results", mirror.settings)
+        self.matches: Shelf[Match] = Shelf(MOST_MATCHES)
+        self.digests: Shelf[Digest] = Shelf(MOST_DIGESTS)
+        self._mirror = mirror
+        self._positions: Offsets = {}
+
+    def follow(self, topics: Topics) -> Iterator[float]:
+        """It rests for most of the time, and skips ahead when it falls behind, as only the newest are kept."""
+        reader, followed = PartitionReader(topics.cluster, wait=0.3), None
+        while True:
+            ends = self._skip_ahead(topics)
+            if self._positions != followed:
+                reader.follow(self._positions)
+            look_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+            while time.monotonic() < look_at:
+                began = time.thread_time()
+                for record in reader.poll(0.3 if self.loaded.is_set() else 0.05):
+                    self._add(record)
+                self._positions |= reader.positions()
+                if self.loaded.is_set() or all(self._positions[part] >= end for part, end in ends.items()):
+                    yield _REST_A_WORK * (time.thread_time() - began) * self.loaded.is_set()
+            followed = dict(self._positions)
+
+    def _skip_ahead(self, topics: Topics) -> Offsets:
+        names, cluster = topics.names, topics.cluster
+        with self._mirror.state() as state:
+            deliveries = state.roster.deliveries
+        routes = [None, *sorted({delivery.route for delivery in deliveries.values() if delivery.route})[:MOST_ROUTES]]
+        ends: Offsets = {}
+        positions: Offsets = {}
+        for topic_of, most in ((names.matches_of, MOST_MATCHES), (names.digests_of, MOST_DIGESTS)):
+            partitions = cluster.partitions(set(map(topic_of, routes)))
+            beginnings, ends = cluster.beginnings(partitions), ends | cluster.ends(partitions)
+            for partition in partitions:
+                first = max(beginnings[partition], ends[partition] - most // len(partitions))
+                reached = self._positions.get(partition, 0)
+                positions[partition] = reached if first <= reached <= ends[partition] else first
+        self._positions = positions
+        return ends
+
+    def _add(self, record: Record) -> None:
+        with suppress(BadRecord, msgspec.ValidationError):  # others may write to a route too
+            keys, size = wire.decode_public(record.value), len(record.value or b"")
+            order = record.timestamp, record.offset, str(keys.get("id"))
+            if "results" in keys:
+                self.digests.add(Published(order, msgspec.convert(keys, Digest), size))
+            else:
+                self.matches.add(Published(order, msgspec.convert(keys | {"document": None}, Match), size))

@@ -1,0 +1,98 @@
+"""A profile's keys as JSON: those of a profile file, with examples as documents."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
+
+from filterd.console.problems import Fault, invalid
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.limits import quote
+from filterd.core.records import Document
+from filterd.documents.decoding import Decoder
+from filterd.profiles.profile import Profile, Settings
+from filterd.profiles.validation import ProfileErrors, as_keys, profile_of
+from filterd.service.names import Names
+from filterd.service.settings import ConsoleSettings
+
+MAX_NAME_LENGTH = 200
+MAX_EXAMPLES = 200
+
+READ_ONLY_KEYS = ("name", "live", "revision", "learns", "current_threshold", "judgements")
+"""A profile is shown with these too. They are ignored, so that what was fetched can be put back."""
+
+_EXAMPLE_KEYS = ("examples", "counterexamples")
+_KEY_AND_REASON = re.compile(
+    r"(?:(\w+): (?:position (\d+): )?|(?=unknown key '([^']*)'|(\w+) (?:and|has no) ))(.*)", re.DOTALL
+)
+_DEFAULT_KEYS = as_keys(Settings())
+
+
+def checked_name(name: str) -> str:
+    if len(name) > MAX_NAME_LENGTH or "/" in name or name != name.strip() or not name.strip("."):
+        reason = f"a name has 1 to {MAX_NAME_LENGTH} characters, no slash, and no space at either end"
+        raise invalid(Fault("name", reason))
+    return unicodedata.normalize("NFC", name)
+
+
+def own_keys(body: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in body.items() if key not in READ_ONLY_KEYS and value is not None}
+
+
+def profile_in(name: str, keys: Mapping[str, Any], settings: ConsoleSettings, decoder: Decoder) -> Profile:
+    """Return the profile, or raise Problem with every fault."""
+    faults: list[Fault] = []
+    examples = [_documents(key, keys.get(key, []), decoder, faults) for key in _EXAMPLE_KEYS]
+    try:
+        profile = profile_of(name, {key: value for key, value in keys.items() if key not in _EXAMPLE_KEYS})
+    except ProfileErrors as error:
+        raise invalid(*map(_fault, error.faults), *faults) from None
+    if profile.settings.method not in (None, "fused"):
+        faults.append(Fault("method", "a live profile uses the method fused; the others need a model file"))
+    for destination in profile.settings.delivery.notify:
+        if destination not in settings.destination_names:
+            known = ", ".join(settings.destination_names) or "none"
+            faults.append(Fault("notify", f"there is no destination {quote(destination)}; the settings have {known}"))
+    try:
+        Names(settings).routes({name: profile.settings.delivery})
+    except FilterdError as error:
+        faults.append(Fault("route", str(error)))
+    if faults:
+        raise invalid(*faults)
+    profile.examples, profile.counterexamples = examples
+    return profile
+
+
+def keys_of(settings: Settings) -> dict[str, Any]:
+    """Return the keys that a profile of the model file has set."""
+    return {key: value for key, value in as_keys(settings).items() if value != _DEFAULT_KEYS.get(key)}
+
+
+def document_in_body(record: object, decoder: Decoder) -> Document:
+    """Read a document, or a string as one's text. Without an id, it is named after its text. Raise BadRecord."""
+    if not isinstance(record, str | dict):
+        raise BadRecord(f"expected a document or its text, but found {quote(record)}")
+    document = decoder.from_mapping({"text": record} if isinstance(record, str) else record, {})
+    document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
+    return document
+
+
+def _documents(key: str, records: object, decoder: Decoder, faults: list[Fault]) -> list[Document]:
+    if not isinstance(records, list) or len(records) > MAX_EXAMPLES:
+        faults.append(Fault(key, f'expected a list of up to {MAX_EXAMPLES} documents, like [{{"text": "..."}}]'))
+        return []
+    documents = []
+    for number, record in enumerate(records, 1):
+        try:
+            documents.append(document_in_body(record, decoder))
+        except BadRecord as error:
+            faults.append(Fault(key, f"number {number}: {error}"))
+    return documents
+
+
+def _fault(message: str) -> Fault:
+    if (parts := _KEY_AND_REASON.fullmatch(message)) is None:
+        return Fault("name", message)
+    return Fault(parts[1] or parts[3] or parts[4], parts[5], int(parts[2]) if parts[2] else None)

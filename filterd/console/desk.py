@@ -1,0 +1,211 @@
+"""The console's work, for the API and the pages alike."""
+
+import heapq
+import logging
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from http import HTTPStatus
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
+
+from filterd.console.backgrounds import Backgrounds
+from filterd.console.caches.documents import RecentDocuments, place_of
+from filterd.console.caches.mirror import Mirror
+from filterd.console.caches.results import Published, RecentResults, Shelf
+from filterd.console.feedback import Verdicts
+from filterd.console.link import Link
+from filterd.console.problems import Fault, Problem, invalid
+from filterd.console.profiles import LiveProfiles
+from filterd.console.trials import Trial
+from filterd.core.errors import BadRecord
+from filterd.core.records import Document, Judgement, Match, Source
+from filterd.documents.links import link_of
+from filterd.engine.engine import Engine
+from filterd.engine.warm_up import rehearse
+from filterd.kafka.structs import Partition
+from filterd.model.judgements import essentials
+from filterd.profiles.profile import Profile
+from filterd.routing.digests import Digest
+from filterd.service.input.decoding import decoder_for, document_in
+from filterd.service.logs import cause, log
+from filterd.service.names import Names
+from filterd.service.settings import ConsoleSettings
+
+MOST_COSTLY_CALLS = 8  # at work or waiting
+
+_SECONDS_BETWEEN_CHORES = 2.0
+_MOST_WHOLE_BYTES = 1 << 18  # of a fetched record whose metadata is kept in memory
+_Result = TypeVar("_Result", Match, Digest)
+
+
+class Desk:
+    def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
+        self.settings, self.names, self.decoder = settings, Names(settings), decoder_for(settings)
+        self.mirror = Mirror(model_path, settings)
+        self.documents, self.results = RecentDocuments(settings), RecentResults(self.mirror)
+        self.backgrounds = Backgrounds(self.mirror, self.documents)
+        writing, self._reading = Link(self.mirror), Link(self.mirror)
+        self.profiles = LiveProfiles(self.mirror, writing, self.backgrounds)
+        self.verdicts = Verdicts(self.mirror, writing)
+        self._renewal_asked = threading.Event()
+        self._costly_calls = threading.BoundedSemaphore(MOST_COSTLY_CALLS)
+        self._fetched = lru_cache(maxsize=512)(self._fetch)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        watchers = self.mirror, self.documents, self.results
+        for watcher in watchers:
+            watcher.start()
+        threading.Thread(target=self._do_chores, name="chores", daemon=True).start()
+        try:
+            yield
+        finally:
+            for watcher in watchers:
+                watcher.stopping.set()
+
+    @contextmanager
+    def costly(self) -> Iterator[None]:
+        """Refuse work that would only wait in a long queue, so that threads stay free for the pages."""
+        if not self._costly_calls.acquire(blocking=False):
+            raise Problem(HTTPStatus.TOO_MANY_REQUESTS, "the console is busy; try again in a moment")
+        try:
+            yield
+        finally:
+            self._costly_calls.release()
+
+    def ask_for_new_background(self) -> None:
+        if not self.documents.held:
+            raise Problem(HTTPStatus.CONFLICT, "the input topic holds no documents to sample")
+        self._renewal_asked.set()
+
+    @property
+    def preparing(self) -> str | None:
+        """Say how far the making of a background has come, if one is being made."""
+        return self.backgrounds.progress or ("starting" if self._renewal_asked.is_set() else None)
+
+    def trial(self, name: str) -> Trial:
+        """Return a saved profile, with all its judgements."""
+        judgements = self.verdicts.judgements(name)
+        with self.mirror.state() as state:
+            self.mirror.profile(name)
+            model, learner = state.roster.model_of(name), state.roster.learner_of(name)
+        return Trial(replace(model, judgements={name: judgements}), learner, self.documents.window)
+
+    def draft_trial(self, profile: Profile, answers: Sequence[Judgement]) -> Trial:
+        """Return a draft with some answers, and with the judgements of any live profile that it would replace."""
+        trained, examples = self.profiles.trained(profile)
+        with self.mirror.state() as state:
+            model, learner = state.roster.live_background.as_model(), state.roster.live_learner
+            earlier = self.verdicts.judgements(profile.name) if profile.name in state.lives else []
+        if trained.scoring and trained.inputs != model.sources:
+            raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, "the background has just been replaced; try again")
+        judgements = {profile.name: [*earlier, *answers]}
+        model = replace(model, profiles=[trained], documents=examples, judgements=judgements)
+        self.documents.loaded.wait(10)
+        return Trial(model, learner, self.documents.window)
+
+    def newest(
+        self, shelf: Shelf[_Result], profile: str | None, before: str | None, count: int
+    ) -> list[Published[_Result]]:
+        """Return a page of results, without those of profiles that are gone, or of an earlier life of a name."""
+        self.results.loaded.wait(0 if self.results.fault else 10)
+        with self.mirror.state() as state:
+            born = {name: life.created for name, life in state.lives.items() if profile in (None, name)}
+            known = state.roster.deliveries
+        end = _order_in(before)
+        listed = (
+            one
+            for one in reversed(shelf.of(profile))  # mostly newest first, which spares the heap its work
+            if one.result.profile in known
+            and one.time >= born.get(one.result.profile, 0)
+            and (not end or one.order < end)
+        )
+        return list({one.result.id: one for one in heapq.nlargest(count, listed, attrgetter("order"))}.values())
+
+    def document_at(self, source: Source, doc_id: str, fetch: bool = True) -> Document | None:
+        """Return a result's document, or None if Kafka no longer holds it. Without `fetch`, only if it is at hand."""
+        document = self.documents.window.at(source) or (self._fetched(*place_of(source)) if fetch else None)
+        return document if document and document.id == doc_id else None
+
+    def as_question(self, document: Document, background: Sequence[Document]) -> Document:
+        """A judgement replaces any other of its id, and a background's ids may be those of other documents too."""
+        namesakes = [one for one in background if one.id == document.id]
+        if recent := self.documents.window.by_id.get(document.id):
+            namesakes.append(essentials(recent))
+        is_own = document.id and all((one.title, one.text) == (document.title, document.text) for one in namesakes)
+        return document if is_own else replace(document, id=f"{document.id}#{_digest(document)}")
+
+    def find_document(self, profile: str | None, doc_id: str) -> Document | None:
+        """Return the document that a verdict names, if it is recent, a match, or a question. None is a draft."""
+        if recent := self.documents.window.by_id.get(doc_id):
+            return recent
+        for published in reversed(self.results.matches.of(profile) if profile else ()):
+            if published.result.doc_id == doc_id and (found := self.document_at(published.result.source, doc_id)):
+                return found
+        with self.mirror.state() as state:
+            is_live = profile is None or self.mirror.profile(profile).life
+            known = [judgement.document for judgement in state.roster.judgements(profile or "")]
+            known += state.roster.live_background.documents if is_live else state.roster.model.background
+        stem = doc_id.rpartition("#")[0]
+        named = (one for one in known if one.id == doc_id or (one.id == stem and doc_id == f"{stem}#{_digest(one)}"))
+        return next((replace(one, id=doc_id) for one in named), None)
+
+    def _fetch(self, topic: Any, partition: Any, offset: Any) -> Document | None:
+        if topic not in self.names.inputs or type(partition) is not int or type(offset) is not int:
+            return None
+        with self._reading.clients() as (topics, _, reader):
+            place = Partition(topic, partition)
+            if place in topics.cluster.partitions([topic]) and offset < topics.cluster.ends([place])[place]:
+                for record in reader.read(place, offset, offset + 1):
+                    with suppress(BadRecord):
+                        document = document_in(record, self.decoder)
+                        link = link_of(document.meta)
+                        meta = {"url": link} if len(record.value or b"") > _MOST_WHOLE_BYTES else document.meta
+                        return replace(essentials(document), meta=meta)
+        return None
+
+    def _do_chores(self) -> None:
+        """Load the kernels, keep the background ready, and train again the profiles that a new one has outdated."""
+        rehearse(Engine)
+        failures: Counter[str] = Counter()
+        while not self.mirror.stopping.is_set():
+            try:
+                if self._renewal_asked.is_set():
+                    self.backgrounds.renew()
+                    self._renewal_asked.clear()
+                    failures.clear()
+                with self.backgrounds.trainer() as trainer:
+                    trainer.warm_up()
+                for name in self.profiles.outdated():
+                    if failures[name] < 3:  # one that cannot be trained keeps its weights, and holds up no other
+                        failures[name] += 1
+                        self.profiles.retrain(name)
+            except Exception as error:
+                if not self.mirror.fault:
+                    log(logging.WARNING, "a chore failed; trying again", cause=cause(error))
+            self.mirror.stopping.wait(_SECONDS_BETWEEN_CHORES)
+
+
+def cursor_after(published: Published[_Result]) -> str:
+    return "-".join(map(str, published.order))
+
+
+def _order_in(cursor: str | None) -> tuple[int, int, str] | None:
+    if not cursor:
+        return None
+    try:
+        time, offset, result_id = cursor.split("-", 2)
+        return int(time), int(offset), result_id
+    except ValueError:
+        raise invalid(Fault("cursor", "it is not one that a page gave")) from None
+
+
+def _digest(document: Document) -> str:
+    return xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())

@@ -1,0 +1,73 @@
+"""Sending verdicts to the feedback topic, and showing them until a replica has stored them."""
+
+import threading
+import time
+from typing import NamedTuple
+
+from xxhash import xxh32_intdigest
+
+from filterd.console.caches.mirror import Mirror
+from filterd.console.link import Link
+from filterd.console.problems import Fault, invalid
+from filterd.core.errors import BadRecord
+from filterd.core.limits import quote
+from filterd.core.records import Document, Judgement
+from filterd.documents.decoding import to_mapping
+from filterd.kafka.structs import Outgoing
+from filterd.model.judgements import essentials
+from filterd.service import wire
+from filterd.service.names import Names
+
+_MOST_WAITING = 10_000
+_SECONDS_TO_WAIT = 3600.0  # after which it is taken to have been rejected
+
+
+class _Sent(NamedTuple):
+    judgement: Judgement | None  # None withdraws
+    offset: int
+    time: float
+
+
+class Verdicts:
+    def __init__(self, mirror: Mirror, link: Link) -> None:
+        self._mirror, self._link = mirror, link
+        self._topic, self._encode = Names(mirror.settings).feedback, wire.encoder(mirror.settings.encoding)
+        self._waiting: dict[tuple[str, str, str], _Sent] = {}  # by profile, life and document
+        self._lock = threading.Lock()
+
+    def send(self, profile: str, doc_id: str, relevant: bool | None, document: Document | None) -> None:
+        """Return once Kafka has the verdict. Without a document, the daemon looks for it."""
+        life = self._mirror.profile(profile).life or ""
+        if relevant is None and all(one.document.id != doc_id for one in self.judgements(profile)):
+            raise invalid(Fault("doc_id", f"{quote(profile)} has no judgement of {quote(doc_id)} to withdraw"))
+        try:
+            with self._mirror.state() as state:
+                if relevant is not None:
+                    state.roster.check_judgement(profile)
+        except BadRecord as error:
+            raise invalid(Fault("profile", str(error))) from None
+        carried = essentials(document) if document and relevant is not None else None
+        keys = {"profile": profile, "doc_id": doc_id, "relevant": relevant}
+        value = self._encode(keys | {"document": to_mapping(carried)} if carried else keys)
+        record = Outgoing(self._topic, xxh32_intdigest(profile.encode()), None, value)
+        self._link.publish([record])
+        if carried or relevant is None:
+            with self._lock:
+                self._waiting.pop((profile, life, doc_id), None)
+                judgement = Judgement(carried, bool(relevant)) if carried else None
+                self._waiting[profile, life, doc_id] = _Sent(judgement, record.offset, time.monotonic())
+                if len(self._waiting) > _MOST_WAITING:
+                    del self._waiting[next(iter(self._waiting))]
+
+    def judgements(self, profile: str) -> list[Judgement]:
+        """Return the stored judgements, as those that still wait will change them."""
+        with self._mirror.state() as state, self._lock:
+            life = state.roster.life_of(profile)
+            by_id: dict[str, Judgement | None] = {one.document.id: one for one in state.roster.judgements(profile)}
+            for key, sent in [item for item in self._waiting.items() if item[0][:2] == (profile, life)]:
+                is_stored = key in state.verdicts and state.verdicts[key].stamp[2] >= sent.offset
+                if is_stored or time.monotonic() > sent.time + _SECONDS_TO_WAIT:
+                    del self._waiting[key]
+                else:
+                    by_id[key[2]] = sent.judgement
+        return list(filter(None, by_id.values()))

@@ -1,0 +1,58 @@
+"""The connection through which calls write to Kafka, and fetch single documents from it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from http import HTTPStatus
+from typing import NamedTuple
+
+from filterd.console.caches.mirror import Mirror
+from filterd.console.problems import Problem, unavailable
+from filterd.kafka.failures import Refused, Unavailable
+from filterd.kafka.publisher import Publisher
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.structs import Outgoing
+from filterd.service.topics import Topics, connect
+
+_SECONDS_TO_WAIT = 30
+
+
+class Clients(NamedTuple):
+    topics: Topics
+    publisher: Publisher
+    reader: PartitionReader
+
+
+class Link:
+    """One caller at a time has it. After a failure, the next connects anew."""
+
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self._lock = threading.Lock()
+        self._closing = ExitStack()
+        self._clients: Clients | None = None
+
+    @contextmanager
+    def clients(self) -> Iterator[Clients]:
+        """Raise Problem at once if Kafka is known to be out of reach, so that a page does not hang."""
+        if self._mirror.fault or not self._lock.acquire(timeout=_SECONDS_TO_WAIT):
+            raise unavailable(self._mirror.fault or "Kafka is slow to answer")
+        try:
+            if self._clients is None:
+                topics = self._closing.enter_context(connect(self._mirror.settings))
+                self._clients = Clients(topics, topics.publisher(), PartitionReader(topics.cluster))
+            yield self._clients
+        except (Unavailable, Refused) as error:
+            self._clients = None
+            self._closing.close()
+            raise unavailable(str(error)) from None
+        finally:
+            self._lock.release()
+
+    def publish(self, records: Sequence[Outgoing]) -> None:
+        """Return once Kafka has them all. If this raises, it may still have some."""
+        with self.clients() as clients:
+            for refusal in clients.publisher.offer(records):
+                if refusal.too_large:
+                    raise Problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"it is too large for Kafka: {refusal.reason}")
+                raise Refused(refusal.reason)

@@ -1,0 +1,138 @@
+"""Creating, editing and deleting live profiles. Each is trained here, once, and the replicas only load its weights."""
+
+import secrets
+import threading
+import time
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from filterd.console.backgrounds import Backgrounds
+from filterd.console.caches.mirror import Mirror
+from filterd.console.definitions import checked_name, keys_of, profile_in
+from filterd.console.link import Link
+from filterd.console.problems import Fault, Problem, invalid, not_found
+from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
+from filterd.core.records import Document
+from filterd.kafka.failures import Refused
+from filterd.kafka.structs import Outgoing
+from filterd.learning.training import plain_alert
+from filterd.model.schema import TrainedProfile
+from filterd.profiles.profile import Profile
+from filterd.service import wire
+from filterd.service.input.decoding import decoder_for
+from filterd.service.names import Names
+from filterd.service.state.stored import judgement_key, profile_key
+from filterd.service.wire import Life
+
+
+class LiveProfiles:
+    def __init__(self, mirror: Mirror, link: Link, backgrounds: Backgrounds) -> None:
+        self._mirror, self._link, self._backgrounds, self._settings = mirror, link, backgrounds, mirror.settings
+        self._names = Names(mirror.settings)
+        self._writing = threading.Lock()  # from the check of a revision until the change has been read back
+
+    def keys(self, name: str) -> tuple[dict[str, Any], str | None]:
+        """Return a profile's keys, and its revision if it is live."""
+        with self._mirror.state() as state:
+            profile, life = self._mirror.profile(name), state.lives.get(name)
+        return (keys_of(profile.settings), None) if life is None else (msgspec.json.decode(life.keys), life.revision)
+
+    def read(self, name: str, keys: dict[str, Any]) -> Profile:
+        return profile_in(name, keys, self._settings, decoder_for(self._settings))
+
+    def trained(self, profile: Profile) -> tuple[TrainedProfile, list[Document]]:
+        """Return a profile ready to match, and its examples. Raise Problem if it has nothing to match on."""
+        try:
+            if (alert := plain_alert(profile, "fused")) is not None:
+                return alert, []
+            with self._mirror.state() as state:
+                if state.roster.model.format_version == 1:
+                    raise FilterdError(
+                        "the model file has format version 1; train it again before adding a profile that learns"
+                    )
+            with self._backgrounds.trainer() as trainer:
+                return trainer.train(profile)
+        except Problem:
+            raise
+        except FilterdError as error:
+            raise invalid(Fault("description", str(error).replace(f"profile {profile.name!r}", "it"))) from None
+
+    def put(self, name: str, keys: dict[str, Any], if_match: str | None = None, only_new: bool = False) -> bool:
+        """Store a profile, and return whether it is new."""
+        name = checked_name(name)
+        self._checked_life(name, if_match, only_new)  # before the work of training
+        profile = self.read(name, keys)
+        trained, examples = self.trained(profile)
+        self._require_routes(profile)
+        with self._writing:
+            life = self._checked_life(name, if_match, only_new)
+            new = replace(life or self._new_life(), revision=secrets.token_hex(8), keys=msgspec.json.encode(keys))
+            self._store(wire.StoredProfile(name, new, replace(trained, life=new.id), examples))
+        return life is None
+
+    def delete(self, name: str, if_match: str | None = None) -> None:
+        """The judgements go second. If that fails, they belong to a life that is over, and are ignored."""
+        with self._writing:
+            if (life := self._checked_life(name, if_match, False)) is None:
+                raise not_found(f"there is no profile {quote(name)}")
+            with self._mirror.state() as state:
+                keys = [
+                    judgement_key(key, one.stamp) for key, one in state.verdicts.items() if key[:2] == (name, life.id)
+                ]
+            self._store(wire.StoredProfile(name))
+            self._link.publish([Outgoing(self._names.judgements, 0, key, None) for key in keys])
+
+    def outdated(self) -> list[str]:
+        """Return the live profiles that were trained against an earlier background."""
+        with self._mirror.state() as state:
+            current, deployed = state.roster.live_background.id, state.roster.deployed
+            return [name for name in state.lives if deployed[name].scoring and deployed[name].inputs != current]
+
+    def retrain(self, name: str) -> None:
+        """Its keys and its revision stay. An edit that comes meanwhile is not overwritten."""
+        keys, revision = self.keys(name)
+        trained, examples = self.trained(self.read(name, keys))
+        with self._writing:
+            if life := self._checked_life(name, revision, False):
+                self._store(wire.StoredProfile(name, life, replace(trained, life=life.id), examples))
+
+    def _checked_life(self, name: str, if_match: str | None, only_new: bool) -> Life | None:
+        with self._mirror.state() as state:
+            life = state.lives.get(name)
+            if life is None and name in state.roster.deployed:
+                message = f"{quote(name)} is a profile of the model file; change it there, or choose another name"
+                raise Problem(HTTPStatus.CONFLICT, message, [Fault("name", message)])
+        if life is not None and only_new:
+            message = f"there is already a profile {quote(name)}; choose another name"
+            raise Problem(HTTPStatus.PRECONDITION_FAILED, message, [Fault("name", message)])
+        expected = (
+            None if if_match is None else {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
+        )
+        if expected is not None and (life is None or expected.isdisjoint(("*", life.revision))):
+            raise Problem(
+                HTTPStatus.PRECONDITION_FAILED, f"{quote(name)} has changed since you fetched it; load it again"
+            )
+        return life
+
+    def _new_life(self) -> Life:
+        with self._link.clients() as clients:
+            cluster = clients.topics.cluster
+            ends = cluster.high_watermarks(cluster.partitions([self._names.feedback]))
+        return Life(secrets.token_hex(8), time.time(), {part.partition: end for part, end in ends.items()})
+
+    def _require_routes(self, profile: Profile) -> None:
+        if profile.settings.delivery.route is not None:
+            with self._link.clients() as clients:
+                try:
+                    clients.topics.require(self._names.routes({profile.name: profile.settings.delivery}), "WRITE")
+                except Refused as refusal:
+                    raise invalid(Fault("route", str(refusal))) from None
+
+    def _store(self, stored: wire.StoredProfile) -> None:
+        record = Outgoing(self._names.judgements, 0, profile_key(stored.name), wire.pack(stored))
+        self._link.publish([record])
+        self._mirror.wait_for(record.offset + 1)

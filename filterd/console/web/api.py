@@ -1,0 +1,202 @@
+"""The HTTP API."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+from msgspec.structs import asdict, astuple, replace
+from starlette.responses import Response
+
+from filterd.console.definitions import checked_name, document_in_body, own_keys
+from filterd.console.desk import Desk, cursor_after
+from filterd.console.problems import Fault, Problem, invalid
+from filterd.console.web import shapes
+from filterd.console.web.calls import Call, Route, as_json, checked
+from filterd.core.errors import BadRecord
+from filterd.core.records import Document, Judgement, Match
+from filterd.engine.snippets import snippet_of
+from filterd.profiles.likely_mistakes import likely_mistakes
+
+MOST_ANSWERS = 200
+
+_PREVIEWED = 10
+_BULKY_KEYS = ("examples", "counterexamples", "watch")
+_FLOOD_SHARE = 0.2
+
+
+def list_profiles(call: Call) -> Response:
+    """List profiles by name."""
+    limit, owner = call.limit(100, 1000), call.query.get("owner")
+    with call.desk.mirror.state() as state:
+        names = sorted(name for name, one in state.roster.deployed.items() if owner in (None, one.settings.owner))
+        rest = names[bisect_right(names, call.query.get("cursor", "")) :]
+        shown = [_shown(call.desk, name) for name in rest[:limit]]
+    brief = [{key: value for key, value in one.items() if key not in _BULKY_KEYS} for one in shown]
+    return as_json({"profiles": brief, "next": rest[limit - 1] if len(rest) > limit else None})
+
+
+def get_profile(call: Call, status: int = HTTPStatus.OK) -> Response:
+    """Get a profile. The ETag of a live one is its revision."""
+    shown = _shown(call.desk, call.name)
+    return as_json(shown, status, {"etag": f'"{shown["revision"]}"'} if shown["live"] else {})
+
+
+def put_profile(call: Call) -> Response:
+    """Create or replace a live profile. The answer comes once Kafka has it. Its judgements outlive an edit."""
+    only_new = call.headers.get("if-none-match") == "*"
+    with call.desk.costly():
+        is_new = call.desk.profiles.put(call.name, own_keys(call.body), call.headers.get("if-match"), only_new)
+    return get_profile(call, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
+
+
+def delete_profile(call: Call) -> Response:
+    """Delete a live profile and its judgements."""
+    call.desk.profiles.delete(call.name, call.headers.get("if-match"))
+    return Response(status_code=HTTPStatus.NO_CONTENT)
+
+
+def _shown(desk: Desk, name: str) -> dict[str, Any]:
+    with desk.mirror.state():
+        (keys, revision), profile = desk.profiles.keys(name), desk.mirror.profile(name)
+    own = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns}
+    return {"enabled": True} | keys | own
+
+
+def post_preview(call: Call) -> Response:
+    """Try a draft on recent documents. Nothing is stored."""
+    return as_json(preview(call)[0])
+
+
+def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
+    """Return also the document of the question."""
+    desk, keys = call.desk, own_keys(call.body)
+    answers = checked(keys.pop("answers", []), list[shapes.Answer], "answers")
+    if len(answers) > MOST_ANSWERS:
+        raise invalid(Fault("answers", f"a draft may have at most {MOST_ANSWERS}"))
+    name = checked(call.body.get("name") or "draft", str, "name")
+    with desk.costly():
+        profile = desk.profiles.read(checked_name(name), keys)
+        trial = desk.draft_trial(profile, _judgements(desk, answers))
+        caught, size = trial.caught(), len(trial.window.documents)
+        warnings = [mistake for _, mistake in likely_mistakes([profile])]
+        if len(caught) > _FLOOD_SHARE * size:
+            warnings.append("it catches more than a fifth of all documents, which may flood its readers")
+        questions = trial.questions(1, [str(answer.doc_id) for answer in answers if answer.relevant is None])
+        question = desk.as_question(questions[0], trial.engine.model.background) if questions else None
+        stories = [trial.story(document) for document in caught[:_PREVIEWED]]
+        asked = trial.question_story(question) if question else None
+    rate = trial.window.per_day(len(caught))
+    return shapes.Preview(size, len(caught), rate, trial.threshold, stories, warnings, asked), question
+
+
+def _judgements(desk: Desk, answers: Sequence[shapes.Answer]) -> list[Judgement]:
+    judgements = []
+    for answer in answers:
+        if answer.relevant is not None:
+            if (document := _carried(desk, answer) or desk.find_document(None, str(answer.doc_id))) is None:
+                raise invalid(Fault("answers", f"there is no recent document {answer.doc_id!r:.80}; send it along"))
+            judgements.append(Judgement(document, answer.relevant))
+    return judgements
+
+
+def _carried(desk: Desk, answer: shapes.Answer) -> Document | None:
+    if answer.document is None:
+        return None
+    try:
+        return replace(document_in_body(answer.document, desk.decoder), id=str(answer.doc_id))
+    except BadRecord as error:
+        raise invalid(Fault("document", str(error))) from None
+
+
+def list_matches(call: Call) -> Response:
+    """List recent matches, newest first. One has no snippet if Kafka no longer holds its document."""
+    desk, profile, limit = call.desk, call.query.get("profile"), call.limit(20, 100)
+    if profile is not None:
+        desk.mirror.profile(profile)
+    page = desk.newest(desk.results.matches, profile, call.query.get("cursor"), limit + 1)
+    matches = [with_snippet(desk, one.result) for one in page[:limit]]
+    return as_json(shapes.Matches(matches, cursor_after(page[limit - 1]) if len(page) > limit else None))
+
+
+def with_snippet(desk: Desk, match: Match, fetch: bool = True) -> Match:
+    try:
+        document = None if match.snippet else desk.document_at(match.source, match.doc_id, fetch)
+    except Problem:  # while Kafka is out of reach, the matches are still worth showing
+        document = None
+    return replace(match, snippet=snippet_of(document, match.why)) if document else match
+
+
+def list_questions(call: Call) -> Response:
+    """List the background documents whose verdicts would teach a profile most. Answer them as feedback."""
+    limit = call.limit(5, 20)
+    with call.desk.costly():
+        trial = call.desk.trial(call.name)
+        documents = [call.desk.as_question(one, trial.engine.model.background) for one in trial.questions(limit)]
+        questions = [shapes.Question(**asdict(trial.question_story(one)), text=one.text) for one in documents]
+    return as_json(shapes.Questions(questions))
+
+
+def list_judgements(call: Call) -> Response:
+    """List what a profile has been told, newest document first."""
+    call.desk.mirror.profile(call.name)
+    return as_json(shapes.Judgements(shown_judgements(call.desk.verdicts.judgements(call.name))))
+
+
+def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgement]:
+    return [
+        shapes.ShownJudgement(document.id, (document.title or document.text)[:200], document.timestamp, relevant)
+        for document, relevant in map(astuple, reversed(judgements))
+    ]
+
+
+def post_feedback(call: Call) -> Response:
+    """Judge a document, or withdraw a judgement. The answer comes once Kafka has it, and a replica then learns it."""
+    desk, feedback = call.desk, checked(call.body, shapes.Feedback)
+    doc_id = str(feedback.doc_id)
+    document = None
+    if feedback.relevant is not None:
+        document = _carried(desk, feedback) or desk.find_document(feedback.profile, doc_id)
+    desk.verdicts.send(feedback.profile, doc_id, feedback.relevant, document)
+    return as_json(replace(feedback, document=None), HTTPStatus.ACCEPTED)
+
+
+def get_background(call: Call, status: int = HTTPStatus.OK) -> Response:
+    """Describe the background of the live profiles."""
+    desk, current = call.desk, call.desk.backgrounds.current
+    outdated = len(desk.profiles.outdated())
+    return as_json(
+        shapes.BackgroundState(len(current.documents), current.term_vectors.encoder, desk.preparing, outdated), status
+    )
+
+
+def renew_background(call: Call) -> Response:
+    """Take a new background from the topic, and train the live profiles again. This goes on after the answer."""
+    call.desk.ask_for_new_background()
+    return get_background(call, HTTPStatus.ACCEPTED)
+
+
+_PROFILE = "/api/profiles/{name}"
+_PAGED = ("limit", "cursor")
+
+ROUTES = [
+    Route("GET", "/api/profiles", list_profiles, (200, 422), None, shapes.Profiles, ("owner", *_PAGED)),
+    Route("GET", _PROFILE, get_profile, (200, 404), None, shapes.ShownProfile),
+    Route(
+        "PUT",
+        _PROFILE,
+        put_profile,
+        (200, 201, 409, 412, 422, 429),
+        shapes.Definition,
+        shapes.ShownProfile,
+        ("If-Match", "If-None-Match"),
+    ),
+    Route("DELETE", _PROFILE, delete_profile, (204, 404, 409, 412), None, None, ("If-Match",)),
+    Route("GET", f"{_PROFILE}/questions", list_questions, (200, 404, 422, 429), None, shapes.Questions, ("limit",)),
+    Route("GET", f"{_PROFILE}/judgements", list_judgements, (200, 404), None, shapes.Judgements),
+    Route("POST", "/api/preview", post_preview, (200, 422, 429), shapes.Draft, shapes.Preview),
+    Route("GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, ("profile", *_PAGED)),
+    Route("POST", "/api/feedback", post_feedback, (202, 404, 422), shapes.Feedback, shapes.Feedback),
+    Route("GET", "/api/background", get_background, (200,), None, shapes.BackgroundState),
+    Route("POST", "/api/background", renew_background, (202, 409), None, shapes.BackgroundState),
+]

@@ -1,0 +1,118 @@
+"""The application: every route behind the same checks, with its work in a thread and its refusals in one form."""
+
+import logging
+import unicodedata
+from collections.abc import Awaitable, Callable
+from functools import partial
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Any
+
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from filterd.console.desk import Desk
+from filterd.console.problems import Problem
+from filterd.console.web import api, openapi, pages, shapes
+from filterd.console.web.access import SAFETY_HEADERS, Access
+from filterd.console.web.calls import Call, Route, as_json
+from filterd.console.web.rendering import rendered
+from filterd.core.errors import BadRecord
+from filterd.documents.records.parsing import parse_record
+from filterd.service.logs import cause, log
+
+MAX_BODY_BYTES = 4 << 20
+
+_STATIC_FILES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_EXTRA_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "2"}}
+
+_Answer = Callable[[Request], Awaitable[Response]]
+
+
+def application(desk: Desk, access: Access) -> Starlette:
+    async def answer(route: Route, request: Request) -> Response:
+        access.check_caller(request)
+        body = await _body(request, MAX_BODY_BYTES) if route.takes else {}
+        name = unicodedata.normalize("NFC", request.path_params.get("name", ""))
+        call = Call(desk, name, request.query_params, request.headers, body, access.csrf_token(request))
+        return await run_in_threadpool(route.handler, call)
+
+    async def sign_in(request: Request) -> Response:
+        access.check_origin(request)
+        if not access.is_token(str((await _body(request, 4096)).get("token", "")).strip()):
+            raise Problem(HTTPStatus.UNAUTHORIZED, "That is not the console's token.")
+        access.sign_in(request, response := Response(status_code=HTTPStatus.NO_CONTENT))
+        return response
+
+    async def sign_out(request: Request) -> Response:
+        access.check_caller(request)
+        access.sign_out(response := Response(status_code=HTTPStatus.NO_CONTENT))
+        return response
+
+    async def static(name: str, request: Request) -> Response:
+        return Response(files(__package__).joinpath("static", name).read_bytes(), media_type=_STATIC_FILES[name])
+
+    async def health(request: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def no_route(request: Request, error: Any) -> Response:
+        async def refuse(request: Request) -> Response:
+            access.check_caller(request)
+            raise Problem(HTTPStatus(error.status_code), f"there is no {request.method} for this address")
+
+        return await _guarded(access, refuse)(request)
+
+    answers: list[tuple[str, str, _Answer]] = [
+        *((one.method, one.path, partial(answer, one)) for one in (*api.ROUTES, *openapi.ROUTES, *pages.ROUTES)),
+        *(("GET", f"/static/{name}", partial(static, name)) for name in _STATIC_FILES),
+        ("POST", "/api/session", sign_in),
+        ("DELETE", "/api/session", sign_out),
+    ]
+    routes = [routing.Route(path, _guarded(access, one), methods=[method]) for method, path, one in answers]
+    app = Starlette(routes=[*routes, routing.Route("/healthz", health)], exception_handlers={HTTPException: no_route})
+    app.router.redirect_slashes = False
+    return app
+
+
+def _guarded(access: Access, answer: _Answer) -> _Answer:
+    async def endpoint(request: Request) -> Response:
+        try:
+            access.check_host(request)
+            response = await answer(request)
+        except Problem as problem:
+            response = _refusal(request, problem)
+        except Exception as error:  # its message could quote a document
+            log(logging.ERROR, "a call failed", cause=cause(error))
+            response = _refusal(request, Problem(HTTPStatus.INTERNAL_SERVER_ERROR, "filterd failed; see its log"))
+        response.headers.update(SAFETY_HEADERS | _EXTRA_HEADERS.get(response.status_code, {}))
+        return response
+
+    return endpoint
+
+
+def _refusal(request: Request, problem: Problem) -> Response:
+    if request.scope["path"].startswith(("/api/", "/parts/")):
+        return as_json(shapes.Refusal(str(problem), problem.faults), problem.status)
+    page = "sign_in.html" if problem.status == HTTPStatus.UNAUTHORIZED else "problem.html"
+    return rendered(page, problem.status, problem=problem)
+
+
+async def _body(request: Request, most_bytes: int) -> dict[str, Any]:
+    too_large = Problem(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the body is larger than the limit of {most_bytes:,} bytes"
+    )
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise too_large
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > most_bytes:
+                raise too_large
+        return parse_record(bytes(body))
+    except (BadRecord, ClientDisconnect) as error:
+        raise Problem(HTTPStatus.BAD_REQUEST, f"the body cannot be read: {error}") from None

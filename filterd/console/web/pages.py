@@ -1,0 +1,237 @@
+"""The pages, and the parts of them that the script fetches. They only read: changes go through the API."""
+
+import time
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from starlette.responses import Response
+
+from filterd.console.caches.results import MOST_MATCHES, Published
+from filterd.console.desk import Desk, cursor_after
+from filterd.console.problems import Problem, not_found
+from filterd.console.trials import reasons_of
+from filterd.console.web import api
+from filterd.console.web.calls import Call, Route
+from filterd.console.web.rendering import rendered
+from filterd.console.web.volume import volume_of
+from filterd.core.records import Match, Snippet, Source
+from filterd.engine.snippets import merged_spans
+
+_MATCHES_A_PAGE = 30
+_DIGESTS_A_PAGE = 10
+_PROFILES_A_PAGE = 100
+_PROFILES_BESIDE = 30
+_NEAR_MISSES = 8
+_TRIED_STORIES = 400  # whose titles the threshold's control can show
+_LEARNED_WORDS = 16
+_SHOWN_JUDGEMENTS = 200
+_SHOWN_CHARACTERS = 100_000
+_SECONDS_OF_FETCHING = 0.05  # for a page's passages; the script fetches the rest
+
+
+class Entry(NamedTuple):
+    """A match in the inbox, with its near-duplicates."""
+
+    match: Match
+    reasons: list[str]
+    copies: list[Match]
+    learns: bool
+    verdict: bool | None
+
+
+def _page(call: Call, template: str, **values: Any) -> Response:
+    desk = call.desk
+    fault = desk.mirror.fault or desk.results.fault or desk.documents.fault
+    return rendered(template, desk=desk, fault=fault, csrf_token=call.csrf_token, **values)
+
+
+def inbox(call: Call) -> Response:
+    desk, name, cursor = call.desk, call.query.get("profile"), call.query.get("cursor")
+    chosen = desk.mirror.profile(name) if name else None
+    shows_digests = call.query.get("view") == "digests"
+    shelf: Any = desk.results.digests if shows_digests else desk.results.matches
+    size = _DIGESTS_A_PAGE if shows_digests else _MATCHES_A_PAGE
+    page = desk.newest(shelf, name, cursor, size + 1)
+    with desk.mirror.state() as state:
+        names = list(state.roster.deployed)
+    beside = sorted(sorted(names, key=desk.results.matches.count, reverse=True)[:_PROFILES_BESIDE])
+    return _page(
+        call,
+        "inbox.html",
+        chosen=chosen,
+        beside=beside if name in (None, *beside) else [name, *beside],
+        profile_count=len(names),
+        shows_digests=shows_digests,
+        digests=[one.result for one in page[:size]] if shows_digests else [],
+        entries=[] if shows_digests else _entries(desk, page[:size]),
+        newest=cursor_after(page[0]) if page else "",
+        is_first=not cursor,
+        next=cursor_after(page[size - 1]) if len(page) > size else None,
+    )
+
+
+def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[Entry]:
+    """The oldest of a story's copies on the page stands for them all, in the place of the newest."""
+    matches = [one.result for one in page]
+    originals = {(match.profile, match.doc_id): match.duplicate_of for match in matches}
+    groups: dict[tuple[str, str], list[Match]] = {}
+    for match in matches:
+        story = match.duplicate_of or match.doc_id
+        groups.setdefault((match.profile, originals.get((match.profile, story)) or story), []).append(match)
+    with desk.mirror.state() as state:
+        learning = {name for name, _ in groups if name in state.roster.deployed and state.roster.deployed[name].learns}
+    verdicts = {(name, one.document.id): one.relevant for name in learning for one in desk.verdicts.judgements(name)}
+    entries, deadline = [], time.monotonic() + _SECONDS_OF_FETCHING
+    for *copies, first in groups.values():
+        match = api.with_snippet(desk, first, fetch=time.monotonic() < deadline)
+        verdict = verdicts.get((match.profile, match.doc_id))
+        entries.append(Entry(match, reasons_of(match.why), copies, match.profile in learning, verdict))
+    return entries
+
+
+def news_part(call: Call) -> Response:
+    """Give the cursor of the newest result, by which an open inbox knows that there is more."""
+    desk = call.desk
+    shelf: Any = desk.results.digests if call.query.get("view") == "digests" else desk.results.matches
+    return Response(
+        "".join(map(cursor_after, desk.newest(shelf, call.query.get("profile"), None, 1))), media_type="text/plain"
+    )
+
+
+def passage_part(call: Call) -> Response:
+    published = call.desk.results.matches.find(call.query.get("profile", ""), call.query.get("match", ""))
+    return rendered("passage.html", snippet=published and api.with_snippet(call.desk, published.result).snippet)
+
+
+def document(call: Call) -> Response:
+    desk, name, doc_id = call.desk, call.query.get("profile", ""), call.query.get("id", "")
+    profile = desk.mirror.profile(name)
+    found = desk.document_at(_source_in(call), doc_id) if "offset" in call.query else None
+    found = found or desk.find_document(name, doc_id)
+    if found is None:
+        raise Problem(HTTPStatus.GONE, "Kafka no longer holds this document, so it cannot be shown or judged here.")
+    with desk.costly():
+        explanation = desk.trial(name).explainer.explain(found)
+    title, text = (
+        Snippet(
+            shown, merged_spans(shown, [(one.start, one.end) for one in explanation.highlights if one.field == field])
+        )
+        for field, shown in (("title", found.title[:1000]), ("text", found.text[:_SHOWN_CHARACTERS]))
+    )
+    verdict = next((one.relevant for one in desk.verdicts.judgements(name) if one.document.id == doc_id), None)
+    values = {"title": title, "text": text, "is_cut": len(found.text) > _SHOWN_CHARACTERS, "verdict": verdict}
+    return _page(call, "document.html", profile=profile, document=found, explanation=explanation, **values)
+
+
+def _source_in(call: Call) -> Source:
+    try:
+        return {"topic": call.query["topic"], **{key: int(call.query[key]) for key in ("partition", "offset")}}
+    except (KeyError, ValueError):
+        raise not_found("this is no address of a document") from None
+
+
+def profiles(call: Call) -> Response:
+    desk, wanted, after = call.desk, call.query.get("q", "").strip(), call.query.get("cursor", "")
+    with desk.mirror.state() as state:
+        found = [
+            one
+            for name, one in state.roster.deployed.items()
+            if wanted.lower() in f"{name}\n{one.settings.owner}".lower()
+        ]
+        live = set(state.lives)
+    rest = sorted((one for one in found if one.name > after), key=lambda one: one.name)
+    return _page(
+        call,
+        "profiles.html",
+        wanted=wanted,
+        total=len(found),
+        profiles=rest[:_PROFILES_A_PAGE],
+        live=live,
+        next=rest[_PROFILES_A_PAGE - 1].name if len(rest) > _PROFILES_A_PAGE else None,
+        background=desk.backgrounds.current,
+    )
+
+
+def profile(call: Call) -> Response:
+    desk, name = call.desk, call.query.get("name", "")
+    keys, revision = desk.profiles.keys(name)
+    matches = desk.newest(desk.results.matches, name, None, MOST_MATCHES)
+    judgements, delivered = desk.verdicts.judgements(name), {one.result.doc_id for one in matches}
+    on_matches = [one.relevant for one in judgements if one.document.id in delivered]
+    times = [min(one.result.timestamp.timestamp(), one.time) if one.result.timestamp else one.time for one in matches]
+    return _page(
+        call,
+        "profile.html",
+        profile=desk.mirror.profile(name),
+        keys=keys,
+        revision=revision,
+        match_count=len(matches),
+        volume=volume_of(times),
+        approved=sum(on_matches),
+        judged=len(on_matches),
+        judgement_count=len(judgements),
+        judgements=api.shown_judgements(judgements)[:_SHOWN_JUDGEMENTS],
+    )
+
+
+def tuning_part(call: Call) -> Response:
+    """Give what takes scoring of the recent documents, so that the profile's page does not wait for it."""
+    desk, name = call.desk, call.query.get("name", "")
+    keys, revision = desk.profiles.keys(name)
+    with desk.costly():
+        desk.documents.loaded.wait(10)
+        trial = desk.trial(name)
+        scored = trial.scored()
+        documents = [document for _, document in scored]
+        missed = [document for score, document in scored if score < trial.threshold]
+        helping, hurting = trial.learned_words([*documents[:200], *trial.engine.model.documents[:100]], _LEARNED_WORDS)
+        near_misses = [trial.story(document) for document in missed[:_NEAR_MISSES]]
+    boundary = max(0, len(scored) - len(missed) - _TRIED_STORIES // 2)
+    titles = {at: (one.title or one.text)[:120] for at, one in list(enumerate(documents))[boundary:][:_TRIED_STORIES]}
+    return rendered(
+        "tuning.html",
+        profile=desk.mirror.profile(name),
+        is_live=revision is not None,
+        is_fixed="threshold" in keys,
+        threshold=trial.threshold,
+        effect={
+            "scores": [score for score, _ in scored],
+            "titles": titles,
+            "size": len(trial.window.documents),
+            "days": trial.window.days,
+        },
+        near_misses=near_misses,
+        verdicts={one.document.id: one.relevant for one in trial.engine.judgements(name)},
+        helping=helping,
+        hurting=hurting,
+    )
+
+
+def editor(call: Call) -> Response:
+    name = call.query.get("name")
+    keys, revision = call.desk.profiles.keys(name) if name else ({}, None)
+    if name and revision is None:
+        raise Problem(HTTPStatus.CONFLICT, "This profile is in the model file. Edit its TOML file, and train again.")
+    return _page(call, "editor.html", name=name or "", keys=keys, revision=revision or "")
+
+
+def preview_part(call: Call) -> Response:
+    if (progress := call.desk.backgrounds.progress) and not call.desk.backgrounds.is_in_use:
+        raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, f"Learning what this stream's words mean ({progress})")
+    preview, question = api.preview(call)
+    carried = question and {"doc_id": question.id, "document": {"title": question.title, "text": question.text}}
+    return rendered("preview.html", preview=preview, carried=carried, input=call.desk.names.inputs[0])
+
+
+ROUTES = [
+    Route("GET", "/", inbox),
+    Route("GET", "/document", document),
+    Route("GET", "/profiles", profiles),
+    Route("GET", "/profile", profile),
+    Route("GET", "/edit", editor),
+    Route("GET", "/parts/news", news_part),
+    Route("GET", "/parts/passage", passage_part),
+    Route("GET", "/parts/tuning", tuning_part),
+    Route("POST", "/parts/preview", preview_part, takes=dict),
+]

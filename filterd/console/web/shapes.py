@@ -1,0 +1,108 @@
+"""The bodies that the API takes and gives."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+from filterd.console.problems import Fault
+from filterd.console.trials import Story
+from filterd.core.limits import MAX_ID_LENGTH
+from filterd.core.records import Match
+from filterd.profiles.validation import ProfileKeys
+
+_Name = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+_DocumentKeys = dict[str, Any] | str
+
+
+class Answer(Struct):
+    """A verdict on a document, or null for none. The document is needed only if the console and Kafka lack it."""
+
+    doc_id: _Name | int
+    relevant: bool | None
+    document: dict[str, Any] | None = None
+
+
+class Feedback(Answer, kw_only=True):
+    """A feedback record. `relevant: null` withdraws the judgement."""
+
+    profile: _Name
+
+
+class Definition(ProfileKeys, forbid_unknown_fields=False):
+    """The keys of a profile file. Each example is a document or its text, and `watch` has the rows of its list."""
+
+    examples: list[_DocumentKeys] = field(default_factory=list)  # type: ignore[assignment]
+    counterexamples: list[_DocumentKeys] = field(default_factory=list)  # type: ignore[assignment]
+    watch: list[list[str]] | None = None
+
+
+class Draft(Definition):
+    """With the `name` of a live profile, that one's judgements count too."""
+
+    name: str = ""
+    answers: list[Answer] = field(default_factory=list)
+
+
+class ShownProfile(Definition, kw_only=True):
+    """Only a `live` profile can be changed here. A list leaves out examples and watch lists."""
+
+    name: str
+    live: bool
+    revision: str | None
+    learns: bool
+
+
+class Profiles(Struct):
+    profiles: list[ShownProfile]
+    next: str | None  # the cursor of the next page
+
+
+class Matches(Struct):
+    matches: list[Match]
+    next: str | None
+
+
+class Preview(Struct):
+    """Of the recent `documents`, `caught` would have been delivered. `matches` has the best of them."""
+
+    documents: int
+    caught: int
+    per_day: float | None
+    threshold: float
+    matches: list[Story]
+    warnings: list[str]
+    question: Story | None
+
+
+class Question(Story):
+    text: str
+
+
+class Questions(Struct):
+    questions: list[Question]
+
+
+class ShownJudgement(Struct):
+    doc_id: str
+    title: str
+    timestamp: datetime | None
+    relevant: bool
+
+
+class Judgements(Struct):
+    judgements: list[ShownJudgement]
+
+
+class BackgroundState(Struct):
+    """`outdated` counts the live profiles that have yet to be trained against it."""
+
+    documents: int
+    encoder: str | None
+    preparing: str | None
+    outdated: int
+
+
+class Refusal(Struct):
+    error: str
+    faults: list[Fault]

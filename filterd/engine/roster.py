@@ -1,0 +1,201 @@
+"""Which profiles there are, and what each has been told. It matches nothing; the engine builds on it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, partial
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from filterd.core.errors import BadRecord, FilterdError
+from filterd.core.limits import quote
+from filterd.core.records import Delivery, Document, Judgement
+from filterd.documents.checks import checked_document, checked_id
+from filterd.model.file import versioned
+from filterd.model.judgements import Judgements
+from filterd.model.methods import METHODS
+from filterd.model.schema import LiveBackground, Model, TrainedProfile
+from filterd.rules.syntax import parse_rule
+
+if TYPE_CHECKING:
+    from filterd.learning.feedback.learner import Learner
+
+
+class NameClash(BadRecord):
+    """A name belongs to the model file or to a live profile, and never to both."""
+
+
+class Roster:
+    """A model's profiles, the live ones that are put beside them, and their judgements."""
+
+    def __init__(self, model: Model, *, keep_old_judgements: bool = True) -> None:
+        self.model = model
+        self.live_background = model.live_background or LiveBackground([], model.weibull)
+        self.deployed = {profile.name: profile for profile in model.profiles}  # before any judgement
+        self._deliveries: dict[str, Delivery] | None = None
+        self._examples: dict[str, Sequence[Document]] = {}  # of the profiles that were put
+        self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
+        self._edited: set[str] = set()  # put or removed, since a subclass last caught up
+        self._stale: set[str] = set()  # to be relearned, likewise
+        for name, judgements in model.judgements.items():
+            for judgement in judgements:
+                self.record(name, judgement.document, judgement.relevant)
+
+    @property
+    def deliveries(self) -> dict[str, Delivery]:
+        """Later changes leave the result as it is."""
+        if self._deliveries is None:
+            self._deliveries = {name: profile.settings.delivery for name, profile in self.deployed.items()}
+        return self._deliveries
+
+    def life_of(self, name: str) -> str:
+        """Return nothing for a profile of the model file, and for a name that is free."""
+        return (self.deployed[name].life or "") if name in self.deployed else ""
+
+    def put(self, profile: TrainedProfile, examples: Sequence[Document]) -> None:
+        """Add or replace a live profile, or raise BadRecord. One with a new life starts without judgements."""
+        name = profile.name
+        if name in self.deployed and not self.life_of(name):
+            raise NameClash(f"{quote(name)} is both a live profile and one of the model file; rename one")
+        if not profile.life or not set(profile.examples + profile.counterexamples) <= set(range(len(examples))):
+            raise BadRecord(f"the live profile {quote(name)} is damaged")
+        try:
+            for rule in filter(None, (profile.settings.rule, profile.settings.always)):
+                parse_rule(rule)
+        except FilterdError as error:
+            raise BadRecord(f"the live profile {quote(name)} has a rule that cannot be read: {error}") from None
+        if self.life_of(name) != profile.life:
+            self._judgements.pop(name, None)
+        self.deployed[name], self._examples[name] = profile, examples
+        self._note_edit(name)
+
+    def remove(self, name: str) -> None:
+        """Remove a live profile with its judgements, if there is one."""
+        if self.life_of(name):
+            for table in (self.deployed, self._examples, self._judgements):
+                table.pop(name, None)
+            self._note_edit(name)
+
+    def use_live_background(self, background: LiveBackground) -> None:
+        if background.id != self.live_background.id:
+            self.live_background = background
+            vars(self).pop("live_learner", None)
+            for name in filter(self.life_of, self._judgements):
+                self._outdate(name)
+
+    def judgements(self, profile: str) -> list[Judgement]:
+        return self._judgements[profile].in_order() if profile in self._judgements else []
+
+    def check_judgement(self, profile: str) -> None:
+        """Raise BadRecord if a judgement for this profile could not be applied."""
+        if profile not in self.deployed:
+            raise BadRecord(f"the model has no profile {profile[:200]!r}")
+        deployed = self.deployed[profile]
+        if deployed.scoring is None:
+            raise BadRecord(f"profile {profile!r} is a plain rule and does not learn; give it keywords or examples")
+        if not deployed.traits.learns:
+            learning = " or ".join(method for method, traits in METHODS.items() if traits.learns)
+            raise BadRecord(f"profile {profile!r} uses the method {deployed.method}, and only {learning} learns")
+
+    def judge(self, profile: str, document: Document, relevant: bool) -> bool:
+        """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
+        self.check_judgement(profile)
+        if not isinstance(relevant, Real | np.bool_):
+            raise BadRecord(f"relevant must be True or False, not {quote(relevant)}")
+        return self.record(profile, document, bool(relevant))
+
+    def record(self, profile: str, document: Document, relevant: bool) -> bool:
+        """Like `judge`, for any name. The judgement waits until there is such a profile that learns."""
+        changed = self._judgements[profile].add(Judgement(checked_document(document), relevant))
+        if changed:
+            self._outdate(profile)
+        return changed
+
+    def withdraw(self, profile: str, doc_id: str) -> bool:
+        """Undo a judgement. Return whether there was one."""
+        changed = profile in self._judgements and self._judgements[profile].remove(checked_id(doc_id))
+        if changed:
+            self._outdate(profile)
+        return changed
+
+    def catch_up(self) -> None:
+        """Do what the changes so far call for. Here they call for nothing."""
+        self._edited.clear()
+        self._stale.clear()
+
+    def relearned(self, name: str) -> TrainedProfile:
+        """Return a profile with all that its judgements teach it."""
+        profile = self._as_learnable(name)
+        if not (profile.learns and name in self._judgements):
+            return profile
+        return self.learner_of(name).relearn(profile, self._examples_of(name), self._judgements[name].newest())
+
+    def model_of(self, name: str) -> Model:
+        """Return a model of one profile with its background and judgements, as if it had been trained alone."""
+        profile = replace(self._as_learnable(name), life=UNSET)
+        base = self.live_background.as_model() if self.life_of(name) else replace(self.model, live_background=UNSET)
+        examples, judgements = list(self._examples_of(name)), {name: self.judgements(name)}
+        return replace(base, profiles=[profile], documents=examples, judgements=judgements)
+
+    def export(self) -> Model:
+        """Return the model with the live profiles and the judgements, from which an engine decides as this one."""
+        profiles, documents = [], list(self.model.documents)
+        for name, profile in self.deployed.items():
+            if name in self._examples:
+                examples, counterexamples = (
+                    [place + len(documents) for place in own] for own in (profile.examples, profile.counterexamples)
+                )
+                profile = replace(profile, examples=examples, counterexamples=counterexamples)
+                documents += self._examples[name]
+            profiles.append(profile)
+        background = self.live_background if any(profile.life and profile.learns for profile in profiles) else UNSET
+        judgements = {name: own.in_order() for name, own in sorted(self._judgements.items()) if len(own)}
+        changes = {
+            "profiles": profiles,
+            "documents": documents,
+            "judgements": judgements,
+            "live_background": background,
+        }
+        return versioned(replace(self.model, **changes))
+
+    def learner_of(self, name: str) -> "Learner":
+        return self.live_learner if self.life_of(name) else self.learner
+
+    @cached_property
+    def learner(self) -> "Learner":
+        return _learner_for(self.model)
+
+    @cached_property
+    def live_learner(self) -> "Learner":
+        return _learner_for(self.live_background.as_model())
+
+    def _as_learnable(self, name: str) -> TrainedProfile:
+        """A live profile that awaits training for a new background has a point among the old one's term vectors."""
+        profile = self.deployed[name]
+        if profile.life and profile.scoring and profile.inputs != self.live_background.id:
+            return replace(profile, scoring=replace(profile.scoring, point=UNSET))
+        return profile
+
+    def _examples_of(self, name: str) -> Sequence[Document]:
+        return self._examples.get(name, self.model.documents)
+
+    def _note_edit(self, name: str) -> None:
+        self._deliveries = None
+        self._edited.add(name)
+        self._stale.discard(name)
+        if name in self._judgements:
+            self._outdate(name)
+
+    def _outdate(self, profile: str) -> None:
+        """A model may hold judgements of a profile that is gone or does not learn. They are only passed on."""
+        if profile in self.deployed and self.deployed[profile].learns:
+            self._stale.add(profile)
+
+
+def _learner_for(model: Model) -> "Learner":
+    from filterd.learning.feedback.learner import Learner  # late, as matching alone never needs it
+
+    return Learner(model)

@@ -1,0 +1,57 @@
+"""Training profiles one at a time, against a background that is prepared once."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from filterd.core.progress import Progress, quiet
+from filterd.core.records import Document
+from filterd.learning.background import Background
+from filterd.learning.meaning.source import Meaning
+from filterd.learning.solvers.weibull import fit_weibull
+from filterd.learning.sources import Sources, digest_of, sample_background
+from filterd.learning.training import Training
+from filterd.model.schema import LiveBackground, Model, TrainedProfile
+from filterd.profiles.profile import Profile, Settings
+from filterd.text.tokens import tokenise
+
+
+def prepared(documents: Iterable[Document], encoder: str = "auto", progress: Progress = quiet) -> LiveBackground:
+    """Sample the documents, and learn what their terms mean. With an encoder, that takes about a minute for 4,000."""
+    sample = sample_background(documents, progress)
+    weibull = fit_weibull(tokenise(sample).magnitudes)
+    return _named(
+        LiveBackground(sample, weibull, Meaning(encoder, Background(sample, weibull), None, progress).term_vectors)
+    )
+
+
+def taken_from(model: Model, encoder: str = "auto", progress: Progress = quiet) -> LiveBackground:
+    """Return a model's background, with its term vectors if it has any."""
+    if model.term_vectors and model.term_vectors.size:
+        return _named(LiveBackground(model.background, model.weibull, model.term_vectors))
+    return prepared(model.background, encoder, progress)
+
+
+def _named(background: LiveBackground) -> LiveBackground:
+    return replace(background, id=digest_of(background))
+
+
+class LiveTrainer:
+    """One thread at a time may use it."""
+
+    def __init__(self, background: LiveBackground, encoder: str = "auto") -> None:
+        self.background, self._is_warm = background, False
+        sources = Sources([], {}, background.documents, background.id)
+        self._training = Training(sources, encoder, background.as_model(), quiet, keep_term_vectors=True)
+
+    def train(self, profile: Profile) -> tuple[TrainedProfile, list[Document]]:
+        """Return a checked profile, trained, and its examples. Raise FilterdError if it has nothing to learn from."""
+        self._training.begin([profile])
+        trained = self._training.train(profile, "fused")
+        return replace(trained, inputs=self.background.id), self._training.kept_documents()
+
+    def warm_up(self) -> None:
+        """Load the encoder and the dictionary now, so that the first draft does not wait for them."""
+        if not self._is_warm:
+            self._is_warm = True
+            self.train(Profile("", Settings(description="tidal power", keywords=("turbine",))))

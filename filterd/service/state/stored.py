@@ -1,0 +1,141 @@
+"""A deployed model plus the log of changes: what every replica scores with, and what `export` saves.
+
+Profiles share the judgements' topic, so that a verdict and the deletion of its profile have one order for all readers.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
+
+from filterd.core.errors import BadRecord
+from filterd.engine.roster import NameClash, Roster
+from filterd.kafka.reader import PartitionReader
+from filterd.kafka.structs import Partition, Record
+from filterd.service import wire
+from filterd.service.logs import log
+from filterd.service.names import Names
+from filterd.service.state import backgrounds
+from filterd.service.topics import Topics
+from filterd.service.wire import Life
+
+_PROFILE_KEY_START = b"profile:"
+_judgement_decoder = msgspec.msgpack.Decoder(wire.StoredJudgement)
+_profile_decoder = msgspec.msgpack.Decoder(wire.StoredProfile)
+
+
+class Verdict(NamedTuple):
+    """What is remembered of a stored judgement, to tell a later one from it."""
+
+    stamp: wire.Stamp
+    relevant: bool | None
+    text_hash: int
+
+    @classmethod
+    def of(cls, judgement: wire.StoredJudgement) -> "Verdict":
+        text = (judgement.document.title, judgement.document.text) if judgement.document else None
+        return cls(judgement.stamp, judgement.relevant, xxh3_64_intdigest(msgspec.msgpack.encode(text)))
+
+
+def judgements_log(names: Names) -> Partition:
+    return Partition(names.judgements, 0)
+
+
+def judgement_key(key: wire.VerdictKey, stamp: wire.Stamp) -> bytes:
+    """The stamp is in the key, so that compaction cannot let a stale replica's write replace a newer verdict."""
+    profile, life, doc_id = key
+    return msgspec.json.encode((profile, doc_id, *stamp, *filter(None, [life])))
+
+
+def profile_key(name: str) -> bytes:
+    return _PROFILE_KEY_START + name.encode()
+
+
+class StoredState:
+    """A roster, and the log's records that it has been given: all before `offset`.
+
+    Only the console needs the profiles' keys as they were written, which `keep_keys` keeps.
+    """
+
+    def __init__(self, roster: Roster, keep_keys: bool = False) -> None:
+        self.roster = roster
+        self.offset = 0
+        self.verdicts: dict[wire.VerdictKey, Verdict] = {}
+        self.lives: dict[str, Life] = {}
+        self.backgrounds = backgrounds.BackgroundParts()
+        self.clashes: dict[str, str] = {}  # live profiles whose name the model file has, with the message
+        self._keep_keys = keep_keys
+        # Compaction keeps only a profile's last edit, which may follow its judgements.
+        self._early: dict[tuple[str, str], list[wire.StoredJudgement]] = defaultdict(list)
+
+    def apply(self, records: Iterable[Record]) -> int:
+        """Apply records, and return how many changed a verdict. A bad profile harms no other."""
+        changes = 0
+        for record in records:
+            key = record.key or b""
+            try:
+                if key.startswith(backgrounds.KEY_START):
+                    if background := self.backgrounds.add(key, record.value):
+                        self.roster.use_live_background(background)
+                elif record.value is not None and key.startswith(_PROFILE_KEY_START):
+                    self._apply_profile(wire.unpack(record.value, _profile_decoder))
+                elif record.value is not None:
+                    changes += self._apply_judgement(wire.unpack(record.value, _judgement_decoder))
+            except BadRecord as error:
+                log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
+            self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
+        self.roster.catch_up()
+        return changes
+
+    def count_in_force(self) -> int:
+        """Count the stored judgements that are not withdrawn, of profiles that there are."""
+        in_force = (key for key, verdict in self.verdicts.items() if verdict.relevant is not None)
+        return sum(name in self.roster.deployed and life == self.roster.life_of(name) for name, life, _ in in_force)
+
+    def has_in_model(self, profile: str, doc_id: str) -> bool:
+        """An exported model brings judgements of its own."""
+        return any(judgement.document.id == doc_id for judgement in self.roster.model.judgements.get(profile, ()))
+
+    def read_to_end(self, topics: Topics, reader: PartitionReader) -> int:
+        cluster, stored = topics.cluster, judgements_log(topics.names)
+        first, end = cluster.beginnings([stored])[stored], cluster.ends([stored])[stored]
+        changes = self.apply(reader.read(stored, max(first, self.offset), end))
+        self.offset = max(self.offset, end)
+        return changes
+
+    def _apply_profile(self, stored: wire.StoredProfile) -> None:
+        name, life = stored.name, stored.life
+        self.clashes.pop(name, None)
+        if life is None or stored.profile is None:
+            self.lives.pop(name, None)
+            self.roster.remove(name)
+            return
+        try:
+            self.roster.put(replace(stored.profile, name=name, life=life.id), stored.examples)
+        except NameClash as clash:
+            self.clashes[name] = str(clash)
+            raise
+        self.lives[name] = life if self._keep_keys else replace(life, keys=b"")
+        for judgement in self._early.pop((name, life.id), ()):
+            self._tell(judgement)
+
+    def _apply_judgement(self, judgement: wire.StoredJudgement) -> bool:
+        key = judgement.key
+        if key in self.verdicts and self.verdicts[key].stamp >= judgement.stamp:
+            return False
+        self.verdicts[key] = Verdict.of(judgement)
+        if judgement.life == self.roster.life_of(judgement.profile):
+            self._tell(judgement)
+        elif judgement.life:
+            self._early[key[:2]].append(judgement)
+        return judgement.profile in self.roster.deployed
+
+    def _tell(self, judgement: wire.StoredJudgement) -> None:
+        if judgement.document is None or judgement.relevant is None:
+            self.roster.withdraw(judgement.profile, judgement.doc_id)
+        else:
+            self.roster.record(judgement.profile, judgement.document, judgement.relevant)

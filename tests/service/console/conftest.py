@@ -1,0 +1,23 @@
+import pytest
+
+from tests.service import wire_service
+from tests.service.console.client import Console
+from tests.service.harness import QUICK, Deployment
+
+
+@pytest.fixture(scope="module")
+def site(broker, tmp_path_factory):
+    """A replica with no model file, which has read ten hours of the wire."""
+    with Deployment(broker.address, None, tmp_path_factory.mktemp("site"), **QUICK) as deployment:
+        deployment.send([story for hour in wire_service.hours(10) for story in hour])
+        deployment.start()
+        yield deployment
+
+
+@pytest.fixture(scope="module")
+def console(site):
+    running = Console(site, console_hosts="filter.example").wait_ready()
+    site.replicas[0].wait_ready()
+    site.await_matching()
+    yield running
+    assert not running.events("a call failed")

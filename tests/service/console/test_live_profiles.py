@@ -1,0 +1,110 @@
+"""Profiles that are made, changed and deleted through the API, on replicas that keep running."""
+
+import pytest
+
+from filterd.core.records import Document
+from filterd.engine.engine import Engine
+from filterd.model.file import load_model
+from tests.invented import matches_of
+from tests.service import wire_service
+from tests.service.console.client import Console, profile_path
+from tests.service.harness import eventually
+from tests.service.wire_service import story
+
+pytestmark = pytest.mark.kafka
+
+
+def stories(count):
+    return [one for hour in wire_service.hours(count // wire_service.PER_HOUR) for one in hour]
+
+
+def test_every_replica_follows_each_change_and_has_it_after_a_restart(deploy, tmp_path):
+    site = deploy(None)
+    site.send(stories(200))
+    console, replicas = Console(site), site.start_sharing(2)
+    console.wait_ready()
+    assert console.put("desk", keywords=wire_service.SUBJECTS["grain"]).status == 201
+    assert (console.matching("grain"), console.matching("oil")) == ({"desk"}, set())
+
+    assert console.put("desk", keywords=wire_service.SUBJECTS["oil"]).status == 200
+    console.put("paused", rule="probe", enabled=False)
+    console.put("gone", rule="probe")
+    console.delete("gone")
+    assert (console.matching("grain"), console.matching("oil")) == (set(), {"desk"})
+
+    for process in (console, *replicas):
+        process.kill()
+    site.start()
+    console = Console(site).wait_ready()
+    assert console.matching("oil") == {"desk"}
+    shown = console.fetch("/api/profiles")["profiles"]
+    assert [(one["name"], one["enabled"]) for one in shown] == [("desk", True), ("paused", False), ("sentinel", True)]
+
+    site.cli("export", "-o", tmp_path / "exported")
+    engine = Engine(load_model(tmp_path / "exported"))
+    matches = matches_of(engine, [Document("one", text=wire_service.text("probe", "oil") + " Probe.")])
+    assert {match.profile for match in matches} == {"desk"}
+
+
+def test_a_name_that_is_used_again_starts_clean_and_an_edit_does_not(deploy):
+    site = deploy(None)
+    site.send(stories(200))
+    console, replica = Console(site), site.start()
+    console.wait_ready()
+    console.put("alert", keywords=["zinc"])
+    for number in range(6):
+        console.judge("alert", story(f"liked-{number}", "metals"), True)
+    eventually(lambda: replica.metric("filterd_judgements_applied_total") == 6, "the judgements")
+    console.put("alert", keywords=["zinc", "copper"])
+    assert len(console.judgements("alert")) == 6 and console.matching("metals") == {"alert"}
+
+    replica.stop()  # so that this verdict is still on its way when the name changes hands
+    console.judge("alert", story("late", "metals"), True)
+    console.delete("alert")
+    console.put("alert", keywords=wire_service.SUBJECTS["ships"])
+    replica = site.start().wait_ready()
+    console.judge("alert", story("own", "ships"), True)
+    eventually(lambda: replica.metric("filterd_judgements_applied_total"), "the new judgement")
+    assert console.judgements("alert") == {"own": True}
+    assert (console.matching("metals"), console.matching("ships")) == (set(), {"alert"})
+
+
+def test_a_model_files_profiles_are_read_and_judged_but_not_changed(deploy, tmp_path):
+    background = [Document(one["id"], text=one["text"]) for one in stories(120)]
+    site = deploy(wire_service.write_model(tmp_path / "model", background))
+    console, replica = Console(site), site.start()
+    assert console.wait_ready().fetch(profile_path("grain"))["live"] is False
+    assert console.call("PUT", profile_path("grain"), {"rule": "x"}).status == 409
+    assert console.call("DELETE", profile_path("grain")).status == 409
+    console.put("cereals", keywords=wire_service.SUBJECTS["grain"])
+    console.judge("grain", story("liked", "grain"), True)
+    eventually(lambda: replica.metric("filterd_judgements_applied_total") == 1, "the judgement")
+    assert console.matching("grain") == {"grain", "cereals"}
+    for page in ("/profile?name=grain", "/parts/tuning?name=grain", "/?profile=grain", "/profiles"):
+        assert console.call("GET", page).status == 200
+
+    wire_service.write_rules(site.model, cereals="oats")
+    refusals = eventually(lambda: replica.events("reload failed; the old model goes on"), "the refusal")
+    assert "both a live profile and" in refusals[0]["cause"]
+    assert console.matching("grain") == {"grain", "cereals"}
+
+
+def test_a_new_background_retrains_the_profiles_and_keeps_their_judgements(deploy):
+    site = deploy(None)
+    site.create("documents")
+    site.start()
+    console = Console(site).wait_ready()
+    assert console.call("POST", "/api/background").status == 409
+    revision = console.put("desk", keywords=wire_service.SUBJECTS["oil"]).json["revision"]
+    console.judge("desk", story("liked", "oil"), True)
+    site.send(stories(200))
+    eventually(lambda: console.call("POST", "/api/background").status == 202, "the documents")
+
+    def is_renewed():
+        background = console.fetch("/api/background")
+        return background["documents"] > 150 and not background["preparing"] and not background["outdated"]
+
+    eventually(is_renewed, "the new background")
+    assert console.fetch(profile_path("desk"))["revision"] == revision
+    assert console.judgements("desk") == {"liked": True}
+    assert (console.matching("oil"), console.matching("banks")) == ({"desk"}, set())
