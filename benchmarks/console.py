@@ -1,6 +1,6 @@
 """The console and a replica with many live profiles, all made through the API, on Reuters and a real broker.
 
-python -m benchmarks.console [--profiles 10000] [--judged 500]
+python -m benchmarks.console [--profiles 10000] [--judged 2000]
 """
 
 import argparse
@@ -70,7 +70,7 @@ def edit(site, console, reader):
     """Change a profile, and send probes until one of them is its match."""
     word = f"w{uuid.uuid4().hex}"
     reader.follow(site.cluster.ends(site.partitions("matches")))
-    console.put("p2", description="Coffee export quotas", always=word)
+    console.put("p2", description="Coffee export quotas", keywords=["coffee"], always=word)
     while True:
         site.send([{"id": uuid.uuid4().hex, "title": word, "text": word}])
         if any(word.encode() in record.value for record in reader.poll(0.1)):
@@ -142,7 +142,7 @@ def prepare(site, count, judged):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--profiles", type=int, default=10_000)
-    parser.add_argument("--judged", type=int, default=500, help=f"how many have {_VERDICTS_A_PROFILE} judgements")
+    parser.add_argument("--judged", type=int, default=2000, help=f"how many have {_VERDICTS_A_PROFILE} judgements")
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,

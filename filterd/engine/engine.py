@@ -130,7 +130,7 @@ class Engine(Roster):
             self._index_edits()
         if self._stale:
             self._segments.relearned({self._places[name]: self.relearned(name) for name in self._stale})
-            self._stale.clear()
+        super().catch_up()
 
     def _index_edits(self) -> None:
         changed: dict[int, TrainedProfile | None] = {}

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, msgpack
 from msgspec.structs import replace
+from xxhash import xxh3_128_hexdigest
 
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.limits import quote
@@ -17,7 +18,7 @@ from filterd.documents.checks import checked_document, checked_id
 from filterd.model.file import versioned
 from filterd.model.judgements import Judgements
 from filterd.model.methods import METHODS
-from filterd.model.schema import LiveBackground, Model, TrainedProfile
+from filterd.model.schema import LiveBackground, Model, Scoring, TrainedProfile
 from filterd.rules.syntax import parse_rule
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
 
 class NameClash(BadRecord):
     """A name belongs to the model file or to a live profile, and never to both."""
+
+
+class Lesson(NamedTuple):
+    """What its judgements made of a live profile. It holds only for the profile and judgements with this digest."""
+
+    digest: str
+    scoring: Scoring
 
 
 class Roster:
@@ -40,6 +48,8 @@ class Roster:
         self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
         self._edited: set[str] = set()  # put or removed, since a subclass last caught up
         self._stale: set[str] = set()  # to be relearned, likewise
+        self._offered: dict[str, Lesson] = {}  # by others, likewise
+        self.unshared: dict[str, Lesson] = {}  # learned here, and not offered by anyone
         for name, judgements in model.judgements.items():
             for judgement in judgements:
                 self.record(name, judgement.document, judgement.relevant)
@@ -80,11 +90,16 @@ class Roster:
             self._note_edit(name)
 
     def use_live_background(self, background: LiveBackground) -> None:
+        """A profile keeps what it has learned until it is next put or judged, so that not all relearn at once."""
         if background.id != self.live_background.id:
             self.live_background = background
             vars(self).pop("live_learner", None)
-            for name in filter(self.life_of, self._judgements):
-                self._outdate(name)
+
+    def offer(self, name: str, lesson: Lesson) -> None:
+        """Take what another has learned, which spares the work if it turns out to fit."""
+        if name in self.unshared and self.unshared[name].digest == lesson.digest:
+            del self.unshared[name]
+        self._offered[name] = lesson
 
     def judgements(self, profile: str) -> list[Judgement]:
         return self._judgements[profile].in_order() if profile in self._judgements else []
@@ -122,16 +137,27 @@ class Roster:
         return changed
 
     def catch_up(self) -> None:
-        """Do what the changes so far call for. Here they call for nothing."""
+        """Forget the changes so far. A subclass first does what they call for."""
         self._edited.clear()
         self._stale.clear()
+        self._offered.clear()
 
     def relearned(self, name: str) -> TrainedProfile:
         """Return a profile with all that its judgements teach it."""
         profile = self._as_learnable(name)
         if not (profile.learns and name in self._judgements):
             return profile
-        return self.learner_of(name).relearn(profile, self._examples_of(name), self._judgements[name].newest())
+        examples, judgements = self._examples_of(name), self._judgements[name].newest()
+        if name not in self._examples:
+            return self.learner_of(name).relearn(profile, examples, judgements)
+        digest = xxh3_128_hexdigest(msgpack.encode((self.deployed[name], examples, judgements)))
+        self.unshared.pop(name, None)
+        if name in self._offered and self._offered[name].digest == digest:
+            return replace(profile, scoring=self._offered[name].scoring)
+        profile = self.live_learner.relearn(profile, examples, judgements)
+        if profile.scoring and judgements:
+            self.unshared[name] = Lesson(digest, profile.scoring)
+        return profile
 
     def model_of(self, name: str) -> Model:
         """Return a model of one profile with its background and judgements, as if it had been trained alone."""
@@ -186,6 +212,7 @@ class Roster:
         self._deliveries = None
         self._edited.add(name)
         self._stale.discard(name)
+        self.unshared.pop(name, None)
         if name in self._judgements:
             self._outdate(name)
 

@@ -15,7 +15,7 @@ from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Candidate, Delivery, Document
 from filterd.documents.records.parsing import parse_record
 from filterd.kafka.structs import Record
-from filterd.model.schema import TrainedProfile
+from filterd.model.schema import Scoring, TrainedProfile
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"
@@ -105,6 +105,14 @@ class StoredProfile(Struct, gc=False):
     life: Life | None = None
     profile: TrainedProfile | None = None
     examples: list[Document] = []
+
+
+class StoredLesson(Struct, gc=False):
+    """A live profile's weights after its judgements, so that a replica that starts need not learn them again."""
+
+    name: str
+    digest: str
+    scoring: Scoring
 
 
 class Notification(Struct, gc=False):

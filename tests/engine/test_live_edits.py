@@ -77,3 +77,24 @@ def test_a_bad_profile_leaves_the_engine_as_it_was(model):
             engine.put(bad, [])
     engine.remove("filed")
     assert decisions(engine) == before
+
+
+def test_a_lesson_spares_the_learning_only_where_it_fits(model, trainer):
+    trained, examples = trainer.train(Profile("live", Settings(keywords=("wheat",))))
+
+    def engine_told(count):
+        engine = Engine(model)
+        engine.use_live_background(trainer.background)
+        engine.put(replace(trained, life="1"), examples)
+        for document in STREAM[:count]:
+            engine.judge("live", document, "rail" in document.topics)
+        return engine
+
+    teacher = engine_told(20)
+    taught, lesson = decisions(teacher), teacher.unshared["live"]
+    pupil, behind = engine_told(20), engine_told(10)
+    for engine in (pupil, behind, teacher):
+        engine.offer("live", lesson)
+    assert decisions(pupil) == taught and "live_learner" not in vars(pupil)
+    assert decisions(behind) == decisions(engine_told(10)) != taught
+    assert (len(teacher.unshared), len(pupil.unshared), len(behind.unshared)) == (0, 0, 1)

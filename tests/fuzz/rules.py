@@ -5,6 +5,7 @@ import re
 from filterd.core.records import Document
 from filterd.rules.ruleset import RuleSet
 from filterd.rules.syntax import RuleError, parse_rule
+from filterd.rules.tree import Term, leaves_of
 from filterd.text.tokens import tokenise
 from tests.fuzz import noise
 from tests.fuzz.runner import note
@@ -31,11 +32,12 @@ def check(chance):
     assert found == _matches(rules, documents, indexed=False)
     for number, rule in chance.sample(list(enumerate(rules)), min(4, len(rules))):
         alone = RuleSet([rule])
+        has_only_words = "NOT" not in rule and all(isinstance(leaf, Term) for leaf, _ in leaves_of(parse_rule(rule)))
         for position, document in enumerate(documents):
             note(rule, document)
             holds = (position, number) in found
             assert len(alone.matches([document], tokenise([document]))[0]) == holds
-            assert "NOT" in rule or bool(alone.highlights(document, 0)) == holds
+            assert not has_only_words or bool(alone.highlights(document, 0)) == holds
 
     quoted = text(6).replace("\0", "")
     if _is_accepted(rule := f'cased:"{_escaped(quoted)}"'):

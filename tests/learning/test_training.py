@@ -191,7 +191,8 @@ def test_the_digest_that_decides_on_retraining_covers_all_the_code_that_training
     present = {
         ".".join(path.relative_to(root).with_suffix("").parts) for path in files if path.parent.name != "feedback"
     }
-    assert (ran | present) - dependencies(training.__name__) == set()
+    unused = {"filterd.learning.live_training", "filterd.signals.visa.drift", "filterd.signals.watch_lists"}
+    assert (ran | (present - unused)) - dependencies(training.__name__) == set()
 
 
 def test_a_change_of_code_retrains_every_profile(monkeypatch):

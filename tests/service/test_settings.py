@@ -9,7 +9,7 @@ from filterd.core.records import Delivery
 from filterd.kafka.security import security_options
 from filterd.routing.router import GRACE, REMEMBERED
 from filterd.service.names import Names
-from filterd.service.settings import DaemonSettings, load_settings
+from filterd.service.settings import AllSettings, DaemonSettings, load_settings
 
 
 def from_file(tmp_path, content, flags=None, environment=None):
@@ -28,7 +28,7 @@ def test_a_file_as_an_editor_saves_it_reads_as_the_clean_one(tmp_path, encoding)
     content = (
         'Brokers = ["a:1", "b:2"]\r\n\r\nroute-partitions = "3"\r\nstart = 2020-01-01\r\ntls_ca_file = "ca.pem"\r\n'
     )
-    expected = DaemonSettings(
+    expected = AllSettings(
         brokers=("a:1", "b:2"), route_partitions=3, start=1577836800, tls_ca_file=tmp_path / "ca.pem"
     )
     assert from_file(tmp_path, content.encode(encoding)) == expected

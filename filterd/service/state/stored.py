@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from filterd.core.errors import BadRecord
-from filterd.engine.roster import NameClash, Roster
+from filterd.engine.roster import Lesson, NameClash, Roster
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Partition, Record
 from filterd.service import wire
@@ -24,6 +24,8 @@ from filterd.service.topics import Topics
 from filterd.service.wire import Life
 
 _PROFILE_KEY_START = b"profile:"
+_LESSON_KEY_START = b"lesson:"
+_lesson_decoder = msgspec.msgpack.Decoder(wire.StoredLesson)
 _judgement_decoder = msgspec.msgpack.Decoder(wire.StoredJudgement)
 _profile_decoder = msgspec.msgpack.Decoder(wire.StoredProfile)
 
@@ -55,6 +57,10 @@ def profile_key(name: str) -> bytes:
     return _PROFILE_KEY_START + name.encode()
 
 
+def lesson_key(name: str) -> bytes:
+    return _LESSON_KEY_START + name.encode()
+
+
 class StoredState:
     """A roster, and the log's records that it has been given: all before `offset`.
 
@@ -83,6 +89,9 @@ class StoredState:
                         self.roster.use_live_background(background)
                 elif record.value is not None and key.startswith(_PROFILE_KEY_START):
                     self._apply_profile(wire.unpack(record.value, _profile_decoder))
+                elif record.value is not None and key.startswith(_LESSON_KEY_START):
+                    lesson = wire.unpack(record.value, _lesson_decoder)
+                    self.roster.offer(lesson.name, Lesson(lesson.digest, lesson.scoring))
                 elif record.value is not None:
                     changes += self._apply_judgement(wire.unpack(record.value, _judgement_decoder))
             except BadRecord as error:

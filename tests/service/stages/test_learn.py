@@ -92,7 +92,7 @@ def test_feedback_that_cannot_be_applied_is_rejected_with_the_reason(deploy, tmp
         "true, false, or null": verdict | {"relevant": "yes"},
         "doc_id must be": {"profile": "oil", "relevant": True},
         "the document's id is 'other'": verdict | {"document": story("other")},
-        "not a valid JSON": b"{",
+        "not valid JSON": b"{",
     }
     site.send([*wrong.values(), verdict, verdict | {"doc_id": 7, "document": {"body": "crude"}}], "feedback")
     rejected = sorted(site.await_records("rejected", len(wrong)), key=lambda record: record["offset"])

@@ -4,6 +4,7 @@ import heapq
 import logging
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
+from itertools import islice
 from operator import attrgetter
 
 from filterd.core.errors import BadRecord
@@ -21,7 +22,7 @@ from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
-from filterd.service.state.stored import Verdict, judgement_key, judgements_log
+from filterd.service.state.stored import Verdict, judgement_key, judgements_log, lesson_key
 
 _RECORDS_AT_ONCE = 500
 _VERDICTS = {True: "relevant", False: "not_relevant", None: "withdrawn"}
@@ -45,6 +46,8 @@ class LearnStage:
                 self._process(list(heapq.merge(*polled.values(), key=_stamp)))
             self._member.advance({})
         self._member.commit_polled()
+        if any(partition.partition == 0 for partition in self._member.reached):
+            self._share_lessons()
         self._member.survey()
 
     def finish(self) -> None:
@@ -138,6 +141,14 @@ class LearnStage:
         publish([Outgoing(topic, 0, judgement_key(new.key, old), None) for new, old in changes if old])
         for new, _ in changes:
             self._metrics.feedback.labels(_VERDICTS[new.relevant]).inc()
+
+    def _share_lessons(self) -> None:
+        """One replica does. A lesson that is lost, late or refused costs only time, as each says what it holds for."""
+        with self._live.engine() as engine:
+            lessons = [(name, engine.unshared.pop(name)) for name in list(islice(engine.unshared, _RECORDS_AT_ONCE))]
+        stored = [wire.StoredLesson(name, *lesson) for name, lesson in lessons]
+        topic = self._names.judgements
+        self._writer.publisher.offer([Outgoing(topic, 0, lesson_key(one.name), wire.pack(one)) for one in stored])
 
     def _take_up(self, partitions: list[Partition]) -> Offsets:
         return {partition: bookmark.offset for partition, bookmark in self._member.bookmarks(partitions, {}).items()}
