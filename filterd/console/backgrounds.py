@@ -17,6 +17,7 @@ from filterd.service.state.backgrounds import background_parts
 from filterd.service.tools.sampling import sample
 
 _SAMPLED = 2 * BACKGROUND_DOCUMENTS  # some will be repeats, or will not be documents
+_FEWEST_WORTH_KEEPING = 100
 
 
 class Backgrounds:
@@ -51,8 +52,8 @@ class Backgrounds:
             yield self._trainer
 
     def prepare(self) -> None:
-        """Make the first background, or a larger one if no profile has been trained yet."""
-        if self.is_in_use:
+        """Make the first background, or a larger one if it is tiny or no profile has been trained yet."""
+        if self.is_settled:
             return
         with self._making:
             with self._mirror.state() as state:
@@ -60,7 +61,7 @@ class Backgrounds:
             if is_first and model.background:
                 with self._showing_progress():
                     self._store(live_training.taken_from(model, self._settings.encoder, self._show))
-            elif not model.background and not self.is_in_use:
+            elif not model.background and not self.is_settled:
                 with self._link.clients() as clients:
                     self._documents.refresh(clients.topics, clients.reader)
                 if self.is_outgrown:
@@ -72,9 +73,10 @@ class Backgrounds:
             self._sample()
 
     @property
-    def is_in_use(self) -> bool:
+    def is_settled(self) -> bool:
         with self._mirror.state() as state:
-            return any(profile.life and profile.scoring for profile in state.roster.deployed.values())
+            is_in_use = any(profile.life and profile.scoring for profile in state.roster.deployed.values())
+            return is_in_use and len(state.roster.live_background.documents) >= _FEWEST_WORTH_KEEPING
 
     def _sample(self) -> None:
         with self._showing_progress():

@@ -36,7 +36,7 @@ class Link:
     def clients(self) -> Iterator[Clients]:
         """Raise Problem at once if Kafka is known to be out of reach, so that a page does not hang."""
         if self._mirror.fault or not self._lock.acquire(timeout=_SECONDS_TO_WAIT):
-            raise unavailable(self._mirror.fault or "Kafka is slow to answer")
+            raise _out_of_reach(self._mirror.fault or "it is slow to answer")
         try:
             if self._clients is None:
                 topics = self._closing.enter_context(connect(self._mirror.settings))
@@ -45,7 +45,7 @@ class Link:
         except (Unavailable, Refused) as error:
             self._clients = None
             self._closing.close()
-            raise unavailable(str(error)) from None
+            raise (unavailable if isinstance(error, Refused) else _out_of_reach)(str(error)) from None
         finally:
             self._lock.release()
 
@@ -56,3 +56,7 @@ class Link:
                 if refusal.too_large:
                     raise Problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"it is too large for Kafka: {refusal.reason}")
                 raise Refused(refusal.reason)
+
+
+def _out_of_reach(cause: str) -> Problem:
+    return unavailable(f"Kafka is out of reach; try again when it is back ({cause})")

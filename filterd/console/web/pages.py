@@ -217,7 +217,7 @@ def editor(call: Call) -> Response:
 
 
 def preview_part(call: Call) -> Response:
-    if (progress := call.desk.backgrounds.progress) and not call.desk.backgrounds.is_in_use:
+    if (progress := call.desk.backgrounds.progress) and not call.desk.backgrounds.is_settled:
         raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, f"Learning what this stream's words mean ({progress})")
     preview, question = api.preview(call)
     carried = question and {"doc_id": question.id, "document": {"title": question.title, "text": question.text}}

@@ -58,7 +58,7 @@ def test_a_name_that_is_used_again_starts_clean_and_an_edit_does_not(deploy):
     console.put("alert", keywords=["zinc", "copper"])
     assert len(console.judgements("alert")) == 6 and console.matching("metals") == {"alert"}
 
-    assert any(record.key == b"lesson:alert" for record in site.raw("judgements"))
+    eventually(lambda: any(record.key == b"lesson:alert" for record in site.raw("internal.judgements")), "it")
 
     replica.stop()  # so that this verdict is still on its way when the name changes hands
     console.judge("alert", story("late", "metals"), True)
@@ -100,13 +100,16 @@ def test_a_new_background_retrains_the_profiles_and_keeps_their_judgements(deplo
     revision = console.put("desk", keywords=wire_service.SUBJECTS["oil"]).json["revision"]
     console.judge("desk", story("liked", "oil"), True)
     site.send(stories(200))
-    eventually(lambda: console.call("POST", "/api/background").status == 202, "the documents")
 
-    def is_renewed():
+    def is_renewed(size):
         background = console.fetch("/api/background")
-        return background["documents"] > 150 and not background["preparing"] and not background["outdated"]
+        return background["documents"] >= size and not background["preparing"] and not background["outdated"]
 
-    eventually(is_renewed, "the new background")
+    eventually(lambda: is_renewed(100), "the first background, which nobody need ask for")
+    site.send(stories(600))
+    assert console.matching("oil") == {"desk"} and not is_renewed(300)
+    assert console.call("POST", "/api/background").status == 202
+    eventually(lambda: is_renewed(500), "the new background")
     assert console.fetch(profile_path("desk"))["revision"] == revision
     assert console.judgements("desk") == {"liked": True}
     assert (console.matching("oil"), console.matching("banks")) == ({"desk"}, set())
