@@ -12,7 +12,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -39,7 +38,7 @@ STARTER_PROFILES = {
     "space-flight": {"description": "Rocket launches, satellites and space missions"},
 }
 
-_SECONDS_TO_START = 180
+_SECONDS_TO_START = 600
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -57,9 +56,9 @@ class Program(NamedTuple):
         return Failure(f"{self.name} {what}. The end of {self.log}:\n{end}")
 
 
-class Console(NamedTuple):
+class Server(NamedTuple):
     port: int
-    token: str
+    token: str = ""
 
     def status_of(self, method: str, path: str, body: dict | None = None, timeout: float = 2) -> int | None:
         """Return None if there is no answer."""
@@ -122,7 +121,15 @@ def pause(seconds: float, programs: list[Program]) -> None:
             raise program.failure(f"stopped with status {status}")
 
 
-def add_starter_profiles(console: Console) -> None:
+def await_answer(server: Server, path: str, programs: list[Program]) -> None:
+    deadline = time.monotonic() + _SECONDS_TO_START
+    while server.status_of("GET", path) != HTTPStatus.OK:
+        pause(0.2, programs)
+        if time.monotonic() > deadline:
+            raise programs[-1].failure(f"did not answer within {_SECONDS_TO_START} seconds")
+
+
+def add_starter_profiles(console: Server) -> None:
     for name, keys in STARTER_PROFILES.items():
         for _ in range(30):
             status = console.status_of("PUT", f"/api/profiles/{quote(name)}", keys, _SECONDS_TO_START)
@@ -145,22 +152,21 @@ def serve(stack: ExitStack) -> None:
 
     tell(f"Starting the daemon and the console, with their logs in {LOGS}/console-demo-*.log...")
     # Given a token, the console prints none, so its log holds none.
-    console = Console(port or free_port(), os.environ.get("FILTERD_CONSOLE_TOKEN") or secrets.token_urlsafe(24))
+    console = Server(port or free_port(), os.environ.get("FILTERD_CONSOLE_TOKEN") or secrets.token_urlsafe(24))
     shared = {"brokers": broker.address}
     own = {"console_token": console.token, "encoder": os.environ.get("FILTERD_ENCODER", "")}
-    programs.append(stack.enter_context(started("run", free_port(), shared)))
     programs.append(stack.enter_context(started("console", console.port, shared | own)))
-    deadline = time.monotonic() + _SECONDS_TO_START
-    while console.status_of("GET", "/healthz") != HTTPStatus.OK:
-        pause(0.2, programs)
-        if time.monotonic() > deadline:
-            raise programs[-1].failure(f"did not answer within {_SECONDS_TO_START} seconds")
+    await_answer(console, "/healthz", programs)
+    tell("Training two profiles. The first time, this compiles kernels and fetches an encoder: about two minutes...")
+    add_starter_profiles(console)  # before the daemon starts, so that the inbox has their matches of the past week
+    daemon = Server(free_port())
+    programs.append(stack.enter_context(started("run", daemon.port, shared)))
+    await_answer(daemon, "/readyz", programs)
 
     print(f"Sign in at http://127.0.0.1:{console.port}/#token={quote(console.token, safe='')}", flush=True)
     tell(
         f"Invented stories keep arriving, through Kafka on {broker.address}. Ctrl-C stops it all and deletes the data."
     )
-    threading.Thread(target=add_starter_profiles, args=(console,), daemon=True).start()
     while True:
         pause(SECONDS_BETWEEN_STORIES, programs)
         feed.send([newsroom.story(datetime.now(UTC))])
