@@ -5,13 +5,12 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from xxhash import xxh3_64_hexdigest
-
 from filterd.console.problems import Fault, invalid
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.limits import quote
 from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
+from filterd.model.judgements import text_digest
 from filterd.profiles.profile import Profile, Settings
 from filterd.profiles.validation import ProfileErrors, as_keys, profile_of
 from filterd.service.names import Names
@@ -75,7 +74,7 @@ def document_in_body(record: object, decoder: Decoder) -> Document:
     if not isinstance(record, str | dict):
         raise BadRecord(f"expected a document or its text, but found {quote(record)}")
     document = decoder.from_mapping({"text": record} if isinstance(record, str) else record, {})
-    document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
+    document.id = document.id or text_digest(document)
     return document
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
-from xxhash import xxh3_64_hexdigest
 
 from filterd.console.backgrounds import Backgrounds
 from filterd.console.caches.documents import RecentDocuments, place_of
@@ -30,7 +29,7 @@ from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
 from filterd.engine.warm_up import rehearse
 from filterd.kafka.structs import Partition
-from filterd.model.judgements import essentials
+from filterd.model.judgements import essentials, text_digest
 from filterd.profiles.profile import Profile
 from filterd.routing.digests import Digest
 from filterd.service.input.decoding import decoder_for, document_in
@@ -140,7 +139,7 @@ class Desk:
         if recent := self.documents.window.by_id.get(document.id):
             namesakes.append(essentials(recent))
         is_own = document.id and all((one.title, one.text) == (document.title, document.text) for one in namesakes)
-        return document if is_own else replace(document, id=f"{document.id}#{_digest(document)}")
+        return document if is_own else replace(document, id=f"{document.id}#{text_digest(document)}")
 
     def find_document(self, profile: str | None, doc_id: str) -> Document | None:
         """Return the document that a verdict names, if it is recent, a match, or a question. None is a draft."""
@@ -154,7 +153,9 @@ class Desk:
             known = [judgement.document for judgement in state.roster.judgements(profile or "")]
             known += state.roster.live_background.documents if is_live else state.roster.model.background
         stem = doc_id.rpartition("#")[0]
-        named = (one for one in known if one.id == doc_id or (one.id == stem and doc_id == f"{stem}#{_digest(one)}"))
+        named = (
+            one for one in known if one.id == doc_id or (one.id == stem and doc_id == f"{stem}#{text_digest(one)}")
+        )
         return next((replace(one, id=doc_id) for one in named), None)
 
     def _fetch(self, topic: Any, partition: Any, offset: Any) -> Document | None:
@@ -205,7 +206,3 @@ def _order_in(cursor: str | None) -> tuple[int, int, str] | None:
         return int(time), int(offset), result_id
     except ValueError:
         raise invalid(Fault("cursor", "it is not one that a page gave")) from None
-
-
-def _digest(document: Document) -> str:
-    return xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec.structs import replace
-from xxhash import xxh3_64_hexdigest
 
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
 from filterd.learning.feedback.questions import most_telling
+from filterd.model.judgements import text_digest
 from filterd.model.schema import Model, TrainedProfile
 from filterd.rules.ruleset import RuleSet
 from filterd.rules.syntax import parse_rule
@@ -67,8 +67,7 @@ class Teacher:
         if relevant is not None:
             # A judgement replaces any other of its id, and files often number their documents alike.
             if not document.id or any(one.document.id == document.id for one in self._engine.judgements(self._name)):
-                digest = xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
-                document = replace(document, id=f"{document.id}#{digest}")
+                document = replace(document, id=f"{document.id}#{text_digest(document)}")
             self._engine.judge(self._name, document, relevant)
             self._margins = None
         self._history.append((self._asked, None if relevant is None else document))

@@ -1,5 +1,7 @@
 """One profile's judgements, as a set: the same judgements give the same profile, however they arrived."""
 
+from xxhash import xxh3_64_hexdigest
+
 from filterd.core.records import Document, Judgement
 
 LEARNED_JUDGEMENTS = 1000
@@ -13,6 +15,11 @@ def essentials(document: Document) -> Document:
     return Document(
         document.id, document.title[:LEARNED_CHARACTERS], document.text[:LEARNED_CHARACTERS], document.timestamp
     )
+
+
+def text_digest(document: Document) -> str:
+    """Name a document whose own id is missing or is another's too."""
+    return xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
 
 
 class Judgements:
