@@ -109,7 +109,8 @@ def replay(
     engine: Engine, batches: Iterable[Sequence[Document]], *, digests: bool = False, feedback: Qrels | None = None
 ) -> Iterator[tuple[list[Match], list[Digest]]]:
     """Yield matches and, if asked, digests. With `feedback`, a profile learns the judgement of what it delivers."""
-    return _replay(engine, map(_checked, batches), digests=digests, feedback=feedback)
+    steps = _replay(engine, map(_checked, batches), digests=digests, feedback=feedback)
+    return ((delivered.matches(), closed) for delivered, closed in steps)
 
 
 def rankings(

@@ -1,14 +1,12 @@
 """How kernels are compiled: cached on disk, and without fastmath, because replicas must agree to the last bit."""
 
+import gc
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
-import numba
-from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import event
 from numba.core.registry import CPUDispatcher
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from filterd.core.interrupts import deliver_interrupts, interrupts_held
@@ -48,15 +46,34 @@ event.register("numba:compile", _CompileNotice())
 event.register("numba:run_pass", _InterruptBetweenPasses())
 
 
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Subroutine(CPUDispatcher):  # type: ignore[misc]
+    """It has no wrapper for Python, which can take longer to compile than the function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, targetoptions=_OPTIONS | {"_nrt": False, "no_cpython_wrapper": True})
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise TypeError(f"only a kernel can call {self.py_func.__name__}")
+
+
 class _LeanKernel(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        super().__init__(function, targetoptions={"nopython": True, "nogil": True, "error_model": "numpy", **options})
+        super().__init__(function, targetoptions=_OPTIONS | {"nogil": True, **options})
         self._cache = KernelCache(function)
 
     def compile(self, signature: Any) -> Any:
         """Compile or load. LLVM calls back into Python, where a KeyboardInterrupt would be printed and lost."""
-        with interrupts_held():
-            return super().compile(signature)
+        was_collecting = gc.isenabled()
+        gc.disable()  # the compiler makes so many objects that looking for cycles takes a tenth of its time
+        try:
+            with interrupts_held():
+                return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class _Kernel(_LeanKernel):
@@ -80,19 +97,10 @@ def lean_kernel(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """Compile a small step of an inner loop into the kernels that call it."""
-    return cast(_Function, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+    """Copy a step of a kernel into each place that calls it. That compiles soonest where there are few such places."""
+    return cast(_Function, CPUDispatcher(function, targetoptions=_OPTIONS | {"inline": "always"}))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Ask for the cache line of a flat array's element, without waiting for it. Any index is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(call, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache level, as data
-
-    return numba.types.void(array, numba.types.int64), generate
+def subroutine(function: _Function) -> _Function:
+    """Compile once a function that kernels call from several places. Like a lean kernel, it allocates no arrays."""
+    return cast(_Function, _Subroutine(function))

@@ -55,12 +55,10 @@ class Match(Struct, gc=False, omit_defaults=True):
     document: dict[str, Any] | None = None
 
 
-class Candidate(Struct, gc=False, array_like=True):
-    """One document's matches, on their way from the match stage to the route stage."""
+class Candidate(Struct, gc=False):
+    """One document's matches, before routing."""
 
     position: int  # of the document in its batch
-    fingerprint: bytes  # of its id and text: equal for a repeat
-    sketch: bytes  # of its words: close for a near-duplicate
     matches: list[Match]
 
 

@@ -14,10 +14,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from filterd.core import limits
 from filterd.core.errors import FilterdError
 
-BLOCK_BYTES = 256 << 10
+BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = "-"
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -125,7 +127,9 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[Lines]:
             else:  # a line may have passed the limit in the very block that ends it
                 for own_number, line in enumerate(io.BytesIO(data), number):
                     yield Lines(own_number, line if len(line) - 1 <= limits.MAX_DOCUMENT_BYTES else None)
-            number += len(data) - len(data.replace(b"\n", b""))  # several times faster than `count`
+            number += int(
+                np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            )  # many times faster than `count`
             pending, pending_bytes = [], 0
         if not skipping:
             pending.append(block[end:])

@@ -1,13 +1,15 @@
 """The units in which documents leave a file."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Source
 from filterd.documents.blocks import BLOCK_BYTES
+from filterd.documents.columns.batch import Documents
+from filterd.documents.columns.scanned import Lines, ScannedDocuments
 from filterd.documents.decoding import Decoder, JsonFeed
 from filterd.documents.records.envelopes import Deletion
 from filterd.documents.records.json_feed import item_record
@@ -23,6 +25,9 @@ class Chunk(Protocol):
 
     def decode(self) -> "DecodedChunk": ...
 
+    def columns(self) -> "tuple[Documents, list[str]]":
+        """Return the same documents and rejections, sooner for a caller who reads the documents by column."""
+
 
 class DecodedChunk(NamedTuple):
     """The documents of a chunk, and a message for each record that was rejected."""
@@ -32,6 +37,9 @@ class DecodedChunk(NamedTuple):
 
     def decode(self) -> "DecodedChunk":
         return self
+
+    def columns(self) -> tuple[Documents, list[str]]:
+        return Documents(self.documents), self.rejects
 
 
 @dataclass
@@ -44,19 +52,32 @@ class JsonLines:
     data: bytes
 
     def decode(self) -> DecodedChunk:
+        numbered, rejects = self._decode(enumerate(io.BytesIO(self.data)))
+        return DecodedChunk([document for _, document in numbered], rejects)
+
+    def columns(self) -> tuple[Documents, list[str]]:
+        file, first = self.file, self.first_line
+        lines = Lines.of(self.data, self.decoder, lambda numbers: [{"file": file, "line": first + n} for n in numbers])
+        if lines is None:
+            return self.decode().columns()
+        numbered, rejects = self._decode((number, lines.line(number)) for number in lines.unusual())
+        return ScannedDocuments(lines, numbered), rejects
+
+    def _decode(self, lines: Iterable[tuple[int, bytes]]) -> tuple[list[tuple[int, Document]], list[str]]:
+        """The lines are numbered from 0, and each document is returned after its line's number."""
         documents, rejects = [], []
-        decode, file = self.decoder.decode, self.file
-        for number, line in enumerate(io.BytesIO(self.data), self.first_line):
+        decode, file, first = self.decoder.decode, self.file, self.first_line
+        for number, line in lines:
             try:
-                documents.append(decode(line, {"file": file, "line": number}))
+                documents.append((number, decode(line, {"file": file, "line": first + number})))
             except BadRecord as error:
                 if line.decode(errors="replace").strip().strip("\ufeff\x1a"):
-                    for result in _results_despite(error, self.decoder, {"file": file, "line": number}):
+                    for result in _results_despite(error, self.decoder, {"file": file, "line": first + number}):
                         if isinstance(result, Document):
-                            documents.append(result)
+                            documents.append((number, result))
                         else:
                             rejects.append(result)
-        return DecodedChunk(documents, rejects)
+        return documents, rejects
 
 
 def results_of(decoder: Decoder, record: bytes | Mapping[str, Any], source: Source) -> Iterator[Document | str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from html import escape
 from itertools import islice
 from types import MappingProxyType
@@ -85,6 +86,22 @@ class Decoder:
         groups = self._plan(keys).holders.get("timestamp", [["timestamp"]])
         return [key for group in groups for key in group if key in keys]
 
+    def plain_fields(self, record: Record) -> list[str | None] | None:
+        """Return the field that each key holds, or None for metadata; unless that would depend on the values."""
+        plan = self._plan(tuple(record))
+        has_choice = any(len(groups) > 1 or len(groups[0]) > 1 for groups in plan.holders.values())
+        if has_choice or plan.summaries or not plan.has_content or self._paths or "items" in record:
+            return None
+        self._note_keys(record)
+        holders = {groups[0][0]: field for field, groups in plan.holders.items()}
+        held = [holders.get(key, key if key in FIELDS else None) for key in record]
+        return None if "html" in held else held
+
+    @cached_property
+    def silent(self) -> "Decoder":
+        """One that reads alike, for records of which this one has already taken notice."""
+        return Decoder(self.aliases, whole_pages=self._whole_pages, notices=Notices(on_first=lambda _: None))
+
     def keys_never_found(self) -> list[str]:
         """Return the keys that the settings name, and that no record has had."""
         return [key for key in self._named_keys if key not in self.notices.found_keys]
@@ -107,11 +124,7 @@ class Decoder:
 
         timestamp = record.pop("timestamp", None)
         if timestamp is not None:
-            try:
-                is_usual = timestamp[-1] == "Z" and timestamp[16] == ":"
-                timestamp = _from_iso(timestamp) if is_usual else self._read_timestamp(timestamp, source)
-            except (ValueError, TypeError, LookupError):
-                timestamp = self._read_timestamp(timestamp, source)
+            timestamp = self.read_timestamp(timestamp, source)
         topics = self._read_topics(record.pop("topics"), source) if "topics" in record else ()
 
         document = Document(doc_id, title, text, timestamp, source, record, topics)
@@ -147,8 +160,7 @@ class Decoder:
             return record
 
         if self._unseen_keys:
-            self.notices.found_keys.update(key for key in self._unseen_keys if look_up(record, key) is not MISSING)
-            self._unseen_keys -= self.notices.found_keys
+            self._note_keys(record)
         own_keys = tuple(record)
         for path in self._paths:
             if not any(fold(key) == path for key in own_keys) and (value := look_up(record, path)) is not MISSING:
@@ -159,6 +171,10 @@ class Decoder:
         if displaced := fields.rename(record, plan):
             self._note_unread(displaced, [str(record.get(field)) for field in fields.CONTENT_FIELDS], source)
         return record
+
+    def _note_keys(self, record: Record) -> None:
+        self.notices.found_keys.update(key for key in self._unseen_keys if look_up(record, key) is not MISSING)
+        self._unseen_keys -= self.notices.found_keys
 
     def _plan(self, keys: tuple[str, ...]) -> Plan:
         if (plan := self._plans.get(keys)) is None:
@@ -180,7 +196,12 @@ class Decoder:
             raise BadRecord(f"id is longer than the limit of {MAX_ID_LENGTH} characters")
         return doc_id or ":".join(map(str, source.values()))
 
-    def _read_timestamp(self, value: object, source: Source) -> datetime | None:
+    def read_timestamp(self, value: Any, source: Source) -> datetime | None:
+        try:
+            if value[-1] == "Z" and value[16] == ":":  # as is usual
+                return _from_iso(value)
+        except (ValueError, TypeError, LookupError):
+            pass
         try:
             return parse_timestamp(values.unboxed(value)) if values.is_filled(value) else None
         except BadRecord as error:

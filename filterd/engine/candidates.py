@@ -1,30 +1,31 @@
-"""From hits to records. Fields are gathered by column, so that no Python code runs for each match."""
+"""From hits to candidates. No Python code runs for each match, unless snippets are asked for."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise, repeat
-from operator import attrgetter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128_digest
 
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, Origin, objects, runs_of
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.limits import quote
 from filterd.core.options import INCLUDABLE
-from filterd.core.records import Candidate, Document, Match
+from filterd.core.records import Document, Snippet, Why
+from filterd.documents.columns.batch import Documents
 from filterd.documents.decoding import to_mapping
 from filterd.documents.records.fields import check_passed_meta
-from filterd.documents.records.paths import MISSING, look_up
+from filterd.documents.records.paths import MISSING, look_up, may_lead_to
 from filterd.engine.matcher import Hits
 from filterd.engine.snippets import SnippetMaker
 from filterd.engine.steps import CHARACTERS_A_MATCH
 from filterd.signals.batch import TokenisedBatch
 from filterd.text.sketches import sketches
+from filterd.text.tokens import Tokens
 
 SCORE_DIGITS = 6
 
-_DIGEST_BYTES = 16
 _FEW_MATCHES = 4  # so many copies of a title cost less than its tokens do
 
 
@@ -49,56 +50,37 @@ class CandidateWriter:
         self._names[list(names)] = list(names.values())
         self._name_digests[list(names)] = _digests_of(names.values())
 
-    def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> list[Candidate]:
+    def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> Candidates:
         """Count positions from the batch's document `origin`."""
-        is_first = np.diff(hits.documents, prepend=-1) > 0
-        positions, owners = hits.documents[is_first], np.cumsum(is_first) - 1
-        documents = list(map(batch.documents.__getitem__, positions.tolist()))
-        content, offsets = batch.tokens.buffer.data, batch.tokens.offsets[::2]
-        fingerprints = [
-            xxh3_128_digest(xxh3_128_digest(content[start:end]) + document.id.encode())
-            for document, start, end in zip(
-                documents, offsets[positions].tolist(), offsets[positions + 1].tolist(), strict=True
-            )
-        ]
-        ids = _as_numbers(fingerprints)[owners] ^ self._name_digests[hits.profiles]
-
-        def column(by_document: Iterable[Any]) -> list[Any]:
-            return np.fromiter(by_document, object, len(documents))[owners].tolist()  # type: ignore[no-any-return]
-
-        matches = list(
-            map(
-                Match,
-                ids.tobytes().hex(" ", _DIGEST_BYTES).split(" "),
-                self._names[hits.profiles].tolist(),
-                column(map(attrgetter("id"), documents)),
-                hits.scores.round(SCORE_DIGITS).tolist(),
-                column(map(attrgetter("timestamp"), documents)),
-                column(map(attrgetter("title"), documents)),
-                hits.whys,
-                repeat(self._version),
-                column(map(attrgetter("source"), documents)),
-                column(self._passed_on(documents)),
-            )
+        if hits.whys is None:
+            return NO_CANDIDATES
+        positions, owners = runs_of(hits.documents)
+        documents = batch.documents
+        doc_ids = documents.ids(positions)
+        fingerprints = _fingerprints(batch.tokens, positions, doc_ids)
+        ids = _as_numbers(fingerprints).take(owners, axis=0) ^ self._name_digests.take(hits.profiles, axis=0)
+        columns = documents.timestamps(positions), documents.titles(positions), documents.sources(positions)
+        origins = list(map(Origin, doc_ids, *columns, self._passed_on(documents, positions)))
+        candidates = Candidates(
+            *(self._version, positions - origin, origins, fingerprints, sketches(batch.tokens, positions)),
+            *(owners, ids.view(ID)[:, 0], self._names[hits.profiles], hits.scores.round(SCORE_DIGITS), hits.whys),
         )
-        by_document = [
-            matches[start:end] for start, end in pairwise([*np.flatnonzero(is_first).tolist(), len(matches)])
-        ]
         if self._include:
-            for document, own in zip(documents, by_document, strict=True):
-                self._add_included(document, own)
-        own_sketches = sketches(batch.tokens, positions)
-        return list(map(Candidate, (positions - origin).tolist(), fingerprints, own_sketches, by_document))
+            self._add_included(list(map(documents.__getitem__, positions.tolist())), candidates)
+        return candidates
 
     def costs(self, batch: TokenisedBatch, counts: Array) -> Array:
         """Weigh each document's number of matches by how much of the document every one of them repeats."""
-        positions = np.flatnonzero(counts > _FEW_MATCHES)
-        documents = list(map(batch.documents.__getitem__, positions.tolist()))
-        repeated = [len(document.id) + len(document.title) for document in documents]
-        for at, passed in enumerate(self._passed_on(documents)):
-            repeated[at] += sum(len(str(value)) for value in passed.values())
+        positions, documents = np.flatnonzero(counts > _FEW_MATCHES), batch.documents
+        if not len(positions):
+            return counts
+        columns = documents.ids(positions), documents.titles(positions), self._passed_on(documents, positions)
+        repeated = [
+            len(doc_id) + len(title) + (sum(len(str(value)) for value in passed.values()) if passed else 0)
+            for doc_id, title, passed in zip(*columns, strict=True)
+        ]
         if "document" in self._include:
-            for at, document in enumerate(documents):
+            for at, document in enumerate(map(documents.__getitem__, positions.tolist())):
                 repeated[at] += len(document.html or document.text) + len(repr(document.meta))
         if max(repeated, default=0) < CHARACTERS_A_MATCH:  # as it nearly always is
             return counts
@@ -106,19 +88,37 @@ class CandidateWriter:
         costs[positions] *= 1 + np.array(repeated) // CHARACTERS_A_MATCH
         return costs
 
-    def _add_included(self, document: Document, matches: list[Match]) -> None:
-        maker = SnippetMaker(document) if "snippet" in self._include else None
-        record = to_mapping(document) if "document" in self._include else None
-        for match in matches:
-            match.snippet, match.document = maker.snippet(match.why) if maker else None, record
+    def _add_included(self, documents: Sequence[Document], candidates: Candidates) -> None:
+        if "document" in self._include:
+            for origin, document in zip(candidates.origins, documents, strict=True):
+                origin.document = to_mapping(document)
+        if "snippet" in self._include:
+            whys = candidates.whys.decoded(Why)
+            snippets: list[Snippet] = []
+            for document, (start, end) in zip(documents, pairwise(candidates.bounds()), strict=True):
+                snippets += map(SnippetMaker(document).snippet, whys[start:end])
+            candidates.snippets = objects(snippets)
 
-    def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]]:
-        passed: list[dict[str, Any]] = [{} for _ in documents]
-        for key in self._passed_meta:
-            for own, document in zip(passed, documents, strict=True):
-                if document.meta and (value := look_up(document.meta, key)) is not MISSING:
-                    own[key] = value
+    def _passed_on(self, documents: Documents, positions: Array) -> list[dict[str, Any]]:
+        metas = documents.metas(positions, self._passed_meta) or []
+        passed: list[dict[str, Any]] = [{} for _ in range(len(positions))]
+        present = set().union(*metas)
+        for path in self._passed_meta:
+            if may_lead_to(path, present):
+                for own, meta in zip(passed, metas, strict=True):
+                    if (value := look_up(meta, path)) is not MISSING:
+                        own[path] = value
         return passed
+
+
+def _fingerprints(tokens: Tokens, positions: Array, doc_ids: list[str]) -> list[bytes]:
+    content, offsets = tokens.buffer.data, tokens.offsets[::2]
+    return [
+        xxh3_128_digest(xxh3_128_digest(content[start:end]) + doc_id.encode())
+        for doc_id, start, end in zip(
+            doc_ids, offsets[positions].tolist(), offsets[positions + 1].tolist(), strict=True
+        )
+    ]
 
 
 def _digests_of(names: Iterable[str]) -> Array:
@@ -126,4 +126,4 @@ def _digests_of(names: Iterable[str]) -> Array:
 
 
 def _as_numbers(digests: Sequence[bytes]) -> Array:
-    return np.frombuffer(b"".join(digests), np.uint64).reshape(-1, _DIGEST_BYTES // 8)
+    return np.frombuffer(b"".join(digests), np.uint64).reshape(-1, ID.itemsize // 8)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.candidates import Candidates
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.records import Candidate, Document
+from filterd.documents.columns.batch import Documents
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
-from filterd.engine.matcher import NO_HITS, Hits
+from filterd.engine.matcher import Hits
 from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
 from filterd.engine.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch, ranges_within
@@ -20,8 +22,8 @@ from filterd.signals.batch import TokenisedBatch
 class Step(NamedTuple):
     """A run of consecutive documents, and their candidates, whose positions count in that run."""
 
-    documents: Sequence[Document]
-    candidates: list[Candidate]
+    documents: Documents
+    candidates: Candidates
 
 
 class Engine(Roster):
@@ -62,11 +64,8 @@ class Engine(Roster):
         """Yield what `match` returns, a step at a time. A step may have no candidates."""
         start = 0
         for step in self.steps(documents):
-            if start:
-                for candidate in step.candidates:
-                    candidate.position += start
+            yield step.candidates.by_document(start)
             start += len(step.documents)
-            yield step.candidates
 
     def steps(self, documents: Sequence[Document]) -> Iterator[Step]:
         """Match all the documents, in runs that are bounded by text and by matches, or are one document.
@@ -81,9 +80,7 @@ class Engine(Roster):
 
     def rank(self, documents: Sequence[Document], lowest_scores: Array) -> Hits:
         """Return the pairs of a document and a profile that reach `lowest_scores`, given in the model's order."""
-        parts = [NO_HITS, *self.rank_in_steps(documents, lowest_scores)]
-        positions, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
-        return Hits(positions, profiles, scores, [])
+        return Hits.merged(list(self.rank_in_steps(documents, lowest_scores)))
 
     def rank_in_steps(self, documents: Sequence[Document], lowest_scores: Array) -> Iterator[Hits]:
         """Yield what `rank` returns, a step at a time. `lowest_scores` is read anew for each."""
@@ -113,9 +110,9 @@ class Engine(Roster):
     def threshold(self, profile: str) -> float:
         return self.profile(profile).threshold
 
-    def batch(self, documents: Iterable[Document]) -> TokenisedBatch:
+    def batch(self, documents: Sequence[Document]) -> TokenisedBatch:
         self.catch_up()
-        return TokenisedBatch(list(documents), self.model.weibull, self.model.idf, self.model.folding)
+        return TokenisedBatch(documents, self.model.weibull, self.model.idf, self.model.folding)
 
     def warm_up(self) -> None:
         """Load the kernels, or compile them, now rather than in the middle of a stream."""
@@ -164,7 +161,7 @@ class Engine(Roster):
     def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Findings:
         """Select pairs among as many documents from `start` on as one batch can take."""
         self.catch_up()
-        batch = leading_batch(documents[start : start + self.batch_size], self._segments.reads_metadata)
+        batch = leading_batch(Documents.of(documents[start : start + self.batch_size]), self._segments.reads_metadata)
         return self._segments.find(self.batch(batch), lowest_scores)
 
     def _place_of(self, profile: str) -> int:

@@ -3,20 +3,20 @@
 A score needs a name from the watch list, if there is one. With nothing else to score by, that name's prominence is it.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.columns import Texts
 from filterd.core.kernel import Array
-from filterd.core.records import Why
 from filterd.engine.layers import Layer, Layers
 from filterd.engine.profile_rules import ProfileRules
 from filterd.model.schema import TrainedProfile
 from filterd.rules.ruleset import MOST_NAMED_TERMS
 from filterd.signals.batch import TokenisedBatch
-from filterd.signals.protocol import Pairs
+from filterd.signals.protocol import Pairs, WhyColumns
 from filterd.signals.scorer import NO_PAIRS, Scored
 from filterd.signals.watch_lists import Sightings, WatchMatcher
 
@@ -27,10 +27,27 @@ class Hits(NamedTuple):
     documents: Array
     profiles: Array
     scores: Array
-    whys: list[Why]  # empty in a ranking
+    whys: Texts | None = None  # a ranking has none
+
+    @classmethod
+    def merged(cls, parts: Sequence["Hits"]) -> "Hits":
+        parts = [part for part in parts if len(part.profiles)] or [NO_HITS]
+        if len(parts) == 1:
+            return parts[0]
+        documents, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
+        whys = [part.whys for part in parts if part.whys is not None]
+        hits = cls(documents, profiles, scores, Texts.joined(whys) if whys else None)
+        return hits.take((documents << 32 | profiles).argsort(kind="stable"))
+
+    def take(self, places: Array) -> "Hits":
+        whys = None if self.whys is None else self.whys.take(places)
+        return Hits(self.documents[places], self.profiles[places], self.scores[places], whys)
 
 
-NO_HITS = Hits(*NO_PAIRS, np.empty(0), [])
+NO_HITS = Hits(*NO_PAIRS, np.empty(0))
+
+_Part = tuple[Hits, Callable[[], WhyColumns]]
+"""Hits of one kind, and how to explain them."""
 
 
 class Found(NamedTuple):
@@ -73,7 +90,8 @@ class Matcher:
         scored = []
         for layer in self.scorers.layers:
             floors = layer.floors(lowest_scores)
-            scored.append((layer, floors, layer.scorer.score(batch, floors, layer.own_pairs(triggered))))
+            own = layer.scorer.score(batch, floors, layer.own_pairs(triggered), explainable=lowest_scores is None)
+            scored.append((layer, floors, own))
         sightings, sighted = None, np.empty(0, np.int64)
         if self._watch:
             sightings = self._watch.find(batch.rule_tokens)
@@ -85,58 +103,75 @@ class Matcher:
 
     def hits(self, found: Found, first: int, end: int, *, explained: bool) -> Hits:
         """Return what the profiles deliver of the documents `first:end`."""
-        parts = [self._alerts(found, first, end, explained), *self._scored(found, first, end, explained)]
+        parts = [*self._alerts(found, first, end), *self._scored(found, first, end), *self._sighted(found, first, end)]
+        return Hits.merged(
+            [hits._replace(whys=self._completed(found, hits, why()) if explained else None) for hits, why in parts]
+        )
+
+    def _alerts(self, found: Found, first: int, end: int) -> Iterator[_Part]:
+        own = self._delivered(found, found.alerts, first, end)
+        documents, profiles = found.alerts[0][own], found.alerts[1][own]
+
+        def explain() -> WhyColumns:
+            why = WhyColumns.empty(len(profiles))
+            why.terms = self._triggers.terms_that_hit(found.batch, documents, profiles)
+            why.rules = self._triggers.quoted(profiles)
+            return why
+
+        if len(profiles):
+            yield Hits(documents, profiles, np.ones(len(profiles))), explain
+
+    def _scored(self, found: Found, first: int, end: int) -> Iterator[_Part]:
+        for layer, floors, all_scored in found.scored:
+            pairs = all_scored.documents, layer.members[all_scored.profiles]
+            own = self._delivered(found, pairs, first, end)
+            scored = all_scored.take(own)
+            if len(scored.profiles):
+                hits = Hits(scored.documents, pairs[1][own], layer.scorer.to_scores(scored.margins))
+                yield hits, partial(self._explain_scored, found.batch, layer, floors, scored)
+
+    def _explain_scored(self, batch: TokenisedBatch, layer: Layer, floors: Array, scored: Scored) -> WhyColumns:
+        why = layer.scorer.explain(batch, scored)
+        if self._triggers and len(forced := np.flatnonzero(scored.margins < floors[scored.profiles])):
+            profiles = layer.members[scored.profiles[forced]]
+            terms = self._triggers.terms_that_hit(batch, scored.documents[forced], profiles)
+            why.terms = why.terms.extended(forced, terms, leading=True)
+            why.rules = self._triggers.quoted(profiles).spread(forced, len(scored.profiles))
+        return why
+
+    def _sighted(self, found: Found, first: int, end: int) -> Iterator[_Part]:
         if (sightings := found.sightings) is not None:
-            own = found.sighted[slice(*np.searchsorted(sightings.documents[found.sighted], (first, end)))]
-            whys = [Why([], [], None) for _ in own] if explained else []
-            parts.append(Hits(sightings.documents[own], sightings.profiles[own], sightings.scores[own], whys))
-        hits = self._merge(found, parts)
-        if explained and self._gates:
+            pairs = sightings.documents[found.sighted], sightings.profiles[found.sighted]
+            if len(own := found.sighted[self._delivered(found, pairs, first, end)]):
+                hits = Hits(sightings.documents[own], sightings.profiles[own], sightings.scores[own])
+                yield hits, partial(WhyColumns.empty, len(own))
+
+    def _delivered(self, found: Found, pairs: Pairs, first: int, end: int) -> Array | slice:
+        """Return the places of these documents' pairs, without those that a gate stops, or that lack a watched name."""
+        start, stop = pairs[0].searchsorted((first, end)).tolist()
+        if start == stop or not (self._gates or self._watch):
+            return slice(start, stop)
+        places = np.arange(start, stop)
+        if self._watch and found.sightings is not None:
+            own = pairs[0][places], pairs[1][places]
+            is_found = (self._places_of(own, found.sightings[:2]) >= 0) | (self._places_of(own, found.triggered) >= 0)
+            places = places[is_found | ~self._watch.has_list[own[1]]]
+        allowed: Array = places[self._gates.allow(found.batch, pairs[0][places], pairs[1][places])]
+        return allowed
+
+    def _completed(self, found: Found, hits: Hits, why: WhyColumns) -> Texts:
+        """Add the terms of gates, and the entities, of which the first few also lead the terms."""
+        if self._gates:
             gated = np.flatnonzero(self._gates.has_rule[hits.profiles])
             terms = self._gates.terms_that_hit(found.batch, hits.documents[gated], hits.profiles[gated])
-            for at, own_terms in zip(gated.tolist(), terms, strict=True):
-                hits.whys[at].terms = _distinct(hits.whys[at].terms + own_terms)
-        if explained and self._watch and sightings is not None:
-            _name_entities(hits.whys, self._places_of(hits[:2], sightings[:2]), self._watch, sightings, found.batch)
-        return hits
-
-    def _alerts(self, found: Found, first: int, end: int, explained: bool) -> Hits:
-        own = slice(*np.searchsorted(found.alerts[0], (first, end)))
-        documents, profiles, whys = found.alerts[0][own], found.alerts[1][own], []
-        if explained:
-            terms = self._triggers.terms_that_hit(found.batch, documents, profiles)
-            whys = [Why(own, [], None, rule) for own, rule in zip(terms, self._triggers.quoted[profiles], strict=True)]
-        return Hits(documents, profiles, np.ones(len(profiles)), whys)
-
-    def _scored(self, found: Found, first: int, end: int, explained: bool) -> Iterator[Hits]:
-        for layer, floors, all_scored in found.scored:
-            scored = all_scored.of_documents(first, end)
-            profiles = layer.members[scored.profiles]
-            whys = []
-            if explained and len(profiles):
-                whys = layer.scorer.explain(found.batch, scored)
-                forced = np.flatnonzero(scored.margins < floors[scored.profiles])
-                terms = self._triggers.terms_that_hit(found.batch, scored.documents[forced], profiles[forced])
-                for at, own in zip(forced.tolist(), terms, strict=True):
-                    whys[at].rule, whys[at].terms = self._triggers.quoted[profiles[at]], _distinct(own + whys[at].terms)
-            yield Hits(scored.documents, profiles, layer.scorer.to_scores(scored.margins), whys)
-
-    def _merge(self, found: Found, parts: list[Hits]) -> Hits:
-        """Put the parts in one order, without the pairs that a gate stops, or that lack a watched name."""
-        parts = [part for part in parts if len(part.profiles)] or parts[:1]
-        if len(parts) == 1 and not self._gates and not self._watch:
-            return parts[0]
-        documents, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
-        whys = np.fromiter(chain.from_iterable(part.whys for part in parts), object)
-        order = np.argsort(self._keys((documents, profiles)), kind="stable")
-        if self._watch and found.sightings is not None:
-            pairs = documents[order], profiles[order]
-            is_found = (self._places_of(pairs, found.sightings[:2]) >= 0) | (
-                self._places_of(pairs, found.triggered) >= 0
-            )
-            order = order[is_found | ~self._watch.has_list[pairs[1]]]
-        order = order[self._gates.allow(found.batch, documents[order], profiles[order])]
-        return Hits(documents[order], profiles[order], scores[order], whys[order].tolist() if len(whys) else [])
+            why.terms = why.terms.extended(gated, terms, leading=False)
+        if self._watch and (sightings := found.sightings) is not None:
+            places = self._places_of(hits[:2], sightings[:2])
+            named, pairs = np.flatnonzero(places >= 0), places[places >= 0]
+            written = self._watch.spellings(found.batch.rule_tokens, sightings, pairs, MOST_NAMED_TERMS)
+            why.terms = why.terms.extended(named, written, leading=True)
+            why.entities = self._watch.names(sightings, pairs).spread(named, len(places))
+        return why.encoded()
 
     def _keys(self, pairs: Pairs) -> Array:
         keys: Array = pairs[0] * len(self._is_alert) + pairs[1]
@@ -147,22 +182,3 @@ class Matcher:
         keys, others = self._keys(some), np.append(self._keys(among), -1)
         places = np.searchsorted(others[:-1], keys)
         return np.where(others[places] == keys, places, -1)
-
-
-def _name_entities(
-    whys: list[Why], places: Array, watch: WatchMatcher, sightings: Sightings, batch: TokenisedBatch
-) -> None:
-    """Give each match its entities, and put the first few at the head of its terms, as the document writes them."""
-    tokens, text = batch.rule_tokens, batch.tokens.buffer.data
-    for at, pair in zip(np.flatnonzero(places >= 0).tolist(), places[places >= 0].tolist(), strict=True):
-        firsts, lasts = sightings.stretches[sightings.bounds[pair] : sightings.bounds[pair + 1]][:MOST_NAMED_TERMS].T
-        spans = zip(tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True)
-        written = [" ".join(str(text[start:end], "utf-8").split()) for start, end in spans]
-        whys[at].entities, whys[at].terms = watch.names(sightings, pair), _distinct(written + whys[at].terms)
-
-
-def _distinct(terms: list[str]) -> list[str]:
-    first: dict[str, str] = {}
-    for term in terms:
-        first.setdefault(term.lower(), term)
-    return list(first.values())

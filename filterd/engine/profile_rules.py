@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from filterd.core.columns import Column, Texts
 from filterd.core.kernel import Array
 from filterd.engine.steps import BATCH_PAIRS
 from filterd.rules.ruleset import RuleSet
@@ -16,11 +17,11 @@ LONGEST_QUOTED_RULE = 200  # characters, in `why`
 
 class ProfileRules:
     def __init__(self, texts: Sequence[str | None]) -> None:
-        self.quoted = np.array([text and _shortened(text) for text in texts], object)
         self.has_rule = np.array([text is not None for text in texts], np.bool_)
         self._owners = np.flatnonzero(self.has_rule)
         self._numbers = np.cumsum(self.has_rule) - 1
         self._rules = RuleSet([text for text in texts if text is not None])
+        self._quoted = Texts.of(map(_shortened, self._rules.rules))
         self.reads_metadata = self._rules.reads_metadata
 
     def __bool__(self) -> bool:
@@ -41,11 +42,15 @@ class ProfileRules:
             allowed[ruled] = self._rules.holds(batch.documents, batch.rule_tokens, documents[ruled], numbers)
         return allowed
 
-    def terms_that_hit(self, batch: TokenisedBatch, documents: Array, profiles: Array) -> list[list[str]]:
+    def terms_that_hit(self, batch: TokenisedBatch, documents: Array, profiles: Array) -> Column:
         """Each of the profiles must have a rule."""
         if not len(profiles):
-            return []
+            return Column.empty(0)
         return self._rules.terms_that_hit(batch.documents, batch.rule_tokens, documents, self._numbers[profiles])
+
+    def quoted(self, profiles: Array) -> Column:
+        """Each of the profiles must have a rule."""
+        return Column.of(self._quoted, self._numbers[profiles])
 
 
 def _shortened(rule: str) -> str:

@@ -5,7 +5,6 @@ and segments of like size merge. The model's own profiles stay together in the f
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +29,8 @@ class _Segment:
 
     def hits(self, found: Found, first: int, end: int, explained: bool) -> Hits:
         hits = self.matcher.hits(found, first, end, explained=explained)
-        if not self.delivering.all():
-            hits = _reordered(hits, np.flatnonzero(self.delivering[hits.profiles]))
+        if not (is_delivered := self.delivering[hits.profiles]).all():
+            hits = hits.take(np.flatnonzero(is_delivered))
         return hits._replace(profiles=self.members[hits.profiles])
 
 
@@ -48,18 +47,7 @@ class Findings(NamedTuple):
 
     def hits(self, first: int, end: int, *, explained: bool) -> Hits:
         """Return what the profiles deliver of the documents `first:end`."""
-        parts = [segment.hits(found, first, end, explained) for segment, found in self.parts]
-        parts = [part for part in parts if len(part.profiles)] or parts[:1]
-        if len(parts) == 1:
-            return parts[0]
-        documents, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
-        whys = list(chain.from_iterable(part.whys for part in parts))
-        return _reordered(Hits(documents, profiles, scores, whys), np.lexsort((profiles, documents)))
-
-
-def _reordered(hits: Hits, places: Array) -> Hits:
-    whys = list(map(hits.whys.__getitem__, places.tolist())) if hits.whys else []
-    return Hits(hits.documents[places], hits.profiles[places], hits.scores[places], whys)
+        return Hits.merged([segment.hits(found, first, end, explained) for segment, found in self.parts])
 
 
 class Segments:

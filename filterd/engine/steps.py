@@ -1,12 +1,9 @@
 """Cutting work into steps, so that memory follows neither the size of the input nor its number of matches."""
 
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
-
-import numpy as np
+from collections.abc import Iterator
 
 from filterd.core.kernel import Array
-from filterd.core.records import Document
+from filterd.documents.columns.batch import Documents
 
 BATCH_CHARACTERS = 1 << 21
 """Of titles, texts and, if rules read it, metadata, that are tokenised together. Each takes some tens of bytes."""
@@ -15,7 +12,7 @@ BATCH_PAIRS = 400_000
 """Of a document and a profile, held as numbers. So many still stay in the CPU's cache."""
 
 STEP_MATCHES = 20_000
-"""That are made into objects together. One with a long title counts as several, as each writes the title out."""
+"""That are explained and written together. One with a long title counts as several, as each writes the title out."""
 
 CHARACTERS_A_MATCH = 500
 
@@ -23,27 +20,20 @@ CHARACTERS_A_MATCH = 500
 def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
     """Yield the start and end of runs of items that each fit the budget, or are one item.
 
+    >>> import numpy as np
     >>> list(ranges_within(np.array([2, 3, 9, 1]), 5))
     [(0, 2), (2, 3), (3, 4)]
     """
-    start = 0
+    start, totals = 0, costs.cumsum()
     while start < len(costs):
-        end = start + max(int(np.searchsorted(np.cumsum(costs[start:]), budget, side="right")), 1)
+        end = max(int(totals.searchsorted(totals[start] - costs[start] + budget, side="right")), start + 1)
         yield start, end
         start = end
 
 
-def leading_batch(documents: Sequence[Document], with_metadata: bool) -> Sequence[Document]:
+def leading_batch(documents: Documents, with_metadata: bool) -> Documents:
     """Return the first documents that fit in BATCH_CHARACTERS, or the first alone."""
-    if not with_metadata and _characters(documents) <= BATCH_CHARACTERS:
-        return documents  # as it nearly always does
-    size = 0
-    for count, document in enumerate(documents):
-        size += len(document.title) + len(document.text) + (len(repr(document.meta)) if with_metadata else 0)
-        if size > BATCH_CHARACTERS and count:
-            return documents[:count]
-    return documents
-
-
-def _characters(documents: Sequence[Document]) -> int:
-    return sum(sum(map(len, map(attrgetter(field), documents))) for field in ("title", "text"))
+    lengths = documents.lengths()
+    if with_metadata:
+        lengths += [len(repr(document.meta)) for document in documents]
+    return documents[: next(ranges_within(lengths, BATCH_CHARACTERS))[1]]

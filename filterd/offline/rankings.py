@@ -7,6 +7,7 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
+from filterd.documents.columns.batch import Documents
 from filterd.engine.engine import Engine
 
 DEPTH = 1000
@@ -20,12 +21,13 @@ def rankings(
     best: list[dict[str, float]] = [{} for _ in names]
     lowest_scores: Array = np.zeros(len(names))
     for batch in batches:
+        ids = Documents.of(batch).every_id()
         steps = (
             zip(*(column.tolist() for column in hits[:3]), strict=True)
             for hits in engine.rank_in_steps(batch, lowest_scores)
         )
         for position, place, score in chain.from_iterable(steps):
-            own, doc_id = best[place], batch[position].id
+            own, doc_id = best[place], ids[position]
             if score > own.get(doc_id, -1.0):  # an id is listed once, as evaluation tools insist
                 own.pop(doc_id, None)
                 own[doc_id] = score

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from filterd.core.candidates import NO_CANDIDATES, Candidates
 from filterd.core.errors import BadRecord
-from filterd.core.records import Document, Match
+from filterd.core.records import Document
 from filterd.engine.engine import Engine, Step
 from filterd.offline.trec.qrels import Qrels, by_profile, is_relevant
 from filterd.routing.digests import Digest
@@ -12,7 +13,7 @@ from filterd.routing.local import LocalRouter
 
 def replay(
     engine: Engine, batches: Iterable[Sequence[Document]], *, digests: bool = False, feedback: Qrels | None = None
-) -> Iterator[tuple[list[Match], list[Digest]]]:
+) -> Iterator[tuple[Candidates, list[Digest]]]:
     """Yield the matches of each step of the engine and, if asked, the digests of the windows that it closes.
 
     With `feedback`, this is TREC's adaptive filtering: once a match is delivered, and only then, its profile learns
@@ -23,21 +24,21 @@ def replay(
         feedback = by_profile(feedback, list(engine.deliveries))
         batches = ([document] for batch in batches for document in batch)
 
-    def deliver(step: Step) -> tuple[list[Match], list[Digest]]:
-        matches, closed = router.route([document.timestamp for document in step.documents], step.candidates)
+    def deliver(step: Step) -> tuple[Candidates, list[Digest]]:
+        matches, closed = router.route(step.documents.every_timestamp(), step.candidates)
         if feedback is not None:
-            for match in matches:
-                _teach(engine, match, step.documents[0], feedback[match.profile])
+            for profile in matches.profiles:
+                _teach(engine, profile, step.documents[0], feedback[profile])
         return matches, closed
 
     for batch in batches:
         yield from map(deliver, engine.steps(batch))  # a loop would hold one large document while the next is matched
-    yield [], router.finish()
+    yield NO_CANDIDATES, router.finish()
 
 
-def _teach(engine: Engine, match: Match, document: Document, grades: Mapping[str, int]) -> None:
+def _teach(engine: Engine, profile: str, document: Document, grades: Mapping[str, int]) -> None:
     try:
-        engine.check_judgement(match.profile)
+        engine.check_judgement(profile)
     except BadRecord:
         return  # plain rules and the papers' methods do not learn
-    engine.judge(match.profile, document, is_relevant(grades, match.doc_id))
+    engine.judge(profile, document, is_relevant(grades, document.id))

@@ -11,17 +11,16 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import cycle
 from multiprocessing.connection import Connection
-from typing import Any
 
 import msgspec
-from msgspec import Raw
 
+from filterd.core.candidates import NO_CANDIDATES, Candidates, PackedCandidates
 from filterd.core.errors import FilterdError
 from filterd.core.interrupts import interrupts_held
-from filterd.core.records import Candidate, Document, Match
 from filterd.documents.chunks import Chunk, JsonLines
+from filterd.documents.columns.batch import Documents
 from filterd.documents.notices import Notices, Tally
-from filterd.engine.engine import Engine, Step
+from filterd.engine.engine import Engine
 from filterd.routing.digests import Digest
 from filterd.routing.local import LocalRouter
 
@@ -32,31 +31,7 @@ _END_OF_CHUNK = b""
 _Aside = tuple[list[str], Tally]  # a chunk's rejections, and its notices
 
 
-def _step_decoder(digests: bool) -> Callable[[bytes], Any]:
-    """Decode only the fields that routing reads. The others stay as the JSON that the worker wrote, to be copied out.
-
-    Such a field keeps its whole message in memory, so those that a window holds on to are decoded too.
-    """
-    optional = [("duplicate_of", str | None, None), ("snippet", Raw, None), ("document", Raw, None)]
-    kinds: dict[str, Any] = dict.fromkeys(Match.__struct_fields__[: -len(optional)], Raw)
-    kinds |= {"profile": str, "doc_id": str, "score": float}
-    if digests:
-        kinds |= {"title": str, "source": dict, "meta": dict}
-    match: Any = msgspec.defstruct("_Match", [*kinds.items(), *optional], gc=False, omit_defaults=True)
-    candidate: Any = msgspec.defstruct("_Candidate", [("matches", list[match])], bases=(Candidate,))
-    shared: Any = tuple[str, dict[str, Any], list[Raw]] if digests else tuple[Raw, Raw, list[Raw]]
-    return msgspec.json.Decoder(tuple[list[datetime | None], list[candidate], shared | None, _Aside | None]).decode
-
-
-def _step_to_send(step: Step) -> tuple[Any, ...]:
-    """A step of one document may be of any size, so what all its matches share is sent once."""
-    shared = None
-    if len(step.documents) == len(step.candidates) == 1:
-        matches = step.candidates[0].matches
-        shared = matches[0].title, matches[0].meta, [matches[0].document] if matches[0].document else []
-        for match in matches:
-            match.title, match.meta, match.document = "", {}, None
-    return [document.timestamp for document in step.documents], step.candidates, shared, None
+_decode = msgspec.msgpack.Decoder(tuple[list[datetime | None], PackedCandidates, _Aside | None]).decode
 
 
 def replay_in_parallel(
@@ -66,22 +41,16 @@ def replay_in_parallel(
     digests: bool,
     on_reject: Callable[[str], None],
     notices: Notices,
-) -> Iterator[tuple[int, list[Any], list[Digest]]]:
-    """Yield each step's number of documents, matches and digests. The records are good only for encoding as JSON."""
+) -> Iterator[tuple[int, Candidates, list[Digest]]]:
+    """Yield each step's number of documents, matches and digests."""
     router = LocalRouter(engine.deliveries, digests)
-    decode = _step_decoder(digests)
-    for result in _in_order(engine, chunks, jobs):
-        timestamps, candidates, shared, aside = decode(result)
-        if shared:
-            title, meta, included = shared
-            for match in candidates[0].matches:
-                match.title, match.meta, match.document = title, meta, included[0] if included else None
+    for timestamps, packed, aside in map(_decode, _in_order(engine, chunks, jobs)):
         if aside:
             for message in aside[0]:
                 on_reject(message)
             notices.merge(aside[1])
-        yield len(timestamps), *router.route(timestamps, candidates)
-    yield 0, [], router.finish()
+        yield len(timestamps), *router.route(timestamps, packed.unpacked())
+    yield 0, NO_CANDIDATES, router.finish()
 
 
 def _in_order(engine: Engine, chunks: Iterable[Chunk], jobs: int) -> Iterator[bytes]:
@@ -128,8 +97,8 @@ def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
     return inbox, outbox
 
 
-def _decoded(chunk: Chunk) -> tuple[list[Document], _Aside]:
-    documents, rejects = chunk.decode()
+def _decoded(chunk: Chunk) -> tuple[Documents, _Aside]:
+    documents, rejects = chunk.columns()
     return documents, (rejects, chunk.decoder.notices.tally() if isinstance(chunk, JsonLines) else ([], set()))
 
 
@@ -137,12 +106,13 @@ def _work(engine: Engine, chunks: Connection, results: Connection, parents_ends:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     for end in parents_ends:
         end.close()
-    encode = msgspec.json.Encoder().encode
+    encode = msgspec.msgpack.Encoder().encode
     with suppress(EOFError, OSError, MemoryError):  # the parent has gone, or will report that this worker has
         while True:
             documents, aside = _decoded(chunks.recv())
             if aside[0] or any(aside[1]):
-                results.send_bytes(encode(([], [], None, aside)))
-            for result in map(_step_to_send, engine.steps(documents)):
-                results.send_bytes(encode(result))
+                results.send_bytes(encode(([], PackedCandidates.of(NO_CANDIDATES), aside)))
+            for step in engine.steps(documents):
+                timestamps = step.documents.every_timestamp()
+                results.send_bytes(encode((timestamps, PackedCandidates.of(step.candidates), None)))
             results.send_bytes(_END_OF_CHUNK)

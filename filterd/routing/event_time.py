@@ -1,6 +1,6 @@
 """Giving each document of an ordered source the time that decides its window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import accumulate
 
@@ -15,7 +15,7 @@ SECONDS_A_DATE_IS_SHARED = 60.0
 """For so long after a dated document has arrived, an undated one is taken to be of the same backlog."""
 
 
-def believable_dates(timestamps: Sequence[datetime | None], now: float) -> list[float]:
+def believable_dates(timestamps: Iterable[datetime | None], now: float) -> list[float]:
     """Return the dates in epoch seconds, with NO_TIME for one that is missing or in the future."""
     horizon = now + CLOCK_SKEW
     dates = [NO_TIME if timestamp is None else timestamp.timestamp() for timestamp in timestamps]

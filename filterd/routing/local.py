@@ -1,10 +1,11 @@
 """Routing one ordered source, such as the files of a replay."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from filterd.core.records import Candidate, Delivery, Match
+from filterd.core.candidates import Candidates
+from filterd.core.records import Delivery
 from filterd.routing.digests import Digest
 from filterd.routing.event_time import EventClock, believable_dates
 from filterd.routing.router import GRACE, REMEMBERED, Counts, Router, Times, has_caps
@@ -35,9 +36,7 @@ class LocalRouter:
     def counts(self) -> Counts:
         return self._router.counts
 
-    def route(
-        self, timestamps: Sequence[datetime | None], candidates: Sequence[Candidate]
-    ) -> tuple[list[Match], list[Digest]]:
+    def route(self, timestamps: Iterable[datetime | None], candidates: Candidates) -> tuple[Candidates, list[Digest]]:
         """Route a batch's candidates. `timestamps` are those of all its documents, matched or not."""
         matches = self._router.route(candidates, self._times(timestamps, candidates), self._deliveries, self._capped)
         return matches, [window.digest() for window in self._router.windows.close_passed(self._clock.newest)]
@@ -46,12 +45,12 @@ class LocalRouter:
         """Close the windows that are still open."""
         return [window.digest() for window in self._router.windows.close_all()]
 
-    def _times(self, timestamps: Sequence[datetime | None], candidates: Sequence[Candidate]) -> Times:
+    def _times(self, timestamps: Iterable[datetime | None], candidates: Candidates) -> Times:
         if not self._needs_time:
-            unused = [NO_TIME] * len(candidates)
+            unused = [NO_TIME] * len(candidates.origins)
             return Times(unused, unused, unused)
         dates = believable_dates(timestamps, time.time() if self._now is None else self._now)
         newest = self._clock.advance(dates)
-        places = [candidate.position for candidate in candidates]
+        places = candidates.positions.tolist()
         marks = [newest[place] for place in places]
         return Times([newest[place] if dates[place] == NO_TIME else dates[place] for place in places], marks, marks)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 from filterd.text.sketches import BANDS, BINS, BORROWED, FORMAT, MIX, NO_PAIR, SHORT_SKETCH_SIZE, SKETCH, SKETCH_SIZE
 
 MIN_SIMILARITY = 0.6
@@ -169,7 +169,7 @@ def _replaced(one: Array, other: Array, leading: int) -> int:
     return min(_missing(one, other, leading), _missing(other, one, leading))
 
 
-@inlined
+@subroutine
 def _missing(items: Array, among: Array, leading: int) -> int:
     missing = 0
     for place in range(leading):

@@ -12,7 +12,8 @@ import msgspec
 import xxhash
 from msgspec import Struct
 
-from filterd.core.records import Delivery, Match, Source
+from filterd.core.candidates import Origin
+from filterd.core.records import Delivery, Source
 from filterd.routing.digests import Digest, Result
 from filterd.routing.recent import Seen, is_revision
 
@@ -49,22 +50,22 @@ class Window(Struct, gc=False, array_like=True):
     entries: list[Entry] = []
     has_late: bool = False  # whether any entry may be dated outside the window
 
-    def add(self, match: Match, seen: Seen, originals: Sequence[Seen]) -> None:
+    def add(self, score: float, origin: Origin, seen: Seen, originals: Sequence[Seen]) -> None:
         self.total += 1
-        if originals and self._collapse(match, seen, originals):
+        if originals and self._collapse(score, seen, originals):
             return
         entries, room = self.entries, self.delivery.top_k + _SPARE_ENTRIES
-        if len(entries) >= room and -match.score > entries[-1].minus_score:
+        if len(entries) >= room and -score > entries[-1].minus_score:
             return
         if seen.fingerprint not in map(_fingerprint, entries):  # a repeat that has been forgotten
-            rank = (-match.score, seen.time, seen.doc_id, seen.fingerprint)
-            insort(entries, Entry(*rank, match.title, match.source, match.meta))
+            rank = (-score, seen.time, seen.doc_id, seen.fingerprint)
+            insort(entries, Entry(*rank, origin.title, origin.source, origin.meta))
             del entries[room:]
 
     def hide(self, fingerprint: bytes) -> None:
         self.entries = [entry for entry in self.entries if entry.fingerprint != fingerprint]
 
-    def _collapse(self, match: Match, seen: Seen, originals: Sequence[Seen]) -> bool:
+    def _collapse(self, score: float, seen: Seen, originals: Sequence[Seen]) -> bool:
         """Hide this window's near-duplicates that rank below a match. Tell whether any ranks above it."""
         ranked = {entry.fingerprint for entry in self.entries}
         outranked = False
@@ -73,8 +74,8 @@ class Window(Struct, gc=False, array_like=True):
             if outranked and not is_ranked:
                 continue  # it can change nothing
             if self.start <= other.time < self.end or (is_ranked and self.has_late):
-                their_rank = (-other.score(match.profile), other.time, other.doc_id, other.fingerprint)
-                if their_rank < (-match.score, seen.time, seen.doc_id, seen.fingerprint):
+                their_rank = (-other.score(self.profile), other.time, other.doc_id, other.fingerprint)
+                if their_rank < (-score, seen.time, seen.doc_id, seen.fingerprint):
                     outranked = True
                 elif is_ranked:
                     self.hide(other.fingerprint)
@@ -100,15 +101,24 @@ class Windows:
         self._grace = grace
         self._closing_order = sorted(self.open)
 
-    def add(self, match: Match, seen: Seen, originals: Sequence[Seen], delivery: Delivery, mark: float) -> bool:
+    def add(
+        self,
+        profile: str,
+        score: float,
+        origin: Origin,
+        seen: Seen,
+        originals: Sequence[Seen],
+        delivery: Delivery,
+        mark: float,
+    ) -> bool:
         """Count and rank a match that came when the watermark stood at `mark`. Tell whether it was late."""
-        key = _key(match.profile, seen.time, delivery.window)
+        key = _key(profile, seen.time, delivery.window)
         late = key[0] + self._grace <= mark
         if late:
-            key = _key(match.profile, mark, delivery.window)
+            key = _key(profile, mark, delivery.window)
         window = self.open.get(key)
         if window is None:
-            window = self.open[key] = Window(match.profile, key[2], key[0], delivery)
+            window = self.open[key] = Window(profile, key[2], key[0], delivery)
             heapq.heappush(self._closing_order, key)
         window.delivery = delivery
         window.has_late |= late
@@ -116,12 +126,12 @@ class Windows:
             # Only a story's earliest copy is ranked, whichever windows the others are in.
             copies = [other for other in originals if other.doc_id != seen.doc_id]
             if not late:
-                self._hide_later_copies(match.profile, seen, copies, delivery.window)
+                self._hide_later_copies(profile, seen, copies, delivery.window)
             if not is_revision(seen, originals) and any(late or other.time <= seen.time for other in copies):
                 window.total += 1
                 return late
             originals = [other for other in originals if other.doc_id == seen.doc_id]
-        window.add(match, seen, originals)
+        window.add(score, origin, seen, originals)
         return late
 
     def close_passed(self, watermark: float) -> list[Window]:

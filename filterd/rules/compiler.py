@@ -240,6 +240,7 @@ class Compiler:
         order = np.argsort(posted_keys, kind="stable")
         hashes = np.fromiter(self._keys, np.uint64, len(self._keys))
         steps = unstructured_to_structured(np.array(self._steps).reshape(-1, len(Step._fields)), program.STEP)
+        prefixes = np.unique(steps["prefix"][steps["prefix"] > 0])
         return Program(
             np.array(entries, np.int32),
             np.array(self._branches, np.int32).view(program.BRANCH),
@@ -249,15 +250,10 @@ class Compiler:
             np.array(self._followers, np.int32),
             steps,
             np.array(self._term_keys, np.int32),
-            *_sieve(hashes),
-            *_table(hashes),
-            hashes,
+            program.KeyTable(*_sieve(hashes), *_table(hashes), hashes, prefixes, self._initials, self._has_pairs),
             posting_bounds=np.searchsorted(posted_keys[order], np.arange(len(hashes) + 1)).astype(np.int32),
             postings=np.repeat(np.arange(len(rules), dtype=np.int32), sizes)[order],
             unindexed=np.flatnonzero(sizes == 0).astype(np.int32),
-            prefix_lengths=np.unique(steps["prefix"][steps["prefix"] > 0]),
-            short_initials=self._initials,
-            has_pairs=self._has_pairs,
         )
 
 

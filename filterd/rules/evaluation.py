@@ -1,51 +1,37 @@
-"""The kernel that finds a document's keys, selects the rules posted under them, and evaluates those."""
+"""The kernel that selects the rules that are posted under a document's keys, and evaluates those."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel
-from filterd.rules import program as layout
+from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
+from filterd.rules.keys import META_SALT, SightedKeys, Stretch, no_keys, note_keys
 from filterd.rules.metadata import Values
 from filterd.rules.program import ALL, ANY, BOTH, FIRST_META, HAS, HOLDS, LACKS, TITLE, Program
-from filterd.rules.terms import Alphabet, can_cut, match_end, window_end
-from filterd.text.tokens import WORD, Tokens
-from filterd.text.words import code_of, fold_token
-
-_PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
-_META_SALT, _PAIR_FACTOR = np.uint64(layout.META_SALT), np.uint64(layout.PAIR_FACTOR)
-_MEASURE_SALT, _SPREAD = np.uint64(layout.MEASURE_SALT), np.uint64(layout.SPREAD)
-
-OCCURRENCE = np.dtype([("token", "u4"), ("segment", "i4"), ("previous", "i4")])
-"""A key at a token. A segment is a title, a text or a metadata value: an index into its Tokens' `bounds`."""
+from filterd.rules.terms import Alphabet, match_end, window_end
+from filterd.text.tokens import Tokens
 
 
 class Scratch(NamedTuple):
     """What is known of the document at hand. An entry counts only if it has that document's stamp, so none is reset."""
 
-    stamp: Array  # int64[1]: even, and new for each document
-    key_stamps: Array  # int64
-    last_occurrences: Array  # int32: of each key
+    sighted: SightedKeys
     term_stamps: Array  # int64: the stamp, plus 1 where the term matches
     partners: Array  # int32: of each side of a NEAR that matches, the label of the term that follows it
     node_values: Array  # bool: room for one rule
     rule_stamps: Array  # int64
-    found_keys: Array  # int32
     candidates: Array  # int32
     overflowed: Array  # int64[1]: the stamp, if the document has more occurrences than there is room for
 
 
 def make_scratch(program: Program) -> Scratch:
-    keys, rules = len(program.hashes), len(program.entries)
+    rules = len(program.entries)
     return Scratch(
-        stamp=np.zeros(1, np.int64),
-        key_stamps=np.zeros(keys, np.int64),
-        last_occurrences=np.zeros(keys, np.int32),
+        sighted=no_keys(program.keys),
         term_stamps=np.zeros(len(program.terms), np.int64),
         partners=np.zeros(len(program.terms), np.int32),
         node_values=np.zeros(np.diff(program.node_bounds).max(initial=0), np.bool_),
         rule_stamps=np.zeros(rules, np.int64),
-        found_keys=np.zeros(keys, np.int32),
         candidates=np.zeros(rules + 1, np.int32),
         overflowed=np.zeros(1, np.int64),
     )
@@ -81,12 +67,12 @@ def evaluate(
     count = 0
     while (2 * document + 1 < len(bounds) and count + len(program.entries) <= room) if select else count < room:
         document = document if select else pairs[0, count]
-        scratch.stamp[0] += 2
+        scratch.sighted.stamp[0] += 2
         is_empty = bounds[2 * document] == bounds[2 * document + 2]
-        found = 0
+        found: Any = np.int64(0)
         for _ in range(2):
             found = _find_keys(program, scratch, batch, document, found)
-            if scratch.overflowed[0] != scratch.stamp[0]:
+            if scratch.overflowed[0] != scratch.sighted.stamp[0]:
                 break
             # A stretch was not tried for the terms that lacked a key until later. A second reading knows them all.
             _settle(program, scratch, batch)
@@ -111,107 +97,52 @@ def _run_length(values: Array, start: int) -> int:
 
 
 @inlined
-def _find_keys(program: Program, scratch: Scratch, batch: RuleInput, document: int, found: int) -> int:
+def _find_keys(program: Program, scratch: Scratch, batch: RuleInput, document: int, found: Any) -> Any:
     """Note where each key occurs in a document, and return the number of distinct ones, with those `found` before."""
-    counts = (found, 0)
+    occurred: Any = np.int64(0)
+    keys_a_token = 2 + len(program.keys.prefix_lengths)
     first_value = batch.values.bounds[document]
     for part in range(2 + batch.values.bounds[document + 1] - first_value):
         value = first_value + part - 2
         tokens = batch.tokens if part < 2 else batch.values.tokens
         segment = 2 * document + part if part < 2 else 2 * value + 1
-        salt = np.uint64(0) if part < 2 else _META_SALT * np.uint64(batch.values.fields[value])
-        low, high = np.uint64(tokens.bounds[segment]), np.uint64(tokens.bounds[segment + 1])
-
-        if part >= 2 and not np.isnan(batch.values.measures[value]):
-            counts = _note(program, scratch, batch, _MEASURE_SALT + salt, low, segment, counts)
-        for at in range(low, high):
-            counts = _note(program, scratch, batch, tokens.codes[at] + salt, at, segment, counts)
-        if program.has_pairs:
-            previous: Any = high  # the last word, passing over marks; a pair occurs at its first word
-            for at in range(low, high):
-                if tokens.flags[at] & WORD:
-                    if previous < at:
-                        pair = tokens.codes[previous] * _PAIR_FACTOR + tokens.codes[at]
-                        counts = _note(program, scratch, batch, pair + salt, previous, segment, counts)
-                    previous = at
-        if len(program.prefix_lengths):
-            kinds, folds, _, word = batch.alphabet
-            for at in range(low, high):
-                start: Any = np.int64(tokens.starts[at])
-                stem = tokens.stems[at] + _STEM_SALT + salt
-                if program.short_initials[tokens.buffer[start]] or _may_be_key(program, stem):
-                    length = fold_token(tokens.buffer, start, kinds, folds, word)[0]
-                    for prefix in program.prefix_lengths:
-                        if prefix > length:
-                            break
-                        if can_cut(word, length, prefix):
-                            code = code_of(word, prefix) + _PREFIX_SALT + salt
-                            counts = _note(program, scratch, batch, code, at, segment, counts)
-    return counts[0]
+        salt = np.uint64(0) if part < 2 else META_SALT * np.uint64(batch.values.fields[value])
+        is_measure = part >= 2 and not np.isnan(batch.values.measures[value])
+        start, high = tokens.bounds[segment], tokens.bounds[segment + 1]
+        while start < high or is_measure:
+            if occurred + keys_a_token > len(batch.occurrences):
+                _settle(program, scratch, batch)
+                occurred = np.int64(0)
+            end = min(high, start + (len(batch.occurrences) - occurred) // keys_a_token)
+            stretch = Stretch(segment, start, end, salt, is_measure)
+            found, occurred = note_keys(
+                program.keys, scratch.sighted, tokens, batch.alphabet, stretch, batch.occurrences, found, occurred
+            )
+            start, is_measure = end, False
+    return found
 
 
 @inlined
-def _may_be_key(program: Program, hashed: np.uint64) -> bool:
-    place = hashed * _SPREAD >> program.sieve_shift
-    return bool(program.sieve[place >> np.uint64(3)] >> (place & np.uint64(7)) & np.uint64(1))
-
-
-@inlined
-def _note(
-    program: Program,
-    scratch: Scratch,
-    batch: RuleInput,
-    hashed: np.uint64,
-    at: Any,
-    segment: int,
-    counts: tuple[int, int],
-) -> tuple[int, int]:
-    """Record an occurrence if the hash is a key's. `counts` are those of distinct keys and of occurrences so far."""
-    if not _may_be_key(program, hashed):
-        return counts
-    slot = hashed * _SPREAD >> program.slot_shift
-    while program.slots[slot] >= 0 and program.hashes[np.uint64(program.slots[slot])] != hashed:
-        slot = (slot + np.uint64(1)) & np.uint64(len(program.slots) - 1)
-    key = program.slots[slot]
-    if key < 0:
-        return counts
-    found, occurred = counts
-    if occurred == len(batch.occurrences):
-        _settle(program, scratch, batch)
-        occurred = 0
-    is_new = scratch.key_stamps[key] != scratch.stamp[0]
-    occurrence = batch.occurrences[occurred]
-    occurrence.token = at
-    occurrence.segment = segment
-    occurrence.previous = -1 if is_new else scratch.last_occurrences[key]
-    scratch.last_occurrences[key] = occurred
-    if is_new:
-        scratch.key_stamps[key] = scratch.stamp[0]
-        scratch.found_keys[found] = key
-    return found + is_new, occurred + 1
-
-
-@lean_kernel
 def _settle(program: Program, scratch: Scratch, batch: RuleInput) -> None:
     """Stamp the terms that match at one of the occurrences noted, so that these can be forgotten."""
-    stamp = scratch.stamp[0]
+    stamp = scratch.sighted.stamp[0]
     for term in range(len(program.terms)):
         if scratch.term_stamps[term] < stamp and _occurs(program, scratch, batch, np.int64(term)):
             scratch.term_stamps[term] = stamp + 1
-    scratch.last_occurrences[:] = -1
+    scratch.sighted.last_occurrences[:] = -1
     scratch.overflowed[0] = stamp
 
 
 @inlined
 def _select(program: Program, scratch: Scratch, found: int) -> int:
     """List the document's candidate rules, each once, and return their number."""
-    stamp = scratch.stamp[0]
+    stamp = scratch.sighted.stamp[0]
     count = 0
     for rule in program.unindexed:
         scratch.candidates[count] = rule
         count += 1
     for place in range(found):
-        key = scratch.found_keys[place]
+        key = scratch.sighted.listed[place]
         for posting in range(program.posting_bounds[key], program.posting_bounds[key + 1]):
             rule = program.postings[posting]
             scratch.candidates[count] = rule
@@ -231,9 +162,9 @@ def _holds(program: Program, scratch: Scratch, batch: RuleInput, rule: int) -> b
 
 @inlined
 def _has(program: Program, scratch: Scratch, batch: RuleInput, key: int, term: int) -> bool:
-    stamp = scratch.stamp[0]
-    if scratch.key_stamps[key] != stamp or term < 0:
-        return bool(scratch.key_stamps[key] == stamp)
+    stamp = scratch.sighted.stamp[0]
+    if scratch.sighted.stamps[key] != stamp or term < 0:
+        return bool(scratch.sighted.stamps[key] == stamp)
     if scratch.term_stamps[term] < stamp:
         scratch.term_stamps[term] = stamp + _occurs(program, scratch, batch, np.int64(term))
     return bool(scratch.term_stamps[term] > stamp)
@@ -270,13 +201,13 @@ def _add_once(listed: Array, item: int) -> None:
             break
 
 
-@lean_kernel
+@subroutine
 def _occurs(program: Program, scratch: Scratch, batch: RuleInput, number: Any) -> bool:
     term = program.terms[number]
     if not _has_keys(program, scratch, term):
         return False
     tokens = batch.values.tokens if term.field >= FIRST_META else batch.tokens
-    at = scratch.last_occurrences[program.term_keys[term.first_key]]
+    at = scratch.sighted.last_occurrences[program.term_keys[term.first_key]]
     while at >= 0:
         occurrence = batch.occurrences[at]
         at = occurrence.previous
@@ -302,7 +233,7 @@ def _occurs(program: Program, scratch: Scratch, batch: RuleInput, number: Any) -
 @inlined
 def _has_keys(program: Program, scratch: Scratch, term: Any) -> bool:
     for place in range(term.first_key, term.end_key):
-        if scratch.key_stamps[program.term_keys[place]] != scratch.stamp[0]:
+        if scratch.sighted.stamps[program.term_keys[place]] != scratch.sighted.stamp[0]:
             return False
     return True
 

@@ -50,6 +50,18 @@ BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false
 `term` is -1."""
 
 
+class KeyTable(NamedTuple):
+    sieve: Array  # uint8: a bit for each value of a spread hash's top bits, set where a key may have it
+    sieve_shift: np.uint64
+    slots: Array  # int32: an open-addressed table of keys, -1 where empty
+    slot_shift: np.uint64
+    hashes: Array  # uint64: of each key
+
+    prefix_lengths: Array  # int32, ascending
+    short_initials: Array  # bool: the first bytes of words that may start with a prefix shorter than a stem
+    has_pairs: bool
+
+
 class Program(NamedTuple):
     entries: Array  # int32: each rule's first branch
     branches: Array  # BRANCH
@@ -60,15 +72,7 @@ class Program(NamedTuple):
     steps: Array  # STEP
     term_keys: Array  # int32: the keys that each term needs, starting with one found at its first step
 
-    sieve: Array  # uint8: a bit for each value of a spread hash's top bits, set where a key may have it
-    sieve_shift: np.uint64
-    slots: Array  # int32: an open-addressed table of keys, -1 where empty
-    slot_shift: np.uint64
-    hashes: Array  # uint64: of each key
+    keys: KeyTable
     posting_bounds: Array  # int32: key k makes candidates of `postings[posting_bounds[k]:posting_bounds[k+1]]`
     postings: Array  # int32
     unindexed: Array  # int32: the rules that need no key, such as `NOT lottery`
-
-    prefix_lengths: Array  # int32, ascending
-    short_initials: Array  # bool: the first bytes of words that may start with a prefix shorter than a stem
-    has_pairs: bool

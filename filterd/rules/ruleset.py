@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from filterd.core.columns import Column, Texts
 from filterd.core.kernel import Array
-from filterd.core.packing import short_lists
 from filterd.core.records import Document
 from filterd.rules.compiler import Compiler
-from filterd.rules.evaluation import OCCURRENCE, RuleInput, evaluate, make_scratch
+from filterd.rules.evaluation import RuleInput, evaluate, make_scratch
+from filterd.rules.keys import OCCURRENCE
 from filterd.rules.metadata import Metadata
 from filterd.rules.spans import Highlight, highlights
 from filterd.rules.syntax import parse_rule
@@ -35,7 +36,7 @@ class RuleSet:
         self.rules = list(rules)
         compiled = Compiler([parse_rule(rule) for rule in rules])
         self._program = compiled.program
-        self._labels = np.array(list(compiled.labels), object)
+        self._labels = Texts.of(compiled.labels)
         self._metadata = Metadata(compiled.fields)
         self.reads_metadata = self._metadata.is_wanted
         self._scratch = make_scratch(self._program)
@@ -75,11 +76,11 @@ class RuleSet:
 
     def terms_that_hit(
         self, documents: Sequence[Document], tokens: Tokens, document_indices: Array, rule_indices: Array
-    ) -> list[list[str]]:
+    ) -> Column:
         """Return the first few terms, as the rule has them, that make each given rule hold on its document."""
         hits = np.full((len(rule_indices), MOST_NAMED_TERMS), -1, np.int32)
         self._evaluate(documents, tokens, np.array([document_indices, rule_indices], np.int64), hits)
-        return short_lists(self._labels, hits)
+        return Column(self._labels, hits)
 
     def _evaluate(self, documents: Sequence[Document], tokens: Tokens, pairs: Array, hits: Array) -> Array:
         verdicts = np.zeros(pairs.shape[1], np.bool_)
@@ -96,6 +97,7 @@ class RuleSet:
     def _batch(self, documents: Sequence[Document], tokens: Tokens) -> RuleInput:
         values = self._metadata.values(documents)
         sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds] + values.bounds)
-        keys_a_token = 2 + len(self._program.prefix_lengths)
-        occurrences = np.empty(min(int(sizes.max(initial=0)) * keys_a_token, _MOST_OCCURRENCES), OCCURRENCE)
+        keys_a_token = 2 + len(self._program.keys.prefix_lengths)
+        room = min(int(sizes.max(initial=0)) * keys_a_token, _MOST_OCCURRENCES)
+        occurrences = np.empty(max(room, keys_a_token), OCCURRENCE)
         return RuleInput(tokens, values, alphabet_for(tokens, values.tokens), occurrences)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, subroutine
 from filterd.rules.patterns import (
     APART,
     NO_DOMAIN_AFTER,
@@ -41,7 +41,7 @@ def alphabet_for(*batches: Tokens) -> Alphabet:
     return Alphabet(KINDS, FOLDS, SPELLINGS, word)
 
 
-@lean_kernel
+@subroutine
 def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int, alphabet: Alphabet) -> int:
     """Return the token after a match that begins at `start` and stays in its title, text or value; or -1.
 
@@ -82,7 +82,7 @@ def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int,
     return at
 
 
-@lean_kernel
+@subroutine
 def window_end(tokens: Tokens, segment: int, after: int, distance: int) -> int:
     """Return the token before which a match must start, to have at most `distance` words between `after` and itself."""
     end, marks = after, MAX_SKIPPED_MARKS
@@ -141,7 +141,7 @@ def _is_wrapped(tokens: Tokens, at: int) -> bool:
     return not is_hangul and buffer[start + size - 1] == 10 and (size == 1 or (size == 2 and buffer[start] == 13))
 
 
-@inlined
+@subroutine
 def _is_single_letter(tokens: Tokens, at: int) -> bool:
     """The code of one character is its code point."""
     return bool(tokens.flags[at] & (WORD | UNSPACED | NUMBER) == WORD and tokens.codes[at] < 0x110000)

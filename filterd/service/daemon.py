@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from filterd.core.errors import FilterdError
+from filterd.documents.columns.scanner import scan
 from filterd.kafka.structs import Partition
 from filterd.routing.near_duplicates import NearDuplicates
 from filterd.service.health import serve
@@ -87,7 +88,8 @@ class Daemon:
             topics.check_cleanup()
             starts = starting_points(topics, self._settings)
             self._live.deploy(model, topics)
-        NearDuplicates(1).add([b""])  # loads the route stage's kernel
+        NearDuplicates(1).add([b""])  # these load the kernels that the engine does not use
+        scan(b"")
         return starts
 
     def _start(self, starts: dict[Partition, Bookmark]) -> None:

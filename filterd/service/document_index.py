@@ -52,7 +52,7 @@ class Indexer:
         self._topic_ids = topic_ids
         self._drafts = {partition: _Draft(offset, offset) for partition, offset in offsets.items()}
 
-    def add(self, partition: Partition, documents: Sequence[Document], records: Sequence[Record], end: int) -> None:
+    def add(self, partition: Partition, ids: Sequence[str], records: Sequence[Record], end: int) -> None:
         """Note every document of a partition from where the last call ended up to offset `end`."""
         draft = self._drafts[partition]
         if not draft.end < end <= draft.first + _LONGEST_SPAN:  # the reader has jumped; leave a hole
@@ -60,7 +60,7 @@ class Indexer:
             return
         if draft.first == draft.end:
             draft.begun_at = time.monotonic()
-        draft.hashes += [xxh3_64_intdigest(document.id.encode()) for document in documents]
+        draft.hashes += map(xxh3_64_intdigest, map(str.encode, ids))
         draft.offsets += [record.offset for record in records]
         draft.end = end
 
@@ -169,7 +169,7 @@ class DocumentFinder:
         indexer = Indexer(self._names.index)
         indexer.start({partition: first}, self._topic_ids)
         for count, (record, document) in enumerate(self._documents(partition, first, end), 1):
-            indexer.add(partition, [document], [record], record.offset + 1)
+            indexer.add(partition, [document.id], [record], record.offset + 1)
             if count % _PAGE_DOCUMENTS == 0:
                 self._publisher.publish(indexer.take_pages())
             yield record, document

@@ -3,17 +3,17 @@
 import heapq
 import threading
 import time
-from bisect import bisect_left
 from collections import Counter as Tally
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import product, repeat
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from filterd.core.records import Match
+from filterd.core.kernel import Array
 from filterd.documents import notices
 from filterd.service.quality.drift import DriftMetrics
 from filterd.service.quality.precision import PrecisionMetrics
@@ -144,18 +144,21 @@ class DeliveryMetrics(Collector):
             self._scores = {name: self._scores.get(name) or _Histogram(_SCORE_BOUNDS) for name in names}
             self._held = Tally({name: self._held[name] for name in names})
 
-    def count(self, matches: Iterable[Match], held: Mapping[str, int], latencies: Iterable[float]) -> None:
+    def count_matches(self, profiles: Array, scores: Array) -> None:
+        buckets = np.searchsorted(_SCORE_BOUNDS, scores).tolist()
         with self._lock:
-            scores, others, latency = self._scores, self._scores[OTHER_PROFILES], self._latency
-            for match in matches:
-                histogram = scores.get(match.profile, others)
-                histogram.counts[bisect_left(_SCORE_BOUNDS, match.score)] += 1
-                histogram.sum += match.score
-            for seconds in latencies:
-                latency.counts[bisect_left(_LATENCY_BOUNDS, seconds)] += 1
-                latency.sum += seconds
+            histograms = map(self._scores.get, profiles, repeat(self._scores[OTHER_PROFILES]))
+            for histogram, bucket, score in zip(histograms, buckets, scores.tolist(), strict=True):
+                histogram.counts[bucket] += 1
+                histogram.sum += score
+
+    def count_documents(self, held: Mapping[str, int], latencies: Array) -> None:
+        with self._lock:
+            for bucket, count in enumerate(np.bincount(np.searchsorted(_LATENCY_BOUNDS, latencies)).tolist()):
+                self._latency.counts[bucket] += count
+            self._latency.sum += float(latencies.sum())
             for profile, number in held.items():
-                self._held[profile if profile in scores else OTHER_PROFILES] += number
+                self._held[profile if profile in self._scores else OTHER_PROFILES] += number
 
     def collect(self) -> Iterable[Metric]:
         matches = CounterMetricFamily("filterd_matches", "Matches published.", labels=["profile"])

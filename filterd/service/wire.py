@@ -1,37 +1,41 @@
-"""The records of the internal topics. Each is MAGIC, one byte of VERSION, and msgpack.
+"""The records of the internal topics. Each is MAGIC, one byte of version, and msgpack.
 
 Readers ignore fields that they do not know, so a field with a default can be added at the end within a version.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from filterd.core import limits
+from filterd.core.candidates import Candidates, PackedCandidates
 from filterd.core.errors import BadRecord, FilterdError
-from filterd.core.records import Candidate, Delivery, Document
+from filterd.core.records import Delivery, Document
 from filterd.documents.records.parsing import parse_record
 from filterd.kafka.structs import Record
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"
-VERSION = 1
-_HEADER = MAGIC + bytes([VERSION])
+VERSION = 2
+"""The newest that is read. Only `Forwarded` is written with it, so that an older replica can still read the rest."""
+
+_HEADER_BYTES = len(MAGIC) + 1
+DAMAGED = "this record of an internal topic is damaged"
 _Kind = TypeVar("_Kind")
 
 
-class Candidates(Struct, tag=True, gc=False):
+class Forwarded(Struct, tag=True, gc=False):
     """Matches of the profiles that share a route partition. Times are in epoch seconds."""
 
     clock: float
     deliveries: dict[str, Delivery]  # these travel along, so that a reload cannot orphan a candidate
-    candidates: list[Candidate]
-    dates: list[float]  # of each candidate's document
-    arrivals: list[float]  # the timestamp of each candidate's record
+    candidates: PackedCandidates
+    dates: list[float]  # of each document
+    arrivals: list[float]  # the timestamp of each document's record
 
 
 class Position(Struct, gc=False, array_like=True):
@@ -124,29 +128,28 @@ class Notification(Struct, gc=False):
     result: bytes  # JSON
 
 
-def matches_by_source(candidates: Iterable[Candidate]) -> dict[tuple[Any, Any], int]:
+def matches_by_source(candidates: Candidates) -> dict[tuple[Any, Any], int]:
     """Count matches by the topic and partition of their documents."""
     counts: dict[tuple[Any, Any], int] = defaultdict(int)
-    for candidate in candidates:
-        source = candidate.matches[0].source
-        counts[source["topic"], source["partition"]] += len(candidate.matches)
+    for origin, count in zip(candidates.origins, np.bincount(candidates.owners).tolist(), strict=True):
+        counts[origin.source["topic"], origin.source["partition"]] += count
     return counts
 
 
 def pack(record: Struct) -> bytes:
-    return _HEADER + msgspec.msgpack.encode(record)
+    return MAGIC + bytes([VERSION if isinstance(record, Forwarded) else 1]) + msgspec.msgpack.encode(record)
 
 
 def unpack(raw: bytes | None, decoder: "msgspec.msgpack.Decoder[_Kind]") -> _Kind:
     """Raise BadRecord for what filterd did not write. A newer format is not skipped: it stops the reader."""
-    if not raw or not raw.startswith(MAGIC) or len(raw) < len(_HEADER):
+    if not raw or not raw.startswith(MAGIC) or len(raw) < _HEADER_BYTES:
         raise BadRecord("filterd did not write this record of an internal topic")
     if raw[len(MAGIC)] > VERSION:
         raise FilterdError(f"an internal topic holds format {raw[len(MAGIC)]}, newer than {VERSION}; upgrade filterd")
     try:
-        return decoder.decode(memoryview(raw)[len(_HEADER) :])
+        return decoder.decode(memoryview(raw)[_HEADER_BYTES:])
     except (msgspec.DecodeError, ValueError, RecursionError):
-        raise BadRecord("this record of an internal topic is damaged") from None
+        raise BadRecord(DAMAGED) from None
 
 
 def encoder(encoding: str) -> Any:

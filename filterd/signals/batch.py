@@ -7,13 +7,14 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
+from filterd.documents.columns.batch import Documents
 from filterd.model.arrays import Weibull
 from filterd.model.schema import IdfTable
 from filterd.signals.terms.vectors import Vectors, vectorise, word_counts
 from filterd.signals.visa.quantiser import quantise, quantiser_of
 from filterd.signals.visa.slant import slant_vectors
 from filterd.text.characters import FOLDING, Folding
-from filterd.text.tokens import Tokens, refolded, tokenise
+from filterd.text.tokens import MAGNITUDE_BASE, Tokens, refolded, tokenise_flat
 
 _NO_IDF = IdfTable()
 _QUANTISED_AT_ONCE = 1 << 18
@@ -25,8 +26,8 @@ class TokenisedBatch:
     def __init__(
         self, documents: Sequence[Document], weibull: Weibull, idf: IdfTable = _NO_IDF, folding: Folding = FOLDING
     ) -> None:
-        self.documents = documents
-        self.tokens = tokenise(documents, folding=folding)
+        self.documents = Documents.of(documents)
+        self.tokens = tokenise_flat(*self.documents.flattened(), MAGNITUDE_BASE, folding)
         self.weibull = weibull
         self.idf = idf
         self.folding = folding

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.kernel import Array, inlined, kernel
+from filterd.core.kernel import Array, inlined, subroutine
 from filterd.core.packing import bounds_of
 from filterd.rules.patterns import Step, patterns
 from filterd.rules.program import STEP
@@ -73,7 +73,7 @@ def _steps_of(forms: list[str]) -> Iterator[list[Step]]:
         yield steps
 
 
-@kernel
+@subroutine
 def next_mention(
     table: FormTable, tokens: Tokens, alphabet: Alphabet, segment: int, token: int, form: Any
 ) -> tuple[int, int, int]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
+from filterd.core.columns import Column, Field, Texts, spliced
 from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.model.methods import MethodTraits
@@ -47,11 +48,28 @@ class Examples(NamedTuple):
 
 @dataclass
 class WhyColumns:
-    """The fields of `Why`, each with an item for every pair. A signal fills a column, or adds to its items."""
+    """The fields of `Why`, each with a list for every pair. A signal fills a column, or extends its lists."""
 
-    terms: list[list[str]]
-    phrases: list[list[str]]
-    prototypes: list[str | None]
+    terms: Column
+    phrases: Column
+    prototypes: Column  # lists of one at most
+    rules: Column  # likewise
+    entities: Column
+
+    @classmethod
+    def empty(cls, count: int) -> "WhyColumns":
+        return cls(*[Column.empty(count)] * 5)
+
+    def encoded(self) -> Texts:
+        """Return each pair's `Why` as msgspec would write it."""
+        fields = [
+            Field(b'{"terms":[', self.terms, absent=b'{"terms":['),
+            Field(b'],"phrases":[', self.phrases, absent=b'],"phrases":['),
+            Field(b'],"prototype":', self.prototypes, absent=b'],"prototype":null'),
+            Field(b',"rule":', self.rules),
+            Field(b',"entities":[', self.entities, b"]}\n", b"}\n"),
+        ]
+        return spliced(fields, len(self.terms.rows))
 
 
 class Signal(ABC):

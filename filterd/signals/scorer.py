@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import UNSET
 
+from filterd.core.columns import Column, Texts
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
-from filterd.core.records import Why
 from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.profiles.profile import Method
@@ -17,10 +17,12 @@ from filterd.signals.keywords import KeywordMatcher, Mentions
 from filterd.signals.probability import margin_of, probability_of
 from filterd.signals.protocol import Pairs, Signal, WhyColumns
 from filterd.signals.registry import SIGNALS
-from filterd.signals.terms import index as terms
+from filterd.signals.terms.index import build_index
 from filterd.signals.terms.nearest import NearestPrototypes
+from filterd.signals.terms.selection import select
 from filterd.signals.terms.strongest import STRONGEST_TERMS, strongest_terms
 from filterd.signals.terms.vectors import Vectors
+from filterd.text.places import as_written
 
 NO_PAIRS: Pairs = (np.empty(0, np.int64), np.empty(0, np.int64))
 NO_EVIDENCE = -12.0
@@ -35,12 +37,11 @@ class Scored(NamedTuple):
     documents: Array
     profiles: Array
     margins: Array
-    entries: Array  # of the batch's terms, which explaining needs again
-    mentions: Mentions | None  # of keywords in the whole batch, likewise
+    strongest: Array  # as in a Selection
+    mentions: Mentions | None  # of keywords in the whole batch, which explaining needs again
 
-    def of_documents(self, first: int, end: int) -> "Scored":
-        own = slice(*np.searchsorted(self.documents, (first, end)))
-        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.entries, self.mentions)
+    def take(self, own: Array | slice) -> "Scored":
+        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.strongest[own], self.mentions)
 
 
 class Scorer:
@@ -50,7 +51,7 @@ class Scorer:
         _refuse_unknown_signals(profiles)
         self.traits = METHODS[method]
         scorings = [profile.scoring or Scoring() for profile in profiles]
-        self._index = terms.build_index(
+        self._index = build_index(
             [own.terms for own in scorings],
             [own.weights for own in scorings],
             np.array([own.pivot for own in scorings], np.float32),
@@ -82,16 +83,17 @@ class Scorer:
     def to_margins(self, scores: Array) -> Array:
         return margin_of(scores) if self.traits.calibrated else scores
 
-    def score(self, batch: TokenisedBatch, floors: Array, forced: Pairs = NO_PAIRS) -> Scored:
+    def score(
+        self, batch: TokenisedBatch, floors: Array, forced: Pairs = NO_PAIRS, *, explainable: bool = False
+    ) -> Scored:
         """Return the pairs whose margin reaches the profile's floor, and the forced ones whatever their margin."""
-        vectors = self.vectors_of(batch)
-        entries = terms.entries_of(self._index, vectors)
         # Where profiles compete for a document, even one that cannot reach its floor must be scored.
         lowest = np.full(len(floors), -np.inf) if self.traits.competes else floors - _ROUNDING
         cutoffs = (lowest - self._biases - self._headroom).astype(np.float32)
         mentions = self.keywords.find(batch.tokens) if self.keywords else None
         included = forced if mentions is None else _union(forced, (mentions.documents, mentions.profiles))
-        documents, profiles, margins = terms.select(self._index, vectors, entries, cutoffs, self._blanks, included)
+        selection = select(self._index, self.vectors_of(batch), cutoffs, self._blanks, included, ranked=explainable)
+        documents, profiles, margins, strongest = selection
         kept = np.zeros(len(documents), np.bool_)
         if len(forced[0]):
             kept[_places_of(forced, (documents, profiles))] = True
@@ -116,7 +118,7 @@ class Scorer:
             by_document[by_document < by_document.max(axis=1, keepdims=True)] = 0
 
         kept |= margins >= floors[profiles]
-        return Scored(documents[kept], profiles[kept], margins[kept], entries, mentions)
+        return Scored(documents[kept], profiles[kept], margins[kept], strongest.compress(kept, axis=0), mentions)
 
     def vectors_of(self, batch: TokenisedBatch) -> Vectors:
         return batch.tf_idf if self.traits.tf_idf else batch.vectors
@@ -128,17 +130,17 @@ class Scorer:
             shares[signal.name] = weights[pairs[1]] * signal.values(batch, pairs)
         return shares
 
-    def explain(self, batch: TokenisedBatch, scored: Scored) -> list[Why]:
-        pairs = scored.documents, scored.profiles
-        strongest = strongest_terms(self._index, batch.tokens, self.vectors_of(batch), scored.entries, *pairs)
-        why = WhyColumns(strongest, phrases=[], prototypes=[])  # the first signals fill these, for every method
+    def explain(self, batch: TokenisedBatch, scored: Scored) -> WhyColumns:
+        """The pairs must have been scored as `explainable`."""
+        pairs, why = (scored.documents, scored.profiles), WhyColumns.empty(len(scored.profiles))
+        why.terms = strongest_terms(batch.tokens, self.vectors_of(batch), scored.strongest)
         if self._nearest is not None:
             why.prototypes = self._nearest.ids(self.vectors_of(batch), *pairs)
         if scored.mentions is not None:
             _name_keywords(batch, scored.mentions, pairs, why)
         for signal in self._explaining:
             signal.explain(batch, pairs, why)
-        return list(map(Why, why.terms, why.phrases, why.prototypes))
+        return why
 
 
 def margins_of(profile: TrainedProfile, batch: TokenisedBatch) -> Array:
@@ -167,11 +169,9 @@ def _name_keywords(batch: TokenisedBatch, mentions: Mentions, pairs: Pairs, why:
     places = _places_of(pairs, (mentions.documents, mentions.profiles)) % len(mentions.documents)
     own = (mentions.documents[places] == pairs[0]) & (mentions.profiles[places] == pairs[1])
     named = np.flatnonzero(own & (mentions.stretches[places, 0] >= 0))
-    firsts, lasts = mentions.stretches[places[named]].T
-    tokens, text = batch.tokens, batch.tokens.buffer.data
-    for at, start, end in zip(named.tolist(), tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True):
-        keyword = " ".join(str(text[start:end], "utf-8").lower().split())
-        why.terms[at] = [keyword, *(term for term in why.terms[at] if term != keyword)][:STRONGEST_TERMS]
+    written, numbers = as_written(batch.tokens, mentions.stretches[places[named]])
+    keywords = Column.of(Texts.of(map(str.lower, written)), numbers)
+    why.terms = why.terms.extended(named, keywords, leading=True, most=STRONGEST_TERMS)
 
 
 def _refuse_unknown_signals(profiles: Sequence[TrainedProfile]) -> None:

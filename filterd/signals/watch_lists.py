@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.columns import Column, Texts
 from filterd.core.kernel import Array, kernel
 from filterd.model.schema import TrainedProfile
 from filterd.rules.terms import Alphabet, alphabet_for
 from filterd.signals.mentions import FormTable, form_table, next_mention, prominence_at
+from filterd.text.places import as_written
 from filterd.text.tokens import Tokens
 
 MOST_NAMED_ENTITIES = 100
@@ -31,7 +33,7 @@ class WatchMatcher:
     def __init__(self, profiles: Sequence[TrainedProfile]) -> None:
         self.has_list = np.array([bool(profile.watched) for profile in profiles], np.bool_)
         listed = [(place, entity) for place, profile in enumerate(profiles) for entity in profile.watched or ()]
-        self._names = [entity.text for _, entity in listed]
+        self._names = Texts.of(entity.text for _, entity in listed)
         uses = [(form, place, number) for number, (place, entity) in enumerate(listed) for form in entity.forms]
         self._table = form_table(uses)
 
@@ -44,16 +46,27 @@ class WatchMatcher:
         scores, stretches = rows[best, 5] / (rows[best, 5] + 1), np.column_stack((firsts, lasts))[order]
         return Sightings(documents[best], profiles[best], scores, np.r_[starts, len(order)], entities[order], stretches)
 
-    def names(self, sightings: Sightings, pair: int) -> list[str]:
-        entities = sightings.entities[sightings.bounds[pair] : sightings.bounds[pair + 1]]
-        return [self._names[entity] for entity in entities[:MOST_NAMED_ENTITIES].tolist()]
+    def names(self, sightings: Sightings, pairs: Array) -> Column:
+        return _leading(self._names.take(sightings.entities), sightings, pairs, MOST_NAMED_ENTITIES)
+
+    def spellings(self, tokens: Tokens, sightings: Sightings, pairs: Array, most: int) -> Column:
+        """Return each pair's first few entities as the document writes them."""
+        rows = _leading(self._names, sightings, pairs, most).rows
+        written, numbers = as_written(tokens, sightings.stretches[rows[rows >= 0]])
+        rows[rows >= 0] = numbers
+        return Column(Texts.of(written), rows)
 
     def stretches(self, tokens: Tokens, most: int) -> Array:
         """Return the first and last token of the mentions, up to `most`."""
         return self._rows(tokens, most)[:, 3:5].astype(np.int64)
 
     def _rows(self, tokens: Tokens, listed: int) -> Array:
-        return _tally(self._table, tokens, alphabet_for(tokens), len(self.has_list), len(self._names), listed)
+        return _tally(self._table, tokens, alphabet_for(tokens), len(self.has_list), self._names.size, listed)
+
+
+def _leading(values: Texts, sightings: Sightings, pairs: Array, most: int) -> Column:
+    firsts = sightings.bounds[pairs]
+    return Column.of_runs(values, firsts, np.minimum(sightings.bounds[pairs + 1] - firsts, most))
 
 
 @kernel

@@ -6,13 +6,15 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from filterd.core.intrinsics import address
+
 WIDTH = 64
 """The most bytes that are read at once. A buffer must have so many to spare at its end."""
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer()), align=1)
+    first = address(context, builder, signature.args[0], *arguments[:2])
+    return builder.load(builder.bitcast(first, kind.as_pointer()), align=1)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -34,3 +34,12 @@ def _characters_before(buffer: Array, places: Array) -> Array:
         counts[inside] = running[places[inside] - start - 1]
         before = running[-1]
     return counts
+
+
+def as_written(tokens: Tokens, stretches: Array) -> tuple[list[str], Array]:
+    """For rows of a first and a last token, return their distinct texts, single-spaced, and each row's place there."""
+    firsts, lasts = stretches.T
+    keys, places = np.unique(firsts << 32 | lasts, return_inverse=True)
+    spans = zip(tokens.starts[keys >> 32].tolist(), tokens.ends[keys & 0xFFFFFFFF].tolist(), strict=True)
+    text = tokens.buffer.data
+    return [" ".join(str(text[start:end], "utf-8").split()) for start, end in spans], places

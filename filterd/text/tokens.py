@@ -45,10 +45,12 @@ __all__ = [
     "UNSPACED",
     "WORD",
     "Tokens",
+    "flatten",
     "fold_token",
     "refolded",
     "spelling",
     "tokenise",
+    "tokenise_flat",
     "tokenise_texts",
 ]
 
@@ -89,10 +91,11 @@ def tokenise(
     >>> bool(tokens.codes[0] == tokens.codes[2])
     True
     """
-    return _tokenise(*_flatten(documents), magnitude_base, folding)
+    return tokenise_flat(*flatten(documents), magnitude_base, folding)
 
 
-def _tokenise(buffer: Array, offsets: Array, magnitude_base: float, folding: Folding) -> Tokens:
+def tokenise_flat(buffer: Array, offsets: Array, magnitude_base: float, folding: Folding) -> Tokens:
+    """The buffer must have `octets.WIDTH` bytes to spare after its end."""
     if offsets[-1] >= 1 << 32:
         raise FilterdError(f"a batch has {offsets[-1]:,} bytes of text; pass under 4 GiB at a time")
     pages = np.zeros(len(characters.LOADED), np.bool_)
@@ -106,13 +109,13 @@ def _tokenise(buffer: Array, offsets: Array, magnitude_base: float, folding: Fol
 
 def tokenise_texts(texts: Iterable[str], folding: Folding = FOLDING) -> Tokens:
     """Tokenise plain strings, each as the text of a document with no title."""
-    return _tokenise(*_flatten_texts(texts), MAGNITUDE_BASE, folding)
+    return tokenise_flat(*_flatten_texts(texts), MAGNITUDE_BASE, folding)
 
 
 def refolded(tokens: Tokens) -> Tokens:
     """Return the tokens that the same text has under the current folding."""
     is_ascii = tokens.buffer.max(initial=0) < 0x80
-    return tokens if is_ascii else _tokenise(tokens.buffer, tokens.offsets, MAGNITUDE_BASE, FOLDING)
+    return tokens if is_ascii else tokenise_flat(tokens.buffer, tokens.offsets, MAGNITUDE_BASE, FOLDING)
 
 
 def spelling(tokens: Tokens, token: int) -> str:
@@ -120,7 +123,8 @@ def spelling(tokens: Tokens, token: int) -> str:
     return tokens.buffer[tokens.starts[token] : tokens.ends[token]].tobytes().decode()
 
 
-def _flatten(documents: Sequence[Document]) -> tuple[Array, Array]:
+def flatten(documents: Sequence[Document]) -> tuple[Array, Array]:
+    """Return the `buffer` and `offsets` of Tokens."""
     texts = [field for document in documents for field in (document.title, document.text)]
     try:
         fields = list(map(str.encode, texts))

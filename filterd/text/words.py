@@ -6,7 +6,7 @@ a large odd k, which identifies the word, and as a real number with a small k, w
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, subroutine
 from filterd.text.characters import CLASS_SHIFT, INVISIBLE, KIND_MASK, LETTER, MARK, MAX_FOLD, PLAIN_LETTER, UNLOADED
 from filterd.text.spelling_variants import NIKHAHIT_CLASS, SARA_AA
 
@@ -64,7 +64,7 @@ def code_of(word: Array, length: int) -> np.uint64:
     return code
 
 
-@lean_kernel
+@subroutine
 def _expand(
     buffer: Array, start: int, kinds: Array, folds: Array, word: Array, keep_accents: np.bool_
 ) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from numba.core.dispatcher import Dispatcher
 
 import filterd
 from filterd.core.code_digest import dependencies
-from filterd.core.kernel import _Kernel, _LeanKernel
+from filterd.core.kernel import _Kernel, _LeanKernel, _Subroutine
 
 ROOT = Path(filterd.__file__).parents[1]
 PACKAGE = {
@@ -140,7 +140,9 @@ def test_ctrl_c_in_a_kernel_is_a_keyboard_interrupt_whatever_it_returns(tmp_path
 def test_every_kernel_holds_ctrl_c_back_or_returns_only_numbers():
     modules = [importlib.import_module(one.name) for one in pkgutil.walk_packages(filterd.__path__, "filterd.")]
     compiled = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
-    unguarded = [one for one in compiled if not isinstance(one, _Kernel) and not one.targetoptions.get("forceinline")]
+    unguarded = [
+        one for one in compiled if not isinstance(one, _Kernel | _Subroutine) and "inline" not in one.targetoptions
+    ]
     assert unguarded
     for one in unguarded:
         returned = set(re.findall(r"\w+", str(one.py_func.__annotations__["return"])))

@@ -185,7 +185,7 @@ def test_a_pipe_s_document_is_passed_on_before_more_arrives(monkeypatch, start):
 
 
 def test_chunks_number_their_lines_and_can_go_to_another_process(tmp_path):
-    (tmp_path / "f.jsonl").write_text(as_json_lines([{"text": "x" * 1000}] * 1000))
+    (tmp_path / "f.jsonl").write_text(as_json_lines([{"text": "x" * 4000}] * 1000))
     chunks = [pickle.loads(pickle.dumps(chunk)) for chunk in read_chunks([tmp_path / "f.jsonl"], Decoder())]
     assert len(chunks) == 4
     documents = [document for chunk in chunks for document in chunk.decode().documents]

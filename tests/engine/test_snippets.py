@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +9,7 @@ from filterd import api
 from filterd.core.records import Delivery, Document, Why
 from filterd.engine.snippets import SNIPPET_CHARACTERS, passage, snippet_of
 from filterd.service import wire
-from filterd.service.stages.match.forwarding import pack_candidates, split_by_shard
+from filterd.service.stages.match.forwarding import Dated, pack_candidates
 from tests.service.harness import filterd, json_lines, write_documents
 from tests.service.wire_service import write_rules
 
@@ -92,8 +93,8 @@ def test_matches_carry_only_what_is_asked_for(tmp_path):
 def test_the_daemon_leaves_out_a_document_that_kafka_has_no_room_for(tmp_path, size, profiles, record_bytes, is_kept):
     deliveries = {f"p{number}": Delivery() for number in range(profiles)}
     model = api.load_model(write_rules(tmp_path / "model", **dict.fromkeys(deliveries, "wheat")))
-    (found,) = api.Engine(model, include=["document"]).match([Document("1", text="wheat " + "z" * size)])
-    (share,) = split_by_shard([(0.0, 0.0, found)], 1)
-    values = pack_candidates(share, deliveries, record_bytes)
-    assert max(map(len, values)) <= record_bytes
-    assert sum(value.count(b"wheat zzz") for value in values) == profiles * is_kept
+    (step,) = api.Engine(model, include=["document"]).steps([Document("1", text="wheat " + "z" * size)])
+    records = pack_candidates(Dated.of(step.candidates, [0.0], [0.0]), deliveries, record_bytes)
+    sent = [wire.unpack(record, msgspec.msgpack.Decoder(wire.Forwarded)).candidates.unpacked() for record in records]
+    assert max(map(len, records)) <= record_bytes
+    assert [match.document is not None for own in sent for match in own.matches()] == [is_kept] * profiles

@@ -1,6 +1,5 @@
 """The engine's steps are bounded by text and by matches, and change no result."""
 
-import msgspec
 import numpy as np
 import pytest
 
@@ -120,7 +119,6 @@ def test_workers_send_steps_that_add_up_to_the_replay(mixed_model, small_steps, 
     parallel = list(replay_in_parallel(engine, chunks, 2, digests, rejects.append, Notices()))
     assert rejects == ["bad"] and max(len(matches) for _, matches, _ in parallel) <= 12
 
-    def encoded(steps):
-        return [msgspec.json.encode([record for step in steps for record in step[kind]]) for kind in (-2, -1)]
-
-    assert encoded(parallel) == encoded(list(api.replay(engine, [documents], digests=digests)))
+    serial = list(api.replay(engine, [documents], digests=digests))
+    assert [one for _, own, _ in parallel for one in own.matches()] == [one for own, _ in serial for one in own]
+    assert [one for _, _, own in parallel for one in own] == [one for _, own in serial for one in own]

@@ -4,8 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from xxhash import xxh3_128_digest
 
-from filterd.core.records import Candidate, Delivery, Document, Match, Why
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, Origin, objects
+from filterd.core.columns import Texts
+from filterd.core.records import Delivery, Document, Why
 from filterd.routing.local import LocalRouter
 from filterd.text.sketches import sketches
 from filterd.text.tokens import tokenise
@@ -25,17 +28,22 @@ def item(doc_id, minute, text=None, **scores):
 
 
 def candidates_of(items):
-    made = sketches(tokenise([document for document, _ in items]), np.arange(len(items)))
-    candidates = []
-    for position, (document, scores) in enumerate(items):
-        key, why = f"{document.id}/{document.text}", Why([], [], None)
-        matches = [
-            Match(f"{profile}/{key}", profile, document.id, score, document.timestamp, "", why, "m", {}, {})
-            for profile, score in scores.items()
-        ]
-        if matches:
-            candidates.append(Candidate(position, key.encode(), made[position], matches))
-    return candidates
+    positions = np.array([position for position, (_, scores) in enumerate(items) if scores], np.int64)
+    documents = [items[position][0] for position in positions]
+    keys = [f"{document.id}/{document.text}".encode() for document in documents]
+    rows = [(owner, *scored) for owner, position in enumerate(positions) for scored in items[position][1].items()]
+    return Candidates(
+        "m",
+        positions,
+        [Origin(document.id, document.timestamp, document.title, document.source, {}) for document in documents],
+        keys,
+        sketches(tokenise(documents), np.arange(len(documents))),
+        np.array([owner for owner, _, _ in rows], np.int64),
+        np.frombuffer(b"".join(xxh3_128_digest(name.encode() + keys[owner]) for owner, name, _ in rows), ID),
+        objects([name for _, name, _ in rows]),
+        np.array([score for _, _, score in rows], float),
+        Texts.of([Why([], [], None)] * len(rows)),
+    )
 
 
 def route(items, deliveries=None, batch=1000, digests=True, **options):
@@ -44,7 +52,7 @@ def route(items, deliveries=None, batch=1000, digests=True, **options):
     for at in range(0, len(items), batch):
         part = items[at : at + batch]
         more_matches, more_digests = router.route([document.timestamp for document, _ in part], candidates_of(part))
-        matches += more_matches
+        matches += more_matches.matches()
         closed += more_digests
     return matches, closed + router.finish(), router
 
@@ -78,8 +86,8 @@ def test_a_digest_ranks_its_window_and_counts_every_match():
 def test_a_document_that_matches_nothing_still_closes_windows():
     router = LocalRouter({"p": Delivery()}, True)
     assert router.route([NOON], candidates_of([item("a", 0, p=0.5)]))[1] == []
-    assert router.route([NOON + timedelta(minutes=60.5)], [])[1] == []
-    assert ranked(router.route([NOON + timedelta(minutes=61)], [])[1]) == [(1, ["a"])]
+    assert router.route([NOON + timedelta(minutes=60.5)], NO_CANDIDATES)[1] == []
+    assert ranked(router.route([NOON + timedelta(minutes=61)], NO_CANDIDATES)[1]) == [(1, ["a"])]
 
 
 def test_a_straggler_makes_its_window_within_the_grace_and_joins_the_open_one_after_it():

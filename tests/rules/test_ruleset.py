@@ -128,7 +128,9 @@ def test_equals_a_plain_reading(seed):
     ruleset, tokens = RuleSet(rules), tokenise(documents)
     found = ruleset.matches(documents, tokens)
     assert pairs(found) == expected
-    for (position, number), named in zip(expected, ruleset.terms_that_hit(documents, tokens, *found), strict=True):
+    for (position, number), named in zip(
+        expected, ruleset.terms_that_hit(documents, tokens, *found).decoded(), strict=True
+    ):
         hits = set(map(label_of, plain_hits(trees[number], documents[position], True)))
         assert set(named) <= hits and bool(named) == bool(hits)
         assert "NEAR" in rules[number] or len(named) == min(len(hits), MOST_NAMED_TERMS)

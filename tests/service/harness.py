@@ -24,13 +24,14 @@ from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import MAX_RECORD_BYTES
 from filterd.service import wire
 from filterd.service.settings import DaemonSettings
+from filterd.service.stages.route import format_1
 from filterd.service.topics import connect
 
 FILTERD = [sys.executable, "-m", "filterd"]
 QUICK = {"idle": "1s", "session_timeout": "3s", "checkpoint_interval": "0.5s", "partitions": 4, "route_partitions": 2}
 PATIENCE = int(os.environ.get("FILTERD_TEST_PATIENCE", 120))  # seconds to wait for what should come at once
 
-_for_routing = msgspec.msgpack.Decoder()
+_for_routing = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | format_1.Forwarded)
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -207,8 +208,8 @@ class Deployment:
         """Wait until every document's matches are published, and return them."""
         self.await_matching()
         records = [wire.unpack(record.value, _for_routing) for record in self.raw("internal.candidates")]
-        candidates = [one for record in records if isinstance(record, wire.Candidates) for one in record.candidates]
-        due = {match.id for candidate in candidates for match in candidate.matches}
+        forwarded = [record.candidates.unpacked() for record in records if isinstance(record, wire.Forwarded)]
+        due = {match.id for candidates in forwarded for match in candidates.matches()}
         eventually(lambda: due <= {match["id"] for match in self.read("matches")}, "the matches")
         return self.read("matches")
 

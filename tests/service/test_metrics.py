@@ -3,20 +3,21 @@ import threading
 import urllib.request
 from contextlib import ExitStack
 
+import numpy as np
 from prometheus_client import generate_latest
 
 from filterd.service.health import MOST_CONNECTIONS, serve
 from filterd.service.metrics import Metrics
 from filterd.service.quality.precision import Outcome
 from filterd.service.settings import DaemonSettings
-from tests.service.stages.test_shard import candidate
 
 
 def test_metric_series_stay_bounded_with_100000_profiles():
     names = ['a "quoted"\nname', *(f"p{number}" for number in range(100_000))]
     metrics = Metrics(DaemonSettings().profile_series)
     metrics.show_model("v1", names)
-    metrics.deliveries.count(candidate("d", names).matches, dict.fromkeys(names, 1), [0.1])
+    metrics.deliveries.count_matches(np.array(names, object), np.full(len(names), 0.5))
+    metrics.deliveries.count_documents(dict.fromkeys(names, 1), np.array([0.1]))
     metrics.precision.count(Outcome(name, relevant=True, matched=False) for name in names)
     samples = [sample for family in metrics.registry.collect() for sample in family.samples]
     assert len(samples) < 3500
@@ -27,7 +28,7 @@ def test_metric_series_stay_bounded_with_100000_profiles():
 
 def test_the_highest_score_is_inside_a_finite_bucket():
     metrics = Metrics(1)
-    metrics.deliveries.count(candidate("d", "p", score=1.0).matches, {}, [])
+    metrics.deliveries.count_matches(np.array(["p"], object), np.ones(1))
     for bound, count in (("0.99", 0), ("1.0", 1)):
         labels = {"profile": "(other)", "le": bound}
         assert metrics.registry.get_sample_value("filterd_match_score_bucket", labels) == count

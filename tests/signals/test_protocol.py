@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from filterd import api
 from filterd.cli.commands.explain import show
+from filterd.core.columns import Column
 from filterd.engine.explain.explanation import Explainer
 from filterd.signals.protocol import Signal
 from filterd.signals.registry import SIGNALS
@@ -41,8 +42,9 @@ class Ending(Signal):
         return np.array([batch.documents[d].text[-1:] in self._endings[p] for d, p in zip(*pairs, strict=True)], float)
 
     def explain(self, batch, pairs, why):
-        for at in np.flatnonzero(self.values(batch, pairs)):
-            why.terms[at].append(batch.documents[pairs[0][at]].text[-1])
+        places = np.flatnonzero(self.values(batch, pairs))
+        endings = Column.of_lists([[batch.documents[document].text[-1]] for document in pairs[0][places]])
+        why.terms = why.terms.extended(places, endings, leading=False)
 
 
 @pytest.fixture

@@ -19,8 +19,10 @@ from filterd.core.errors import FilterdError
 from filterd.core.options import INCLUDABLE, INCLUDE_HELP, choice, several
 
 if TYPE_CHECKING:
+    from filterd.core.candidates import Candidates
     from filterd.core.records import Document
     from filterd.engine.engine import Engine
+    from filterd.routing.digests import Digest
 
 _PRINTED_BYTES = 4 << 20  # at a time, roughly
 
@@ -75,9 +77,9 @@ def replay(
         if jobs != 1:
             _print_in_parallel(engine, reader, docs, jobs or os.cpu_count() or 1, digests, readable, count)
         elif output_format == "trec":
-            _print_run(engine, _counted(reader.batches(docs), count))
+            _print_run(engine, _counted(reader.columns(docs), count))
         else:
-            batches = _counted(reader.batches(docs), count)
+            batches = _counted(reader.batches(docs) if feedback else reader.columns(docs), count)
             for matches, closed in replay_serially(engine, batches, digests=digests, feedback=qrels):
                 _print(closed if digests else matches, readable)
     if save:
@@ -110,7 +112,7 @@ def _counting_documents() -> Iterator[_Count]:
         say("filterd: the input holds no documents")
 
 
-def _counted(batches: Iterable[list[Document]], count: _Count) -> Iterator[list[Document]]:
+def _counted(batches: Iterable[Sequence[Document]], count: _Count) -> Iterator[Sequence[Document]]:
     for batch in batches:
         yield batch
         count(len(batch))
@@ -127,16 +129,11 @@ def _print_in_parallel(
         count(documents)
 
 
-def _print(records: Sequence[object], readable: bool) -> None:
+def _print(records: Candidates | list[Digest], readable: bool) -> None:
     import msgspec
 
-    if not records:
-        return
-    encoder = msgspec.json.Encoder()
-    # The first record is measure enough: a step's matches are small in all, or are one document's and alike in size.
-    count = 1 + _PRINTED_BYTES // len(encoder.encode(records[0]))
-    for start in range(0, len(records), count):
-        output = encoder.encode_lines(records[start : start + count])
+    blocks = _digest_blocks(records) if isinstance(records, list) else records.json_blocks(_PRINTED_BYTES)
+    for output in blocks:
         if readable:
             from filterd.cli.readable import as_text
 
@@ -145,7 +142,18 @@ def _print(records: Sequence[object], readable: bool) -> None:
         _write(output)
 
 
-def _write(output: bytes) -> None:
+def _digest_blocks(digests: list[Digest]) -> Iterator[bytes | memoryview]:
+    import msgspec
+
+    block = bytearray()
+    for digest in digests:
+        block += msgspec.json.encode(digest) + b"\n"
+        if len(block) >= _PRINTED_BYTES or digest is digests[-1]:
+            yield memoryview(block)
+            block = bytearray()
+
+
+def _write(output: bytes | memoryview) -> None:
     try:
         sys.stdout.buffer.write(output)
         sys.stdout.buffer.flush()
@@ -154,7 +162,7 @@ def _write(output: bytes) -> None:
         raise typer.Exit(128 + signal.SIGPIPE) from None
 
 
-def _print_run(engine: Engine, batches: Iterable[list[Document]]) -> None:
+def _print_run(engine: Engine, batches: Iterable[Sequence[Document]]) -> None:
     from filterd.offline.rankings import rankings
     from filterd.offline.trec.spelling import as_in_a_run
 

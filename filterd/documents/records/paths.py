@@ -1,15 +1,12 @@
 """Dotted paths into nested objects, such as `payload.after.body`."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 
 MISSING: Any = object()
-
-_FEW_KEYS = 50
 
 
 def fold(name: str) -> str:
@@ -31,13 +28,11 @@ def look_up(record: Mapping[str, Any], path: str) -> Any:
     """
     if path in record:
         return record[path]
-    if len(record) <= _FEW_KEYS and not _may_lead_to(path, *record):  # as it does for each match that has no url
-        return MISSING
     return _within(record, fold(path))
 
 
-@lru_cache(maxsize=256)
-def _may_lead_to(path: str, *keys: str) -> bool:
+def may_lead_to(path: str, keys: Iterable[object]) -> bool:
+    """Tell whether `look_up` could find anything in a record with these keys."""
     return any(fold(path).startswith(fold(str(key))) for key in keys)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from filterd.core.records import Document
+from filterd.core.records import Document, Why
 from filterd.engine.engine import Engine
 from filterd.engine.explain.highlights import Highlight, TermFinder, as_spans, highlight, phrase_spans
 from filterd.model.methods import METHODS
@@ -114,7 +114,9 @@ class Explainer:
     ) -> list[tuple[str, str, int, int]]:
         tokens = tokenise([document])
         sightings = watch.find(tokens)
-        explanation.entities = watch.names(sightings, 0) if len(sightings.scores) else []
+        explanation.entities = (
+            watch.names(sightings, np.zeros(1, np.int64)).decoded()[0] if len(sightings.scores) else []
+        )
         if explanation.margin is None and not (explanation.always and explanation.always.holds):
             explanation.score = round(float(sightings.scores.sum()), 6)
         return [("watch", *span) for span in as_spans(tokens, watch.stretches(tokens, MOST_HIGHLIGHTS))]
@@ -128,8 +130,8 @@ class Explainer:
     ) -> list[tuple[str, str, int, int]]:
         """Fill in the signals. Return the spans of the words and phrases that speak for the profile."""
         scorer, batch = self._scorer, self._engine.batch([document])
-        scored = scorer.score(batch, np.array([-np.inf]))
-        why = scorer.explain(batch, scored)[0]
+        scored = scorer.score(batch, np.array([-np.inf]), explainable=True)
+        why = scorer.explain(batch, scored).encoded().decoded(Why)[0]
         pair = scored.documents, scored.profiles
         others = {name: float(share[0]) for name, share in scorer.shares(batch, pair).items()}
         margin = float(scored.margins[0])
@@ -142,7 +144,7 @@ class Explainer:
         explanation.phrases, explanation.prototype = why.phrases, why.prototype
 
         vectors = scorer.vectors_of(batch)
-        known = np.flatnonzero(scored.entries)
+        known = np.arange(len(vectors.terms))
         length = np.sqrt(vectors.squared_norms[0] + scoring.pivot or 1)
         gains = vectors.values[known] * weights_of(vectors.terms[known], scoring.terms, scoring.weights) / length
         finder = TermFinder(batch, stemmed=not scorer.traits.tf_idf)

@@ -80,10 +80,8 @@ class _Pipeline:
     def deliver(self, batches: Iterable[Sequence[Document]]) -> Iterator[tuple[Step, _Delivered]]:
         for batch in batches:
             for step in self.engine.steps(batch):
-                # In reverse, so that a repeated document is known by its first appearance, which is the one delivered.
-                origins = {match.id: own.position for own in reversed(step.candidates) for match in own.matches}
-                matches, _ = self.router.route([document.timestamp for document in step.documents], step.candidates)
-                yield step, sorted([(origins[match.id], match) for match in matches], key=_position)
+                routed, _ = self.router.route(step.documents.every_timestamp(), step.candidates)
+                yield step, list(zip(routed.positions[routed.owners].tolist(), routed.matches(), strict=True))
 
 
 class _Tally:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from filterd.core.candidates import Candidates
 from filterd.core.kernel import Array
-from filterd.core.records import Candidate, Document
+from filterd.core.records import Document
 from filterd.engine.candidates import SCORE_DIGITS
 from filterd.engine.engine import Engine
 from filterd.offline.backtest.results import Sample, ThresholdCount
@@ -36,12 +37,12 @@ class ThresholdSweep:
         self._misses = {place: Shortlist(shown) for place in scored}
         self._miss_floors = np.where(self._is_scored, _scale_odds(thresholds, _FAINTEST_MISS), np.inf)
 
-    def add(self, documents: Sequence[Document], candidates: Sequence[Candidate]) -> None:
+    def add(self, documents: Sequence[Document], candidates: Candidates) -> None:
         if not self._misses:
             return
         places = self._places
-        verdicts = [own.position * len(places) + places[match.profile] for own in candidates for match in own.matches]
-        matched_pairs = np.array(verdicts, np.int64)
+        matched = np.fromiter(map(places.__getitem__, candidates.profiles), np.int64, len(candidates))
+        matched_pairs = self._pairs(candidates.positions[candidates.owners], matched)
         size = max(_FEWEST_DOCUMENTS, _MOST_PAIRS // len(self._misses))
         for start in range(0, len(documents), size):
             self._add_slice(documents[start : start + size], matched_pairs - start * len(places))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from filterd.core.records import Document
+from filterd.documents.columns.scanned import SCANNED_BYTES, Lines
 from filterd.documents.decoding import Decoder
 from filterd.documents.notices import Notice, Notices
 from filterd.kafka.batches import read_headers
@@ -30,6 +31,17 @@ def document_in(record: Record, decoder: Decoder) -> Document:
     """Raise BadRecord if the record has none, and Unavailable if that cannot be told until the registry is back."""
     value = record.value if record.value and not record.cut else wire.whole_value(record)
     return decoder.decode(value, record.source, read_headers(record.headers) if record.headers else None)
+
+
+def scanned(records: Sequence[Record], decoder: Decoder) -> Lines | None:
+    """Scan the records as lines, unless that gains nothing. One with headers or line feeds is left as unusual."""
+    values = [
+        b"" if record.headers or record.cut or not record.value or b"\n" in record.value else record.value
+        for record in records
+    ]
+    if sum(map(len, values)) not in SCANNED_BYTES:
+        return None
+    return Lines.of(b"\n".join([*values, b""]), decoder, lambda places: [records[place].source for place in places])
 
 
 def log_notice(notice: Notice) -> None:

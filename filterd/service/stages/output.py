@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +11,7 @@ import xxhash
 from msgspec import Struct
 from msgspec.structs import replace
 
+from filterd.core.candidates import Candidates
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
 from filterd.kafka.failures import Refused
@@ -53,7 +54,7 @@ def shard_of(profile: str) -> int:
 
 
 def shorten(result: Any, title_length: int, meta_bytes: int) -> Any:
-    """Cut the title of a match or a digest's result, and leave out metadata that is too large."""
+    """Cut the title of a match, its origin or a digest's result, and leave out metadata that is too large."""
     meta = {key: value for key, value in result.meta.items() if len(msgspec.msgpack.encode(value)) <= meta_bytes}
     return replace(result, title=result.title[:title_length], meta=meta)
 
@@ -63,25 +64,33 @@ class ResultWriter:
         self.publisher = topics.publisher()
         self._names = topics.names
         self._encode = wire.encoder(topics.settings.encoding)
+        self._is_json = topics.settings.encoding == "json"
         self._metrics = metrics
 
-    def deliver(self, results: Sequence[tuple[str, Match | Digest]]) -> list[Match | Digest]:
-        """Publish results to their topics, and return those that had to go to the rejected topic instead.
+    def deliver(
+        self, matches: Sequence[tuple[Sequence[str], Candidates]], digests: Sequence[tuple[str, Digest]]
+    ) -> set[str]:
+        """Publish results to their topics, and return the ids of those that had to go to the rejected topic instead.
 
         One that is too large is sent again in short form. If a shared topic refuses a modest record, this raises, so
         that the stream waits for the operator. A profile's own route harms only that profile.
+
+        The key is the id, so that compaction removes only repeats. A profile's results stay in order.
         """
-        refusals = self.publisher.offer([self._outgoing(*result) for result in results])
-        if not refusals:
-            return []
-        refused = [results[refusal.index] for refusal in refusals]
-        again = [
-            self._outgoing(topic, short_form(result) if refusal.too_large else result)
-            for refusal, (topic, result) in zip(refusals, refused, strict=True)
+        records = [record for topics, own in matches for record in self._match_records(topics, own)]
+        first_digest = len(records)
+        records += [
+            Outgoing(topic, shard_of(one.profile), one.id.encode(), self._encode(one)) for topic, one in digests
         ]
-        refusals = self.publisher.offer(again)
+        again = [
+            self._shortened(records[one.index], Match if one.index < first_digest else Digest)
+            if one.too_large
+            else records[one.index]
+            for one in self.publisher.offer(records)
+        ]
+        refusals = self.publisher.offer(again) if again else []
         self.reject("output", [self._give_up(again[refusal.index], refusal) for refusal in refusals])
-        return [refused[refusal.index][1] for refusal in refusals]
+        return {(again[refusal.index].key or b"").decode() for refusal in refusals}
 
     def reject(self, kind: str, rejections: Sequence[Rejection]) -> None:
         if not rejections:
@@ -101,9 +110,13 @@ class ResultWriter:
             # A reason can quote the record, so it stays out of the log.
             log(logging.WARNING, "records rejected", kind=kind, topic=topic, count=count, see=self._names.rejected)
 
-    def _outgoing(self, topic: str, result: Match | Digest) -> Outgoing:
-        """The key is the id, so that compaction removes only repeats. A profile's results stay in order."""
-        return Outgoing(topic, shard_of(result.profile), result.id.encode(), self._encode(result))
+    def _match_records(self, topics: Sequence[str], matches: Candidates) -> Iterator[Outgoing]:
+        values = matches.json_lines().split(b"\n") if self._is_json else map(self._encode, matches.matches())
+        return map(Outgoing, topics, map(shard_of, matches.profiles), matches.id_lines().encode().split(), values)
+
+    def _shortened(self, record: Outgoing, kind: type[Match | Digest]) -> Outgoing:
+        result = (msgspec.json.decode if self._is_json else msgspec.msgpack.decode)(record.value or b"", type=kind)
+        return replace(record, value=self._encode(short_form(result)))
 
     def _give_up(self, record: Outgoing, refusal: Refusal) -> Rejection:
         value = record.value or b""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import KEY_PAIR
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
@@ -83,7 +83,7 @@ def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> 
     return carried, mask
 
 
-@inlined
+@subroutine
 def _holds(places: _Places, mask: int, first: np.uint64, second: np.uint64, max_distance: int) -> bool:
     word = places.last[_hash(first, mask)]
     if min(word, places.last[_hash(second, mask)]) < 0:
@@ -140,7 +140,7 @@ def _read(
             places.sentences[word] = places.sentences[size - carried + word]
 
 
-@lean_kernel
+@inlined
 def _flag_held(table: PhraseTable, profile: int, places: _Places, mask: int, has_flags: bool) -> None:
     for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
         places.held_pairs[key] = _holds_pair(table, profile, key, places, mask, has_flags)
@@ -189,7 +189,7 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
 
     Return a row of the phrases' numbers in the table, padded with -1.
     """
-    held = np.full((len(documents), SHOWN_PHRASES), -1, np.int64)
+    held = np.full((len(documents), SHOWN_PHRASES), -1, np.int32)
     _list_phrases(table, tokens, documents, profiles, _room_for(table, tokens), held)
     return held
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from filterd.core.columns import Column, Texts
 from filterd.core.kernel import Array
-from filterd.core.packing import short_lists
 from filterd.model.methods import MethodTraits
 from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
@@ -50,11 +50,11 @@ class PhraseSignal(Signal):
             [[phrase.words for phrase in own.phrases] for own in scorings],
             [PRESETS[own.phrase_matching].max_distance for own in settings],
         )
-        self._texts = np.array([phrase.text for own in scorings for phrase in own.phrases], object)
+        self._texts = Texts.of(phrase.text for own in scorings for phrase in own.phrases)
 
     def values(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
         capped: Array = np.minimum(matching.pair_sums(self._table, batch.tokens, *pairs), 1)
         return capped
 
     def explain(self, batch: TokenisedBatch, pairs: Pairs, why: WhyColumns) -> None:
-        why.phrases = short_lists(self._texts, matching.phrases_held(self._table, batch.tokens, *pairs))
+        why.phrases = Column(self._texts, matching.phrases_held(self._table, batch.tokens, *pairs))

@@ -1,4 +1,4 @@
-"""The `terms` signal: learned weights, in an inverted index from terms to profiles.
+"""The `terms` signal's learned weights, in an inverted index from terms to profiles.
 
 The signal is `Σ weight · value / sqrt(squared_norm + pivot)`, a form of pivoted length normalisation. A profile's pivot
 says how far it discounts short documents.
@@ -9,191 +9,130 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel, prefetch
+from filterd.core.intrinsics import BUCKET_SLOTS, prefetch, value_in_bucket
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.packing import packed
-from filterd.signals.terms.vectors import Vectors
 
-FULL_ROW = 0xFFFFFFFF  # in place of a number of postings
+LARGEST_WEIGHT, LARGEST_CEILING = 32767, 127
+COMMON = np.uint64(1 << 31)  # in an entry, in place of a number of postings
 
-_ROW_STEP = 32  # weights: a cache line, and a whole number of vector instructions
-_FULL_SHARE = 12  # adding a full row costs as much as the postings of one profile in so many
-_AHEAD = 12  # terms whose memory is asked for before it is needed
-_LEAST_ROOM = 1 << 14
+_ROW_STEP = 32  # profiles: a whole number of vector instructions
+_COMMON_SHARE = 16  # a row of ceilings costs about as much as the postings of one profile in so many
+_SLOTS = BUCKET_SLOTS
+_AHEAD = 24  # terms whose memory is asked for before it is needed
 
 
 class TermIndex(NamedTuple):
-    """A term has a list of postings or, if many profiles weigh it, a full row with a weight for every profile."""
+    """A rare term has postings. One that many profiles weigh is common, and has a weight for every profile.
 
-    table: Array  # uint64, open addressing: a term, then an entry
-    shift: np.uint64  # from a term to its row of the table
+    A common term also has a row of ceilings: its weights rounded up to a byte, for the bounds of selection.py.
+    """
+
+    table: Array  # uint64: buckets, each a cache line of terms and then their entries
+    shift: np.uint64  # from a term to its bucket
     profiles: Array  # uint32, by posting
-    weights: Array  # int16, in units of the profile's scale: the postings' weights, and then the full rows
+    weights: Array  # int16, by posting, in units of the profile's scale
+    common_weights: Array  # int16, likewise, by profile and then by common term, the commonest first
+    ceilings: Array  # int8, by common term and then by profile, in units of the term's step
+    steps: Array  # float32, by common term
     scales: Array  # float32, by profile
     pivots: Array  # float32, by profile
-
-
-class Selection(NamedTuple):
-    """Pairs of a document and a profile, ordered by document and then by profile."""
-
-    documents: Array
-    profiles: Array
-    signals: Array
 
 
 def build_index(terms: Sequence[bytes], weights: Sequence[bytes], pivots: Array) -> TermIndex:
     all_terms, bounds = packed(terms, "<u8")
     distinct, counts = np.unique(all_terms, return_counts=True)
-    width = row_width(len(pivots))
-    full = counts * _FULL_SHARE > width
-    ends = np.cumsum(np.where(full, 0, counts))
-    postings = row_width(int(ends.max(initial=0)))
-    starts = np.where(full, postings + width * (np.cumsum(full) - 1), ends - counts).astype(np.uint64)
-    bits = (2 * len(distinct) + 1).bit_length()
+    width = -(-len(pivots) // _ROW_STEP) * _ROW_STEP
+    is_common = (counts * _COMMON_SHARE > width) & (counts > 1)
+    ends = np.cumsum(np.where(is_common, 0, counts))
+    entries = (ends - counts).astype(np.uint64) << np.uint64(32)
+    common = np.flatnonzero(is_common)[np.argsort(-counts[is_common], kind="stable")]
+    entries[common] = np.arange(len(common), dtype=np.uint64) << np.uint64(32) | COMMON
+    bits, postings = max(len(distinct) // 2, 1).bit_length(), int(ends.max(initial=0))
     index = TermIndex(
-        np.zeros((2**bits, 2), np.uint64),
+        _aligned_zeros((2**bits, 2 * _SLOTS), np.uint64),
         np.uint64(64 - bits),
         np.zeros(postings, np.uint32),
-        _aligned_zeros(postings + width * int(full.sum())),
+        np.zeros(postings, np.int16),
+        _aligned_zeros((len(pivots), len(common)), np.int16),
+        _aligned_zeros((len(common), width), np.int8),
+        np.ones(len(common), np.float32),
         np.zeros(len(pivots), np.float32),
         pivots,
     )
-    entries = starts << np.uint64(32) | np.where(full, FULL_ROW, 0).astype(np.uint64)
     _fill(index, distinct, entries, all_terms, packed(weights, "<f4")[0], bounds)
     return index
 
 
-def row_width(profiles: int) -> int:
-    return -(-profiles // _ROW_STEP) * _ROW_STEP
-
-
-def entries_of(index: TermIndex, vectors: Vectors) -> Array:
+def entries_of(index: TermIndex, terms: Array) -> Array:
     """Return each term's entry, which is 0 for a term that no profile weighs."""
-    entries = np.empty(len(vectors.terms), np.uint64)
-    _look_up(index, vectors.terms, entries)
+    entries = np.empty(len(terms), np.uint64)
+    _look_up(index.table, index.shift, terms, entries)
     return entries
 
 
-def select(
-    index: TermIndex, vectors: Vectors, entries: Array, cutoffs: Array, blanks: Array, forced: tuple[Array, Array]
-) -> Selection:
-    """Return the pairs whose signal reaches the profile's cutoff, and the `forced` ones.
-
-    A document with none of a profile's terms gets that profile's value in `blanks` for a signal.
-    """
-    sums, room = np.empty(row_width(len(cutoffs)), np.float32), _LEAST_ROOM + 8 * len(cutoffs)
-    forced_bounds = np.searchsorted(forced[0], np.arange(len(vectors.bounds)))
-    parts: list[list[Array]] = []
-    done = 0
-    while not parts or done < len(vectors.squared_norms):
-        part = Selection(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
-        done, size = _select(index, vectors, entries, cutoffs, blanks, forced_bounds, forced[1], sums, done, part)
-        parts.append([column[:size] for column in part])
-    return Selection(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _aligned_zeros(size: int) -> Array:
-    room = np.zeros(size + _ROW_STEP, np.int16)
-    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
+def _aligned_zeros(shape: tuple[int, int], dtype: type) -> Array:
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    step = 64 if size < 1 << 19 else 1 << 21
+    room = np.zeros(size + 2 * step, np.uint8)
+    return room[-room.ctypes.data % step :][:size].view(dtype).reshape(shape)
 
 
 @inlined
 def unpack(entry: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """Return where a term's weights start, and its number of postings or FULL_ROW."""
-    return entry >> np.uint64(32), entry & np.uint64(FULL_ROW)
+    """Return a term's first posting and its number of postings; or its number among the common terms, and COMMON."""
+    return entry >> np.uint64(32), entry & np.uint64(0xFFFFFFFF)
 
 
 @inlined
-def _row_of(index: TermIndex, term: np.uint64) -> np.uint64:
-    """Return the term's row of the table, or the free row where it would be."""
-    row = term >> index.shift
-    while min(index.table[row, 0] ^ term, index.table[row, 0]) != 0:
-        row = row + np.uint64(1) & np.uint64(len(index.table) - 1)
-    return row
+def _place_of(table: Array, shift: np.uint64, term: np.uint64) -> tuple[np.uint64, int]:
+    """Return the term's bucket and slot, or the free ones where it would be."""
+    bucket = term >> shift
+    while True:
+        for slot in range(_SLOTS):
+            if table[bucket, slot] == term or table[bucket, slot] == 0:
+                return bucket, slot
+        bucket = bucket + np.uint64(1) & np.uint64(len(table) - 1)
 
 
 @lean_kernel
 def _fill(index: TermIndex, distinct: Array, entries: Array, terms: Array, weights: Array, bounds: Array) -> None:
-    for at, term in enumerate(distinct):
-        row = _row_of(index, term)
-        index.table[row, 0] = term
-        index.table[row, 1] = entries[at]
+    table, shift = index.table, index.shift
+    for at in range(len(distinct)):
+        bucket, slot = _place_of(table, shift, distinct[at])
+        table[bucket, slot], table[bucket, _SLOTS + slot] = distinct[at], entries[at] if distinct[at] else 0
     for profile in range(len(index.pivots)):
         largest = 1e-30
         for at in range(bounds[profile], bounds[profile + 1]):
             largest = max(largest, abs(weights[at]))
-        index.scales[profile] = largest / 32767
+        index.scales[profile] = largest / LARGEST_WEIGHT
         for at in range(bounds[profile], bounds[profile + 1]):
-            prefetch(index.table, 2 * (terms[min(at + _AHEAD, len(terms) - 1)] >> index.shift))
-            row = _row_of(index, terms[at])
-            start, size = unpack(index.table[row, 1])
-            place = start + (np.uint64(profile) if size == FULL_ROW else size)
-            index.weights[place] = np.rint(weights[at] / largest * 32767)
-            if size != FULL_ROW:
-                index.profiles[place] = profile
-                index.table[row, 1] += np.uint64(1)
+            if terms[at] == 0:  # it marks a free slot, and no document has it
+                continue
+            prefetch(table, 2 * _SLOTS * np.int64(terms[min(at + _AHEAD, len(terms) - 1)] >> shift))
+            bucket, slot = _place_of(table, shift, terms[at])
+            start, size = unpack(table[bucket, _SLOTS + slot])
+            weight = np.rint(weights[at] / largest * LARGEST_WEIGHT)
+            if size == COMMON:
+                index.common_weights[profile, start] = weight
+                index.steps[start] = max(index.steps[start], np.ceil(abs(weight) / LARGEST_CEILING))
+            else:
+                index.profiles[start + size], index.weights[start + size] = profile, weight
+                table[bucket, _SLOTS + slot] += np.uint64(1)
+    for first in range(0, len(index.pivots), _ROW_STEP):  # in stripes, which stay in the cache
+        for term in range(len(index.steps)):
+            for profile in range(first, min(first + _ROW_STEP, len(index.pivots))):
+                index.ceilings[term, profile] = np.ceil(index.common_weights[profile, term] / index.steps[term])
 
 
 @lean_kernel
-def _look_up(index: TermIndex, terms: Array, entries: Array) -> None:
+def _look_up(table: Array, shift: np.uint64, terms: Array, entries: Array) -> None:
     for at in range(len(terms)):
-        prefetch(index.table, 2 * (terms[min(at + 2 * _AHEAD, len(terms) - 1)] >> index.shift))
-        entries[at] = index.table[_row_of(index, terms[at]), 1]
-
-
-@inlined
-def _accumulate(index: TermIndex, values: Array, entries: Array, first: int, end: int, sums: Array) -> None:
-    """Add terms in the document's order, so that a sum does not depend on which rows happen to be full."""
-    sums[:] = 0
-    for at in range(first, end):
-        coming, _ = unpack(entries[min(at + _AHEAD, len(entries) - 1)])
-        for line in range(3):
-            prefetch(index.weights, coming + np.uint64(line * _ROW_STEP))
-        prefetch(index.profiles, coming)
-        start, size = unpack(entries[at])
-        value = values[at]
-        if size == FULL_ROW:
-            for profile in range(np.uint64(len(sums))):
-                sums[profile] += value * np.float32(index.weights[start + profile])
-        else:
-            for posting in range(start, start + size):
-                sums[index.profiles[posting]] += value * np.float32(index.weights[posting])
-
-
-@lean_kernel
-def _select(
-    index: TermIndex,
-    vectors: Vectors,
-    entries: Array,
-    cutoffs: Array,
-    blanks: Array,
-    forced_bounds: Array,
-    forced: Array,
-    sums: Array,
-    document: int,
-    found: Selection,
-) -> tuple[int, int]:
-    """Go on from `document` while `found` has room. Return the next document, and the number of pairs."""
-    size = 0
-    while document < len(vectors.squared_norms) and size + len(cutoffs) <= len(found.profiles):
-        _accumulate(index, vectors.values, entries, vectors.bounds[document], vectors.bounds[document + 1], sums)
-        squared_norm, first = vectors.squared_norms[document], size
-        for profile in range(len(cutoffs)):
-            signal = sums[profile] * index.scales[profile] / np.sqrt(squared_norm + index.pivots[profile])
-            blank = blanks[profile]
-            sums[profile] = signal if sums[profile] != 0 else blank
-        # Forced profiles ascend, so the stretches between them can be scanned for the cutoff alone.
-        start = 0
-        for at in range(forced_bounds[document], forced_bounds[document + 1] + 1):
-            stop = forced[at] if at < forced_bounds[document + 1] else len(cutoffs)
-            for profile in range(np.uint64(start), np.uint64(stop)):
-                found.profiles[np.uint64(size)] = profile
-                size += sums[profile] >= cutoffs[profile]
-            if stop < len(cutoffs):
-                found.profiles[size] = stop
-                size += 1
-            start = stop + 1
-        for pair in range(first, size):
-            found.documents[pair] = document
-            found.signals[pair] = sums[found.profiles[pair]]
-        document += 1
-    return document, size
+        prefetch(table, 2 * _SLOTS * np.int64(terms[np.uint64(min(at + _AHEAD, len(terms) - 1))] >> shift))
+        bucket = terms[at] >> shift
+        while True:
+            entry = value_in_bucket(table, 2 * _SLOTS * np.int64(bucket), terms[at])
+            if min(np.uint64(entry == 0), table[bucket, _SLOTS - 1]) == 0:  # found, or the bucket is not full
+                break
+            bucket = bucket + np.uint64(1) & np.uint64(len(table) - 1)
+        entries[at] = entry

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from filterd.core.columns import Column, Texts
 from filterd.core.kernel import Array, lean_kernel
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import TERM_CELL
@@ -41,14 +42,13 @@ class NearestPrototypes:
             [one for own in scorings for one in own.prototype_terms or ()], TERM_CELL
         )
         self._bounds = bounds_of(len(own.prototypes) for own in scorings)
-        self._ids = np.array([*(one.id for own in scorings for one in own.prototypes), None], object)
+        self._ids = Texts.of(one.id for own in scorings for one in own.prototypes)
 
-    def ids(self, vectors: Vectors, documents: Array, profiles: Array) -> list[str | None]:
-        """For pairs ordered by document, name the nearest prototype, or None if none shares a term that counts."""
+    def ids(self, vectors: Vectors, documents: Array, profiles: Array) -> Column:
+        """For pairs ordered by document, name the nearest prototype, unless none shares a term that counts."""
         nearest, values = np.full(len(documents), -1, np.int64), np.zeros(0x10000, np.float32)
         _find_nearest(self._cells, self._cell_bounds, self._bounds, vectors, documents, profiles, values, nearest)
-        ids: list[str | None] = self._ids[nearest].tolist()
-        return ids
+        return Column.of(self._ids, nearest)
 
 
 @lean_kernel

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, kernel, lean_kernel, prefetch
+from filterd.core.intrinsics import prefetch
+from filterd.core.kernel import Array, inlined, kernel, lean_kernel
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import CELL
 from filterd.text.tokens import Tokens

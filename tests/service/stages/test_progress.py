@@ -21,7 +21,7 @@ def new_progress(state=None):
 
 def read(progress, *years, arrival=NOW):
     documents = [Document("d", timestamp=year and datetime(year, 1, 1, tzinfo=UTC)) for year in years]
-    return progress.read(documents, [arrival] * len(years), arrival)
+    return progress.read([document.timestamp for document in documents], [arrival] * len(years), arrival)
 
 
 def test_an_undated_or_future_document_takes_the_newest_date_or_else_its_arrival():

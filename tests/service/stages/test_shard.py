@@ -4,30 +4,30 @@ import random
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
+from filterd.core.candidates import PackedCandidates
 from filterd.core.errors import BadRecord, FilterdError
-from filterd.core.records import Candidate, Delivery, Match, Why
+from filterd.core.records import Delivery, Document, Match
 from filterd.routing.digests import Digest
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.names import Names
 from filterd.service.settings import DaemonSettings
-from filterd.service.stages.match.forwarding import pack_candidates
+from filterd.service.stages.match.forwarding import Dated, pack_candidates
 from filterd.service.stages.route.shard import Checkpoint, Output, Shard
+from tests.routing.test_local import candidates_of
 
 SOURCE = {"topic": "in", "partition": 0}
 
 
-def candidate(doc_id, profiles, score=0.5):
-    why = Why([], [], None)
-    matches = [Match(f"{name}/{doc_id}", name, doc_id, score, None, "t", why, "m", SOURCE, {}) for name in profiles]
-    return Candidate(0, doc_id.encode(), b"", matches)
+def candidate(doc_id, profiles, score=0.5, title=""):
+    return candidates_of([(Document(doc_id, title, source=SOURCE), dict.fromkeys(profiles, score))])
 
 
 def candidates(doc_id, date, clock=1e9, delivery=None, score=0.5):
-    return wire.pack(
-        wire.Candidates(clock, {"p": delivery or Delivery()}, [candidate(doc_id, "p", score)], [date], [0])
-    )
+    packed = PackedCandidates.of(candidate(doc_id, "p", score))
+    return wire.pack(wire.Forwarded(clock, {"p": delivery or Delivery()}, packed, [date], [0]))
 
 
 def tick(clock, newest=None):
@@ -36,10 +36,12 @@ def tick(clock, newest=None):
 
 def run(log, checkpoint=None, remembered=5):
     checkpoint = checkpoint or Checkpoint(0, 0)
-    shard, output = Shard(checkpoint, Names(DaemonSettings()), 60, remembered), Output()
+    shard, results = Shard(checkpoint, Names(DaemonSettings()), 60, remembered), []
     for offset in range(checkpoint.reread_from, len(log)):
-        shard.handle(offset, log[offset], output)
-    return shard, [result for _, result in output.results]
+        shard.handle(offset, log[offset], output := Output())
+        results += [match for _, own in output.matches for match in own.matches()]
+        results += [digest for _, digest in output.digests]
+    return shard, results
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -66,7 +68,7 @@ def test_a_window_that_idleness_closed_reopens_with_a_new_id():
 
 def test_after_its_first_digest_an_idle_profile_waits_for_the_clock():
     log = [candidates("a", 10), tick(11, 10), tick(16), candidates("b", 20), tick(21, 20), tick(26), tick(3599)]
-    assert [result.id[:2] == "p/" for result in run(log)[1]] == [True, False, True]
+    assert [isinstance(result, Match) for result in run(log)[1]] == [True, False, True]
     assert run([*log, tick(3601)])[1][-1].results[0].doc_id == "b"
 
 
@@ -85,9 +87,25 @@ def test_a_foreign_record_is_bad_but_a_newer_format_stops_the_stage():
 
 def test_a_document_that_matches_every_profile_travels_in_records_that_fit():
     names = [f"profile-{number}" for number in range(30_000)]
-    records = pack_candidates([(0.0, 0.0, candidate("d", names))], dict.fromkeys(names, Delivery()), 500_000)
+    records = pack_candidates(Dated.of(candidate("d", names), [0.0], [0.0]), dict.fromkeys(names, Delivery()), 500_000)
     assert max(map(len, records)) <= 500_000
     assert [match.profile for match in run(records)[1]] == names
+
+
+def test_a_record_also_fits_once_each_of_its_matches_repeats_the_title():
+    names = [f"profile-{number}" for number in range(300)]
+    dated = Dated.of(candidate("d", names, title="x" * 50_000), [0.0], [0.0])
+    records = pack_candidates(dated, dict.fromkeys(names, Delivery()), 500_000)
+    written = [msgspec.json.encode(run([record])[1]) for record in records]
+    assert 3_000_000 < sum(map(len, written)) < 3_200_000 and max(map(len, written)) <= 500_000
+
+
+@pytest.mark.parametrize("column", ["positions", "counts", "ids", "scores", "whys", "origins", "profiles", "sketches"])
+def test_a_record_whose_columns_do_not_fit_together_is_bad(column):
+    packed = PackedCandidates.of(candidate("d", "pq"))
+    damaged = replace(packed, **{column: getattr(packed, column) * 2})
+    with pytest.raises(BadRecord, match="damaged"):
+        run([wire.pack(wire.Forwarded(0, dict.fromkeys("pq", Delivery()), damaged, [0], [0]))])
 
 
 def position(offset, forwarded=0, topic_id="first", fresh=False, partition=0):
@@ -119,4 +137,4 @@ def test_what_expires_is_counted_in_matches(gone, lost):
     shard, output = Shard(Checkpoint(0, 0), Names(DaemonSettings()), 60, 5), Output()
     for offset in sorted(set(range(len(log))) - set(gone)):
         shard.handle(offset, log[offset], output)
-    assert output.expired == lost == 4 - len(output.results)
+    assert output.expired == lost == 4 - len(output.matches)

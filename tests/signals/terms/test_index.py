@@ -3,7 +3,8 @@ import pytest
 
 from filterd.core.records import Document
 from filterd.signals.scorer import NO_PAIRS
-from filterd.signals.terms import index as terms
+from filterd.signals.terms import selection
+from filterd.signals.terms.index import build_index
 from filterd.signals.terms.strongest import strongest_terms
 from filterd.signals.terms.vectors import vectorise
 from filterd.text.tokens import tokenise
@@ -11,7 +12,7 @@ from tests.invented import stories
 
 
 def random_profiles(vectors, count, chance):
-    """Common terms go to many profiles and rare ones to few, so that there are both full rows and postings."""
+    """Common terms go to many profiles and rare ones to few, so that there are both rows of ceilings and postings."""
     profiles = []
     for _ in range(count):
         own = np.unique(chance.choice(vectors.terms, chance.integers(0, 200)))
@@ -20,7 +21,7 @@ def random_profiles(vectors, count, chance):
 
 
 def index_of(profiles):
-    return terms.build_index(
+    return build_index(
         [np.array(list(own), np.uint64).tobytes() for own in profiles],
         [np.array(list(own.values()), np.float32).tobytes() for own in profiles],
         np.full(len(profiles), 5, np.float32),
@@ -29,7 +30,7 @@ def index_of(profiles):
 
 def select(profiles, vectors, cutoff, forced=NO_PAIRS):
     index, filled = index_of(profiles), np.ones(len(profiles), np.float32)
-    return terms.select(index, vectors, terms.entries_of(index, vectors), cutoff * filled, -7 * filled, forced)
+    return selection.select(index, vectors, cutoff * filled, -7 * filled, forced, ranked=True)
 
 
 def plain_signal(profile, vectors, document):
@@ -68,13 +69,32 @@ def test_selection_is_what_reaches_the_cutoff_and_what_is_forced():
     assert np.array_equal((found.documents, found.profiles), np.nonzero(wanted))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_no_bound_rules_out_a_profile_that_only_just_reaches_its_cutoff(seed):
+    """Each profile's cutoff is its very signal for some document, with values and weights of any size and sign."""
+    chance = np.random.default_rng(seed)
+    documents = [*stories(20, seed), Document("long", text=" ".join(one.text for one in stories(200))), Document("")]
+    vectors = vectorise(tokenise(documents))
+    if seed % 2:
+        factors = 10 ** chance.uniform(-3, 4, len(vectors.values)) * chance.choice([1, 1, -1][: 2 + seed % 4 // 2])
+        vectors = vectors._replace(values=(vectors.values * factors).astype(np.float32))
+    profiles = [
+        {term: weight * 10 ** chance.uniform(-4, 2) for term, weight in own.items()}
+        for own in random_profiles(vectors, [5, 70, 400][seed % 3], chance)
+    ]
+    every = select(profiles, vectors, -np.inf)
+    signals = every.signals.reshape(len(documents), -1)
+    cutoffs = signals[chance.integers(len(documents), size=len(profiles)), range(len(profiles))].astype(np.float32)
+    found, wanted = select(profiles, vectors, cutoffs), (signals >= cutoffs).ravel()
+    assert all(np.array_equal(own, whole[wanted]) for own, whole in zip(found, every, strict=True))
+
+
 def explained(text, weights, copies):
-    """`weights` go to the text's terms in their order. With many copies of the profile, rows are full."""
+    """`weights` go to the text's terms in their order. With many copies of the profile, they are common."""
     tokens = tokenise([Document("1", ".", text)])
     vectors = vectorise(tokens)
-    index = index_of([dict(sorted(zip(vectors.terms.tolist(), weights, strict=True)))] * copies)
-    pair = np.zeros(1, np.int64)
-    return strongest_terms(index, tokens, vectors, terms.entries_of(index, vectors), pair, pair)[0]
+    found = select([dict(sorted(zip(vectors.terms.tolist(), weights, strict=True)))] * copies, vectors, -np.inf)
+    return strongest_terms(tokens, vectors, found.strongest).decoded()[0]
 
 
 @pytest.mark.parametrize("copies", [1, 20])

@@ -1,73 +1,86 @@
 """From the match stage to the route stage: candidates by profile, in records that fit."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+import numpy as np
 
-from filterd.core.records import Candidate, Delivery, Match
+from filterd.core.candidates import Candidates, PackedCandidates
+from filterd.core.kernel import Array
+from filterd.core.records import Delivery
 from filterd.service import wire
 from filterd.service.stages.output import shard_of, shorten
 
 LONGEST_TITLE = 10_000
 LARGEST_META_BYTES = 16 << 10
 LARGEST_DOCUMENT_BYTES = 256 << 10
-_BYTES_OF_ALL_COPIES = 32 << 20  # each match of a document has its own
+_BYTES_OF_ALL_COPIES = 32 << 20  # each match of a document is published with its own
+_BYTES_A_MATCH = 200  # roughly, besides its document's fields and its `why`
 
-Dated = tuple[float, float, Candidate]  # the document's time, and its record's timestamp
-
-
-def split_by_shard(dated: Sequence[Dated], shards: int) -> list[list[Dated]]:
-    """Return, for each route partition, the candidates with the matches of that partition's profiles."""
-    shares: list[list[Dated]] = [[] for _ in range(shards)]
-    for entry in dated:
-        date, arrived, candidate = entry
-        matches = candidate.matches
-        if len(matches[0].title) > LONGEST_TITLE or (matches[0].meta and _is_large(matches[0].meta)):
-            short = shorten(matches[0], LONGEST_TITLE, LARGEST_META_BYTES)
-            matches = candidate.matches = [replace(match, title=short.title, meta=short.meta) for match in matches]
-        if matches[0].document and not _has_room_for_document(matches):
-            matches = candidate.matches = [replace(match, document=None) for match in matches]
-        if len(matches) == 1:
-            shares[shard_of(matches[0].profile) % shards].append(entry)
-            continue
-        by_shard: dict[int, list[Match]] = {}
-        for match in matches:
-            by_shard.setdefault(shard_of(match.profile) % shards, []).append(match)
-        for shard, share in by_shard.items():
-            shares[shard].append((date, arrived, Candidate(0, candidate.fingerprint, candidate.sketch, share)))
-    return shares
+_encode = msgspec.msgpack.Encoder().encode
 
 
-def _is_large(meta: object) -> bool:
-    return len(msgspec.msgpack.encode(meta)) > LARGEST_META_BYTES
+class Dated(NamedTuple):
+    """Candidates, with three columns that are indexed by a document's position."""
+
+    candidates: Candidates
+    dates: Array
+    arrivals: Array  # its record's timestamp
+    sizes: Array  # of what its matches repeat of it, in bytes
+
+    @classmethod
+    def of(cls, candidates: Candidates, dates: Sequence[float], arrivals: Sequence[float]) -> "Dated":
+        """Shorten, in place, what the matches would repeat too much of."""
+        sizes = np.zeros(len(dates), np.int64)
+        sizes[candidates.positions] = list(map(len, map(_encode, candidates.origins)))
+        is_large = sizes[candidates.positions] > LONGEST_TITLE
+        counts = np.bincount(candidates.owners)
+        for at in np.flatnonzero(is_large | (sizes[candidates.positions] * counts > _BYTES_OF_ALL_COPIES)).tolist():
+            origin = candidates.origins[at] = shorten(candidates.origins[at], LONGEST_TITLE, LARGEST_META_BYTES)
+            if len(_encode(origin.document)) > min(LARGEST_DOCUMENT_BYTES, _BYTES_OF_ALL_COPIES / counts[at]):
+                origin.document = None
+            sizes[candidates.positions[at]] = len(_encode(origin))
+        return cls(candidates, np.array(dates), np.array(arrivals), sizes)
+
+    def take(self, rows: Array) -> "Dated":
+        return self._replace(candidates=self.candidates.take(rows))
 
 
-def _has_room_for_document(matches: Sequence[Match]) -> bool:
-    size = len(msgspec.msgpack.encode(matches[0].document))
-    return size <= LARGEST_DOCUMENT_BYTES and size * len(matches) <= _BYTES_OF_ALL_COPIES
+def split_by_shard(dated: Dated, shards: int) -> Iterator[tuple[int, Dated]]:
+    """Yield each route partition that has matches, with them.
+
+    They are in time order, so that, across input partitions, a copy follows its original.
+    """
+    candidates = dated.candidates
+    own_shards = np.fromiter(map(shard_of, candidates.profiles), np.int64, len(candidates)) % shards
+    positions = candidates.positions[candidates.owners]
+    order = np.lexsort((dated.arrivals[positions], dated.dates[positions], own_shards))
+    for shard, (start, end) in enumerate(pairwise(own_shards[order].searchsorted(np.arange(shards + 1)).tolist())):
+        if start < end:
+            yield shard, dated.take(order[start:end])
 
 
-def pack_candidates(entries: list[Dated], deliveries: Mapping[str, Delivery], record_bytes: int) -> list[bytes]:
-    if not entries:
-        return []
-    dates, arrivals, candidates = map(list, zip(*entries, strict=True))
-    used = {match.profile: deliveries[match.profile] for candidate in candidates for match in candidate.matches}
-    value = wire.pack(wire.Candidates(time.time(), used, candidates, dates, arrivals))
-    if len(value) <= record_bytes:
-        return [value]
-    if len(entries) == len(candidates[0].matches) == 1:
-        if candidates[0].matches[0].document is None:
+def pack_candidates(dated: Dated, deliveries: Mapping[str, Delivery], record_bytes: int) -> list[bytes]:
+    """Return records that fit, also once their matches are written out, which bounds the route stage's memory."""
+    candidates, positions = dated.candidates, dated.candidates.positions
+    whys = candidates.whys
+    written = int((dated.sizes[positions[candidates.owners]] + whys.ends - whys.starts + _BYTES_A_MATCH).sum())
+    if written <= record_bytes or len(candidates) == 1:
+        packed = PackedCandidates.of(candidates)
+        used = {profile: deliveries[profile] for profile in packed.profiles}
+        times = dated.dates[positions].tolist(), dated.arrivals[positions].tolist()
+        value = wire.pack(wire.Forwarded(time.time(), used, packed, *times))
+        if len(value) <= record_bytes:
             return [value]
-        candidates[0].matches[0].document = None  # or a topic with a low limit would stall the stream
-        return pack_candidates(entries, deliveries, record_bytes)
-    parts = len(value) // record_bytes + 1
-    del value  # which can be large
-    if len(entries) == 1:
-        matches, half = candidates[0].matches, len(candidates[0].matches) // 2
-        halves = (matches[:half], matches[half:])
-        entries = [(dates[0], arrivals[0], replace(candidates[0], matches=own)) for own in halves]
-    size = -(-len(entries) // parts)
-    runs = (entries[first : first + size] for first in range(0, len(entries), size))
-    return [value for run in runs for value in pack_candidates(run, deliveries, record_bytes)]
+        if len(candidates) == 1:
+            if candidates.origins[0].document is None:
+                return [value]
+            candidates.origins[0] = msgspec.structs.replace(candidates.origins[0], document=None)
+            return pack_candidates(dated, deliveries, record_bytes)  # or a topic with a low limit would stall it
+    bounds = candidates.bounds() if len(positions) > 1 else range(len(candidates) + 1)
+    step = -(-(len(bounds) - 1) // (written // record_bytes + 2))
+    parts = (dated.take(np.arange(start, end)) for start, end in pairwise([*bounds[:-1:step], bounds[-1]]))
+    return [value for part in parts for value in pack_candidates(part, deliveries, record_bytes)]

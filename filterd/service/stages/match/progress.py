@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 import msgspec
 from msgspec import Struct
 
-from filterd.core.records import Document
 from filterd.kafka.structs import Offsets, Partition
 from filterd.routing.event_time import EventClock, believable_dates
 from filterd.routing.watermarks import Report
@@ -46,14 +46,16 @@ class PartitionProgress:
         clock, counts = self._clock, self.forwarded if len(self.forwarded) <= _MOST_STORED_COUNTS else []
         return _Stored(clock.newest, clock.dated_at, counts) if clock.newest > NO_TIME else _Stored(forwarded=counts)
 
-    def read(self, documents: Sequence[Document], arrivals: Sequence[float], last_arrival: float) -> list[float]:
+    def read(
+        self, timestamps: Sequence[datetime | None], arrivals: Sequence[float], last_arrival: float
+    ) -> list[float]:
         """Note a run of records. Return the time of each of its documents: a date, or else its arrival."""
-        dates = believable_dates([document.timestamp for document in documents], time.time())
+        dates = believable_dates(timestamps, time.time())
         dates = self._clock.complete(dates, arrivals)
         is_dated = max(dates, default=NO_TIME) > NO_TIME
         self.has_news |= is_dated
         self._since_tick.has_dates |= is_dated
-        self._since_tick.has_documents |= bool(documents)
+        self._since_tick.has_documents |= bool(timestamps)
         self._since_tick.last_arrival = last_arrival
         if NO_TIME not in dates:
             return dates

@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
+from filterd.core.candidates import NO_CANDIDATES
 from filterd.core.memory import release_freed_memory
 from filterd.core.records import Delivery, Document
+from filterd.documents.columns.batch import Documents
+from filterd.documents.columns.scanned import ScannedDocuments
 from filterd.documents.notices import Notices
 from filterd.documents.records.envelopes import Deletion
 from filterd.engine.engine import Engine, Step
@@ -21,7 +24,7 @@ from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
-from filterd.service.input.decoding import decoder_for, document_in, log_notice
+from filterd.service.input.decoding import decoder_for, document_in, log_notice, scanned
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import log
 from filterd.service.settings import DaemonSettings
@@ -77,9 +80,9 @@ class MatchStage:
         with self._metrics.timing("decode"):
             documents, places = self._decode(records)
         if not documents:
-            self._forward(records, [], Step([], []), {})
+            self._forward(records, [], Step(documents, NO_CANDIDATES), {})
             return
-        if max(map(len, map(attrgetter("text"), documents))) > BATCH_CHARACTERS:
+        if documents.lengths().max() > BATCH_CHARACTERS:
             _make_room(records)
         self._metrics.drift.observe(documents)
         readable = [records[place] for place in places]
@@ -98,25 +101,30 @@ class MatchStage:
             self._forward(records[first_record:end_record], own, step, deliveries)
             first_record, first_document = end_record, end_document
 
-    def _decode(self, records: list[Record]) -> tuple[list[Document], list[int]]:
+    def _decode(self, records: list[Record]) -> tuple[Documents, list[int]]:
         """Return the documents, and the place of each among the records. Reject what cannot be read."""
-        documents, places, rejections, decoder = [], [], [], self._decoder
-        for place, record in enumerate(records):
-            if record.value is not None:
+        lines = scanned(records, self._decoder)
+        decoded, rejections, decoder = [], [], self._decoder
+        for place in range(len(records)) if lines is None else lines.unusual():
+            if (record := records[place]).value is not None:
                 try:
-                    documents.append(document_in(record, decoder))
-                    places.append(place)
+                    decoded.append((place, document_in(record, decoder)))
                 except Deletion:
                     continue
                 except Unavailable:
                     raise  # the stage begins again from its last commit, until the Schema Registry is back
                 except Exception as error:
                     rejections.append(Rejection.of(record, error))
+        if lines is None:
+            documents, places = Documents([document for _, document in decoded]), [place for place, _ in decoded]
+        else:
+            documents = own = ScannedDocuments(lines, decoded)
+            places = own.line_numbers.tolist()
         self._writer.reject("document", rejections)
         self._metrics.tombstones.inc(len(records) - len(documents) - len(rejections))
         return documents, places
 
-    def _steps(self, engine: Engine, documents: list[Document], records: list[Record]) -> Iterator[Step]:
+    def _steps(self, engine: Engine, documents: Documents, records: list[Record]) -> Iterator[Step]:
         """Yield the engine's steps. Halve what breaks it, until just the documents at fault are left to reject."""
         done = 0
         try:
@@ -131,7 +139,7 @@ class MatchStage:
             else:
                 engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
                 self._unscored.append(Rejection.of(records[done], error))
-                yield Step(documents[done:], [])
+                yield Step(documents[done:], NO_CANDIDATES)
 
     def _forward(
         self, records: list[Record], readable: list[Record], step: Step, deliveries: Mapping[str, Delivery]
@@ -139,32 +147,32 @@ class MatchStage:
         """Publish what follows from a run of records. `readable` are those that hold the step's documents."""
         with self._metrics.timing("forward"):
             last_records = _last_of_each_partition(records)
-            shares = split_by_shard(self._dated(last_records, readable, step), self._shards)
+            shares = list(split_by_shard(self._dated(last_records, readable, step), self._shards))
             outgoing = [
                 Outgoing(self._names.candidates, shard, None, value)
-                for shard, share in enumerate(shares)
+                for shard, share in shares
                 for value in pack_candidates(share, deliveries, self._record_bytes)
             ]
             self._writer.publisher.publish(outgoing + self._indexer.take_pages())
             self._writer.reject("document", self._unscored)
-        for shard, share in enumerate(shares):
-            for place, count in wire.matches_by_source(entry[2] for entry in share).items():
+        for shard, share in shares:
+            for place, count in wire.matches_by_source(share.candidates).items():
                 self._reporter.partitions[Partition(*place)].forwarded[shard] += count
         self._metrics.documents.inc(len(readable) - len(self._unscored))
         self._unscored.clear()
         self._member.advance({partition: record.offset + 1 for partition, record in last_records.items()})
 
-    def _dated(self, last_records: Mapping[Partition, Record], readable: list[Record], step: Step) -> list[Dated]:
-        """Note each partition's documents in its progress and in the index. Return the candidates in time order."""
+    def _dated(self, last_records: Mapping[Partition, Record], readable: list[Record], step: Step) -> Dated:
+        """Note each partition's documents in its progress and in the index."""
         now, first = time.time(), 0
         arrivals, last_arrivals = arrival_times(readable, now), arrival_times(last_records.values(), now)
+        timestamps, ids = step.documents.every_timestamp(), step.documents.every_id()
         times: list[float] = []
         for (partition, last), last_arrival in zip(last_records.items(), last_arrivals, strict=True):
             own = slice(first, first := bisect_right(readable, partition, key=_place))
-            times += self._reporter.partitions[partition].read(step.documents[own], arrivals[own], last_arrival)
-            self._indexer.add(partition, step.documents[own], readable[own], last.offset + 1)
-        dated = [(times[found.position], arrivals[found.position], found) for found in step.candidates]
-        return sorted(dated, key=itemgetter(0, 1))  # so that, across partitions, a copy follows its original
+            times += self._reporter.partitions[partition].read(timestamps[own], arrivals[own], last_arrival)
+            self._indexer.add(partition, ids[own], readable[own], last.offset + 1)
+        return Dated.of(step.candidates, times, arrivals)
 
     def _report(self) -> None:
         lags = self._member.survey()

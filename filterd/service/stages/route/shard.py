@@ -6,10 +6,13 @@ replica's, is a sound place to resume from, and what is published again is the s
 
 from collections import deque
 from operator import ne
+from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct, field
 
+from filterd.core.candidates import NO_CANDIDATES, Candidates
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Match
 from filterd.routing.digests import Digest
@@ -18,12 +21,11 @@ from filterd.routing.watermarks import Watermarks
 from filterd.routing.windows import Window
 from filterd.service import wire
 from filterd.service.names import Names
+from filterd.service.stages.route import format_1
 from filterd.service.stages.route.ledger import Ledger
 
 _MOST_REREAD_RECORDS = 100_000
-_decoder: "msgspec.msgpack.Decoder[wire.Candidates | wire.Reports]" = msgspec.msgpack.Decoder(
-    wire.Candidates | wire.Reports
-)
+_decoder: "msgspec.msgpack.Decoder[Any]" = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | format_1.Forwarded)
 
 
 class Checkpoint(Struct):
@@ -41,7 +43,8 @@ class Checkpoint(Struct):
 class Output(Struct):
     """What is to be published, with its topics, and what is to be counted once it has been."""
 
-    results: list[tuple[str, Match | Digest]] = []
+    matches: list[tuple[list[str], Candidates]] = []
+    digests: list[tuple[str, Digest]] = []
     notifications: list[tuple[tuple[str, ...], Match | Digest]] = []  # those results that have destinations, with them
     arrivals: list[float] = []
     counts: Counts = field(default_factory=Counts)
@@ -72,16 +75,16 @@ class Shard:
             self._ledger.note_gap()
         self.offset, self.read_up_to = max(self.offset, offset + 1), offset + 1
         try:
-            record = wire.unpack(value, _decoder)
+            record, candidates = _read(value)
         except BadRecord:
             if is_reread:
                 return
             raise
-        if isinstance(record, wire.Candidates):
+        if isinstance(record, wire.Forwarded):
             if is_reread:
-                self._router.recent.admit(record.candidates, record.dates)
+                self._router.recent.admit(candidates, record.dates)
             else:
-                self._route(record, output)
+                self._route(record, candidates, output)
             self._note_admissions(offset)
         elif not is_reread:
             self._advance(record, output)
@@ -98,19 +101,20 @@ class Shard:
             self._ledger,
         )
 
-    def _route(self, record: wire.Candidates, output: Output) -> None:
+    def _route(self, record: wire.Forwarded, candidates: Candidates, output: Output) -> None:
         self.has_news = True
         self.watermarks.note_documents(dated=any(map(ne, record.dates, record.arrivals)))
-        self._ledger.receive(wire.matches_by_source(record.candidates))
-        deliveries, count = record.deliveries, len(record.candidates)
+        self._ledger.receive(wire.matches_by_source(candidates))
+        deliveries, count = record.deliveries, len(record.dates)
         # Caps go by the clock and not by dates, so that a backlog of many days cannot flood anyone.
         times = Times(record.dates, [self.watermarks.value] * count, [record.clock] * count)
         self._router.counts = output.counts
-        matches = self._router.route(record.candidates, times, deliveries, has_caps(deliveries))
+        matches = self._router.route(candidates, times, deliveries, has_caps(deliveries))
         topics = {profile: self._names.matches_of(delivery.route) for profile, delivery in deliveries.items()}
-        output.results += [(topics[match.profile], match) for match in matches]
+        output.matches.append((list(map(topics.__getitem__, matches.profiles)), matches))
         if notified := {profile: delivery.notify for profile, delivery in deliveries.items() if delivery.notify}:
-            output.notifications += [(notified[match.profile], match) for match in matches if match.profile in notified]
+            wanted = matches.take(np.flatnonzero([profile in notified for profile in matches.profiles]))
+            output.notifications += [(notified[match.profile], match) for match in wanted.matches()]
         output.arrivals += record.arrivals
 
     def _advance(self, record: wire.Reports, output: Output) -> None:
@@ -128,7 +132,7 @@ class Shard:
         output.expired += expired
         for window in closed:
             digest, delivery = window.digest(), window.delivery
-            output.results.append((self._names.digests_of(delivery.route), digest))
+            output.digests.append((self._names.digests_of(delivery.route), digest))
             if delivery.notify:
                 output.notifications.append((delivery.notify, digest))
 
@@ -157,3 +161,14 @@ class Shard:
             admissions.append((offset, recent.admitted))
         while len(admissions) > 1 and admissions[0][1] <= recent.oldest_serial:
             admissions.popleft()
+
+
+def _read(value: bytes | None) -> tuple[wire.Forwarded | wire.Reports, Candidates]:
+    record = wire.unpack(value, _decoder)
+    if isinstance(record, wire.Reports):
+        return record, NO_CANDIDATES
+    try:
+        forwarded = record.migrated() if isinstance(record, format_1.Forwarded) else record
+        return forwarded, forwarded.candidates.unpacked()
+    except (ValueError, IndexError):
+        raise BadRecord(wire.DAMAGED) from None

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from filterd.core.errors import BadRecord
-from filterd.core.records import Match
 from filterd.kafka.structs import Offsets, Partition, Record
 from filterd.service.notifications.outbox import Outbox
 from filterd.service.stages.loop import StageContext
@@ -72,7 +73,7 @@ class RouteStage:
                 except BadRecord as error:
                     rejections.append(Rejection.of(record, error))
         with self._metrics.timing("publish"):
-            refused = {result.id for result in self._writer.deliver(output.results)}
+            refused = self._writer.deliver(output.matches, output.digests)
             self._outbox.queue([(names, result) for names, result in output.notifications if result.id not in refused])
             self._writer.reject("internal", rejections)
         self._count(output, refused)
@@ -80,10 +81,11 @@ class RouteStage:
 
     def _count(self, output: Output, refused: set[str]) -> None:
         metrics, counts, now = self._metrics, output.counts, time.time()
-        published = [result for _, result in output.results if result.id not in refused]
-        matches = [result for result in published if isinstance(result, Match)]
-        metrics.deliveries.count(matches, counts.held, [max(0.0, now - arrival) for arrival in output.arrivals])
-        metrics.digests.inc(len(published) - len(matches))
+        for _, matches in output.matches:
+            is_published = [own not in refused for own in matches.id_lines().split()] if refused else slice(None)
+            metrics.deliveries.count_matches(matches.profiles[is_published], matches.scores[is_published])
+        metrics.deliveries.count_documents(counts.held, (now - np.array(output.arrivals)).clip(0))
+        metrics.digests.inc(sum(digest.id not in refused for _, digest in output.digests))
         metrics.repeats.inc(counts.repeats)
         metrics.duplicates.inc(counts.duplicates)
         metrics.late.inc(counts.late)

@@ -1,0 +1,221 @@
+"""Matches as columns, from the engine through routing to the bytes that are written. Objects are made on demand."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import chain, pairwise, repeat
+from sys import intern
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from filterd.core.columns import Column, Field, Texts, spliced
+from filterd.core.kernel import Array
+from filterd.core.records import Candidate, Match, Snippet, Source, Why
+
+ID = np.dtype("V16")
+
+
+class Origin(Struct, gc=False, array_like=True):
+    """What all of a document's matches say of it."""
+
+    doc_id: str
+    timestamp: datetime | None
+    title: str
+    source: Source
+    meta: dict[str, Any]
+    document: dict[str, Any] | None = None
+
+
+class Candidates(Struct, gc=False):
+    """The matches of some documents. Those of one document stand together, and every document has some."""
+
+    model: str
+
+    # By document:
+    positions: Array  # in its batch
+    origins: list[Origin]
+    fingerprints: list[bytes]  # of its id and text: equal for a repeat
+    sketches: list[bytes]  # of its words: close for a near-duplicate
+
+    # By match:
+    owners: Array  # its document's number here
+    ids: Array  # ID
+    profiles: Array  # of names
+    scores: Array
+    whys: Texts
+    snippets: Array | None = None
+    duplicate_of: Array | None = None  # a document's id or None; routing sets it
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def bounds(self) -> list[int]:
+        """Return where each document's matches start, and where the last one's end."""
+        return self.owners.searchsorted(np.arange(len(self.origins) + 1)).tolist()  # type: ignore[no-any-return]
+
+    def take(self, rows: Array) -> "Candidates":
+        """Return these matches, among which those of one document must stand together."""
+        documents, owners = runs_of(self.owners[rows])
+        places = documents.tolist()
+        return Candidates(
+            self.model,
+            self.positions[documents],
+            list(map(self.origins.__getitem__, places)),
+            list(map(self.fingerprints.__getitem__, places)),
+            list(map(self.sketches.__getitem__, places)),
+            owners,
+            self.ids[rows],
+            self.profiles[rows],
+            self.scores[rows],
+            self.whys.take(rows),
+            None if self.snippets is None else self.snippets[rows],
+            None if self.duplicate_of is None else self.duplicate_of[rows],
+        )
+
+    def id_lines(self) -> str:
+        return self.ids.tobytes().hex("\n", ID.itemsize) + "\n" * bool(len(self))
+
+    def matches(self) -> list[Match]:
+        if not len(self):
+            return []
+        origins = map(astuple, map(self.origins.__getitem__, self.owners.tolist()))
+        doc_ids, timestamps, titles, sources, metas, documents = zip(*origins, strict=True)
+        return list(
+            map(
+                Match,
+                *(self.id_lines().split(), self.profiles, doc_ids, self.scores.tolist(), timestamps, titles),
+                *(self.whys.decoded(Why), repeat(self.model), sources, metas),
+                *(repeat(None) if column is None else column for column in (self.duplicate_of, self.snippets)),
+                documents,
+            )
+        )
+
+    def by_document(self, first_position: int = 0) -> list[Candidate]:
+        matches = self.matches()
+        own = [matches[start:end] for start, end in pairwise(self.bounds())]
+        return list(map(Candidate, (self.positions + first_position).tolist(), own))
+
+    def json_lines(self) -> bytes:
+        """Return what msgspec would write for `matches`, one a line."""
+        return b"".join(self.json_blocks(1 << 62))
+
+    def json_blocks(self, size: int) -> Iterator[memoryview]:
+        """Yield `json_lines` in blocks that repeat about `size` bytes of the documents, or have one match."""
+        if not len(self):
+            return
+        shared = Texts.of(chain.from_iterable(map(astuple, self.origins)))
+        fields = self._fields(shared)
+        width = len(Origin.__struct_fields__)
+        largest = int((shared.ends[width - 1 :: width] - shared.starts[::width]).max())
+        step = max(size // largest, 1)
+        for start in range(0, len(self), step):
+            some = fields if step >= len(self) else [_cut(field, start, start + step) for field in fields]
+            yield spliced(some, min(step, len(self) - start)).text.data
+
+    def _fields(self, shared: Texts) -> list[Field]:
+        firsts = Column.of(shared, self.owners * len(Origin.__struct_fields__)).rows
+        doc_id, timestamp, title, source, meta = (Column(shared, firsts + np.int32(place)) for place in range(5))
+        starts = np.arange(len(self)) * (2 * ID.itemsize + 1)
+        ids = Texts(np.frombuffer(self.id_lines().encode(), np.uint8), starts, starts + 2 * ID.itemsize)
+        own = np.arange(len(self), dtype=np.int32).reshape(-1, 1)
+        fields = [
+            Field(b'{"id":"', Column(ids, own)),
+            Field(b'","profile":', Column(Texts.of(self.profiles.tolist()), own)),
+            Field(b',"doc_id":', doc_id),
+            Field(b',"score":', Column(Texts.of(self.scores.tolist()), own)),
+            Field(b',"timestamp":', timestamp),
+            Field(b',"title":', title),
+            Field(b',"why":', Column(self.whys, own)),
+            Field(b',"model":%b,"source":' % msgspec.json.encode(self.model), source),
+            Field(b',"meta":', meta),
+        ]
+        for key, column in ((b',"duplicate_of":', self.duplicate_of), (b',"snippet":', self.snippets)):
+            if column is not None:
+                places = np.not_equal(column, None).nonzero()[0]  # type: ignore[call-overload]
+                fields.append(Field(key, Column.of(Texts.of(column[places].tolist())).spread(places, len(self))))
+        if any(has_document := [origin.document is not None for origin in self.origins]):
+            rows = np.where(np.array(has_document)[self.owners, None], firsts + np.int32(5), np.int32(-1))
+            fields.append(Field(b',"document":', Column(shared, rows)))
+        return [*fields[:-1], fields[-1]._replace(closing=b"}\n", absent=b"}\n")]
+
+
+def runs_of(numbers: Array) -> tuple[Array, Array]:
+    """Return the value of each run of equal numbers, and each number's run.
+
+    >>> runs_of(np.array([7, 7, 2]))
+    (array([7, 2]), array([0, 0, 1]))
+    """
+    is_first = np.ones(len(numbers), np.bool_)
+    np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
+    return numbers[is_first], is_first.cumsum() - 1
+
+
+def objects(values: Sequence[Any]) -> Array:
+    return np.fromiter(values, object, len(values))
+
+
+def _cut(field: Field, start: int, end: int) -> Field:
+    return field._replace(column=Column(field.column.values, field.column.rows[start:end]))
+
+
+NO_CANDIDATES = Candidates(
+    "",
+    np.empty(0, np.int64),
+    [],
+    [],
+    [],
+    np.empty(0, np.int64),
+    np.empty(0, ID),
+    objects([]),
+    np.empty(0),
+    Texts.of([]),
+)
+
+
+class PackedCandidates(Struct, gc=False, array_like=True):
+    """Candidates that are not yet routed, as plain data for another process. Arrays are little-endian."""
+
+    model: str
+    positions: bytes  # uint32
+    origins: list[Origin]
+    fingerprints: list[bytes]
+    sketches: list[bytes]
+    counts: bytes  # uint32: each document's number of matches
+    ids: bytes
+    profiles: list[str]
+    scores: bytes  # float64
+    whys: bytes  # JSON Lines
+    snippets: list[Snippet | None] | None
+
+    @classmethod
+    def of(cls, candidates: Candidates) -> "PackedCandidates":
+        return cls(
+            candidates.model,
+            candidates.positions.astype("<u4").tobytes(),
+            candidates.origins,
+            candidates.fingerprints,
+            candidates.sketches,
+            np.bincount(candidates.owners).astype("<u4").tobytes(),
+            candidates.ids.tobytes(),
+            candidates.profiles.tolist(),
+            candidates.scores.astype("<f8").tobytes(),
+            candidates.whys.packed().text.tobytes(),
+            None if candidates.snippets is None else candidates.snippets.tolist(),
+        )
+
+    def unpacked(self) -> Candidates:
+        """Raise ValueError if the columns do not fit together, as kernels check no bounds."""
+        positions, counts = (np.frombuffer(own, "<u4").astype(np.int64) for own in (self.positions, self.counts))
+        ids, scores, whys = np.frombuffer(self.ids, ID), np.frombuffer(self.scores, "<f8"), Texts.of_lines(self.whys)
+        by_document = {len(positions), len(counts), len(self.origins), len(self.fingerprints), len(self.sketches)}
+        by_match = {counts.sum(), whys.size, len(ids), len(self.profiles), len(scores), len(self.snippets or ids)}
+        if len(by_document) > 1 or len(by_match) > 1 or not counts.all():
+            raise ValueError("columns that do not fit together")
+        return Candidates(
+            *(self.model, positions, self.origins, self.fingerprints, self.sketches),
+            *(np.arange(len(counts)).repeat(counts), ids, objects(list(map(intern, self.profiles))), scores, whys),
+            objects(self.snippets) if self.snippets else None,
+        )

@@ -1,0 +1,72 @@
+"""Single machine operations that numba has no way to write. None checks bounds."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BUCKET_SLOTS = 4
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    """Return a pointer to an element of a contiguous array, counted as if it were flat."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Ask for the cache line of an element, without waiting for it. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        line = builder.bitcast(address(context, builder, array, *arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [line.type, *[cgutils.int32_t] * 3])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [line.type], kind)
+        builder.call(call, [line, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache level, as data
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_bytes(_: Any, target: Any, at: Any, source: Any, start: Any, end: Any) -> Any:
+    """Copy `source[start:end]` into `target` at `at`, and return the position after it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        to, origin = (
+            address(context, builder, target, *arguments[:2]),
+            address(context, builder, source, *arguments[2:4]),
+        )
+        size = builder.sub(arguments[4], arguments[3])
+        cgutils.raw_memcpy(builder, to, origin, size, 1)
+        return builder.add(arguments[1], size)
+
+    return types.int64(target, types.int64, source, types.int64, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_product(_: Any, total: Any, one: Any, other: Any) -> Any:
+    """Return `total + one * other` in 32 bits. numba would widen them to 64, and halve a vector's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.add(arguments[0], builder.mul(*arguments[1:]))
+
+    return types.int32(types.int32, types.int32, types.int32), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def value_in_bucket(_: Any, table: Any, at: Any, key: Any) -> Any:
+    """From `at` on are BUCKET_SLOTS uint64 keys, and then their values. Return the key's, or 0, with no branch."""
+    lanes = ir.VectorType(ir.IntType(64), BUCKET_SLOTS)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.bitcast(address(context, builder, table, *arguments[:2]), lanes.as_pointer())
+        keys, values = (builder.load(builder.gep(first, [cgutils.int32_t(half)]), align=8) for half in range(2))
+        wanted = lanes(None)
+        for lane in range(BUCKET_SLOTS):
+            wanted = builder.insert_element(wanted, arguments[2], cgutils.int32_t(lane))
+        found = builder.select(builder.icmp_unsigned("==", keys, wanted), values, lanes(None))
+        name, kind = f"llvm.vector.reduce.or.v{BUCKET_SLOTS}i64", ir.FunctionType(lanes.element, [lanes])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [found])
+
+    return types.uint64(table, types.int64, types.uint64), generate

@@ -1,0 +1,109 @@
+"""The kernel that finds where a document has the rules' keys."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from filterd.core.kernel import Array, inlined, subroutine
+from filterd.rules import program as layout
+from filterd.rules.program import KeyTable
+from filterd.rules.terms import Alphabet, can_cut
+from filterd.text.tokens import WORD, Tokens
+from filterd.text.words import code_of, fold_token
+
+META_SALT = np.uint64(layout.META_SALT)
+_PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
+_MEASURE_SALT, _PAIR_FACTOR = np.uint64(layout.MEASURE_SALT), np.uint64(layout.PAIR_FACTOR)
+_SPREAD = np.uint64(layout.SPREAD)
+
+OCCURRENCE = np.dtype([("token", "u4"), ("segment", "i4"), ("previous", "i4")])
+"""A key at a token. A segment is a title, a text or a metadata value: an index into its Tokens' `bounds`."""
+
+
+class SightedKeys(NamedTuple):
+    """The keys of the document at hand. An entry counts only if it has that document's stamp, so none is reset."""
+
+    stamp: Array  # int64[1]: even, and new for each document
+    stamps: Array  # int64, by key
+    last_occurrences: Array  # int32, by key
+    listed: Array  # int32: each that was found, once
+
+
+class Stretch(NamedTuple):
+    """Some tokens of a segment, or a segment that is a measure and has none."""
+
+    segment: int
+    start: int
+    end: int
+    salt: np.uint64  # of the field
+    is_measure: bool
+
+
+def no_keys(table: KeyTable) -> SightedKeys:
+    keys = len(table.hashes)
+    return SightedKeys(np.zeros(1, np.int64), np.zeros(keys, np.int64), *np.zeros((2, keys), np.int32))
+
+
+@subroutine
+def note_keys(
+    table: KeyTable,
+    sighted: SightedKeys,
+    tokens: Tokens,
+    alphabet: Alphabet,
+    stretch: Stretch,
+    occurrences: Array,
+    found: Any,
+    occurred: Any,
+) -> tuple[int, int]:
+    """Add to the `found` distinct keys and the `occurred` occurrences, which must have room. Return the new counts."""
+    first, salt, high = occurred, stretch.salt, tokens.bounds[stretch.segment + 1]
+    if stretch.is_measure:
+        occurred = _note(table, _MEASURE_SALT + salt, stretch.start, occurrences, occurred)
+    for at in range(stretch.start, stretch.end):
+        occurred = _note(table, tokens.codes[np.uint64(at)] + salt, at, occurrences, occurred)
+    for at in range(stretch.start, stretch.end if table.has_pairs else 0):
+        if tokens.flags[at] & WORD:  # a pair occurs at its first word, and passes over marks
+            following = at + 1
+            while following < high and not tokens.flags[following] & WORD:
+                following += 1
+            if following < high:
+                pair = tokens.codes[at] * _PAIR_FACTOR + tokens.codes[following]
+                occurred = _note(table, pair + salt, at, occurrences, occurred)
+    kinds, folds, _, word = alphabet
+    for at in range(stretch.start, stretch.end if len(table.prefix_lengths) else 0):
+        start: Any = np.int64(tokens.starts[at])
+        if table.short_initials[tokens.buffer[start]] or _may_be_key(table, tokens.stems[at] + _STEM_SALT + salt):
+            length = fold_token(tokens.buffer, start, kinds, folds, word)[0]
+            for prefix in table.prefix_lengths:
+                if prefix > length:
+                    break
+                if can_cut(word, length, prefix):
+                    occurred = _note(table, code_of(word, prefix) + _PREFIX_SALT + salt, at, occurrences, occurred)
+
+    for place in range(first, occurred):
+        occurrence = occurrences[place]
+        key = occurrence.previous
+        is_new = sighted.stamps[key] != sighted.stamp[0]
+        occurrence.segment, occurrence.previous = stretch.segment, -1 if is_new else sighted.last_occurrences[key]
+        sighted.stamps[key], sighted.last_occurrences[key] = sighted.stamp[0], place
+        if is_new:
+            sighted.listed[found], found = key, found + 1
+    return found, occurred
+
+
+@inlined
+def _may_be_key(table: KeyTable, hashed: np.uint64) -> bool:
+    place = hashed * _SPREAD >> table.sieve_shift
+    return bool(table.sieve[place >> np.uint64(3)] >> (place & np.uint64(7)) & np.uint64(1))
+
+
+@inlined
+def _note(table: KeyTable, hashed: np.uint64, token: int, occurrences: Array, count: Any) -> Any:
+    """Add an occurrence if the hash is a key's, and return their number. The key waits in its `previous`."""
+    if not _may_be_key(table, hashed):
+        return count
+    slot = hashed * _SPREAD >> table.slot_shift
+    while table.slots[slot] >= 0 and table.hashes[np.uint64(table.slots[slot])] != hashed:
+        slot = (slot + np.uint64(1)) & np.uint64(len(table.slots) - 1)
+    occurrences[count].token, occurrences[count].previous = token, table.slots[slot]
+    return count + (table.slots[slot] >= 0)

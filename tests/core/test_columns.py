@@ -1,0 +1,49 @@
+"""What is spliced from columns is, byte for byte, what msgspec writes for the objects."""
+
+import random
+
+import msgspec
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from filterd import api
+from filterd.core.candidates import PackedCandidates
+from filterd.core.columns import Column
+from filterd.offline.replay import replay
+from tests.invented import about, stories
+
+WORDS = ["a", "A", "ab", "", 'say "\\n"', "line\nfeed", "É", "é", "地铁", "😀"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_extending_lists_equals_a_plain_merge(seed):
+    chance = random.Random(seed)
+    lists = [chance.choices(WORDS, k=chance.randrange(5)) for _ in range(30)]
+    added = {place: chance.choices(WORDS, k=chance.randrange(4)) for place in sorted(chance.sample(range(30), seed))}
+    leading, most = chance.random() < 0.5, chance.choice([None, 3])
+    column = Column.of_lists(lists).extended(
+        np.array(list(added), np.int64), Column.of_lists(list(added.values())), leading=leading, most=most
+    )
+    for place, own in added.items():
+        first = {}
+        for word in own + lists[place] if leading else lists[place] + own:
+            first.setdefault(word.lower(), word)
+        lists[place] = list(first.values())[:most]
+    assert column.decoded() == lists
+
+
+@pytest.mark.parametrize("include", [(), ("snippet",), ("snippet", "document")])
+def test_json_lines_are_the_encoded_matches(include):
+    settings = api.Settings(keywords=("wheat",), rule="NOT lottery", always="tidal", watch=(('Silo "A"', "silo"),))
+    profiles = [api.Profile('gräin "1"', settings, about("grain", 3)), api.Profile("rail", api.Settings(rule="fare"))]
+    documents = stories(200, seed=1, share=0.4)
+    documents += [replace(one, id=f"copy\t{one.id}", timestamp=None, meta={"url": [1.5]}) for one in documents[:30]]
+    (routed, _), _ = replay(api.Engine(api.train(profiles), include=include), [documents])
+    matches = routed.matches()
+    assert all(any(map(test, matches)) for test in (lambda one: one.duplicate_of, lambda one: one.why.entities))
+    assert routed.json_lines() == msgspec.json.Encoder().encode_lines(matches)
+    assert b"".join(blocks := list(routed.json_blocks(1000))) == routed.json_lines() and len(blocks) > 5
+
+    sent = msgspec.msgpack.decode(msgspec.msgpack.encode(PackedCandidates.of(routed)), type=PackedCandidates)
+    assert sent.unpacked().matches() == [replace(match, duplicate_of=None) for match in matches]
