@@ -1,4 +1,4 @@
-"""The daemon on a real broker: its speed beside the peers in a plain kafka-python loop, its latency, and idling.
+"""The daemon on a real broker: its speed beside the last release and the peers, its latency, and idling.
 
 python -m benchmarks.daemon [--documents N] [--rounds N]
 """
@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
+from benchmarks.builds import CURRENT, RELEASE
 from benchmarks.peers.throughput import reuters_peers
 from benchmarks.prepared import records, trained
 from tests.kafka.broker import Broker
@@ -49,15 +50,36 @@ def endless(stories, first_pass=0):
         yield msgspec.json.encode(story)
 
 
+class Site(Deployment):
+    """A deployment of one build, with default settings. Its model is 90 profiles trained on Reuters, or one given."""
+
+    def __init__(self, build, broker, folder, model=None, **settings):
+        super().__init__(broker.address, model or trained("reuters", build), folder, **settings)
+        self.build = build
+
+    def environment(self, **settings):
+        return super().environment(**settings) | self.build.environment
+
+
+@contextmanager
+def own_broker():
+    with tempfile.TemporaryDirectory() as folder, Broker(folder, quick_start=False) as broker:
+        yield broker, folder
+
+
 @contextmanager
 def reuters_site():
-    """Yield a deployment with default settings, of 90 profiles trained on Reuters, on a broker of its own."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Broker(folder, quick_start=False) as broker,
-        Deployment(broker.address, trained("reuters"), folder) as site,
-    ):
+    with own_broker() as (broker, folder), Site(CURRENT, broker, folder) as site:
         yield site
+
+
+@contextmanager
+def both_builds():
+    """Yield a site of each build on one broker, with a replica that is ready."""
+    with own_broker() as place, Site(CURRENT, *place) as site, Site(RELEASE, *place) as released:
+        for own in (site, released):
+            own.start().wait_ready()
+        yield site, released
 
 
 def load(site, values, producer=None):
@@ -140,29 +162,31 @@ def latencies(site, stream, rate):
     return achieved, [at / 1000 - sent_at[doc_id] for doc_id, at in stored if doc_id in sent_at]
 
 
-def throughput(site, replica, stream, count, rounds):
-    """Give the daemon and each peer the same backlogs in turn. Return their median rates, and the daemon's a second."""
-    peers = reuters_peers()
-    work_off(site, replica, warm_up := list(itertools.islice(stream, min(count, _WARM_UP))))
+def throughput(site, released, stream, count, rounds):
+    """Give both builds and each peer the same backlogs in turn. Return their median rates, and filterd's a second."""
+    peers, warm_up = reuters_peers(), list(itertools.islice(stream, min(count, _WARM_UP)))
+    for own in (site, released):
+        work_off(own, own.replicas[0], warm_up)
     for peer in peers.values():
         peer.match(warm_up[:1000])
-    rates, wall_rates = {name: [] for name in ("filterd", *peers)}, []
+    rates, wall_rates = {name: [] for name in (CURRENT.name, RELEASE.name, *peers)}, []
     for _ in range(rounds):
         starts, matches = site.cluster.ends(site.partitions("documents")), site.count("matches")
-        ours, wall = work_off(site, replica, list(itertools.islice(stream, count)))
+        ours, wall = work_off(site, site.replicas[0], backlog := list(itertools.islice(stream, count)))
         matches = site.count("matches") - matches
-        rates["filterd"].append(count / ours)
+        rates[CURRENT.name].append(count / ours)
         wall_rates.append(count / wall)
         print(
             f"filterd {count / ours:,.0f} documents per CPU second "
             f"({count / wall:,.0f} a second, {matches / count:.2f} matches each)"
         )
-        for name, peer in peers.items():
-            theirs = peer_cpu_seconds(site, peer, starts, count)
+        others = {RELEASE.name: work_off(released, released.replicas[0], backlog)[0]}
+        others |= {name: peer_cpu_seconds(site, peer, starts, count) for name, peer in peers.items()}
+        for name, theirs in others.items():
             rates[name].append(count / theirs)
             print(f"  {name} {count / theirs:,.0f}; ratio {theirs / ours:.2f}", flush=True)
-    for name in peers:
-        print(f"median ratio to {name} {np.median(np.divide(rates['filterd'], rates[name])):.2f}")
+    for name in (RELEASE.name, *peers):
+        print(f"median ratio to {name} {np.median(np.divide(rates[CURRENT.name], rates[name])):.2f}")
     return {name: statistics.median(own) for name, own in rates.items()}, statistics.median(wall_rates)
 
 
@@ -172,9 +196,10 @@ def main():
     parser.add_argument("--rounds", type=int, default=ROUNDS)
     options = parser.parse_args()
     stream = endless(read_reuters("all"))
-    with reuters_site() as site:
-        replica = site.start().wait_ready()
-        _, full_load = throughput(site, replica, stream, options.documents, options.rounds)
+    with both_builds() as (site, released):
+        _, full_load = throughput(site, released, stream, options.documents, options.rounds)
+        released.replicas[0].stop()
+        replica = site.replicas[0]
         scored = replica.metric("filterd_documents_total")
         steps = [sample for sample in replica.samples() if sample.name == "filterd_stage_seconds_total"]
         print("wall µs a document:", ", ".join(f"{s.labels['stage']} {s.value / scored * 1e6:.1f}" for s in steps))

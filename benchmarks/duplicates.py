@@ -55,7 +55,7 @@ class Quality(NamedTuple):
 def marked_pairs(stories: Sequence[Document]) -> tuple[set[Pair], float, float]:
     """Return the pairs that filterd marks, and the CPU seconds of sketching and of looking up."""
     memory = NearDuplicates(len(stories))
-    earlier: list[list[int]] = []
+    pairs = set()
     sketching = looking_up = 0.0
     for start in range(0, len(stories), BATCH):
         batch = stories[start : start + BATCH]
@@ -63,9 +63,9 @@ def marked_pairs(stories: Sequence[Document]) -> tuple[set[Pair], float, float]:
         began = time.process_time()
         made = sketches(tokens, np.arange(len(batch)))
         sketched = time.process_time()
-        earlier += memory.add(made)
+        pairs.update((start + story, other) for story, other in memory.add(made).tolist())
         sketching, looking_up = sketching + sketched - began, looking_up + time.process_time() - sketched
-    return {(story, other) for story, others in enumerate(earlier) for other in others}, sketching, looking_up
+    return pairs, sketching, looking_up
 
 
 def similar_pairs(texts: list[str]) -> set[Pair]:

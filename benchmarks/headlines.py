@@ -57,9 +57,8 @@ def replay(sizes: Sizes) -> Row:
 
 def on_kafka(sizes: Sizes) -> Row:
     stream = daemon.endless(daemon.read_reuters("all"))
-    with daemon.reuters_site() as site:
-        replica = site.start().wait_ready()
-        rates, _ = daemon.throughput(site, replica, stream, sizes.daemon_documents, sizes.daemon_rounds)
+    with daemon.both_builds() as sites:
+        rates, _ = daemon.throughput(*sites, stream, sizes.daemon_documents, sizes.daemon_rounds)
     return Row("Documents a CPU second, 90 learned profiles, on Kafka", rates.pop("filterd"), rates)
 
 

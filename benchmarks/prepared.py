@@ -9,7 +9,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
+from benchmarks import processes
+from benchmarks.builds import CURRENT, Build
 from benchmarks.corpora import CORPORA, documents_of
 from filterd import api
 from filterd.learning.meaning.encoder import STANDARD_ENCODER, Encoder
@@ -22,9 +25,13 @@ def _folder() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory()
 
 
+def scratch(name: str) -> Path:
+    return Path(_folder().name, name)
+
+
 @cache
 def unpacked(corpus: str, *parts: str) -> Path:
-    path = Path(_folder().name, f"{corpus}.{'.'.join(parts)}.jsonl")
+    path = scratch(f"{corpus}.{'.'.join(parts)}.jsonl")
     with path.open("wb") as plain:
         for part in parts:
             with gzip.open(CORPORA / corpus / f"{part}.jsonl.gz") as packed:
@@ -38,10 +45,16 @@ def labelled_model(corpus: str, method: str) -> api.Model:
 
 
 @cache
-def trained(corpus: str) -> Path:
-    path = Path(_folder().name, f"{corpus}.model")
-    api.save_model(labelled_model(corpus, "fused"), path)
+def model_file(build: Build, *arguments: object) -> Path:
+    """Return the model that a build's own `train` makes with these arguments."""
+    path = scratch(f"{xxh3_64_hexdigest(repr((build, arguments)).encode())}.model")
+    if not path.exists():
+        processes.filterd("train", *arguments, "-o", path, build=build)
     return path
+
+
+def trained(corpus: str, build: Build = CURRENT) -> Path:
+    return model_file(build, "--labelled", unpacked(corpus, "train"))
 
 
 @cache

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from benchmarks.builds import CURRENT, Build
+
 _COMMAND = [sys.executable, "-m", "filterd"]
 # A child's peak memory starts at its parent's, so a small process stands between, and reports on its child.
 _MEASURER = """
@@ -28,11 +30,12 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def filterd(*arguments: object, output: Path = Path(os.devnull)) -> Usage:
+def filterd(*arguments: object, output: Path = Path(os.devnull), build: Build = CURRENT) -> Usage:
     began = time.perf_counter()
     with output.open("wb") as sink:
         command = [sys.executable, "-c", _MEASURER, *_COMMAND, *map(str, arguments)]
-        cpu, kilobytes = subprocess.run(command, stdout=sink, stderr=subprocess.PIPE, check=True).stderr.split()
+        done = subprocess.run(command, stdout=sink, stderr=subprocess.PIPE, check=True, env=build.environment)
+    cpu, kilobytes = done.stderr.split()
     return Usage(time.perf_counter() - began, float(cpu), int(kilobytes) / 1024)
 
 

@@ -1,9 +1,7 @@
 """Matches as columns, from the engine through routing to the bytes that are written. Objects are made on demand."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from itertools import chain, pairwise, repeat
-from sys import intern
+from itertools import pairwise, repeat
 from typing import Any
 
 import msgspec
@@ -13,20 +11,10 @@ from msgspec.structs import astuple
 
 from filterd.core.columns import Column, Field, Texts, spliced
 from filterd.core.kernel import Array
-from filterd.core.records import Candidate, Match, Snippet, Source, Why
+from filterd.core.origins import FIELDS, Origins
+from filterd.core.records import Candidate, Match, Snippet, Why
 
 ID = np.dtype("V16")
-
-
-class Origin(Struct, gc=False, array_like=True):
-    """What all of a document's matches say of it."""
-
-    doc_id: str
-    timestamp: datetime | None
-    title: str
-    source: Source
-    meta: dict[str, Any]
-    document: dict[str, Any] | None = None
 
 
 class Candidates(Struct, gc=False):
@@ -36,13 +24,13 @@ class Candidates(Struct, gc=False):
 
     # By document:
     positions: Array  # in its batch
-    origins: list[Origin]
-    fingerprints: list[bytes]  # of its id and text: equal for a repeat
-    sketches: list[bytes]  # of its words: close for a near-duplicate
+    origins: Origins
+    fingerprints: Array  # ID, of its id and text: equal for a repeat
+    sketches: Array  # raw bytes, of its words: close for a near-duplicate
 
     # By match:
     owners: Array  # its document's number here
-    ids: Array  # ID
+    ids: Array  # ID: its document's fingerprint, XORed with a hash of its profile's name
     profiles: Array  # of names
     scores: Array
     whys: Texts
@@ -52,20 +40,24 @@ class Candidates(Struct, gc=False):
     def __len__(self) -> int:
         return len(self.owners)
 
-    def bounds(self) -> list[int]:
+    def bounds(self) -> Array:
         """Return where each document's matches start, and where the last one's end."""
-        return self.owners.searchsorted(np.arange(len(self.origins) + 1)).tolist()  # type: ignore[no-any-return]
+        return self.owners.searchsorted(np.arange(len(self.origins) + 1))
+
+    def profile_codes(self) -> Array:
+        """Return a hash of each match's profile."""
+        codes: Array = self.ids.view(np.uint64)[::2] ^ self.fingerprints.view(np.uint64)[::2][self.owners]
+        return codes
 
     def take(self, rows: Array) -> "Candidates":
         """Return these matches, among which those of one document must stand together."""
         documents, owners = runs_of(self.owners[rows])
-        places = documents.tolist()
         return Candidates(
             self.model,
             self.positions[documents],
-            list(map(self.origins.__getitem__, places)),
-            list(map(self.fingerprints.__getitem__, places)),
-            list(map(self.sketches.__getitem__, places)),
+            self.origins.take(documents),
+            self.fingerprints[documents],
+            self.sketches[documents],
             owners,
             self.ids[rows],
             self.profiles[rows],
@@ -81,7 +73,7 @@ class Candidates(Struct, gc=False):
     def matches(self) -> list[Match]:
         if not len(self):
             return []
-        origins = map(astuple, map(self.origins.__getitem__, self.owners.tolist()))
+        origins = map(astuple, map(self.origins.objects().__getitem__, self.owners.tolist()))
         doc_ids, timestamps, titles, sources, metas, documents = zip(*origins, strict=True)
         return list(
             map(
@@ -95,7 +87,7 @@ class Candidates(Struct, gc=False):
 
     def by_document(self, first_position: int = 0) -> list[Candidate]:
         matches = self.matches()
-        own = [matches[start:end] for start, end in pairwise(self.bounds())]
+        own = [matches[start:end] for start, end in pairwise(self.bounds().tolist())]
         return list(map(Candidate, (self.positions + first_position).tolist(), own))
 
     def json_lines(self) -> bytes:
@@ -106,17 +98,13 @@ class Candidates(Struct, gc=False):
         """Yield `json_lines` in blocks that repeat about `size` bytes of the documents, or have one match."""
         if not len(self):
             return
-        shared = Texts.of(chain.from_iterable(map(astuple, self.origins)))
-        fields = self._fields(shared)
-        width = len(Origin.__struct_fields__)
-        largest = int((shared.ends[width - 1 :: width] - shared.starts[::width]).max())
-        step = max(size // largest, 1)
+        fields, step = self._fields(self.origins.texts()), max(size // int(self.origins.sizes().max()), 1)
         for start in range(0, len(self), step):
             some = fields if step >= len(self) else [_cut(field, start, start + step) for field in fields]
             yield spliced(some, min(step, len(self) - start)).text.data
 
     def _fields(self, shared: Texts) -> list[Field]:
-        firsts = Column.of(shared, self.owners * len(Origin.__struct_fields__)).rows
+        firsts = Column.of(shared, self.owners * FIELDS).rows
         doc_id, timestamp, title, source, meta = (Column(shared, firsts + np.int32(place)) for place in range(5))
         starts = np.arange(len(self)) * (2 * ID.itemsize + 1)
         ids = Texts(np.frombuffer(self.id_lines().encode(), np.uint8), starts, starts + 2 * ID.itemsize)
@@ -136,8 +124,8 @@ class Candidates(Struct, gc=False):
             if column is not None:
                 places = np.not_equal(column, None).nonzero()[0]  # type: ignore[call-overload]
                 fields.append(Field(key, Column.of(Texts.of(column[places].tolist())).spread(places, len(self))))
-        if any(has_document := [origin.document is not None for origin in self.origins]):
-            rows = np.where(np.array(has_document)[self.owners, None], firsts + np.int32(5), np.int32(-1))
+        if (has_document := shared.text[shared.starts[FIELDS - 1 :: FIELDS]] == ord("{")).any():
+            rows = np.where(has_document[self.owners, None], firsts + np.int32(5), np.int32(-1))
             fields.append(Field(b',"document":', Column(shared, rows)))
         return [*fields[:-1], fields[-1]._replace(closing=b"}\n", absent=b"}\n")]
 
@@ -161,17 +149,9 @@ def _cut(field: Field, start: int, end: int) -> Field:
     return field._replace(column=Column(field.column.values, field.column.rows[start:end]))
 
 
+_NONE, _NO_IDS = np.empty(0, np.int64), np.empty(0, ID)
 NO_CANDIDATES = Candidates(
-    "",
-    np.empty(0, np.int64),
-    [],
-    [],
-    [],
-    np.empty(0, np.int64),
-    np.empty(0, ID),
-    objects([]),
-    np.empty(0),
-    Texts.of([]),
+    "", _NONE, Origins.of([]), _NO_IDS, _NO_IDS, _NONE, _NO_IDS, objects([]), np.empty(0), Texts.of([])
 )
 
 
@@ -180,9 +160,9 @@ class PackedCandidates(Struct, gc=False, array_like=True):
 
     model: str
     positions: bytes  # uint32
-    origins: list[Origin]
-    fingerprints: list[bytes]
-    sketches: list[bytes]
+    origins: bytes  # JSON Lines
+    fingerprints: bytes
+    sketches: bytes
     counts: bytes  # uint32: each document's number of matches
     ids: bytes
     profiles: list[str]
@@ -195,9 +175,9 @@ class PackedCandidates(Struct, gc=False, array_like=True):
         return cls(
             candidates.model,
             candidates.positions.astype("<u4").tobytes(),
-            candidates.origins,
-            candidates.fingerprints,
-            candidates.sketches,
+            candidates.origins.packed(),
+            candidates.fingerprints.tobytes(),
+            candidates.sketches.tobytes(),
             np.bincount(candidates.owners).astype("<u4").tobytes(),
             candidates.ids.tobytes(),
             candidates.profiles.tolist(),
@@ -209,13 +189,17 @@ class PackedCandidates(Struct, gc=False, array_like=True):
     def unpacked(self) -> Candidates:
         """Raise ValueError if the columns do not fit together, as kernels check no bounds."""
         positions, counts = (np.frombuffer(own, "<u4").astype(np.int64) for own in (self.positions, self.counts))
+        if not len(counts):
+            return NO_CANDIDATES
+        origins, fingerprints = Origins.of_lines(self.origins), np.frombuffer(self.fingerprints, ID)
+        sketches = np.frombuffer(self.sketches, f"V{len(self.sketches) // len(counts)}")
         ids, scores, whys = np.frombuffer(self.ids, ID), np.frombuffer(self.scores, "<f8"), Texts.of_lines(self.whys)
-        by_document = {len(positions), len(counts), len(self.origins), len(self.fingerprints), len(self.sketches)}
+        by_document = {len(positions), len(counts), len(origins), len(fingerprints), len(sketches)}
         by_match = {counts.sum(), whys.size, len(ids), len(self.profiles), len(scores), len(self.snippets or ids)}
         if len(by_document) > 1 or len(by_match) > 1 or not counts.all():
             raise ValueError("columns that do not fit together")
         return Candidates(
-            *(self.model, positions, self.origins, self.fingerprints, self.sketches),
-            *(np.arange(len(counts)).repeat(counts), ids, objects(list(map(intern, self.profiles))), scores, whys),
+            *(self.model, positions, origins, fingerprints, sketches),
+            *(np.arange(len(counts)).repeat(counts), ids, objects(self.profiles), scores, whys),
             objects(self.snippets) if self.snippets else None,
         )

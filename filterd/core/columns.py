@@ -30,7 +30,7 @@ class Texts(NamedTuple):
         return cls.of_lines(_encode_lines(values))
 
     @classmethod
-    def of_lines(cls, lines: bytes) -> "Texts":
+    def of_lines(cls, lines: bytes | memoryview) -> "Texts":
         """Each value is followed by a line feed."""
         text = np.frombuffer(lines, np.uint8)
         ends = (text == _LINE_FEED).nonzero()[0]

@@ -1,6 +1,6 @@
-"""Many profiles' small arrays, laid end to end for a kernel."""
+"""Runs of items that are laid end to end, such as many profiles' small arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -20,3 +20,26 @@ def bounds_of(sizes: Iterable[int]) -> Array:
 def packed(parts: Sequence[bytes], dtype: DTypeLike) -> tuple[Array, Array]:
     """Return the parts as one array, and their bounds in it."""
     return np.frombuffer(b"".join(parts), dtype), bounds_of(map(len, parts)) // np.dtype(dtype).itemsize
+
+
+def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of runs of items that each fit the budget, or are one item.
+
+    >>> list(ranges_within(np.array([2, 3, 9, 1]), 5))
+    [(0, 2), (2, 3), (3, 4)]
+    """
+    start, totals = 0, costs.cumsum()
+    while start < len(costs):
+        end = max(int(totals.searchsorted(totals[start] - costs[start] + budget, side="right")), start + 1)
+        yield start, end
+        start = end
+
+
+def spread_runs(starts: Array, sizes: Array) -> tuple[Array, Array]:
+    """Return, for every place in some runs, the run's number and that place.
+
+    >>> spread_runs(np.array([7, 2]), np.array([2, 1]))
+    (array([0, 0, 1]), array([7, 8, 2]))
+    """
+    runs = np.arange(len(starts)).repeat(sizes)
+    return runs, np.arange(len(runs)) + (starts - sizes.cumsum() + sizes)[runs]

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Source
 from filterd.documents.blocks import BLOCK_BYTES
 from filterd.documents.columns.batch import Documents
-from filterd.documents.columns.scanned import Lines, ScannedDocuments
+from filterd.documents.columns.scanned import Lines, ScannedDocuments, Sources
 from filterd.documents.decoding import Decoder, JsonFeed
 from filterd.documents.records.envelopes import Deletion
 from filterd.documents.records.json_feed import item_record
@@ -56,12 +58,16 @@ class JsonLines:
         return DecodedChunk([document for _, document in numbered], rejects)
 
     def columns(self) -> tuple[Documents, list[str]]:
-        file, first = self.file, self.first_line
-        lines = Lines.of(self.data, self.decoder, lambda numbers: [{"file": file, "line": first + n} for n in numbers])
+        lines = Lines.of(self.data, self.decoder, self._sources)
         if lines is None:
             return self.decode().columns()
         numbered, rejects = self._decode((number, lines.line(number)) for number in lines.unusual())
-        return ScannedDocuments(lines, numbered), rejects
+        documents = ScannedDocuments(lines, numbered)
+        has_feed = any("item" in document.source for _, document in numbered)  # whose items a line does not locate
+        return Documents(list(documents)) if has_feed else documents, rejects
+
+    def _sources(self, count: int) -> Sources:
+        return Sources([{"file": self.file}], np.zeros(count, np.int64), "line", np.arange(count) + self.first_line)
 
     def _decode(self, lines: Iterable[tuple[int, bytes]]) -> tuple[list[tuple[int, Document]], list[str]]:
         """The lines are numbered from 0, and each document is returned after its line's number."""

@@ -5,13 +5,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, Origin, objects, runs_of
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects, runs_of
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.limits import quote
 from filterd.core.options import INCLUDABLE
+from filterd.core.origins import Origins
 from filterd.core.records import Document, Snippet, Why
 from filterd.documents.columns.batch import Documents
 from filterd.documents.decoding import to_mapping
@@ -56,13 +58,17 @@ class CandidateWriter:
             return NO_CANDIDATES
         positions, owners = runs_of(hits.documents)
         documents = batch.documents
-        doc_ids = documents.ids(positions)
-        fingerprints = _fingerprints(batch.tokens, positions, doc_ids)
-        ids = _as_numbers(fingerprints).take(owners, axis=0) ^ self._name_digests.take(hits.profiles, axis=0)
-        columns = documents.timestamps(positions), documents.titles(positions), documents.sources(positions)
-        origins = list(map(Origin, doc_ids, *columns, self._passed_on(documents, positions)))
+        origins = documents.origins(positions, self._passed_on(documents, positions))
+        fingerprints = _fingerprints(batch.tokens, positions, origins.doc_ids.tolist())
+        ids = fingerprints.take(owners, axis=0) ^ self._name_digests.take(hits.profiles, axis=0)
         candidates = Candidates(
-            *(self._version, positions - origin, origins, fingerprints, sketches(batch.tokens, positions)),
+            *(
+                self._version,
+                positions - origin,
+                origins,
+                fingerprints.view(ID)[:, 0],
+                sketches(batch.tokens, positions),
+            ),
             *(owners, ids.view(ID)[:, 0], self._names[hits.profiles], hits.scores.round(SCORE_DIGITS), hits.whys),
         )
         if self._include:
@@ -74,51 +80,47 @@ class CandidateWriter:
         positions, documents = np.flatnonzero(counts > _FEW_MATCHES), batch.documents
         if not len(positions):
             return counts
-        columns = documents.ids(positions), documents.titles(positions), self._passed_on(documents, positions)
-        repeated = [
-            len(doc_id) + len(title) + (sum(len(str(value)) for value in passed.values()) if passed else 0)
-            for doc_id, title, passed in zip(*columns, strict=True)
-        ]
+        repeated = documents.repeated(positions)
+        for at, passed in enumerate(self._passed_on(documents, positions) or ()):
+            repeated[at] += sum(len(str(value)) for value in passed.values())
         if "document" in self._include:
             for at, document in enumerate(map(documents.__getitem__, positions.tolist())):
                 repeated[at] += len(document.html or document.text) + len(repr(document.meta))
-        if max(repeated, default=0) < CHARACTERS_A_MATCH:  # as it nearly always is
+        if repeated.max() < CHARACTERS_A_MATCH:  # as it nearly always is
             return counts
         costs = counts.copy()
-        costs[positions] *= 1 + np.array(repeated) // CHARACTERS_A_MATCH
+        costs[positions] *= 1 + repeated // CHARACTERS_A_MATCH
         return costs
 
     def _add_included(self, documents: Sequence[Document], candidates: Candidates) -> None:
         if "document" in self._include:
-            for origin, document in zip(candidates.origins, documents, strict=True):
-                origin.document = to_mapping(document)
+            origins = zip(candidates.origins.objects(), documents, strict=True)
+            candidates.origins = Origins.of([replace(origin, document=to_mapping(own)) for origin, own in origins])
         if "snippet" in self._include:
             whys = candidates.whys.decoded(Why)
             snippets: list[Snippet] = []
-            for document, (start, end) in zip(documents, pairwise(candidates.bounds()), strict=True):
+            for document, (start, end) in zip(documents, pairwise(candidates.bounds().tolist()), strict=True):
                 snippets += map(SnippetMaker(document).snippet, whys[start:end])
             candidates.snippets = objects(snippets)
 
-    def _passed_on(self, documents: Documents, positions: Array) -> list[dict[str, Any]]:
+    def _passed_on(self, documents: Documents, positions: Array) -> list[dict[str, Any]] | None:
+        """Return the metadata that each document passes on, or None if none has any."""
         metas = documents.metas(positions, self._passed_meta) or []
-        passed: list[dict[str, Any]] = [{} for _ in range(len(positions))]
         present = set().union(*metas)
-        for path in self._passed_meta:
-            if may_lead_to(path, present):
-                for own, meta in zip(passed, metas, strict=True):
-                    if (value := look_up(meta, path)) is not MISSING:
-                        own[path] = value
-        return passed
+        if not (paths := [path for path in self._passed_meta if may_lead_to(path, present)]):
+            return None
+        return [{path: value for path in paths if (value := look_up(meta, path)) is not MISSING} for meta in metas]
 
 
-def _fingerprints(tokens: Tokens, positions: Array, doc_ids: list[str]) -> list[bytes]:
+def _fingerprints(tokens: Tokens, positions: Array, doc_ids: list[str]) -> Array:
     content, offsets = tokens.buffer.data, tokens.offsets[::2]
-    return [
+    digests = [
         xxh3_128_digest(xxh3_128_digest(content[start:end]) + doc_id.encode())
         for doc_id, start, end in zip(
             doc_ids, offsets[positions].tolist(), offsets[positions + 1].tolist(), strict=True
         )
     ]
+    return _as_numbers(digests)
 
 
 def _digests_of(names: Iterable[str]) -> Array:

@@ -8,13 +8,14 @@ import numpy as np
 from filterd.core.candidates import Candidates
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
+from filterd.core.packing import ranges_within
 from filterd.core.records import Candidate, Document
 from filterd.documents.columns.batch import Documents
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
 from filterd.engine.matcher import Hits
 from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
-from filterd.engine.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch, ranges_within
+from filterd.engine.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch
 from filterd.model.schema import Model, TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 

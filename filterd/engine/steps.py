@@ -1,8 +1,6 @@
 """Cutting work into steps, so that memory follows neither the size of the input nor its number of matches."""
 
-from collections.abc import Iterator
-
-from filterd.core.kernel import Array
+from filterd.core.packing import ranges_within
 from filterd.documents.columns.batch import Documents
 
 BATCH_CHARACTERS = 1 << 21
@@ -15,20 +13,6 @@ STEP_MATCHES = 20_000
 """That are explained and written together. One with a long title counts as several, as each writes the title out."""
 
 CHARACTERS_A_MATCH = 500
-
-
-def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of runs of items that each fit the budget, or are one item.
-
-    >>> import numpy as np
-    >>> list(ranges_within(np.array([2, 3, 9, 1]), 5))
-    [(0, 2), (2, 3), (3, 4)]
-    """
-    start, totals = 0, costs.cumsum()
-    while start < len(costs):
-        end = max(int(totals.searchsorted(totals[start] - costs[start] + budget, side="right")), start + 1)
-        yield start, end
-        start = end
 
 
 def leading_batch(documents: Documents, with_metadata: bool) -> Documents:

@@ -1,27 +1,37 @@
-"""Reading the records out of a batch, in place of kafka-python's own reader.
+"""Reading and writing a batch's records, in place of kafka-python's own code, which is several times slower.
 
-That one unpacks a whole batch at once, which can be a thousand times its size. It also cannot get past a header whose
-name is not UTF-8, which brokers accept. This one unpacks as it goes, leaves the headers packed, and is much faster.
+Its reader also unpacks a whole batch at once, which can be a thousand times its size. It cannot get past a header
+whose name is not UTF-8, which brokers accept. This one unpacks as it goes, and leaves the headers packed.
 """
 
 import gzip
 import io
+import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, repeat
 from typing import Any
 
 import lz4.frame
 import snappy
 import zstandard
+from crc32c import crc32c
+from kafka.codec import gzip_encode, lz4_encode, snappy_encode, zstd_encode
 
 from filterd.kafka.failures import Unavailable
-from filterd.kafka.structs import MAX_RECORD_BYTES, Record
+from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing, Record
 
 MAX_HEADER_BYTES = 1 << 20
 
 _PIECE_BYTES = 256 << 10
 _LONGEST_VARINT = 10
+_HEADER = struct.Struct(">qiibI")  # base offset, size, leader's epoch, format, checksum of the rest
+_UNCOUNTED_BYTES = 12  # before and of the size
+_CHECKED_HEADER = struct.Struct(
+    ">hiqqqhii"
+)  # codec, last offset, first and last time, producer, epoch, sequence, count
 _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\0", 16
 _DAMAGE = (IndexError, EOFError, OSError, RuntimeError, zlib.error, zstandard.ZstdError, snappy.UncompressError)
 
@@ -57,6 +67,27 @@ def read_batch(batch: Any, payload: bytes, topic: str, partition: int) -> Iterat
             yield read
     except _DAMAGE:
         raise Unavailable(f"the batch at {topic}:{partition}:{first_offset} is damaged") from None
+
+
+def write_batch(records: Sequence[Outgoing], codec: int, timestamp: int) -> bytes:
+    """Return a batch in format 2, of no producer's sequence. It is made by column, with no Python code for a record."""
+    keys, values = [record.key or b"" for record in records], [record.value or b"" for record in records]
+    columns: list[Any] = [
+        repeat(b"\0\0", len(records)),  # no attributes, and the batch's own timestamp
+        map(_zigzag, range(len(records))),
+        [_zigzag(-1 if record.key is None else len(record.key)) for record in records],
+        keys,
+        [_zigzag(-1 if record.value is None else len(record.value)) for record in records],
+        values,
+        repeat(b"\0", len(records)),  # no headers
+    ]
+    bodies = list(map(b"".join, zip(*columns, strict=True)))
+    payload = b"".join(chain.from_iterable(zip(map(_zigzag, map(len, bodies)), bodies, strict=True)))
+    packed = _PACKERS[codec](payload)
+    codec, payload = (codec, packed) if len(packed) < len(payload) else (0, payload)
+    checked = _CHECKED_HEADER.pack(codec, len(records) - 1, timestamp, timestamp, -1, -1, -1, len(records))
+    size = _HEADER.size - _UNCOUNTED_BYTES + len(checked) + len(payload)
+    return b"".join([_HEADER.pack(0, size, 0, 2, crc32c(payload, crc32c(checked))), checked, payload])
 
 
 def read_headers(packed: bytes) -> dict[str, str | list[str]]:
@@ -110,6 +141,15 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     return number >> 1 ^ -(number & 1), at + 1
 
 
+@lru_cache(maxsize=1 << 14)
+def _zigzag(number: int) -> bytes:
+    rest, coded = number << 1 ^ number >> 63, bytearray()
+    while rest > 127:
+        coded.append(rest & 127 | 128)
+        rest >>= 7
+    return bytes([*coded, rest])
+
+
 def _streamed(open_stream: Callable[[Any], Any]) -> Callable[[bytes], Iterator[bytes]]:
     def unpack(payload: bytes) -> Iterator[bytes]:
         with open_stream(io.BytesIO(payload)) as stream:
@@ -130,6 +170,7 @@ def _unpack_snappy(payload: bytes) -> Iterator[bytes]:
         yield snappy.decompress(payload[start:at])
 
 
+_PACKERS: list[Callable[[bytes], bytes]] = [bytes, gzip_encode, snappy_encode, lz4_encode, zstd_encode]
 _UNPACKERS: list[Callable[[bytes], Iterator[bytes]]] = [  # by the codec's number
     lambda payload: iter([payload]),
     _streamed(gzip.open),

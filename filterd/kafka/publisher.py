@@ -14,9 +14,9 @@ from typing import Any
 from kafka import errors
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.producer import ProduceRequest
-from kafka.record.default_records import DefaultRecordBatchBuilder
 from msgspec import Struct
 
+from filterd.kafka.batches import write_batch
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.connection_settings import CODECS
 from filterd.kafka.failures import Refused, translated
@@ -181,11 +181,8 @@ class Publisher:
     def _request(self, delivery: _Delivery, batches: dict[_Place, _PartitionBatch]) -> Any:
         by_topic, now = defaultdict(list), int(time.time() * 1000)
         for (topic, partition), batch in batches.items():
-            builder = DefaultRecordBatchBuilder(2, self._codec, False, -1, -1, -1, 2 * MAX_RECORD_BYTES)
-            for number, index in enumerate(batch.indices):
-                record = delivery.records[index]
-                builder.append(number, now, record.key, record.value, ())
-            by_topic[topic].append(_Topic.PartitionProduceData(index=partition, records=builder.build()))
+            written = write_batch(list(map(delivery.records.__getitem__, batch.indices)), self._codec, now)
+            by_topic[topic].append(_Topic.PartitionProduceData(index=partition, records=written))
         return ProduceRequest(
             transactional_id=None,
             acks=-1,  # from every replica in sync

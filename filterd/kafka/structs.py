@@ -1,14 +1,20 @@
 """What is read from Kafka and written to it."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from filterd.core.limits import MAX_DOCUMENT_BYTES
 from filterd.core.records import Source
 
 MAX_RECORD_BYTES = MAX_DOCUMENT_BYTES + (1 << 20)
+
+_place: Callable[[Any], Any] = attrgetter("topic", "partition")
 
 
 class Partition(NamedTuple):
@@ -49,9 +55,18 @@ class Record(Struct, gc=False):
             self.value, self.cut = self.value[:size], self.cut + len(self.value) - size
 
 
-def arrival_times(records: Iterable[Record], now: float) -> list[float]:
+def arrival_times(records: Iterable[Record], now: float) -> NDArray[np.float64]:
     """Return the records' timestamps in epoch seconds, with `now` for one that is not believable."""
-    return [seconds if 0 <= (seconds := record.timestamp / 1000) <= now else now for record in records]
+    seconds = np.array([record.timestamp for record in records], np.int64) / 1000
+    return np.where((seconds >= 0) & (seconds <= now), seconds, now)
+
+
+def runs_by_partition(records: Sequence[Record]) -> Iterator[tuple[Partition, slice]]:
+    """Yield where each partition's records are, among some that are in the order of their partitions."""
+    start = 0
+    while start < len(records):
+        partition = Partition(*_place(records[start]))
+        yield partition, slice(start, start := bisect_right(records, partition, start, key=_place))
 
 
 class Outgoing(Struct, gc=False):

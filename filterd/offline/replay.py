@@ -25,7 +25,7 @@ def replay(
         batches = ([document] for batch in batches for document in batch)
 
     def deliver(step: Step) -> tuple[Candidates, list[Digest]]:
-        matches, closed = router.route(step.documents.every_timestamp(), step.candidates)
+        matches, closed = router.route(step.documents.seconds, step.candidates)
         if feedback is not None:
             for profile in matches.profiles:
                 _teach(engine, profile, step.documents[0], feedback[profile])

@@ -8,11 +8,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime
 from itertools import cycle
 from multiprocessing.connection import Connection
 
 import msgspec
+import numpy as np
 
 from filterd.core.candidates import NO_CANDIDATES, Candidates, PackedCandidates
 from filterd.core.errors import FilterdError
@@ -31,7 +31,7 @@ _END_OF_CHUNK = b""
 _Aside = tuple[list[str], Tally]  # a chunk's rejections, and its notices
 
 
-_decode = msgspec.msgpack.Decoder(tuple[list[datetime | None], PackedCandidates, _Aside | None]).decode
+_decode = msgspec.msgpack.Decoder(tuple[bytes, PackedCandidates, _Aside | None]).decode
 
 
 def replay_in_parallel(
@@ -44,12 +44,13 @@ def replay_in_parallel(
 ) -> Iterator[tuple[int, Candidates, list[Digest]]]:
     """Yield each step's number of documents, matches and digests."""
     router = LocalRouter(engine.deliveries, digests)
-    for timestamps, packed, aside in map(_decode, _in_order(engine, chunks, jobs)):
+    for seconds, packed, aside in map(_decode, _in_order(engine, chunks, jobs)):
         if aside:
             for message in aside[0]:
                 on_reject(message)
             notices.merge(aside[1])
-        yield len(timestamps), *router.route(timestamps, packed.unpacked())
+        dates = np.frombuffer(seconds)
+        yield len(dates), *router.route(dates.view, packed.unpacked())
     yield 0, NO_CANDIDATES, router.finish()
 
 
@@ -111,8 +112,8 @@ def _work(engine: Engine, chunks: Connection, results: Connection, parents_ends:
         while True:
             documents, aside = _decoded(chunks.recv())
             if aside[0] or any(aside[1]):
-                results.send_bytes(encode(([], PackedCandidates.of(NO_CANDIDATES), aside)))
+                results.send_bytes(encode((b"", PackedCandidates.of(NO_CANDIDATES), aside)))
             for step in engine.steps(documents):
-                timestamps = step.documents.every_timestamp()
-                results.send_bytes(encode((timestamps, PackedCandidates.of(step.candidates), None)))
+                seconds = step.documents.seconds().tobytes()
+                results.send_bytes(encode((seconds, PackedCandidates.of(step.candidates), None)))
             results.send_bytes(_END_OF_CHUNK)

@@ -1,11 +1,9 @@
 """Giving each document of an ordered source the time that decides its window."""
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime
-from itertools import accumulate
-
+import numpy as np
 from msgspec import Struct
 
+from filterd.core.kernel import Array
 from filterd.routing.windows import NO_TIME
 
 CLOCK_SKEW = 60.0
@@ -15,11 +13,9 @@ SECONDS_A_DATE_IS_SHARED = 60.0
 """For so long after a dated document has arrived, an undated one is taken to be of the same backlog."""
 
 
-def believable_dates(timestamps: Iterable[datetime | None], now: float) -> list[float]:
-    """Return the dates in epoch seconds, with NO_TIME for one that is missing or in the future."""
-    horizon = now + CLOCK_SKEW
-    dates = [NO_TIME if timestamp is None else timestamp.timestamp() for timestamp in timestamps]
-    return [date if date <= horizon else NO_TIME for date in dates]
+def believable_dates(seconds: Array, now: float) -> Array:
+    """Return the dates, with NO_TIME for one that is NaN or in the future."""
+    return np.where(seconds <= now + CLOCK_SKEW, seconds, NO_TIME)
 
 
 class EventClock(Struct, gc=False, array_like=True):
@@ -28,22 +24,15 @@ class EventClock(Struct, gc=False, array_like=True):
     newest: float = NO_TIME
     dated_at: float = NO_TIME  # when the last dated document arrived
 
-    def advance(self, dates: Sequence[float]) -> list[float]:
+    def advance(self, dates: Array) -> Array:
         """Return the newest date so far, as of each document."""
-        newest = list(accumulate(dates, max, initial=self.newest))
-        self.newest = newest[-1]
-        return newest[1:]
+        newest: Array = np.maximum(np.maximum.accumulate(dates), self.newest)
+        self.newest = float(newest.max(initial=self.newest))
+        return newest
 
-    def complete(self, dates: Sequence[float], arrivals: Sequence[float]) -> list[float]:
+    def complete(self, dates: Array, arrivals: Array) -> Array:
         """Give undated documents the newest date so far, as a replay does, unless the dated ones came long before."""
-        if dates and min(dates) > NO_TIME:  # as is usual
-            self.newest, self.dated_at = max(self.newest, max(dates)), arrivals[-1]
-            return list(dates)
-        completed = []
-        for date, newest, arrival in zip(dates, self.advance(dates), arrivals, strict=True):
-            if date > NO_TIME:
-                self.dated_at = arrival
-            elif arrival - self.dated_at <= SECONDS_A_DATE_IS_SHARED:
-                date = newest
-            completed.append(date)
-        return completed
+        is_dated, known = dates > NO_TIME, np.append(arrivals, self.dated_at)
+        dated_at = known[np.maximum.accumulate(np.where(is_dated, np.arange(len(dates)), -1))]
+        self.dated_at = float(dated_at[-1]) if len(dates) else self.dated_at
+        return np.where(is_dated | (arrivals - dated_at > SECONDS_A_DATE_IS_SHARED), dates, self.advance(dates))

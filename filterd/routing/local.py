@@ -1,10 +1,12 @@
 """Routing one ordered source, such as the files of a replay."""
 
 import time
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+from collections.abc import Callable, Mapping
+
+import numpy as np
 
 from filterd.core.candidates import Candidates
+from filterd.core.kernel import Array
 from filterd.core.records import Delivery
 from filterd.routing.digests import Digest
 from filterd.routing.event_time import EventClock, believable_dates
@@ -36,21 +38,19 @@ class LocalRouter:
     def counts(self) -> Counts:
         return self._router.counts
 
-    def route(self, timestamps: Iterable[datetime | None], candidates: Candidates) -> tuple[Candidates, list[Digest]]:
-        """Route a batch's candidates. `timestamps` are those of all its documents, matched or not."""
-        matches = self._router.route(candidates, self._times(timestamps, candidates), self._deliveries, self._capped)
+    def route(self, seconds: Callable[[], Array], candidates: Candidates) -> tuple[Candidates, list[Digest]]:
+        """Route a batch's candidates. `seconds` gives the times of all its documents, with NaN for none."""
+        matches = self._router.route(candidates, self._times(seconds, candidates), self._deliveries, self._capped)
         return matches, [window.digest() for window in self._router.windows.close_passed(self._clock.newest)]
 
     def finish(self) -> list[Digest]:
         """Close the windows that are still open."""
         return [window.digest() for window in self._router.windows.close_all()]
 
-    def _times(self, timestamps: Iterable[datetime | None], candidates: Candidates) -> Times:
+    def _times(self, seconds: Callable[[], Array], candidates: Candidates) -> Times:
         if not self._needs_time:
-            unused = [NO_TIME] * len(candidates.origins)
+            unused = np.full(len(candidates.positions), NO_TIME)
             return Times(unused, unused, unused)
-        dates = believable_dates(timestamps, time.time() if self._now is None else self._now)
-        newest = self._clock.advance(dates)
-        places = candidates.positions.tolist()
-        marks = [newest[place] for place in places]
-        return Times([newest[place] if dates[place] == NO_TIME else dates[place] for place in places], marks, marks)
+        dates = believable_dates(seconds(), time.time() if self._now is None else self._now)
+        marks, dates = self._clock.advance(dates)[candidates.positions], dates[candidates.positions]
+        return Times(np.where(dates == NO_TIME, marks, dates), marks, marks)

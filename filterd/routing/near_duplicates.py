@@ -5,13 +5,12 @@ not merely fill in one template. An edit adds, cuts or rewords; a template repla
 their meaning differ: a negation, an opposite or another figure makes news of the same words.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
-from filterd.text.sketches import BANDS, BINS, BORROWED, FORMAT, MIX, NO_PAIR, SHORT_SKETCH_SIZE, SKETCH, SKETCH_SIZE
+from filterd.text.sketches import BANDS, BINS, BORROWED, FORMAT, MIX, NO_PAIR, SKETCH, SKETCH_SIZE
 
 MIN_SIMILARITY = 0.6
 TERSE_WORDS = 40  # a shorter text says little that its title does not
@@ -32,28 +31,23 @@ class NearDuplicates:
         self._buckets = np.zeros((2 * BANDS * capacity // _BUCKET + 1024, _BUCKET), np.uint32)
         self._added = 0
 
-    def add(self, sketches: Sequence[bytes]) -> list[list[int]]:
-        """Give the sketches the next serial numbers, from 0, and return each one's earlier near-duplicates.
+    def add(self, sketches: Array) -> Array:
+        """Give the sketches the next serial numbers, from 0, and find each one's earlier near-duplicates.
 
-        The serials ascend. Of a flood of copies, at least the newest few are listed. A sketch in another version's
-        format takes a number and duplicates nothing.
+        Return rows, in order, of a sketch's place and such a serial. Of a flood of copies, at least the newest few are
+        listed. A sketch in another version's format takes a number and duplicates nothing.
         """
-        joined = b"".join([sketch if len(sketch) == SKETCH_SIZE else _padded(sketch) for sketch in sketches])
-        new = np.frombuffer(joined, SKETCH)
-        earlier: list[list[int]] = [[] for _ in sketches]
-        found = np.empty((len(new) + BANDS * _BUCKET, 2), np.int64)
-        hashes = np.empty((BANDS, 3), np.uint32)
-        first = self._added
+        is_known = sketches.itemsize == SKETCH_SIZE
+        new = sketches.copy().view(SKETCH) if is_known else np.zeros(len(sketches), SKETCH)
+        parts, hashes, first = [np.empty((0, 2), np.int64)], np.empty((BANDS, 3), np.uint32), self._added
         while self._added < first + len(new):
+            found = np.empty((len(new) + BANDS * _BUCKET, 2), np.int64)
             done, count = _add_all(new[self._added - first :], self._added, self._kept, self._buckets, hashes, found)
             self._added += done
-            for serial, duplicated in sorted(found[:count].tolist()):
-                earlier[serial - first].append(duplicated)
-        return earlier
-
-
-def _padded(sketch: bytes) -> bytes:
-    return (sketch if len(sketch) == SHORT_SKETCH_SIZE else b"").ljust(SKETCH_SIZE, b"\0")
+            parts.append(found[:count])
+        pairs = np.concatenate(parts)
+        pairs[:, 0] -= first
+        return pairs[np.lexsort(pairs.T[::-1])]
 
 
 @lean_kernel

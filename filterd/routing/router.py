@@ -1,7 +1,7 @@
 """The one driver of routing, for replay and the daemon alike: which matches are delivered, and how they rank."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from msgspec import Struct, field
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from filterd.core.candidates import Candidates
 from filterd.core.kernel import Array
 from filterd.core.records import Delivery
-from filterd.routing.recent import Arrivals, RecentDocuments, is_revision
+from filterd.routing.recent import Originals, RecentDocuments
 from filterd.routing.windows import NO_TIME, Window, Windows
 
 GRACE = 60.0
@@ -23,9 +23,9 @@ REMEMBERED = 25_000
 class Times(Struct, gc=False):
     """For each document of the candidates, in epoch seconds: its time, and the watermark and the clock when it came."""
 
-    documents: Sequence[float]
-    watermarks: Sequence[float]
-    clocks: Sequence[float]
+    documents: Array
+    watermarks: Array
+    clocks: Array
 
 
 class Allowance(Struct, gc=False, array_like=True):
@@ -74,42 +74,38 @@ class Router:
             return candidates
         arrivals = self.recent.admit(candidates, times.documents)
         self.counts.repeats += len(candidates) - len(arrivals.candidates)
-        if self._digests:
-            self._rank(arrivals, times.watermarks, deliveries)
         routed, is_delivered = arrivals.candidates, np.ones(len(arrivals.candidates), np.bool_)
-        if arrivals.originals:
-            routed = replace(routed, duplicate_of=self._duplicates(arrivals, deliveries, is_delivered))
+        if not len(routed):
+            return routed
+        dates, watermarks = times.documents[arrivals.places], times.watermarks[arrivals.places]
+        if len(arrivals.lookalikes):
+            routed = replace(routed, duplicate_of=np.empty(len(routed), object))
+            for originals in self.recent.originals(arrivals):
+                self._mark_duplicates(routed, originals, deliveries, is_delivered)
+                if self._digests:
+                    self.counts.late += self.windows.add(routed, dates, watermarks, deliveries, originals)
+        elif self._digests:
+            self.counts.late += self.windows.add(routed, dates, watermarks, deliveries)
         if capped:
-            rows, clocks = is_delivered.nonzero()[0], [times.clocks[place] for place in arrivals.places]
+            rows = is_delivered.nonzero()[0]
+            clocks = times.clocks[arrivals.places[routed.owners[rows]]].tolist()
             is_delivered[rows] = [
-                deliveries[profile].cap is None or self._allows(profile, deliveries[profile], clocks[owner])
-                for profile, owner in zip(routed.profiles[rows].tolist(), routed.owners[rows].tolist(), strict=True)
+                deliveries[profile].cap is None or self._allows(profile, deliveries[profile], clock)
+                for profile, clock in zip(routed.profiles[rows].tolist(), clocks, strict=True)
             ]
         return routed if is_delivered.all() else routed.take(is_delivered.nonzero()[0])
 
-    def _rank(self, arrivals: Arrivals, watermarks: Sequence[float], deliveries: Mapping[str, Delivery]) -> None:
-        candidates, places, seen, by_document = arrivals
-        add, late = self.windows.add, 0
-        for profile, score, owner in zip(
-            candidates.profiles.tolist(), candidates.scores.tolist(), candidates.owners.tolist(), strict=True
-        ):
-            originals = by_document[owner].get(profile, ()) if owner in by_document else ()
-            origin, mark = candidates.origins[owner], watermarks[places[owner]]
-            late += add(profile, score, origin, seen[owner], originals, deliveries[profile], mark)
-        self.counts.late += late
-
-    def _duplicates(self, arrivals: Arrivals, deliveries: Mapping[str, Delivery], is_delivered: Array) -> Array:
-        """Return each match's `duplicate_of`. It is a duplicate only of a document that matched the same profile."""
-        candidates = arrivals.candidates
-        marks, bounds = np.empty(len(candidates), object), candidates.bounds()
-        for owner, by_profile in arrivals.originals.items():
-            seen, start = arrivals.seen[owner], bounds[owner]
-            for row, profile in enumerate(candidates.profiles[start : bounds[owner + 1]].tolist(), start):
-                originals = by_profile.get(profile)
-                if originals is not None and not is_revision(seen, originals):
-                    self.counts.duplicates += 1
-                    marks[row], is_delivered[row] = originals[0].doc_id, not deliveries[profile].drop_duplicates
-        return marks
+    def _mark_duplicates(
+        self, routed: Candidates, originals: Originals, deliveries: Mapping[str, Delivery], is_delivered: Array
+    ) -> None:
+        """A match is a duplicate of its oldest original, unless that has its id: new text is then a new result."""
+        rows, oldest = np.unique(originals.rows, return_index=True)
+        is_copy = originals.doc_ids[oldest] != routed.origins.doc_ids[routed.owners[rows]]
+        rows = rows[is_copy]
+        assert routed.duplicate_of is not None
+        routed.duplicate_of[rows] = originals.doc_ids[oldest[is_copy]]
+        is_delivered[rows] = [not deliveries[profile].drop_duplicates for profile in routed.profiles[rows].tolist()]
+        self.counts.duplicates += len(rows)
 
     def _allows(self, profile: str, delivery: Delivery, clock: float) -> bool:
         start = clock if clock == NO_TIME else clock // delivery.cap_period * delivery.cap_period

@@ -3,8 +3,9 @@
 import heapq
 import math
 from bisect import insort
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from operator import attrgetter
 from typing import Any
 
@@ -12,10 +13,12 @@ import msgspec
 import xxhash
 from msgspec import Struct
 
-from filterd.core.candidates import Origin
+from filterd.core.candidates import Candidates
+from filterd.core.kernel import Array
+from filterd.core.origins import Origins
 from filterd.core.records import Delivery, Source
 from filterd.routing.digests import Digest, Result
-from filterd.routing.recent import Seen, is_revision
+from filterd.routing.recent import Originals
 
 NO_TIME = -math.inf
 """The watermark before any date has been seen."""
@@ -27,6 +30,9 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_SECOND, _LAST_SECOND = -62135596800.0, 253402300799.0  # of the years 1 and 9999
 
 _Key = tuple[float, str, float]  # end, profile, start: the order of closing
+
+Rank = tuple[float, float, str, bytes]
+"""The first four fields of an Entry."""
 
 
 class Entry(Struct, gc=False, array_like=True, order=True):
@@ -50,35 +56,32 @@ class Window(Struct, gc=False, array_like=True):
     entries: list[Entry] = []
     has_late: bool = False  # whether any entry may be dated outside the window
 
-    def add(self, score: float, origin: Origin, seen: Seen, originals: Sequence[Seen]) -> None:
-        self.total += 1
-        if originals and self._collapse(score, seen, originals):
+    def offer(self, rank: Rank, origins: Origins, owner: int, originals: Sequence[Rank]) -> None:
+        """Rank a match of the document `owner`, if it is good enough."""
+        if originals and self._collapse(rank, originals):
             return
         entries, room = self.entries, self.delivery.top_k + _SPARE_ENTRIES
-        if len(entries) >= room and -score > entries[-1].minus_score:
+        if len(entries) >= room and rank[0] > entries[-1].minus_score:
             return
-        if seen.fingerprint not in map(_fingerprint, entries):  # a repeat that has been forgotten
-            rank = (-score, seen.time, seen.doc_id, seen.fingerprint)
-            insort(entries, Entry(*rank, origin.title, origin.source, origin.meta))
+        if rank[3] not in map(_fingerprint, entries):  # a repeat that has been forgotten
+            insort(entries, Entry(*rank, *origins.shown(owner)))
             del entries[room:]
 
     def hide(self, fingerprint: bytes) -> None:
         self.entries = [entry for entry in self.entries if entry.fingerprint != fingerprint]
 
-    def _collapse(self, score: float, seen: Seen, originals: Sequence[Seen]) -> bool:
+    def _collapse(self, rank: Rank, originals: Sequence[Rank]) -> bool:
         """Hide this window's near-duplicates that rank below a match. Tell whether any ranks above it."""
-        ranked = {entry.fingerprint for entry in self.entries}
+        ranked = set(map(_fingerprint, self.entries))
         outranked = False
         for other in originals:
-            is_ranked = other.fingerprint in ranked
-            if outranked and not is_ranked:
-                continue  # it can change nothing
-            if self.start <= other.time < self.end or (is_ranked and self.has_late):
-                their_rank = (-other.score(self.profile), other.time, other.doc_id, other.fingerprint)
-                if their_rank < (-score, seen.time, seen.doc_id, seen.fingerprint):
+            _, time, _, fingerprint = other
+            is_ranked = fingerprint in ranked
+            if self.start <= time < self.end or (is_ranked and self.has_late):
+                if other < rank:
                     outranked = True
                 elif is_ranked:
-                    self.hide(other.fingerprint)
+                    self.hide(fingerprint)
         return outranked
 
     def digest(self) -> Digest:
@@ -103,36 +106,37 @@ class Windows:
 
     def add(
         self,
-        profile: str,
-        score: float,
-        origin: Origin,
-        seen: Seen,
-        originals: Sequence[Seen],
-        delivery: Delivery,
-        mark: float,
-    ) -> bool:
-        """Count and rank a match that came when the watermark stood at `mark`. Tell whether it was late."""
-        key = _key(profile, seen.time, delivery.window)
-        late = key[0] + self._grace <= mark
-        if late:
-            key = _key(profile, mark, delivery.window)
-        window = self.open.get(key)
-        if window is None:
-            window = self.open[key] = Window(profile, key[2], key[0], delivery)
-            heapq.heappush(self._closing_order, key)
-        window.delivery = delivery
-        window.has_late |= late
-        if originals and delivery.drop_duplicates:
-            # Only a story's earliest copy is ranked, whichever windows the others are in.
-            copies = [other for other in originals if other.doc_id != seen.doc_id]
-            if not late:
-                self._hide_later_copies(profile, seen, copies, delivery.window)
-            if not is_revision(seen, originals) and any(late or other.time <= seen.time for other in copies):
-                window.total += 1
-                return late
-            originals = [other for other in originals if other.doc_id == seen.doc_id]
-        window.add(score, origin, seen, originals)
-        return late
+        matches: Candidates,
+        times: Array,
+        marks: Array,
+        deliveries: Mapping[str, Delivery],
+        originals: Originals | None = None,
+    ) -> int:
+        """Count and rank all the matches, or the run that `originals` is for. Return how many were late.
+
+        Each document has a time, and came when the watermark stood at its mark.
+        """
+        run = slice(originals.first, originals.end) if originals else slice(0, len(matches))
+        owners, origins, by_row = matches.owners[run], matches.origins, _by_row(originals)
+        columns = -matches.scores[run], times[owners], origins.doc_ids[owners], matches.fingerprints[owners]
+        ranks = zip(*(column.tolist() for column in columns), strict=True)
+        latest: dict[str, Window] = {}  # by profile, to spare most matches the search for theirs
+        grace, lates = self._grace, 0
+        for row, profile, rank, owner, mark in zip(
+            count(run.start), matches.profiles[run].tolist(), ranks, owners.tolist(), marks[owners].tolist()
+        ):
+            window, is_late = latest.get(profile), False
+            if window is None or not window.start < rank[1] < window.end or window.end + grace <= mark:
+                window, is_late = self._window_for(profile, rank[1], deliveries[profile], mark)
+                latest[profile], lates = window, lates + is_late
+            window.total += 1
+            if row in by_row:
+                self._offer_copy(window, rank, origins, owner, by_row[row], is_late)
+            elif len(entries := window.entries) < window.delivery.top_k + _SPARE_ENTRIES or (
+                rank[0] <= entries[-1].minus_score
+            ):
+                window.offer(rank, origins, owner, ())
+        return lates
 
     def close_passed(self, watermark: float) -> list[Window]:
         closed = []
@@ -151,10 +155,48 @@ class Windows:
     def close_all(self) -> list[Window]:
         return self.close(self.open.values())
 
-    def _hide_later_copies(self, profile: str, seen: Seen, copies: list[Seen], length: float) -> None:
-        for other in copies:
-            if other.time > seen.time and (window := self.open.get(_key(profile, other.time, length))):
-                window.hide(other.fingerprint)
+    def _window_for(self, profile: str, time: float, delivery: Delivery, mark: float) -> tuple[Window, bool]:
+        """Return a match's window, and whether that is a later one because its own has closed."""
+        key = _key(profile, time, delivery.window)
+        if is_late := key[0] + self._grace <= mark:
+            key = _key(profile, mark, delivery.window)
+        window = self.open.get(key)
+        if window is None:
+            window = self.open[key] = Window(profile, key[2], key[0], delivery)
+            heapq.heappush(self._closing_order, key)
+        window.delivery = delivery
+        window.has_late |= is_late
+        return window, is_late
+
+    def _offer_copy(
+        self, window: Window, rank: Rank, origins: Origins, owner: int, originals: list[Rank], is_late: bool
+    ) -> None:
+        if window.delivery.drop_duplicates:
+            # Only a story's earliest copy is ranked, whichever windows the others are in.
+            _, time, doc_id, _ = rank
+            copies = [
+                (their_time, fingerprint) for _, their_time, their_id, fingerprint in originals if their_id != doc_id
+            ]
+            for their_time, fingerprint in () if is_late else copies:
+                if their_time > time and (
+                    later := self.open.get(_key(window.profile, their_time, window.delivery.window))
+                ):
+                    later.hide(fingerprint)
+            is_revision = originals[0][2] == doc_id
+            if not is_revision and any(is_late or their_time <= time for their_time, _ in copies):
+                return
+            originals = [other for other in originals if other[2] == doc_id]
+        window.offer(rank, origins, owner, originals)
+
+
+def _by_row(originals: Originals | None) -> dict[int, list[Rank]]:
+    by_row: dict[int, list[Rank]] = {}
+    if originals:
+        columns = -originals.scores, originals.times, originals.doc_ids, originals.fingerprints
+        ranks = zip(*(column.tolist() for column in columns), strict=True)
+        for row, rank in zip(originals.rows.tolist(), ranks, strict=True):
+            by_row.setdefault(row, []).append(rank)
+    return by_row
 
 
 def _key(profile: str, time: float, length: float) -> _Key:

@@ -11,7 +11,7 @@ from pathlib import Path
 from filterd.core.errors import FilterdError
 from filterd.documents.columns.scanner import scan
 from filterd.kafka.structs import Partition
-from filterd.routing.near_duplicates import NearDuplicates
+from filterd.routing.recent import RecentDocuments
 from filterd.service.health import serve
 from filterd.service.input.decoding import decoder_for
 from filterd.service.live_model import LiveModel
@@ -88,7 +88,7 @@ class Daemon:
             topics.check_cleanup()
             starts = starting_points(topics, self._settings)
             self._live.deploy(model, topics)
-        NearDuplicates(1).add([b""])  # these load the kernels that the engine does not use
+        RecentDocuments(1).warm_up()  # these load the kernels that the engine does not use
         scan(b"")
         return starts
 

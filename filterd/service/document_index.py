@@ -188,7 +188,7 @@ class DocumentFinder:
 
 def dated(document: Document, record: Record) -> Document:
     """Learning puts judgements in the order of their documents' times, so each needs a believable one."""
-    (arrived,) = arrival_times([record], time.time())
+    arrived = arrival_times([record], time.time()).item()
     if document.timestamp is None or document.timestamp.timestamp() > arrived + CLOCK_SKEW:
         document.timestamp = datetime.fromtimestamp(arrived, UTC)
     return document

@@ -3,15 +3,13 @@
 Readers ignore fields that they do not know, so a field with a default can be added at the end within a version.
 """
 
-from collections import defaultdict
 from typing import Any, TypeVar
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
 from filterd.core import limits
-from filterd.core.candidates import Candidates, PackedCandidates
+from filterd.core.candidates import PackedCandidates
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Delivery, Document
 from filterd.documents.records.parsing import parse_record
@@ -34,8 +32,9 @@ class Forwarded(Struct, tag=True, gc=False):
     clock: float
     deliveries: dict[str, Delivery]  # these travel along, so that a reload cannot orphan a candidate
     candidates: PackedCandidates
-    dates: list[float]  # of each document
-    arrivals: list[float]  # the timestamp of each document's record
+    dates: bytes  # little-endian float64: of each document
+    arrivals: bytes  # likewise: the timestamp of each document's record
+    counts: list[tuple[str, int, int]]  # input topics and partitions, with their numbers of matches
 
 
 class Position(Struct, gc=False, array_like=True):
@@ -126,14 +125,6 @@ class Notification(Struct, gc=False):
     id: str
     queued_at: float  # in epoch seconds
     result: bytes  # JSON
-
-
-def matches_by_source(candidates: Candidates) -> dict[tuple[Any, Any], int]:
-    """Count matches by the topic and partition of their documents."""
-    counts: dict[tuple[Any, Any], int] = defaultdict(int)
-    for origin, count in zip(candidates.origins, np.bincount(candidates.owners).tolist(), strict=True):
-        counts[origin.source["topic"], origin.source["partition"]] += count
-    return counts
 
 
 def pack(record: Struct) -> bytes:

@@ -55,14 +55,13 @@ SKETCH = np.dtype(
     ]
 )
 SKETCH_SIZE = SKETCH.itemsize
-SHORT_SKETCH_SIZE = 96
 
 
-def sketches(tokens: Tokens, positions: Array) -> list[bytes]:
-    """Return a sketch of SKETCH_SIZE bytes for each of the documents at these positions of a batch."""
+def sketches(tokens: Tokens, positions: Array) -> Array:
+    """Return a sketch of SKETCH_SIZE raw bytes for each of the documents at these positions of a batch."""
     made = np.zeros(len(positions), SKETCH)
     _sketch_all(tokens, KINDS, lexicon(), np.ascontiguousarray(positions, np.int64), np.empty(BINS, np.uint32), made)
-    return made.view(f"V{SKETCH_SIZE}").tolist()  # type: ignore[no-any-return]
+    return made.view(f"V{SKETCH_SIZE}")
 
 
 @lean_kernel

@@ -8,7 +8,7 @@ from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from filterd.kafka import batches
 from filterd.kafka.internals import POLL_BYTES, _Fetched
-from filterd.kafka.structs import MAX_RECORD_BYTES
+from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 
 _payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000) | st.just(b"y" * batches._PIECE_BYTES)
 
@@ -46,3 +46,12 @@ def test_a_record_too_large_to_hold_is_cut_and_the_next_is_whole():
     long_value, long_key, after = share.record_iterator
     assert len(long_value.value) + long_value.cut == len(huge) and long_value.cut > MAX_RECORD_BYTES // 2
     assert long_key.cut and (after.value, after.cut) == (b"next", 0)
+
+
+@pytest.mark.parametrize("codec", range(5))
+@given(st.lists(st.tuples(_payloads, _payloads), min_size=1, max_size=5))
+def test_what_is_written_is_read_back_by_the_library(codec, written):
+    (batch,) = MemoryRecords(batches.write_batch([Outgoing("t", 0, *pair) for pair in written], codec, 77))
+    assert batch.validate_crc() and batch.next_offset == len(written) and not batch.has_producer_id()
+    read = [(record.offset, record.timestamp, record.key, record.value) for record in batch]
+    assert read == [(offset, 77, *pair) for offset, pair in enumerate(written)]

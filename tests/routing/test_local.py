@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from xxhash import xxh3_128_digest
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, Origin, objects
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects
 from filterd.core.columns import Texts
 from filterd.core.records import Delivery, Document, Why
+from filterd.documents.columns.batch import Documents, seconds_of
 from filterd.routing.local import LocalRouter
 from filterd.text.sketches import sketches
 from filterd.text.tokens import tokenise
@@ -27,19 +28,28 @@ def item(doc_id, minute, text=None, **scores):
     return Document(doc_id, text=text or story(doc_id), timestamp=timestamp), scores
 
 
+def hashed(texts):
+    return np.frombuffer(b"".join(xxh3_128_digest(text.encode()) for text in texts), np.uint64).reshape(-1, 2)
+
+
+def at(*timestamps):
+    return lambda: seconds_of(timestamps)
+
+
 def candidates_of(items):
     positions = np.array([position for position, (_, scores) in enumerate(items) if scores], np.int64)
     documents = [items[position][0] for position in positions]
-    keys = [f"{document.id}/{document.text}".encode() for document in documents]
+    fingerprints = hashed(f"{document.id}/{document.text}" for document in documents)
     rows = [(owner, *scored) for owner, position in enumerate(positions) for scored in items[position][1].items()]
+    owners = np.array([owner for owner, _, _ in rows], np.int64)
     return Candidates(
         "m",
         positions,
-        [Origin(document.id, document.timestamp, document.title, document.source, {}) for document in documents],
-        keys,
+        Documents(documents).origins(np.arange(len(documents)), None),
+        fingerprints.view(ID)[:, 0],
         sketches(tokenise(documents), np.arange(len(documents))),
-        np.array([owner for owner, _, _ in rows], np.int64),
-        np.frombuffer(b"".join(xxh3_128_digest(name.encode() + keys[owner]) for owner, name, _ in rows), ID),
+        owners,
+        (fingerprints[owners] ^ hashed(name for _, name, _ in rows)).view(ID)[:, 0],
         objects([name for _, name, _ in rows]),
         np.array([score for _, _, score in rows], float),
         Texts.of([Why([], [], None)] * len(rows)),
@@ -49,9 +59,11 @@ def candidates_of(items):
 def route(items, deliveries=None, batch=1000, digests=True, **options):
     router = LocalRouter(deliveries or {"p": Delivery(), "q": Delivery()}, digests, **options)
     matches, closed = [], []
-    for at in range(0, len(items), batch):
-        part = items[at : at + batch]
-        more_matches, more_digests = router.route([document.timestamp for document, _ in part], candidates_of(part))
+    for start in range(0, len(items), batch):
+        part = items[start : start + batch]
+        more_matches, more_digests = router.route(
+            at(*(document.timestamp for document, _ in part)), candidates_of(part)
+        )
         matches += more_matches.matches()
         closed += more_digests
     return matches, closed + router.finish(), router
@@ -85,9 +97,9 @@ def test_a_digest_ranks_its_window_and_counts_every_match():
 
 def test_a_document_that_matches_nothing_still_closes_windows():
     router = LocalRouter({"p": Delivery()}, True)
-    assert router.route([NOON], candidates_of([item("a", 0, p=0.5)]))[1] == []
-    assert router.route([NOON + timedelta(minutes=60.5)], NO_CANDIDATES)[1] == []
-    assert ranked(router.route([NOON + timedelta(minutes=61)], NO_CANDIDATES)[1]) == [(1, ["a"])]
+    assert router.route(at(NOON), candidates_of([item("a", 0, p=0.5)]))[1] == []
+    assert router.route(at(NOON + timedelta(minutes=60.5)), NO_CANDIDATES)[1] == []
+    assert ranked(router.route(at(NOON + timedelta(minutes=61)), NO_CANDIDATES)[1]) == [(1, ["a"])]
 
 
 def test_a_straggler_makes_its_window_within_the_grace_and_joins_the_open_one_after_it():
@@ -165,7 +177,7 @@ def test_only_the_last_documents_are_remembered():
     matches, (digest,), router = route([first, *others, first], remembered=4)
     assert len(matches) == 6
     assert [result.doc_id for result in digest.results].count("a") == 1
-    assert len(router._router.recent._by_fingerprint) == 4
+    assert router._router.recent.oldest_serial == 2
 
 
 @pytest.mark.parametrize("seed", range(5))

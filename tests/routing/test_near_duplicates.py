@@ -5,7 +5,7 @@ import pytest
 
 from filterd.core.records import Document
 from filterd.routing.near_duplicates import NearDuplicates
-from filterd.text.sketches import SHORT_SKETCH_SIZE, SKETCH_SIZE, sketches
+from filterd.text.sketches import SKETCH_SIZE, sketches
 from filterd.text.tokens import tokenise
 
 STORY = (
@@ -31,12 +31,20 @@ ALPHABETS = {
 }
 
 
+class Memory(NearDuplicates):
+    """It takes bytes, padded as those of release 0.1.0 are, and lists each one's near-duplicates."""
+
+    def add(self, sketches):
+        pairs = super().add(np.array(sketches, f"V{SKETCH_SIZE}"))
+        return [pairs[pairs[:, 0] == place, 1].tolist() for place in range(len(sketches))]
+
+
 def sketch_all(documents):
-    return sketches(tokenise(documents), np.arange(len(documents)))
+    return sketches(tokenise(documents), np.arange(len(documents))).tolist()
 
 
 def are_duplicates(one, other):
-    return NearDuplicates(10).add(sketch_all([Document("", *one), Document("", *other)])) == [[], [0]]
+    return Memory(10).add(sketch_all([Document("", *one), Document("", *other)])) == [[], [0]]
 
 
 def random_words(chance, count, letters="abcdefghijklmnop"):
@@ -109,7 +117,7 @@ def test_a_title_with_one_other_word(one, other, is_copy):
 
 def test_a_sketch_of_the_first_release_still_finds_its_copy():
     (sketch,) = sketch_all([Document("", text=STORY + " Not yet.")])
-    assert NearDuplicates(10).add([sketch[:SHORT_SKETCH_SIZE], sketch]) == [[], [0]]
+    assert Memory(10).add([sketch[:96], sketch]) == [[], [0]]
 
 
 @pytest.mark.parametrize("script", ALPHABETS)
@@ -118,7 +126,7 @@ def test_any_script(script):
     chance = random.Random(1)
     texts = [random_words(chance, 100, letters) for _ in range(50)]
     edited = [[*words[:30], "x", *words[31:97]] for words in texts]
-    found = NearDuplicates(100).add(sketch_all([Document("", text=space.join(words)) for words in texts + edited]))
+    found = Memory(100).add(sketch_all([Document("", text=space.join(words)) for words in texts + edited]))
     assert found == [[]] * 50 + [[serial] for serial in range(50)]
 
 
@@ -139,26 +147,26 @@ def stream():
 @pytest.mark.parametrize("batch", [1, 7, 600])
 def test_remembers_just_the_last_few_whatever_the_batch(stream, capacity, batch):
     drawn, made = stream
-    memory = NearDuplicates(capacity)
+    memory = Memory(capacity)
     found = [earlier for start in range(0, 600, batch) for earlier in memory.add(made[start : start + batch])]
     assert found == [[at for at in range(max(0, new - capacity), new) if drawn[at] == drawn[new]] for new in range(600)]
 
 
 def test_a_sketch_depends_on_its_document_alone():
     documents = [Document("", text="Other news 5"), Document("", "Title", STORY), Document("", text=".7")]
-    assert sketches(tokenise(documents), np.array([1])) == sketch_all(documents[1:2])
-    assert sketches(tokenise(documents), np.arange(0)) == []
+    assert sketches(tokenise(documents), np.array([1])).tolist() == sketch_all(documents[1:2])
+    assert sketches(tokenise(documents), np.arange(0)).tolist() == []
 
 
 def test_a_flood_of_copies_lists_the_newest():
-    found = NearDuplicates(5000).add(sketch_all([Document("", text=STORY)]) * 3000)
+    found = Memory(5000).add(sketch_all([Document("", text=STORY)]) * 3000)
     assert found[-1] == list(range(2999 - 15, 2999))
 
 
 def test_a_foreign_sketch_takes_a_serial_and_duplicates_nothing():
     (sketch,) = sketch_all([Document("", text=STORY)])
     foreign = [b"", b"", b"\xff" * SKETCH_SIZE, b"\xff" * SKETCH_SIZE]
-    assert NearDuplicates(10).add([*foreign, sketch, sketch]) == [[], [], [], [], [], [4]]
+    assert Memory(10).add([*foreign, sketch, sketch]) == [[], [], [], [], [], [4]]
 
 
 def test_the_format_is_stable():

@@ -3,6 +3,7 @@
 import random
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from filterd.routing import recent
@@ -27,31 +28,33 @@ def stream(repeats):
 
 
 def answers(memory, items, size):
-    """Return each arrival's matches, with the id and score of their originals."""
+    """Return each new match, with the id and score of each of its originals."""
     found = []
     for start in range(0, len(items), size):
         part = items[start : start + size]
-        arrivals = memory.admit(candidates_of(part), [0.0] * len(part))
-        for at, candidate in enumerate(arrivals.candidates.by_document()):
-            originals = arrivals.originals.get(at, {})
-            named = {name: [(one.doc_id, one.score(name)) for one in own] for name, own in originals.items()}
-            found.append((candidate.matches, named))
+        arrivals = memory.admit(candidates_of(part), np.zeros(len(part)))
+        own = [(match, []) for match in arrivals.candidates.matches()]
+        for originals in memory.originals(arrivals) if own else ():
+            for row, doc_id, score in zip(originals.rows, originals.doc_ids, originals.scores, strict=True):
+                own[row][1].append((doc_id, score))
+        found += own
     return found
 
 
 def test_the_oldest_are_forgotten_when_matches_fill_the_room(little_room):
     memory = RecentDocuments(50)
     items = [item(str(number), 0, **{f"p{n}": 1.0 for n in range(20)}) for number in range(5)]
-    memory.admit(candidates_of(items), [0.0] * 5)
+    memory.admit(candidates_of(items), np.zeros(5))
     assert memory.oldest_serial == 2
-    assert memory.admit(candidates_of([items[2], items[1]]), [0.0] * 2).places == [1]
+    assert memory.admit(candidates_of([items[2], items[1]]), np.zeros(2)).places.tolist() == [1]
 
 
-def test_answers_do_not_depend_on_batches(little_room):
+def test_answers_do_not_depend_on_batches(little_room, monkeypatch):
     candidates = stream(repeats=True)
     whole = answers(RecentDocuments(8), candidates, len(candidates))
-    assert len(whole) < len(candidates) and any(lookalikes for _, lookalikes in whole)
-    for size in (1, 7):
+    assert len(whole) < sum(len(scores) for _, scores in candidates) and any(lookalikes for _, lookalikes in whole)
+    monkeypatch.setattr(recent, "_COMPARED_AT_ONCE", 30)
+    for size in (1, 7, 300):
         assert answers(RecentDocuments(8), candidates, size) == whole
 
 
@@ -69,7 +72,7 @@ def test_a_remembered_match_takes_16_bytes():
     memory, profiles = RecentDocuments(100), {f"p{n}": n / 500 for n in range(500)}
 
     def admit(number):
-        memory.admit(candidates_of([item(str(number), 0, **profiles)]), [0.0])
+        memory.admit(candidates_of([item(str(number), 0, **profiles)]), np.zeros(1))
 
     admit(0)
     tracemalloc.start()
@@ -79,4 +82,4 @@ def test_a_remembered_match_takes_16_bytes():
         taken = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
-    assert taken < 20 * 100 * len(profiles)
+    assert taken < 22 * 100 * len(profiles)

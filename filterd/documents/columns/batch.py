@@ -1,6 +1,6 @@
 """A batch of documents, read a column at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
 from typing import Any, overload
@@ -8,7 +8,8 @@ from typing import Any, overload
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.core.records import Document, Source
+from filterd.core.origins import Origin, Origins
+from filterd.core.records import Document
 from filterd.text.tokens import flatten
 
 
@@ -45,24 +46,31 @@ class Documents(Sequence[Document]):
         """Return about how many characters each document's title and text have."""
         return np.array([len(document.title) + len(document.text) for document in self._documents], np.int64)
 
+    def repeated(self, positions: Array) -> Array:
+        """Return about how many characters each document's id and title have, which all its matches repeat."""
+        documents = map(self._documents.__getitem__, positions.tolist())
+        return np.array([len(document.id) + len(document.title) for document in documents], np.int64)
+
     def ids(self, positions: Array) -> list[str]:
         return self._column("id", positions)
 
-    def titles(self, positions: Array) -> list[str]:
-        return self._column("title", positions)
+    def seconds(self) -> Array:
+        """Return every document's time in epoch seconds, or NaN."""
+        return seconds_of(document.timestamp for document in self._documents)
 
-    def timestamps(self, positions: Array) -> list[datetime | None]:
-        return self._column("timestamp", positions)
-
-    def sources(self, positions: Array) -> list[Source]:
-        return self._column("source", positions)
+    def origins(self, positions: Array, passed: list[dict[str, Any]] | None) -> Origins:
+        """`passed` has the metadata that each passes on, if any does."""
+        documents = map(self._documents.__getitem__, positions.tolist())
+        return Origins.of(
+            [
+                Origin(document.id, document.timestamp, document.title, document.source, passed[at] if passed else {})
+                for at, document in enumerate(documents)
+            ]
+        )
 
     def metas(self, positions: Array, paths: Sequence[str]) -> list[dict[str, Any]] | None:
         """Return metadata that has at least what the paths lead to, or perhaps None if that is nothing."""
         return self._column("meta", positions)
-
-    def every_timestamp(self) -> list[datetime | None]:
-        return self.timestamps(np.arange(len(self)))
 
     def every_id(self) -> list[str]:
         return self.ids(np.arange(len(self)))
@@ -75,3 +83,7 @@ class Documents(Sequence[Document]):
 
     def _column(self, field: str, positions: Array) -> list[Any]:
         return list(map(attrgetter(field), map(self._documents.__getitem__, positions.tolist())))
+
+
+def seconds_of(timestamps: Iterable[datetime | None]) -> Array:
+    return np.array([np.nan if timestamp is None else timestamp.timestamp() for timestamp in timestamps], np.float64)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,8 +17,9 @@ from filterd.core.candidates import objects
 from filterd.core.columns import Column, Field, Texts, spliced
 from filterd.core.kernel import Array
 from filterd.core.limits import MAX_ID_LENGTH
+from filterd.core.origins import Origins
 from filterd.core.records import Document, Source
-from filterd.documents.columns.batch import Documents
+from filterd.documents.columns.batch import Documents, seconds_of
 from filterd.documents.columns.scanner import LIST, MARKUP, NULL, PROSE, STRING, VISIBLE, WHOLE, Scan, scan
 from filterd.documents.decoding import Decoder
 from filterd.documents.records.paths import may_lead_to
@@ -41,8 +42,22 @@ _ALLOWED_TRAITS = {
 }
 _USUAL_TIMESTAMP = b'"2024-01-31T09:00:00Z"'
 
-Sources = Callable[[list[int]], list[Source]]
-"""Gives the sources of lines, by their numbers from 0."""
+
+class Sources(NamedTuple):
+    """Where each line is: in one of a few places, such as a file or a partition, and there at a number."""
+
+    places: list[Source]
+    which: Array
+    key: str  # that the number has in a source
+    numbers: Array
+
+    def of(self, line: int) -> Source:
+        return self.places[int(self.which[line])] | {self.key: int(self.numbers[line])}
+
+    def json(self, lines: Array) -> list[Field]:
+        text, starts, ends = Texts.of(self.places)
+        place, number = Column.of(Texts(text, starts, ends - 1), self.which[lines]), self.numbers[lines].tolist()
+        return [Field(b"", place), Field(b',"%b":' % self.key.encode(), Column.of(Texts.of(number)), b"}\n")]
 
 
 class Lines:
@@ -61,11 +76,12 @@ class Lines:
                 waiting = waiting[~is_alike]
 
     @classmethod
-    def of(cls, data: bytes, decoder: Decoder, sources: Sources) -> "Lines | None":
-        """Return None where the decoder had better take every line."""
+    def of(cls, data: bytes, decoder: Decoder, sources: Callable[[int], Sources]) -> "Lines | None":
+        """Return None where the decoder had better take every line. `sources` is told the number of lines."""
         if len(data) not in SCANNED_BYTES or not _is_utf8(data):
             return None
-        lines = cls(scan(data), decoder, sources)
+        found = scan(data)
+        lines = cls(found, decoder, sources(len(found.layouts)))
         return lines if 2 * np.count_nonzero(lines.is_ordinary) > len(lines.is_ordinary) else None
 
     def line(self, number: int) -> bytes:
@@ -100,7 +116,7 @@ class Lines:
 
 
 class ScannedDocuments(Documents):
-    """`decoded` has, in order, the documents of the unusual lines, each after its line's number."""
+    """`decoded` has, in order, the documents of the unusual lines, each after its line's number and with its source."""
 
     def __init__(self, lines: Lines, decoded: Sequence[tuple[int, Document]]) -> None:
         self._lines, ordinary = lines, lines.is_ordinary.nonzero()[0]
@@ -135,17 +151,25 @@ class ScannedDocuments(Documents):
         sizes = self._texts.ends - self._texts.starts
         return sizes[::2] + sizes[1::2]  # type: ignore[no-any-return]
 
+    def repeated(self, positions: Array) -> Array:
+        titles = self._texts.take(2 * positions)
+        return titles.ends - titles.starts + [len(doc_id) for doc_id in self.ids(positions)]  # type: ignore[no-any-return]
+
     def ids(self, positions: Array) -> list[str]:
         return self._mixed("id", positions, lambda numbers: list(map(str, self._values(_ID, numbers))))
 
-    def titles(self, positions: Array) -> list[str]:
-        return self._mixed("title", positions, lambda numbers: [own or "" for own in self._values(_TITLE, numbers)])
+    def seconds(self) -> Array:
+        return seconds_of(self._mixed("timestamp", np.arange(len(self)), lambda own: self._timestamps[own].tolist()))
 
-    def timestamps(self, positions: Array) -> list[datetime | None]:
-        return self._mixed("timestamp", positions, lambda numbers: self._timestamps[numbers].tolist())
-
-    def sources(self, positions: Array) -> list[Source]:
-        return self._mixed("source", positions, lambda numbers: self._lines.sources(numbers.tolist()))
+    def origins(self, positions: Array, passed: list[dict[str, Any]] | None) -> Origins:
+        doc_ids, numbers = self.ids(positions), self.line_numbers[positions]
+        titles = self._mixed("title", positions, lambda own: [title or "" for title in self._values(_TITLE, own)])
+        timestamps = self._mixed("timestamp", positions, lambda own: self._timestamps[own].tolist())
+        fields = [Field(b"", Column.of(Texts.of(column)), b"\n") for column in (doc_ids, timestamps, titles)]
+        fields += self._lines.sources.json(numbers)
+        metas = Column.of(Texts.of(passed)) if passed else Column.empty(len(positions))
+        fields.append(Field(b"", metas, b"\nnull\n", b"{}\nnull\n"))
+        return Origins(objects(doc_ids), texts=Texts.of_lines(spliced(fields, len(positions)).text.data))
 
     def metas(self, positions: Array, paths: Sequence[str]) -> list[dict[str, Any]] | None:
         wanted = [
@@ -162,7 +186,7 @@ class ScannedDocuments(Documents):
     def _document(self, place: int) -> Document:
         number, other = int(self.line_numbers[place]), self._others[place]
         if other < 0 and number not in self._made:
-            (source,) = self._lines.sources([number])
+            source = self._lines.sources.of(number)
             self._made[number] = self._lines.decoder.silent.decode(self._lines.line(number), source)
         return self._made[number] if other < 0 else self._decoded[other]
 
@@ -203,7 +227,9 @@ class ScannedDocuments(Documents):
         if is_usual.all():
             with suppress(msgspec.ValidationError):
                 return written.decoded(datetime)
-        return list(map(self._lines.decoder.read_timestamp, written.decoded(), self._lines.sources(numbers.tolist())))
+        return list(
+            map(self._lines.decoder.read_timestamp, written.decoded(), map(self._lines.sources.of, numbers.tolist()))
+        )
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -80,7 +80,7 @@ class _Pipeline:
     def deliver(self, batches: Iterable[Sequence[Document]]) -> Iterator[tuple[Step, _Delivered]]:
         for batch in batches:
             for step in self.engine.steps(batch):
-                routed, _ = self.router.route(step.documents.every_timestamp(), step.candidates)
+                routed, _ = self.router.route(step.documents.seconds, step.candidates)
                 yield step, list(zip(routed.positions[routed.owners].tolist(), routed.matches(), strict=True))
 
 

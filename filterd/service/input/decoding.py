@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Sequence
 
-from filterd.core.records import Document
-from filterd.documents.columns.scanned import SCANNED_BYTES, Lines
+import numpy as np
+
+from filterd.core.records import Document, Source
+from filterd.documents.columns.scanned import SCANNED_BYTES, Lines, Sources
 from filterd.documents.decoding import Decoder
 from filterd.documents.notices import Notice, Notices
 from filterd.kafka.batches import read_headers
-from filterd.kafka.structs import Record
+from filterd.kafka.structs import Record, runs_by_partition
 from filterd.service import wire
 from filterd.service.input.registry import schema_registry
 from filterd.service.logs import log
@@ -34,14 +36,21 @@ def document_in(record: Record, decoder: Decoder) -> Document:
 
 
 def scanned(records: Sequence[Record], decoder: Decoder) -> Lines | None:
-    """Scan the records as lines, unless that gains nothing. One with headers or line feeds is left as unusual."""
+    """Scan records as lines, unless that gains nothing. One with headers or line feeds is left as unusual."""
     values = [
         b"" if record.headers or record.cut or not record.value or b"\n" in record.value else record.value
         for record in records
     ]
     if sum(map(len, values)) not in SCANNED_BYTES:
         return None
-    return Lines.of(b"\n".join([*values, b""]), decoder, lambda places: [records[place].source for place in places])
+    return Lines.of(b"\n".join([*values, b""]), decoder, lambda _: _sources(records))
+
+
+def _sources(records: Sequence[Record]) -> Sources:
+    runs = list(runs_by_partition(records))
+    places: list[Source] = [{"topic": topic, "partition": partition} for (topic, partition), _ in runs]
+    which = np.arange(len(runs)).repeat([run.stop - run.start for _, run in runs])
+    return Sources(places, which, "offset", np.array([record.offset for record in records], np.int64))
 
 
 def log_notice(notice: Notice) -> None:

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, starmap
 from typing import Any
 
 import msgspec
@@ -77,7 +78,7 @@ class ResultWriter:
 
         The key is the id, so that compaction removes only repeats. A profile's results stay in order.
         """
-        records = [record for topics, own in matches for record in self._match_records(topics, own)]
+        records = list(chain.from_iterable(starmap(self._match_records, matches)))
         first_digest = len(records)
         records += [
             Outgoing(topic, shard_of(one.profile), one.id.encode(), self._encode(one)) for topic, one in digests

@@ -9,6 +9,7 @@ from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.core.progress import Progress
 from filterd.core.records import Document
+from filterd.documents.columns.batch import seconds_of
 from filterd.documents.decoding import to_mapping
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Commit, Outgoing, Partition
@@ -29,7 +30,7 @@ def send_documents(
     for documents in batches:
         records = []
         for document, date in zip(
-            documents, believable_dates([one.timestamp for one in documents], time.time()), strict=True
+            documents, believable_dates(seconds_of(one.timestamp for one in documents), time.time()), strict=True
         ):
             key = document.id.encode()
             # An undated document follows the newest date into its partition, and takes it there, as in a replay.

@@ -66,8 +66,8 @@ def columns_of(documents):
     metas = documents.metas(everyone, PATHS) or [{}] * len(documents)
     buffer, offsets = documents.flattened()
     return {
-        "fields": [getattr(documents, name)(everyone[::2]) for name in ("ids", "titles", "timestamps", "sources")],
-        "timestamps": [own and own.isoformat() for own in documents.every_timestamp()],
+        "origins": documents.origins(everyone[::2], [{"n": 1}] * len(everyone[::2])).packed(),
+        "ids and seconds": (documents.every_id(), documents.seconds().tobytes()),
         "passed": [[repr(look_up(meta, path)) for path in PATHS] for meta in metas],
         "flattened": (buffer.tobytes(), offsets.tolist()),
         "documents": list(documents),

@@ -3,7 +3,9 @@
 import time
 from datetime import UTC, datetime
 
-from filterd.core.records import Document
+import numpy as np
+
+from filterd.documents.columns.batch import seconds_of
 from filterd.kafka.structs import Partition
 from filterd.service.stages.match.progress import PartitionProgress
 from filterd.service.stages.member import Bookmark
@@ -20,8 +22,8 @@ def new_progress(state=None):
 
 
 def read(progress, *years, arrival=NOW):
-    documents = [Document("d", timestamp=year and datetime(year, 1, 1, tzinfo=UTC)) for year in years]
-    return progress.read([document.timestamp for document in documents], [arrival] * len(years), arrival)
+    seconds = seconds_of(year and datetime(year, 1, 1, tzinfo=UTC) for year in years)
+    return progress.read(seconds, np.full(len(years), float(arrival)), arrival).tolist()
 
 
 def test_an_undated_or_future_document_takes_the_newest_date_or_else_its_arrival():

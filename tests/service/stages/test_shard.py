@@ -3,18 +3,20 @@
 import random
 
 import msgspec
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from filterd.core.candidates import PackedCandidates
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Delivery, Document, Match
+from filterd.kafka.structs import Partition
 from filterd.routing.digests import Digest
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.names import Names
 from filterd.service.settings import DaemonSettings
-from filterd.service.stages.match.forwarding import Dated, pack_candidates
+from filterd.service.stages.match.forwarding import Dated, pack_candidates, shortened
 from filterd.service.stages.route.shard import Checkpoint, Output, Shard
 from tests.routing.test_local import candidates_of
 
@@ -25,9 +27,13 @@ def candidate(doc_id, profiles, score=0.5, title=""):
     return candidates_of([(Document(doc_id, title, source=SOURCE), dict.fromkeys(profiles, score))])
 
 
+def dated(candidates, date=0.0):
+    return Dated(shortened(candidates), np.array([date], float), np.zeros(1), [(Partition("in", 0), 1)])
+
+
 def candidates(doc_id, date, clock=1e9, delivery=None, score=0.5):
-    packed = PackedCandidates.of(candidate(doc_id, "p", score))
-    return wire.pack(wire.Forwarded(clock, {"p": delivery or Delivery()}, packed, [date], [0]))
+    (value,) = pack_candidates(dated(candidate(doc_id, "p", score), date), {"p": delivery or Delivery()}, 10_000)
+    return wire.pack(replace(wire.unpack(value, msgspec.msgpack.Decoder(wire.Forwarded)), clock=clock))
 
 
 def tick(clock, newest=None):
@@ -87,25 +93,28 @@ def test_a_foreign_record_is_bad_but_a_newer_format_stops_the_stage():
 
 def test_a_document_that_matches_every_profile_travels_in_records_that_fit():
     names = [f"profile-{number}" for number in range(30_000)]
-    records = pack_candidates(Dated.of(candidate("d", names), [0.0], [0.0]), dict.fromkeys(names, Delivery()), 500_000)
+    records = pack_candidates(dated(candidate("d", names)), dict.fromkeys(names, Delivery()), 500_000)
     assert max(map(len, records)) <= 500_000
     assert [match.profile for match in run(records)[1]] == names
 
 
 def test_a_record_also_fits_once_each_of_its_matches_repeats_the_title():
     names = [f"profile-{number}" for number in range(300)]
-    dated = Dated.of(candidate("d", names, title="x" * 50_000), [0.0], [0.0])
-    records = pack_candidates(dated, dict.fromkeys(names, Delivery()), 500_000)
+    records = pack_candidates(
+        dated(candidate("d", names, title="x" * 50_000)), dict.fromkeys(names, Delivery()), 500_000
+    )
     written = [msgspec.json.encode(run([record])[1]) for record in records]
     assert 3_000_000 < sum(map(len, written)) < 3_200_000 and max(map(len, written)) <= 500_000
 
 
-@pytest.mark.parametrize("column", ["positions", "counts", "ids", "scores", "whys", "origins", "profiles", "sketches"])
+@pytest.mark.parametrize(
+    "column", ["positions", "counts", "ids", "scores", "whys", "origins", "profiles", "fingerprints"]
+)
 def test_a_record_whose_columns_do_not_fit_together_is_bad(column):
     packed = PackedCandidates.of(candidate("d", "pq"))
     damaged = replace(packed, **{column: getattr(packed, column) * 2})
     with pytest.raises(BadRecord, match="damaged"):
-        run([wire.pack(wire.Forwarded(0, dict.fromkeys("pq", Delivery()), damaged, [0], [0]))])
+        run([wire.pack(wire.Forwarded(0, dict.fromkeys("pq", Delivery()), damaged, bytes(8), bytes(8), []))])
 
 
 def position(offset, forwarded=0, topic_id="first", fresh=False, partition=0):

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from filterd.core.candidates import Candidates, PackedCandidates
 from filterd.core.kernel import Array
+from filterd.core.origins import Origins
 from filterd.core.records import Delivery
+from filterd.kafka.structs import Partition
 from filterd.service import wire
 from filterd.service.stages.output import shard_of, shorten
 
@@ -24,29 +27,35 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class Dated(NamedTuple):
-    """Candidates, with three columns that are indexed by a document's position."""
+    """Candidates, and what else is known of their documents, by position."""
 
     candidates: Candidates
     dates: Array
     arrivals: Array  # its record's timestamp
-    sizes: Array  # of what its matches repeat of it, in bytes
-
-    @classmethod
-    def of(cls, candidates: Candidates, dates: Sequence[float], arrivals: Sequence[float]) -> "Dated":
-        """Shorten, in place, what the matches would repeat too much of."""
-        sizes = np.zeros(len(dates), np.int64)
-        sizes[candidates.positions] = list(map(len, map(_encode, candidates.origins)))
-        is_large = sizes[candidates.positions] > LONGEST_TITLE
-        counts = np.bincount(candidates.owners)
-        for at in np.flatnonzero(is_large | (sizes[candidates.positions] * counts > _BYTES_OF_ALL_COPIES)).tolist():
-            origin = candidates.origins[at] = shorten(candidates.origins[at], LONGEST_TITLE, LARGEST_META_BYTES)
-            if len(_encode(origin.document)) > min(LARGEST_DOCUMENT_BYTES, _BYTES_OF_ALL_COPIES / counts[at]):
-                origin.document = None
-            sizes[candidates.positions[at]] = len(_encode(origin))
-        return cls(candidates, np.array(dates), np.array(arrivals), sizes)
+    partitions: Sequence[tuple[Partition, int]]  # in order, each with the position after its last document
 
     def take(self, rows: Array) -> "Dated":
         return self._replace(candidates=self.candidates.take(rows))
+
+    def counts(self) -> list[tuple[str, int, int]]:
+        """Return each input topic and partition that has matches, with their number."""
+        positions = np.sort(self.candidates.positions[self.candidates.owners])
+        counts = np.diff(positions.searchsorted([0, *(end for _, end in self.partitions)])).tolist()
+        return [(*partition, count) for (partition, _), count in zip(self.partitions, counts, strict=True) if count]
+
+
+def shortened(candidates: Candidates) -> Candidates:
+    """Leave out what the matches would repeat too much of."""
+    sizes, counts = candidates.origins.sizes(), np.bincount(candidates.owners)
+    large = np.flatnonzero((sizes > LONGEST_TITLE) | (sizes * counts > _BYTES_OF_ALL_COPIES)).tolist()
+    if not large:
+        return candidates
+    origins = list(candidates.origins.objects())
+    for at in large:
+        origins[at] = shorten(origins[at], LONGEST_TITLE, LARGEST_META_BYTES)
+        if len(_encode(origins[at].document)) > min(LARGEST_DOCUMENT_BYTES, _BYTES_OF_ALL_COPIES / counts[at]):
+            origins[at].document = None
+    return replace(candidates, origins=Origins.of(origins))
 
 
 def split_by_shard(dated: Dated, shards: int) -> Iterator[tuple[int, Dated]]:
@@ -67,20 +76,22 @@ def pack_candidates(dated: Dated, deliveries: Mapping[str, Delivery], record_byt
     """Return records that fit, also once their matches are written out, which bounds the route stage's memory."""
     candidates, positions = dated.candidates, dated.candidates.positions
     whys = candidates.whys
-    written = int((dated.sizes[positions[candidates.owners]] + whys.ends - whys.starts + _BYTES_A_MATCH).sum())
+    written = int((candidates.origins.sizes()[candidates.owners] + whys.ends - whys.starts + _BYTES_A_MATCH).sum())
     if written <= record_bytes or len(candidates) == 1:
         packed = PackedCandidates.of(candidates)
         used = {profile: deliveries[profile] for profile in packed.profiles}
-        times = dated.dates[positions].tolist(), dated.arrivals[positions].tolist()
-        value = wire.pack(wire.Forwarded(time.time(), used, packed, *times))
+        dates, arrivals = (column[positions].astype("<f8").tobytes() for column in (dated.dates, dated.arrivals))
+        value = wire.pack(wire.Forwarded(time.time(), used, packed, dates, arrivals, dated.counts()))
         if len(value) <= record_bytes:
             return [value]
         if len(candidates) == 1:
-            if candidates.origins[0].document is None:
+            (origin,) = candidates.origins.objects()
+            if origin.document is None:
                 return [value]
-            candidates.origins[0] = msgspec.structs.replace(candidates.origins[0], document=None)
-            return pack_candidates(dated, deliveries, record_bytes)  # or a topic with a low limit would stall it
-    bounds = candidates.bounds() if len(positions) > 1 else range(len(candidates) + 1)
+            # Or a topic with a low limit would stall the stream.
+            bare = replace(candidates, origins=Origins.of([replace(origin, document=None)]))
+            return pack_candidates(dated._replace(candidates=bare), deliveries, record_bytes)
+    bounds = candidates.bounds().tolist() if len(positions) > 1 else range(len(candidates) + 1)
     step = -(-(len(bounds) - 1) // (written // record_bytes + 2))
     parts = (dated.take(np.arange(start, end)) for start, end in pairwise([*bounds[:-1:step], bounds[-1]]))
     return [value for part in parts for value in pack_candidates(part, deliveries, record_bytes)]

@@ -1,12 +1,13 @@
 """What the match stage knows of each input partition's progress, and tells every route partition."""
 
 import time
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Mapping
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
+from filterd.core.kernel import Array
 from filterd.kafka.structs import Offsets, Partition
 from filterd.routing.event_time import EventClock, believable_dates
 from filterd.routing.watermarks import Report
@@ -46,20 +47,15 @@ class PartitionProgress:
         clock, counts = self._clock, self.forwarded if len(self.forwarded) <= _MOST_STORED_COUNTS else []
         return _Stored(clock.newest, clock.dated_at, counts) if clock.newest > NO_TIME else _Stored(forwarded=counts)
 
-    def read(
-        self, timestamps: Sequence[datetime | None], arrivals: Sequence[float], last_arrival: float
-    ) -> list[float]:
+    def read(self, seconds: Array, arrivals: Array, last_arrival: float) -> Array:
         """Note a run of records. Return the time of each of its documents: a date, or else its arrival."""
-        dates = believable_dates(timestamps, time.time())
-        dates = self._clock.complete(dates, arrivals)
-        is_dated = max(dates, default=NO_TIME) > NO_TIME
+        dates = self._clock.complete(believable_dates(seconds, time.time()), arrivals)
+        is_dated = bool(dates.max(initial=NO_TIME) > NO_TIME)
         self.has_news |= is_dated
         self._since_tick.has_dates |= is_dated
-        self._since_tick.has_documents |= bool(timestamps)
+        self._since_tick.has_documents |= bool(len(dates))
         self._since_tick.last_arrival = last_arrival
-        if NO_TIME not in dates:
-            return dates
-        return [arrival if date == NO_TIME else date for date, arrival in zip(dates, arrivals, strict=True)]
+        return np.where(dates == NO_TIME, arrivals, dates)
 
     def report(self) -> Report:
         newest, self.has_news = self._clock.newest if self.has_news else None, False

@@ -2,13 +2,10 @@
 
 import logging
 import time
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
-from operator import attrgetter
-from typing import Any
 
 from filterd.core.candidates import NO_CANDIDATES
 from filterd.core.memory import release_freed_memory
@@ -20,7 +17,7 @@ from filterd.documents.records.envelopes import Deletion
 from filterd.engine.engine import Engine, Step
 from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.kafka.failures import Unavailable
-from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_times
+from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_times, runs_by_partition
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
@@ -29,14 +26,12 @@ from filterd.service.live_model import LiveModel
 from filterd.service.logs import log
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.loop import StageContext
-from filterd.service.stages.match.forwarding import Dated, pack_candidates, split_by_shard
+from filterd.service.stages.match.forwarding import Dated, pack_candidates, shortened, split_by_shard
 from filterd.service.stages.match.pacing import Pacer
 from filterd.service.stages.match.progress import Reporter
 from filterd.service.stages.member import Bookmark, Member
 from filterd.service.stages.output import REJECTED_BYTES, Rejection, ResultWriter
 from filterd.service.topics import Topics
-
-_place: Callable[[Record], Any] = attrgetter("topic", "partition")
 
 
 class MatchStage:
@@ -146,7 +141,7 @@ class MatchStage:
     ) -> None:
         """Publish what follows from a run of records. `readable` are those that hold the step's documents."""
         with self._metrics.timing("forward"):
-            last_records = _last_of_each_partition(records)
+            last_records = {partition: records[run.stop - 1] for partition, run in runs_by_partition(records)}
             shares = list(split_by_shard(self._dated(last_records, readable, step), self._shards))
             outgoing = [
                 Outgoing(self._names.candidates, shard, None, value)
@@ -156,23 +151,22 @@ class MatchStage:
             self._writer.publisher.publish(outgoing + self._indexer.take_pages())
             self._writer.reject("document", self._unscored)
         for shard, share in shares:
-            for place, count in wire.matches_by_source(share.candidates).items():
-                self._reporter.partitions[Partition(*place)].forwarded[shard] += count
+            for topic, partition, count in share.counts():
+                self._reporter.partitions[Partition(topic, partition)].forwarded[shard] += count
         self._metrics.documents.inc(len(readable) - len(self._unscored))
         self._unscored.clear()
         self._member.advance({partition: record.offset + 1 for partition, record in last_records.items()})
 
     def _dated(self, last_records: Mapping[Partition, Record], readable: list[Record], step: Step) -> Dated:
         """Note each partition's documents in its progress and in the index."""
-        now, first = time.time(), 0
-        arrivals, last_arrivals = arrival_times(readable, now), arrival_times(last_records.values(), now)
-        timestamps, ids = step.documents.every_timestamp(), step.documents.every_id()
-        times: list[float] = []
+        now, runs = time.time(), dict(runs_by_partition(readable))
+        arrivals, last_arrivals = arrival_times(readable, now), arrival_times(last_records.values(), now).tolist()
+        times, ids = step.documents.seconds(), step.documents.every_id()
         for (partition, last), last_arrival in zip(last_records.items(), last_arrivals, strict=True):
-            own = slice(first, first := bisect_right(readable, partition, key=_place))
-            times += self._reporter.partitions[partition].read(timestamps[own], arrivals[own], last_arrival)
+            own = runs.get(partition, slice(0))
+            times[own] = self._reporter.partitions[partition].read(times[own], arrivals[own], last_arrival)
             self._indexer.add(partition, ids[own], readable[own], last.offset + 1)
-        return Dated.of(step.candidates, times, arrivals)
+        return Dated(shortened(step.candidates), times, arrivals, [(place, run.stop) for place, run in runs.items()])
 
     def _report(self) -> None:
         lags = self._member.survey()
@@ -214,16 +208,6 @@ class MatchStage:
         rewind_id = max((bookmark.rewind_id for bookmark in bookmarks.values()), default="")
         self._writer.publisher.publish(last_pages + self._progress_records([], fresh, rewind_id))
         return offsets
-
-
-def _last_of_each_partition(records: list[Record]) -> dict[Partition, Record]:
-    """The records are in the order of their partitions."""
-    found, end = {}, 0
-    while end < len(records):
-        partition = Partition(*_place(records[end]))
-        end = bisect_right(records, partition, end, key=_place)
-        found[partition] = records[end - 1]
-    return found
 
 
 def _make_room(decoded: list[Record]) -> None:

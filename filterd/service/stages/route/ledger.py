@@ -1,6 +1,6 @@
 """Comparing what one route partition has received with what the match stage says that it has read and forwarded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -22,8 +22,8 @@ class Ledger(Struct):
     has_had_gap: bool = False  # which also concerns the partitions that are not known yet
     rewind_id: str = ""  # the last that was acted on
 
-    def receive(self, matches: Mapping[tuple[str, int], int]) -> None:
-        for (topic, partition), count in matches.items():
+    def receive(self, counts: Iterable[tuple[str, int, int]]) -> None:
+        for topic, partition, count in counts:
             self._account(topic, partition).received += count
 
     def note_gap(self) -> None:

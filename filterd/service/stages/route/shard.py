@@ -5,7 +5,6 @@ replica's, is a sound place to resume from, and what is published again is the s
 """
 
 from collections import deque
-from operator import ne
 from typing import Any
 
 import msgspec
@@ -46,7 +45,7 @@ class Output(Struct):
     matches: list[tuple[list[str], Candidates]] = []
     digests: list[tuple[str, Digest]] = []
     notifications: list[tuple[tuple[str, ...], Match | Digest]] = []  # those results that have destinations, with them
-    arrivals: list[float] = []
+    arrivals: bytes = b""  # as in the records
     counts: Counts = field(default_factory=Counts)
     expired: int = 0  # matches
 
@@ -82,7 +81,7 @@ class Shard:
             raise
         if isinstance(record, wire.Forwarded):
             if is_reread:
-                self._router.recent.admit(candidates, record.dates)
+                self._router.recent.admit(candidates, np.frombuffer(record.dates, "<f8"))
             else:
                 self._route(record, candidates, output)
             self._note_admissions(offset)
@@ -103,11 +102,11 @@ class Shard:
 
     def _route(self, record: wire.Forwarded, candidates: Candidates, output: Output) -> None:
         self.has_news = True
-        self.watermarks.note_documents(dated=any(map(ne, record.dates, record.arrivals)))
-        self._ledger.receive(wire.matches_by_source(candidates))
-        deliveries, count = record.deliveries, len(record.dates)
+        self.watermarks.note_documents(dated=record.dates != record.arrivals)
+        self._ledger.receive(record.counts)
+        deliveries, dates = record.deliveries, np.frombuffer(record.dates, "<f8")
         # Caps go by the clock and not by dates, so that a backlog of many days cannot flood anyone.
-        times = Times(record.dates, [self.watermarks.value] * count, [record.clock] * count)
+        times = Times(dates, np.full(len(dates), self.watermarks.value), np.full(len(dates), record.clock))
         self._router.counts = output.counts
         matches = self._router.route(candidates, times, deliveries, has_caps(deliveries))
         topics = {profile: self._names.matches_of(delivery.route) for profile, delivery in deliveries.items()}
@@ -169,6 +168,9 @@ def _read(value: bytes | None) -> tuple[wire.Forwarded | wire.Reports, Candidate
         return record, NO_CANDIDATES
     try:
         forwarded = record.migrated() if isinstance(record, format_1.Forwarded) else record
-        return forwarded, forwarded.candidates.unpacked()
-    except (ValueError, IndexError):
+        candidates = forwarded.candidates.unpacked()
+    except (ValueError, LookupError):
         raise BadRecord(wire.DAMAGED) from None
+    if not len(forwarded.dates) == len(forwarded.arrivals) == 8 * len(candidates.positions):
+        raise BadRecord(wire.DAMAGED)
+    return forwarded, candidates

@@ -84,7 +84,7 @@ class RouteStage:
         for _, matches in output.matches:
             is_published = [own not in refused for own in matches.id_lines().split()] if refused else slice(None)
             metrics.deliveries.count_matches(matches.profiles[is_published], matches.scores[is_published])
-        metrics.deliveries.count_documents(counts.held, (now - np.array(output.arrivals)).clip(0))
+        metrics.deliveries.count_documents(counts.held, (now - np.frombuffer(output.arrivals, "<f8")).clip(0))
         metrics.digests.inc(sum(digest.id not in refused for _, digest in output.digests))
         metrics.repeats.inc(counts.repeats)
         metrics.duplicates.inc(counts.duplicates)

@@ -1,0 +1,88 @@
+"""What all of a document's matches say of it."""
+
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from filterd.core.columns import Column, Field, Texts, spliced
+from filterd.core.kernel import Array
+from filterd.core.records import Source
+
+
+class Origin(Struct, gc=False, array_like=True):
+    doc_id: str
+    timestamp: datetime | None
+    title: str
+    source: Source
+    meta: dict[str, Any]
+    document: dict[str, Any] | None = None
+
+
+FIELDS = len(Origin.__struct_fields__)
+
+_decode_lines = msgspec.json.Decoder().decode_lines
+
+
+class Origins:
+    """Those of some documents, as objects or as JSON. Each form is made of the other only if it is asked for."""
+
+    def __init__(self, doc_ids: Array, objects: list[Origin] | None = None, texts: Texts | None = None) -> None:
+        self.doc_ids, self._objects, self._texts = doc_ids, objects, texts
+
+    @classmethod
+    def of(cls, objects: list[Origin]) -> "Origins":
+        return cls(np.fromiter((one.doc_id for one in objects), object, len(objects)), objects)
+
+    @classmethod
+    def of_lines(cls, lines: bytes) -> "Origins":
+        """Read the text of `packed`, or raise ValueError."""
+        texts = Texts.of_lines(lines)
+        doc_ids = texts.take(slice(0, None, FIELDS)).decoded(str)
+        if texts.size != FIELDS * len(doc_ids):
+            raise ValueError("a field is missing")
+        return cls(np.fromiter(doc_ids, object, len(doc_ids)), texts=texts)
+
+    def __len__(self) -> int:
+        return len(self.doc_ids)
+
+    def texts(self) -> Texts:
+        """Return FIELDS values for each document, which stand on consecutive lines."""
+        if self._texts is None:
+            self._texts = Texts.of(chain.from_iterable(map(astuple, self.objects())))
+        return self._texts
+
+    def objects(self) -> list[Origin]:
+        if self._objects is None:
+            rows = np.arange(FIELDS * len(self), dtype=np.int32).reshape(-1, FIELDS)
+            self._objects = spliced([Field(b"[", Column(self.texts(), rows), b"]\n")], len(self)).decoded_in_place(
+                Origin
+            )
+        return self._objects
+
+    def shown(self, at: int) -> list[Any]:
+        """Return one document's title, source and metadata."""
+        if self._objects is not None:
+            return [self._objects[at].title, self._objects[at].source, self._objects[at].meta]
+        text, starts, _ = self.texts()
+        return _decode_lines(text.data[starts[FIELDS * at + 2] : starts[FIELDS * at + 5]])
+
+    def sizes(self) -> Array:
+        """Return each document's bytes of JSON."""
+        _, starts, ends = self.texts()
+        return ends[FIELDS - 1 :: FIELDS] - starts[::FIELDS]
+
+    def packed(self) -> bytes:
+        text, starts, ends = self.texts()
+        return Texts(text, starts[::FIELDS].copy(), ends[FIELDS - 1 :: FIELDS].copy()).packed().text.tobytes()
+
+    def take(self, places: Array) -> "Origins":
+        objects = None if self._objects is None else list(map(self._objects.__getitem__, places.tolist()))
+        texts = (
+            None if self._texts is None else self._texts.take((FIELDS * places[:, None] + np.arange(FIELDS)).ravel())
+        )
+        return Origins(self.doc_ids[places], objects, texts)
