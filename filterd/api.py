@@ -104,6 +104,10 @@ class Explainer(explanation.Explainer):
     def explain(self, document: Document) -> Explanation:
         return super().explain(checked_document(document))
 
+    def explain_all(self, documents: Sequence[Document]) -> Iterator[Explanation]:
+        """Yield each document's explanation, several times sooner than `explain` would."""
+        return super().explain_all(_checked(documents))
+
 
 def replay(
     engine: Engine, batches: Iterable[Sequence[Document]], *, digests: bool = False, feedback: Qrels | None = None

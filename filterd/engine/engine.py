@@ -15,7 +15,7 @@ from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
 from filterd.engine.matcher import Hits
 from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
-from filterd.engine.steps import BATCH_PAIRS, STEP_MATCHES, leading_batch
+from filterd.engine.steps import BATCH_DOCUMENTS, BATCH_PAIRS, STEP_MATCHES, leading_batch
 from filterd.model.schema import Model, TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
@@ -51,11 +51,8 @@ class Engine(Roster):
         self._free_places: list[int] = []
         self._writer = CandidateWriter(list(self.deployed), model.version, passed_meta, include)
         self._segments = Segments(model.profiles)
-        self._scored = {profile.name for profile in model.profiles if profile.scoring or profile.watched}
-
-    @property
-    def batch_size(self) -> int:
-        return max(8, BATCH_PAIRS // (len(self._scored) + 100))
+        self._watching = {profile.name for profile in model.profiles if profile.watched}
+        self._batch_size = BATCH_DOCUMENTS
 
     def match(self, documents: Iterable[Document]) -> list[Candidate]:
         """Return the matches of each document that has any. Many documents a call are faster than few."""
@@ -95,14 +92,11 @@ class Engine(Roster):
 
     def scores(self, documents: Sequence[Document], profile: str) -> Array:
         """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
-        place = self._place_of(profile)
-        lowest_scores = np.full(len(self._places) + len(self._free_places), np.inf)
-        lowest_scores[place] = 0
-        scores = np.zeros(len(documents))
-        for hits in self.rank_in_steps(documents, lowest_scores):
-            own = hits.profiles == place
-            scores[hits.documents[own]] = hits.scores[own]
-        return scores.round(SCORE_DIGITS)
+        return np.nan_to_num(self._scores_from(documents, profile, 0)).round(SCORE_DIGITS)
+
+    def delivers(self, documents: Sequence[Document], profile: str) -> Array:
+        """Tell for each document whether it matches one profile."""
+        return ~np.isnan(self._scores_from(documents, profile, self.threshold(profile)))
 
     def profile(self, name: str) -> TrainedProfile:
         """Return a profile as it is now, with all it has learned."""
@@ -139,8 +133,8 @@ class Engine(Roster):
                 changed[self._places[name]] = self.deployed.get(name)
         self._segments.put(changed)
         self._writer.name_places({place: profile.name for place, profile in changed.items() if profile})
-        self._scored -= self._edited
-        self._scored.update(one.name for one in changed.values() if one and (one.scoring or one.watched))
+        self._watching -= self._edited
+        self._watching.update(one.name for one in changed.values() if one and one.watched)
         self._free_places += [
             self._places.pop(name) for name in self._edited if name in self._places and name not in self.deployed
         ]
@@ -162,8 +156,23 @@ class Engine(Roster):
     def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Findings:
         """Select pairs among as many documents from `start` on as one batch can take."""
         self.catch_up()
-        batch = leading_batch(Documents.of(documents[start : start + self.batch_size]), self._segments.reads_metadata)
-        return self._segments.find(self.batch(batch), lowest_scores)
+        size = max(min(self._batch_size, BATCH_PAIRS // (len(self._watching) + 1)), 8)  # a watch list never stops early
+        batch = leading_batch(Documents.of(documents[start : start + size]), self._segments.reads_metadata)
+        found = self._segments.find(self.batch(batch), lowest_scores)
+        # What was tokenised beyond a search that stopped early is wasted, so the next batch is cut to fit.
+        self._batch_size = found.size if found.size < len(batch) else min(size + size // 4, BATCH_DOCUMENTS)
+        return found
+
+    def _scores_from(self, documents: Sequence[Document], profile: str, lowest: float) -> Array:
+        """Return NaN for a document that the profile would not deliver with that threshold."""
+        place = self._place_of(profile)
+        lowest_scores = np.full(len(self._places) + len(self._free_places), np.inf)
+        lowest_scores[place] = lowest
+        scores = np.full(len(documents), np.nan)
+        for hits in self.rank_in_steps(documents, lowest_scores):
+            own = hits.profiles == place
+            scores[hits.documents[own]] = hits.scores[own]
+        return scores
 
     def _place_of(self, profile: str) -> int:
         self.catch_up()

@@ -13,6 +13,7 @@ from filterd.core.columns import Texts
 from filterd.core.kernel import Array
 from filterd.engine.layers import Layer, Layers
 from filterd.engine.profile_rules import ProfileRules
+from filterd.engine.steps import BATCH_PAIRS
 from filterd.model.schema import TrainedProfile
 from filterd.rules.ruleset import MOST_NAMED_TERMS
 from filterd.signals.batch import TokenisedBatch
@@ -54,7 +55,7 @@ class Found(NamedTuple):
     """The pairs that a rule, a name or a score selects among a batch's first documents. No gate has been tried yet."""
 
     batch: TokenisedBatch
-    size: int  # the number of those documents: fewer than the batch has, if rules hold for too many pairs
+    size: int  # the number of those documents: fewer than the batch has, if there are too many pairs
     triggered: Pairs
     alerts: Pairs  # those of them whose profile has no score
     scored: list[tuple[Layer, Array, Scored]]  # with each layer's floors
@@ -90,7 +91,9 @@ class Matcher:
         scored = []
         for layer in self.scorers.layers:
             floors = layer.floors(lowest_scores)
-            own = layer.scorer.score(batch, floors, layer.own_pairs(triggered), explainable=lowest_scores is None)
+            forced, explainable = layer.own_pairs(triggered), lowest_scores is None
+            own = layer.scorer.score(batch, floors, forced, explainable=explainable, enough=BATCH_PAIRS)
+            size = min(size, own.size)
             scored.append((layer, floors, own))
         sightings, sighted = None, np.empty(0, np.int64)
         if self._watch:

@@ -6,8 +6,10 @@ from filterd.documents.columns.batch import Documents
 BATCH_CHARACTERS = 1 << 21
 """Of titles, texts and, if rules read it, metadata, that are tokenised together. Each takes some tens of bytes."""
 
+BATCH_DOCUMENTS = 4000
+
 BATCH_PAIRS = 400_000
-"""Of a document and a profile, held as numbers. So many still stay in the CPU's cache."""
+"""Of a document and a profile, held as numbers. A search stops soon after so many."""
 
 STEP_MATCHES = 20_000
 """That are explained and written together. One with a long title counts as several, as each writes the title out."""

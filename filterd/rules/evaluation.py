@@ -143,11 +143,14 @@ def _select(program: Program, scratch: Scratch, found: int) -> int:
         count += 1
     for place in range(found):
         key = scratch.sighted.listed[place]
-        for posting in range(program.posting_bounds[key], program.posting_bounds[key + 1]):
-            rule = program.postings[posting]
-            scratch.candidates[count] = rule
-            count += scratch.rule_stamps[rule] != stamp
-            scratch.rule_stamps[rule] = stamp
+        for posting in program.postings[program.posting_bounds[key] : program.posting_bounds[key + 1]]:
+            newest = 0
+            for guard in posting.guards:
+                newest = max(newest, scratch.sighted.stamps[np.uint32(guard)])
+            if newest == stamp:
+                scratch.candidates[count] = posting.rule
+                count += scratch.rule_stamps[posting.rule] != stamp
+                scratch.rule_stamps[posting.rule] = stamp
     return count
 
 
@@ -173,18 +176,17 @@ def _has(program: Program, scratch: Scratch, batch: RuleInput, key: int, term: i
 @inlined
 def _name_hits(program: Program, scratch: Scratch, batch: RuleInput, rule: int, hits: Array) -> None:
     """List the terms that the document has, where all the parts of the rule around them hold."""
-    first, values = program.node_bounds[rule], scratch.node_values
-    nodes = program.nodes[first : program.node_bounds[rule + 1]]
+    nodes, values = program.nodes[program.node_bounds[rule] : program.node_bounds[rule + 1]], scratch.node_values
     for at, node in enumerate(nodes):
         is_term = node.kind in (HAS, LACKS)
         values[at] = (
             _has(program, scratch, batch, node.key, node.term) == (node.kind == HAS) if is_term else node.kind == ALL
         )
     for at in range(len(nodes) - 1, 0, -1):
-        parent = nodes[at].parent - first
+        parent = nodes[at].parent
         values[parent] = values[parent] | values[at] if nodes[parent].kind == ANY else values[parent] & values[at]
     for at, node in enumerate(nodes):
-        values[at] &= at == 0 or values[node.parent - first]
+        values[at] &= at == 0 or values[node.parent]
         if values[at] and node.kind == HAS:
             term = program.terms[node.term]
             _add_once(hits, term.label)

@@ -6,14 +6,14 @@ is required where it is part of a name (C++, R&D, 3.5, #tag), and dropped where 
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from filterd.core.kernel import Array, lean_kernel
-from filterd.rules.tree import WILDCARD, Term
+from filterd.rules.program import STEP
+from filterd.rules.tree import WILDCARD
 from filterd.text import characters
 from filterd.text.tokens import JOINED, NUMBER, UNSPACED, WORD, Tokens, tokenise_texts
 from filterd.text.words import code_of, fold_token, spell_token, word_room
@@ -25,7 +25,7 @@ space before it; or as the next character of a word in a script without spaces."
 NO_WORD_BEFORE, NO_PART_BEFORE, NO_PART_AFTER, NO_DOMAIN_AFTER = 1, 2, 4, 8
 """Edges. A part is a word that a dot, hyphen or the like joins on."""
 
-_TERMS_AT_ONCE = 4096
+_TERMS_AT_ONCE = 1 << 14
 _WHOLES = [  # a run of steps with no space in it, written with "w" for each word; and its first and last step's edges
     (re.compile(r"[@#][w_-]*[w_]"), NO_WORD_BEFORE, NO_PART_AFTER),  # @acme, #rust
     (re.compile(r"@[w_.@-]+w"), 0, NO_PART_AFTER),  # @example.org, which is also the end of addresses
@@ -37,94 +37,80 @@ _APOSTROPHES = frozenset([ord("'")])
 _SPACED_AT_WILL = frozenset(map(ord, "&/%="))
 
 
-class Step(NamedTuple):
-    link: int
-    code: int
-    stem: int
-    prefix: int  # the folded length of a `prefix*`, or 0 for a whole word
-    cased_code: int  # of the spelling with its case and accents, or 0 where they are ignored
-    cased_prefix: int
-    initial: int  # the first folded character
-    word: int  # WORD, or 0 for a mark
-    edges: int = 0  # what must not stand beside it, at the edge of a handle, tag or address
-
-
 class _Token(Struct, frozen=True, gc=False):
     code: int
-    stem: int
     flags: int
     starred: bool
     length: int
-    cased_code: int
-    cased_length: int
     initial: int
 
 
-_NOTHING = _Token(0, 0, 0, False, 0, 0, 0, 0)
+_NOTHING = _Token(0, 0, False, 0, 0)
 
 
-def patterns(terms: Sequence[Term]) -> Iterator[list[Step]]:
-    """Yield each term's steps."""
-    for start in range(0, len(terms), _TERMS_AT_ONCE):
-        yield from _patterns(terms[start : start + _TERMS_AT_ONCE])
+def patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
+    """Return the steps of all the terms, and each term's bounds among them. `cased` says whose case matters."""
+    runs = [slice(start, start + _TERMS_AT_ONCE) for start in range(0, len(texts), _TERMS_AT_ONCE)]
+    parts = [(np.empty(0, STEP), np.zeros(1, np.int64)), *(_patterns(texts[run], cased[run]) for run in runs)]
+    steps, sizes = zip(*parts, strict=True)
+    return np.concatenate(steps, dtype=STEP), np.concatenate(sizes).cumsum()
 
 
-def _patterns(terms: Sequence[Term]) -> Iterator[list[Step]]:
-    tokens = tokenise_texts([term.text for term in terms])
-    measures = np.zeros((4, len(tokens.codes)), np.uint64)
-    word = word_room(tokens.offsets)
-    _measure(tokens, characters.KINDS, characters.FOLDS, characters.SPELLINGS, word, measures)
-    starred = tokens.buffer[tokens.ends] == ord(WILDCARD)
-    columns = (tokens.codes, tokens.stems, tokens.flags, starred, *measures)
-    rows = list(map(_Token, *(column.tolist() for column in columns)))
-    bounds = tokens.bounds[::2].tolist()
-    for term, start, end in zip(terms, bounds, bounds[1:], strict=False):
-        yield [_step(rows[start], APART, term.cased)] if end - start == 1 else _steps(rows[start:end], term.cased)
+def _patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
+    """Return the steps, and each term's number of them. Every token gets one, and then marks may lose theirs."""
+    tokens = tokenise_texts(texts)
+    flags, bounds = tokens.flags, tokens.bounds[::2]
+    owners, measures = np.arange(len(texts)).repeat(np.diff(bounds)), np.zeros((4, len(flags)), np.uint64)
+    _measure(tokens, characters.KINDS, characters.FOLDS, characters.SPELLINGS, word_room(tokens.offsets), measures)
+    lengths, cased_codes, cased_lengths, initials = measures
+    starred, is_word = tokens.buffer[tokens.ends] == ord(WILDCARD), flags & WORD != 0
+    # A script without spaces is matched by character, so there a word already matches the longer ones it starts.
+    is_prefix = starred & is_word & (flags & UNSPACED == 0)
+
+    steps = np.zeros(len(flags), STEP)
+    steps["code"], steps["stem"], steps["initial"], steps["word"] = tokens.codes, tokens.stems, initials, flags & WORD
+    steps["prefix"], steps["cased_prefix"] = lengths * is_prefix, cased_lengths * is_prefix
+    steps["cased_code"] = cased_codes * (cased[owners] & is_word)
+    after_words = np.where(flags & np.roll(flags, 1) & UNSPACED, UNBROKEN, NEXT)
+    steps["link"] = np.where(flags & JOINED, after_words, APART)
+
+    is_kept = np.ones(len(steps), np.bool_)
+    for term in np.unique(owners[~is_word]).tolist():
+        own = slice(bounds[term], bounds[term + 1])
+        if own.stop - own.start > 1:
+            columns = (column[own].tolist() for column in (tokens.codes, flags, starred, lengths, initials))
+            _fit_marks(list(map(_Token, *columns)), steps[own], is_kept[own])
+    return steps[is_kept], np.bincount(owners[is_kept], minlength=len(texts))
 
 
-def _steps(tokens: list[_Token], cased: bool) -> list[Step]:
-    steps: list[Step] = []
-    runs: list[list[tuple[int, _Token]]] = [[]]  # the tokens between spaces, each with its step's place
+def _fit_marks(tokens: list[_Token], steps: Array, is_kept: Array) -> None:
+    """Drop the marks of prose from a term, and link the others to their neighbours."""
+    runs: list[list[tuple[int, _Token]]] = [[]]  # the tokens between spaces, each with its place
     kept = _NOTHING
-    for before, token, after in zip([_NOTHING, *tokens], tokens, [*tokens[1:], _NOTHING], strict=False):
+    neighbours = zip([_NOTHING, *tokens], tokens, [*tokens[1:], _NOTHING], strict=False)
+    for place, (before, token, after) in enumerate(neighbours):
         if not token.flags & JOINED:
             runs.append([])
         if token.flags & WORD or _is_part_of_name(before, token, after):
-            runs[-1].append((len(steps), token))
-            steps.append(_step(token, _link(kept, token, after), cased))
+            runs[-1].append((place, token))
+            if not kept.flags & token.flags & WORD:
+                steps["link"][place] = _link(kept, token, after)
             kept = token
         else:
-            kept = _NOTHING
+            is_kept[place], kept = False, _NOTHING
     for run in runs:
         if len(run) > 1:
             _mark_edges(steps, run)
-    return steps
 
 
-def _mark_edges(steps: list[Step], run: list[tuple[int, _Token]]) -> None:
+def _mark_edges(steps: Array, run: list[tuple[int, _Token]]) -> None:
     """A handle, tag or address is one whole: @acme is not in @acme_support, nor ops@a.org in dev.ops@a.org."""
     shape = "".join("w" if token.flags & WORD else chr(token.initial & 0xFFFFFF) for _, token in run)
     (first, _), (last, final) = run[0], run[-1]
     before, after = next(((before, after) for whole, before, after in _WHOLES if whole.fullmatch(shape)), (0, 0))
     if not after and _DOMAIN.fullmatch(shape) and final.length > 1 and not final.flags & NUMBER:
         after = NO_DOMAIN_AFTER
-    steps[first] = steps[first]._replace(edges=before)
-    steps[last] = steps[last]._replace(edges=0 if final.starred else after)
-
-
-def _step(token: _Token, link: int, cased: bool) -> Step:
-    # A script without spaces is matched by character, so there a word already matches the longer ones it starts.
-    is_prefix = token.starred and token.flags & (WORD | UNSPACED) == WORD
-    return Step(
-        link,
-        token.code,
-        token.stem,
-        token.length * is_prefix,
-        token.cased_code if cased and token.flags & WORD else 0,
-        token.cased_length * is_prefix,
-        token.initial,
-        token.flags & WORD,
-    )
+    steps["edges"][first], steps["edges"][last] = before, 0 if final.starred else after
 
 
 def _is_part_of_name(before: _Token, mark: _Token, after: _Token) -> bool:
@@ -140,8 +126,6 @@ def _is_part_of_name(before: _Token, mark: _Token, after: _Token) -> bool:
 def _link(before: _Token, token: _Token, after: _Token) -> int:
     if before is _NOTHING or not token.flags & JOINED:
         return APART
-    if before.flags & token.flags & WORD:
-        return UNBROKEN if before.flags & token.flags & UNSPACED else NEXT
     is_initial = token.length == 1 and not chr(token.code).isdigit() and after.code == ord(".")
     if before.code == ord(".") and is_initial:  # J.P. Morgan is also written J. P. Morgan
         return NEXT

@@ -31,7 +31,11 @@ STEP = np.dtype(
     ],
     align=True,
 )
-"""See `patterns.Step`."""
+"""What one token must be, for a term to match. patterns.py has the values of `link` and `edges`.
+
+`prefix` is the folded length of a `prefix*`, or 0 for a whole word. `cased_code` is that of the spelling with its case
+and accents, or 0 where they are ignored. `initial` is the first folded character. `word` is WORD, or 0 for a mark.
+"""
 TERM = np.dtype(
     [
         *[(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")],
@@ -42,12 +46,18 @@ TERM = np.dtype(
 """A term has steps. One side of a NEAR also has followers, one of which must come within `distance` words after it.
 A condition has no steps, and needs a measure from `low` to `high`."""
 NODE = np.dtype([("parent", "i4"), ("key", "i4"), ("term", "i4"), ("kind", "i4")])
-"""A rule's tree in prefix order, with each NOT pushed down to the terms. It tells which terms made the rule hold."""
+"""A rule's tree in prefix order, with each NOT pushed down to the terms. It tells which terms made the rule hold.
+`parent` counts from the rule's root."""
 HAS, LACKS, ALL, ANY = range(4)
 """Kinds of node."""
 BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false")])
 """A test of one term, and the branches to take next. `key` is one that the term needs; where having it is enough,
 `term` is -1."""
+
+
+GUARDS = 3
+POSTING = np.dtype([("rule", "i4"), ("guards", "i4", GUARDS)])
+"""A rule under one of its keys. A document with that key needs one of the guards too, which spares most a visit."""
 
 
 class KeyTable(NamedTuple):
@@ -74,5 +84,5 @@ class Program(NamedTuple):
 
     keys: KeyTable
     posting_bounds: Array  # int32: key k makes candidates of `postings[posting_bounds[k]:posting_bounds[k+1]]`
-    postings: Array  # int32
+    postings: Array  # POSTING
     unindexed: Array  # int32: the rules that need no key, such as `NOT lottery`

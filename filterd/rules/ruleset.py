@@ -34,7 +34,7 @@ class RuleSet:
 
     def __init__(self, rules: Sequence[str]) -> None:
         self.rules = list(rules)
-        compiled = Compiler([parse_rule(rule) for rule in rules])
+        compiled = Compiler(parse_rule(rule, check_sense=False) for rule in rules)
         self._program = compiled.program
         self._labels = Texts.of(compiled.labels)
         self._metadata = Metadata(compiled.fields)

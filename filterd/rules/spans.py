@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from filterd.core.kernel import Array, kernel, lean_kernel
 from filterd.core.records import Document
 from filterd.rules.metadata import Field, Metadata
 from filterd.rules.patterns import patterns
-from filterd.rules.program import STEP
 from filterd.rules.terms import Alphabet, alphabet_for, match_end, window_end
 from filterd.rules.tree import And, Condition, Near, Node, Not, Term, leaves_of
 from filterd.text.places import MOST_HIGHLIGHTS, character_spans
@@ -42,8 +42,7 @@ class _Finder:
         self._segments: dict[str, list[int]] = defaultdict(list, {"": [1, 3]})
         for place, name in enumerate(self.names):
             self._segments[name].append(2 * place + 1)
-        terms = list({leaf: None for leaf, _ in leaves_of(rule) if isinstance(leaf, Term)})
-        self._steps = {term: np.array(steps, STEP) for term, steps in zip(terms, patterns(terms), strict=True)}
+        self._steps = _steps_of(rule)
 
     def _texts(self, document: Document, rule: Node) -> Iterator[str]:
         yield from (document.title, document.text)
@@ -71,7 +70,7 @@ class _Finder:
         return [stretches for own in found for stretches in own] if len(found) >= needed else None
 
     def _of_term(self, term: Term, most: int | None = None) -> Array:
-        found = np.empty((most or max(self._room, 1), 2), np.int64)
+        found = np.empty((min(most or max(self._room, 1), len(self.tokens.codes) + 1), 2), np.int64)
         segments = np.array(self._segments[term.field], np.int64)
         return found[: _list_matches(self._steps[term], term.slop, self.tokens, segments, self._alphabet, found)].copy()
 
@@ -87,6 +86,13 @@ class _Finder:
             is_near = followers[:, 0] < _window_ends(self.tokens, segments, leaders[:, 1] + 1, near.distance)
             pairs += [leaders[is_near], followers[is_near]]
         return np.concatenate(pairs)[: max(self._room, 1)]
+
+
+@lru_cache(maxsize=64)
+def _steps_of(rule: Node) -> dict[Term, Array]:
+    terms = list({leaf: None for leaf, _ in leaves_of(rule) if isinstance(leaf, Term)})
+    steps, bounds = patterns([term.text for term in terms], np.array([term.cased for term in terms], np.bool_))
+    return {term: steps[bounds[at] : bounds[at + 1]] for at, term in enumerate(terms)}
 
 
 @kernel

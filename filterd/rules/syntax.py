@@ -57,8 +57,8 @@ class _Structure(NamedTuple):
     parts: "list[_Structure]"
 
 
-def parse_rule(text: str) -> Node:
-    """Read a rule, or raise RuleError.
+def parse_rule(text: str, check_sense: bool = True) -> Node:
+    """Read a rule, or raise RuleError. One that contradicts itself can run, so that check is only for its author.
 
     >>> parse_rule('title:"rate cut"~2')
     Term(text='rate cut', slop=2, field='title', cased=False)
@@ -71,7 +71,7 @@ def parse_rule(text: str) -> Node:
     if isinstance(structure, int):
         raise _explain(lexemes, shape, structure)
     rule = _build(structure, lexemes, "", False, 0)
-    if "!" in shape and (term := _contradiction(rule)):
+    if check_sense and "!" in shape and (term := _contradiction(rule)):
         raise refuse(lexemes[shape.index("!")].start(), f"the rule both needs and excludes {term.text!r}")
     return rule
 
@@ -106,6 +106,8 @@ def _parse_shape(shape: str) -> _Structure | int:
 def _build(structure: _Structure, lexemes: list[Lexeme], field: str, cased: bool, depth: int) -> Node:
     kind, first, parts = structure
     lexeme = lexemes[first]
+    if kind == "term" and lexeme.lastgroup == "word":  # first, as most are
+        return Term(read_word(lexeme), 0, field, cased)
     if kind == "term" and lexeme.lastgroup == "condition":
         if field or cased:
             raise refuse(lexeme.start(), f"a condition cannot be inside {field or 'cased'}:")
@@ -114,8 +116,7 @@ def _build(structure: _Structure, lexemes: list[Lexeme], field: str, cased: bool
         operators = [lexemes[part.lexeme - 1] for part in parts[1:]]
         return _near([_build(part, lexemes, field, cased, depth) for part in parts], operators)
     if kind == "term":
-        text, slop = read_phrase(lexeme) if lexeme.lastgroup == "phrase" else (read_word(lexeme), 0)
-        return Term(text, slop, field, cased)
+        return Term(*read_phrase(lexeme), field, cased)
     if kind == "all":
         return And(tuple([_build(part, lexemes, field, cased, depth) for part in parts]))
     if kind == "any":

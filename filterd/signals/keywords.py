@@ -15,6 +15,7 @@ from filterd.model.schema import Keyword, Scoring
 from filterd.rules.terms import Alphabet, alphabet_for
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.mentions import LEAD_TOKENS, FormTable, form_table, next_mention, prominence_at
+from filterd.signals.protocol import UNLIMITED
 from filterd.signals.terms.vectors import Vectors
 from filterd.text.tokens import Tokens
 
@@ -33,6 +34,11 @@ class Mentions(NamedTuple):
     prominences: Array  # of the wanted keywords together
     negated: Array  # likewise
     stretches: Array  # the first and last token of the first wanted mention, or -1
+    size: int  # the number of documents that were searched
+
+    def of_first(self, size: int) -> "Mentions":
+        end = self.documents.searchsorted(size)
+        return Mentions._make([*(column[:end] for column in self[:5]), size])
 
     @property
     def prominent(self) -> Array:
@@ -58,12 +64,15 @@ class KeywordMatcher:
         self._terms, self._bounds = packed([own.keywords.terms if own.keywords else b"" for own in scorings], "<u8")
         self._weights = packed([own.keywords.weights if own.keywords else b"" for own in scorings], "<f4")[0]
 
-    def find(self, tokens: Tokens) -> Mentions:
-        tallies = _tally(self._table, tokens, alphabet_for(tokens), len(self._floors))
+    def find(self, tokens: Tokens, enough: int = UNLIMITED) -> Mentions:
+        """Stop after the document that brings the pairs to `enough`."""
+        tallies, size = _tally(self._table, tokens, alphabet_for(tokens), len(self._floors), enough)
         documents, profiles = tallies[:, :2].T.astype(np.int64)
         order = np.argsort(documents * len(self._floors) + profiles)
         prominences, negated = tallies[order, 2:4].T
-        return Mentions(documents[order], profiles[order], prominences, negated, tallies[order, 4:].astype(np.int64))
+        return Mentions(
+            documents[order], profiles[order], prominences, negated, tallies[order, 4:].astype(np.int64), size
+        )
 
     def applied(self, batch: TokenisedBatch, mentions: Mentions, margins: Array) -> Array:
         """Return the final margins of the pairs with mentions, from those that the other signals gave them."""
@@ -87,11 +96,13 @@ def _role_of(keyword: Keyword) -> int:
 
 
 @kernel
-def _tally(table: FormTable, tokens: Tokens, alphabet: Alphabet, profiles: int) -> Array:
-    """Return a row for each pair with a mention: the columns of `Mentions`. Mentions that overlap count once."""
+def _tally(table: FormTable, tokens: Tokens, alphabet: Alphabet, profiles: int, enough: int) -> tuple[Array, int]:
+    """Return the columns of `Mentions`, as a row for each pair, and its size. Mentions that overlap count once."""
     rows, size = np.empty((256, 6)), 0
     row_of, reached = np.full(profiles, -1), np.zeros((profiles, 2), np.int64)
     for document in range(len(tokens.bounds) // 2):
+        if size >= enough:
+            return rows[:size], document
         first_row = size
         for segment in range(2 * document, 2 * document + 2):
             token, form, after = next_mention(table, tokens, alphabet, segment, tokens.bounds[segment], np.int64(-1))
@@ -111,7 +122,7 @@ def _tally(table: FormTable, tokens: Tokens, alphabet: Alphabet, profiles: int) 
                 if not side and (rows[row, 4] < 0 or rows[row, 4] == token):
                     rows[row, 4], rows[row, 5] = token, max(rows[row, 5], after - 1)
                 token, form, after = next_mention(table, tokens, alphabet, segment, token, form)
-    return rows[:size]
+    return rows[:size], len(tokens.bounds) // 2
 
 
 @kernel

@@ -1,18 +1,16 @@
 """Finding the forms of keywords and of watched names, as a rule's phrases are found, and how prominent each is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined, subroutine
-from filterd.core.packing import bounds_of
-from filterd.rules.patterns import Step, patterns
-from filterd.rules.program import STEP
-from filterd.rules.terms import Alphabet, match_end
-from filterd.rules.tree import Term
-from filterd.text.tokens import Tokens
+from filterd.core.packing import spread_runs
+from filterd.rules.patterns import patterns
+from filterd.rules.terms import MAX_SKIPPED_MARKS, Alphabet, match_end
+from filterd.text.tokens import WORD, Tokens
 
 # Set by judgement. Stored floors and biases depend on them, so they are part of the model format.
 # A name is prominent from a prominence of 1: in the title, in the text's lead, or often enough for its length.
@@ -21,7 +19,8 @@ LEAD_TOKENS = 40
 TOKENS_A_MENTION = 120
 ENOUGH_MENTIONS = 4  # however long the text
 
-_FORM = np.dtype([("first_step", "i4"), ("end_step", "i4"), ("profile", "i4"), ("tag", "i4")])
+_FORM = np.dtype([("first_step", "i4"), ("end_step", "i4"), ("profile", "i4"), ("tag", "i4"), ("second_word", "u8")])
+"""`second_word` is the code of a word that must be the next, or 0. Many forms may share a first."""
 
 
 class FormTable(NamedTuple):
@@ -36,12 +35,16 @@ class FormTable(NamedTuple):
 
 def form_table(uses: Sequence[tuple[str, int, int]]) -> FormTable:
     """Each use is a form, its profile, and a tag that means something to the caller."""
-    numbers = {form: number for number, form in enumerate(dict.fromkeys(form for form, _, _ in uses))}
-    steps = list(_steps_of(list(numbers)))
-    bounds = bounds_of(map(len, steps)).tolist()
-    forms = np.array([(*bounds[numbers[form] : numbers[form] + 2], *rest) for form, *rest in uses], _FORM)
+    numbers: dict[str, int] = {}
+    own = np.array([numbers.setdefault(form, len(numbers)) for form, _, _ in uses], np.int64)
+    all_steps, firsts, ends = _steps_of(list(numbers))
+    forms = np.zeros(len(uses), _FORM)
+    forms["first_step"], forms["end_step"] = firsts[own], ends[own]
+    forms["profile"], forms["tag"] = [profile for _, profile, _ in uses], [tag for _, _, tag in uses]
     forms = forms[forms["first_step"] < forms["end_step"]]
-    all_steps = np.array([step for own in steps for step in own], STEP)
+    second = all_steps[np.minimum(forms["first_step"] + 1, forms["end_step"] - 1)]
+    has_second = (forms["end_step"] - forms["first_step"] > 1) & (second["word"] > 0) & (second["prefix"] == 0)
+    forms["second_word"] = second["code"] * has_second
 
     codes = all_steps["code"][forms["first_step"]]
     bits = max(10, (8 * len(numbers)).bit_length())
@@ -61,16 +64,24 @@ def prominence_at(tokens: Tokens, document: int, token: int) -> float:
     return float(1 / min(max((end - text) / TOKENS_A_MENTION, 1), ENOUGH_MENTIONS))
 
 
-def _steps_of(forms: list[str]) -> Iterator[list[Step]]:
-    """Case matters only for the words that have a capital."""
-    cased = [form for form in forms if form != form.lower()]
-    as_written = dict(zip(cased, patterns([Term(form, cased=True) for form in cased]), strict=True))
-    in_lower_case = dict(zip(cased, patterns([Term(form.lower(), cased=True) for form in cased]), strict=True))
-    for form, steps in zip(forms, patterns([Term(form) for form in forms]), strict=True):
-        if form in as_written:
-            alternatives = zip(steps, as_written[form], in_lower_case[form], strict=False)
-            steps = [plain if written == lowered else written for plain, written, lowered in alternatives]
-        yield steps
+def _steps_of(forms: list[str]) -> tuple[Array, Array, Array]:
+    """Return the steps, and where each form's start and end. Case matters only for the words that have a capital."""
+    steps, bounds = patterns(forms, np.zeros(len(forms), np.bool_))
+    cased = np.flatnonzero([form != form.lower() for form in forms])
+    texts, always = [forms[at] for at in cased.tolist()], np.ones(len(cased), np.bool_)
+    (written, written_bounds), (lowered, lowered_bounds) = (
+        patterns(texts, always),
+        patterns([*map(str.lower, texts)], always),
+    )
+    firsts, ends = bounds[:-1], bounds[1:].copy()
+    sizes = np.min([(ends - firsts)[cased], np.diff(written_bounds), np.diff(lowered_bounds)], axis=0)
+    ends[cased] = firsts[cased] + sizes
+    places, as_written, in_lower_case = (
+        spread_runs(own, sizes)[1] for own in (firsts[cased], written_bounds[:-1], lowered_bounds[:-1])
+    )
+    has_capital = written[as_written] != lowered[in_lower_case]
+    steps[places[has_capital]] = written[as_written[has_capital]]
+    return steps, firsts, ends
 
 
 @subroutine
@@ -84,10 +95,19 @@ def next_mention(
     for at in range(token, tokens.bounds[segment + 1]):
         code = tokens.codes[at]
         row = code * HASH_MULTIPLIER >> table.shift
-        failed = -1
-        for tried in range(max(table.bounds[row], form + 1 if at == token else 0), table.bounds[row + np.uint64(1)]):
-            own = table.forms[tried]
-            if table.codes[tried] == code and own.first_step != failed:
+        failed, following = -1, at + 1
+        first, last = max(table.bounds[row], form + 1 if at == token else 0), table.bounds[row + np.uint64(1)]
+        while first < last and following < len(tokens.codes) - 1 and not tokens.flags[following] & WORD:
+            following += 1
+            if following > at + MAX_SKIPPED_MARKS + 1:
+                break
+        next_word = tokens.codes[min(following, len(tokens.codes) - 1)]
+        for tried in range(first, last):
+            own = table.forms[np.uint64(tried)]
+            may_match = (table.codes[np.uint64(tried)] == code) & (
+                (own.second_word == 0) | (own.second_word == next_word)
+            )
+            if may_match and own.first_step != failed:
                 slop: Any = np.int64(0)
                 end = match_end(table.steps[own.first_step : own.end_step], slop, tokens, segment, at, alphabet)
                 if end >= 0:

@@ -21,6 +21,9 @@ from filterd.signals.batch import TokenisedBatch
 Pairs = tuple[Array, Array]
 """Documents' and profiles' numbers, side by side, ordered by document and then by profile."""
 
+UNLIMITED = 1 << 62
+"""As the number of pairs after which a search may stop."""
+
 
 class Corpus(Protocol):
     """Documents like the stream's: the labelled set or the background. It may be empty."""

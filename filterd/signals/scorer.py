@@ -15,7 +15,7 @@ from filterd.profiles.profile import Method
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.keywords import KeywordMatcher, Mentions
 from filterd.signals.probability import margin_of, probability_of
-from filterd.signals.protocol import Pairs, Signal, WhyColumns
+from filterd.signals.protocol import UNLIMITED, Pairs, Signal, WhyColumns
 from filterd.signals.registry import SIGNALS
 from filterd.signals.terms.index import build_index
 from filterd.signals.terms.nearest import NearestPrototypes
@@ -39,9 +39,10 @@ class Scored(NamedTuple):
     margins: Array
     strongest: Array  # as in a Selection
     mentions: Mentions | None  # of keywords in the whole batch, which explaining needs again
+    size: int  # the number of documents that were scored
 
     def take(self, own: Array | slice) -> "Scored":
-        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.strongest[own], self.mentions)
+        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.strongest[own], *self[4:])
 
 
 class Scorer:
@@ -84,16 +85,32 @@ class Scorer:
         return margin_of(scores) if self.traits.calibrated else scores
 
     def score(
-        self, batch: TokenisedBatch, floors: Array, forced: Pairs = NO_PAIRS, *, explainable: bool = False
+        self,
+        batch: TokenisedBatch,
+        floors: Array,
+        forced: Pairs = NO_PAIRS,
+        *,
+        explainable: bool = False,
+        enough: int = UNLIMITED,
     ) -> Scored:
-        """Return the pairs whose margin reaches the profile's floor, and the forced ones whatever their margin."""
+        """Return the pairs whose margin reaches the profile's floor, and the forced ones whatever their margin.
+
+        Once there are about `enough` pairs to be scored, the rest of the documents are left out.
+        """
         # Where profiles compete for a document, even one that cannot reach its floor must be scored.
         lowest = np.full(len(floors), -np.inf) if self.traits.competes else floors - _ROUNDING
         cutoffs = (lowest - self._biases - self._headroom).astype(np.float32)
-        mentions = self.keywords.find(batch.tokens) if self.keywords else None
-        included = forced if mentions is None else _union(forced, (mentions.documents, mentions.profiles))
-        selection = select(self._index, self.vectors_of(batch), cutoffs, self._blanks, included, ranked=explainable)
+        mentions, vectors = self.keywords.find(batch.tokens, enough) if self.keywords else None, self.vectors_of(batch)
+        included = forced
+        if mentions is not None:
+            included, vectors = _union(forced, mentions[:2]), vectors.of_first(mentions.size)
+        selection, size = select(
+            self._index, vectors, cutoffs, self._blanks, included, ranked=explainable, enough=enough
+        )
         documents, profiles, margins, strongest = selection
+        if size < len(batch.documents):
+            forced = forced[0][forced[0] < size], forced[1][forced[0] < size]
+            mentions = mentions and mentions.of_first(size)
         kept = np.zeros(len(documents), np.bool_)
         if len(forced[0]):
             kept[_places_of(forced, (documents, profiles))] = True
@@ -114,11 +131,11 @@ class Scorer:
         if self.keywords and mentions is not None:
             margins[mentioned] = self.keywords.applied(batch, mentions, margins[mentioned])
         if self.traits.competes:
-            by_document = margins.reshape(len(batch.documents), len(floors))
+            by_document = margins.reshape(size, len(floors))
             by_document[by_document < by_document.max(axis=1, keepdims=True)] = 0
 
         kept |= margins >= floors[profiles]
-        return Scored(documents[kept], profiles[kept], margins[kept], strongest.compress(kept, axis=0), mentions)
+        return Scored(documents[kept], profiles[kept], margins[kept], strongest.compress(kept, axis=0), mentions, size)
 
     def vectors_of(self, batch: TokenisedBatch) -> Vectors:
         return batch.tf_idf if self.traits.tf_idf else batch.vectors

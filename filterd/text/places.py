@@ -2,13 +2,18 @@
 
 import numpy as np
 
-from filterd.core.kernel import Array
+from filterd.core.kernel import Array, lean_kernel
 from filterd.text.tokens import Tokens
 
 MOST_HIGHLIGHTS = 100_000
 """Places that are looked for, for each signal in one document."""
 
-_SLICE_BYTES = 1 << 20
+
+def of_document(tokens: Tokens, document: int) -> Tokens:
+    """Return one document of a batch as a batch of its own, which shares its buffer."""
+    own = slice(2 * document, 2 * document + 3)
+    run = slice(*tokens.bounds[own][::2].tolist())
+    return Tokens(tokens.buffer, tokens.offsets[own], tokens.bounds[own] - run.start, *(one[run] for one in tokens[3:]))
 
 
 def character_spans(tokens: Tokens, stretches: Array) -> Array:
@@ -18,22 +23,26 @@ def character_spans(tokens: Tokens, stretches: Array) -> Array:
     >>> character_spans(tokenise_texts(["Café au lait"]), np.array([[1, 2]])).tolist()
     [[1, 5, 12]]
     """
-    firsts, lasts = stretches.T
-    segments = np.searchsorted(tokens.bounds, firsts, side="right") - 1
-    in_bytes = np.array([tokens.offsets[segments], tokens.starts[firsts], tokens.ends[lasts]], np.int64)
-    origins, starts, ends = _characters_before(tokens.buffer, in_bytes)
-    return np.column_stack([segments, starts - origins, ends - origins])
+    spans = np.empty((len(stretches), 3), np.int64)
+    edges = np.ascontiguousarray(stretches, np.int64).ravel()
+    _count_characters(tokens, edges, (2 * edges + np.arange(len(edges)) % 2).argsort(), spans)
+    return spans
 
 
-def _characters_before(buffer: Array, places: Array) -> Array:
-    counts = np.zeros_like(places)
-    before = 0
-    for start in range(0, int(places.max(initial=0)), _SLICE_BYTES):
-        running = np.cumsum(buffer[start : start + _SLICE_BYTES] & 0xC0 != 0x80) + before
-        inside = (start < places) & (places <= start + _SLICE_BYTES)
-        counts[inside] = running[places[inside] - start - 1]
-        before = running[-1]
-    return counts
+@lean_kernel
+def _count_characters(tokens: Tokens, edges: Array, order: Array, spans: Array) -> None:
+    """`edges` are first and last tokens by turns, and `order` sorts them as they stand in the text."""
+    segment, at, characters = 0, tokens.offsets[0], 0
+    for edge in order:
+        token = edges[edge]
+        while token >= tokens.bounds[segment + 1]:
+            segment, at, characters = segment + 1, tokens.offsets[segment + 1], 0
+        end = np.int64(tokens.ends[token] if edge % 2 else tokens.starts[token])
+        for place in range(at, end):
+            characters += tokens.buffer[np.uint64(place)] & 0xC0 != 0x80
+        at, spans[edge // 2, 1 + edge % 2] = end, characters
+        if edge % 2 == 0:
+            spans[edge // 2, 0] = segment
 
 
 def as_written(tokens: Tokens, stretches: Array) -> tuple[list[str], Array]:

@@ -40,10 +40,9 @@ def explain(
 
     reader, explainer = Reader(field, whole_pages), Explainer(Engine(load_model(model)), profile)
     missing = set(ids or ())
-    for document in reader.documents(docs):
-        if not ids or document.id in ids:
-            missing.discard(document.id)
-            explanation = explainer.explain(document)
+    for batch in reader.batches(docs):
+        for explanation in explainer.explain_all([document for document in batch if not ids or document.id in ids]):
+            missing.discard(explanation.doc_id)
             print(msgspec.json.encode(explanation).decode() if as_json else _as_text(explanation))
     if missing:
         raise FilterdError(f"no document has the id {', '.join(map(repr, sorted(missing)))}")

@@ -1,24 +1,34 @@
 """Why a document did or did not match a profile."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
+from filterd.core.packing import ranges_within
 from filterd.core.records import Document, Why
+from filterd.documents.columns.batch import Documents
 from filterd.engine.engine import Engine
-from filterd.engine.explain.highlights import Highlight, TermFinder, as_spans, highlight, phrase_spans
+from filterd.engine.explain.highlights import Highlight, Mark, TermFinder, as_spans, highlight, phrase_places
+from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
 from filterd.profiles.profile import Method
 from filterd.rules.ruleset import RuleSet
-from filterd.signals.scorer import Scorer
+from filterd.signals.batch import TokenisedBatch
+from filterd.signals.scorer import Scored, Scorer
 from filterd.signals.terms.vectors import weights_of
 from filterd.signals.watch_lists import WatchMatcher
-from filterd.text.places import MOST_HIGHLIGHTS
-from filterd.text.tokens import tokenise
+from filterd.text.places import MOST_HIGHLIGHTS, of_document
+from filterd.text.tokens import Tokens
 
 TERMS_EACH_WAY = 8
+
+_RULE_KEYS = ("rule", "always")
+_EVERY_MARGIN = np.array([-np.inf])
+_LEAST_CHARACTERS = 1000  # that a document counts for in a batch, as its explanation takes room too
 
 
 class RuleVerdict(Struct):
@@ -69,100 +79,130 @@ class Explainer:
             self._without_keywords = Scorer([plain], plain.method)
         self._watch = WatchMatcher([self._profile]) if self._profile.watched else None
         settings = self._profile.settings
-        self._rule_texts = {key: text for key, text in (("rule", settings.rule), ("always", settings.always)) if text}
+        self._rule_texts = {key: text for key in _RULE_KEYS if (text := getattr(settings, key))}
         self._rules = RuleSet(list(self._rule_texts.values()))
 
     def explain(self, document: Document) -> Explanation:
-        # Each stage reads the document anew, and lets go of its tokens, which for a long one are most of the memory.
+        return next(self._explain_batch([document]))
+
+    def explain_all(self, documents: Sequence[Document]) -> Iterator[Explanation]:
+        """Yield each document's explanation, several times sooner than `explain` would."""
+        columns = Documents.of(documents)
+        for first, end in ranges_within(columns.lengths() + _LEAST_CHARACTERS, BATCH_CHARACTERS):
+            yield from self._explain_batch(list(columns[first:end]))
+
+    def _explain_batch(self, documents: list[Document]) -> Iterator[Explanation]:
+        # Each stage lets go of its tokens, which for a long document are most of the memory.
+        is_matched = self._engine.delivers(documents, self._profile.name).tolist()
+        explanations = list(map(self._bare, documents, is_matched))
+        all_spans, negated = self._add_evidence(self._engine.batch(documents), explanations)
+        for at, (document, explanation, spans) in enumerate(zip(documents, explanations, all_spans, strict=True)):
+            for number, key in enumerate(self._rule_texts):
+                if getattr(explanation, key).holds:
+                    spans += [(key, *span) for span in self._rules.highlights(document, number)]
+            explanation.highlights = highlight(document, spans)
+            is_paused = not self._profile.settings.enabled
+            explanation.reason = "the profile is paused" if is_paused else _reason(explanation, at in negated)
+            yield explanation
+
+    def _bare(self, document: Document, is_matched: bool) -> Explanation:
         profile = self._profile
-        found = [
-            match for one in self._engine.match([document]) for match in one.matches if match.profile == profile.name
-        ]
-        holding = self._rules.matches([document], tokenise([document]))[1].tolist()
-        verdicts = {key: RuleVerdict(text, at in holding) for at, (key, text) in enumerate(self._rule_texts.items())}
-        explanation = Explanation(
-            profile.name,
-            document.id,
-            document.title,
-            matched=bool(found),
-            reason="",
-            method=profile.method,
-            score=float(bool(found)),
-            threshold=profile.threshold,
-            rule=verdicts.get("rule"),
-            always=verdicts.get("always"),
+        rule, always = (RuleVerdict(text, False) if text else None for text in map(self._rule_texts.get, _RULE_KEYS))
+        return Explanation(
+            *(profile.name, document.id, document.title, is_matched, "", profile.method),
+            *(float(is_matched), profile.threshold, rule, always),
             text=document.text,
         )
-        spans = [] if profile.scoring is None else self._add_scores(explanation, document, profile.scoring)
+
+    def _add_evidence(
+        self, batch: TokenisedBatch, explanations: list[Explanation]
+    ) -> tuple[list[list[Mark]], set[int]]:
+        """Return the marks of all but rules in each document, and the documents that have a negated keyword."""
+        marks: list[list[Mark]] = [[] for _ in explanations]
+        if self._rule_texts:
+            keys, holding = list(self._rule_texts), self._rules.matches(batch.documents, batch.rule_tokens)
+            for at, number in zip(*(column.tolist() for column in holding), strict=True):
+                getattr(explanations[at], keys[number]).holds = True
+        negated: set[int] = set()
+        if self._profile.scoring is not None:
+            scored = self._scorer.score(batch, _EVERY_MARGIN, explainable=True)
+            self._add_scores(explanations, batch, scored, self._profile.scoring)
+            self._add_terms(explanations, batch, scored, self._profile.scoring, marks)
+            if scored.mentions is not None:
+                negated.update(scored.mentions.documents[scored.mentions.negated != 0].tolist())
         if self._watch:
-            spans += self._add_entities(explanation, document, self._watch)
-        spans += [
-            (key, *span)
-            for at, key in enumerate(verdicts)
-            if at in holding
-            for span in self._rules.highlights(document, at)
-        ]
-        explanation.highlights = highlight(document, spans)
-        is_paused = not profile.settings.enabled
-        explanation.reason = (
-            "the profile is paused" if is_paused else _reason(explanation, self._has_negated_keyword(document))
-        )
-        return explanation
-
-    def _add_entities(
-        self, explanation: Explanation, document: Document, watch: WatchMatcher
-    ) -> list[tuple[str, str, int, int]]:
-        tokens = tokenise([document])
-        sightings = watch.find(tokens)
-        explanation.entities = (
-            watch.names(sightings, np.zeros(1, np.int64)).decoded()[0] if len(sightings.scores) else []
-        )
-        if explanation.margin is None and not (explanation.always and explanation.always.holds):
-            explanation.score = round(float(sightings.scores.sum()), 6)
-        return [("watch", *span) for span in as_spans(tokens, watch.stretches(tokens, MOST_HIGHLIGHTS))]
-
-    def _has_negated_keyword(self, document: Document) -> bool:
-        keywords = self._scorer.keywords
-        return keywords is not None and bool(keywords.find(tokenise([document])).negated.any())
+            _add_entities(explanations, batch.rule_tokens, self._watch, marks)
+        return marks, negated
 
     def _add_scores(
-        self, explanation: Explanation, document: Document, scoring: Scoring
-    ) -> list[tuple[str, str, int, int]]:
-        """Fill in the signals. Return the spans of the words and phrases that speak for the profile."""
-        scorer, batch = self._scorer, self._engine.batch([document])
-        scored = scorer.score(batch, np.array([-np.inf]), explainable=True)
-        why = scorer.explain(batch, scored).encoded().decoded(Why)[0]
-        pair = scored.documents, scored.profiles
-        others = {name: float(share[0]) for name, share in scorer.shares(batch, pair).items()}
-        margin = float(scored.margins[0])
+        self, explanations: list[Explanation], batch: TokenisedBatch, scored: Scored, scoring: Scoring
+    ) -> None:
+        scorer, margins = self._scorer, scored.margins
+        others = scorer.shares(batch, (scored.documents, scored.profiles))
         if self._without_keywords is not None:
-            others["keywords"] = margin - float(self._without_keywords.score(batch, np.array([-np.inf])).margins[0])
-        shares = {"bias": scoring.bias, "terms": margin - scoring.bias - sum(others.values()), **others}
-        explanation.margin = round(margin, 6)
-        explanation.shares = {name: round(share, 6) + 0.0 for name, share in shares.items()}
-        explanation.score = float(scorer.to_scores(scored.margins).round(6)[0])
-        explanation.phrases, explanation.prototype = why.phrases, why.prototype
+            others["keywords"] = margins - self._without_keywords.score(batch, _EVERY_MARGIN).margins
+        shares = {"bias": np.full(len(margins), scoring.bias), "terms": margins - scoring.bias - sum(others.values())}
+        shares |= others
+        for explanation, margin, score, why, own in zip(
+            explanations,
+            margins.tolist(),
+            scorer.to_scores(margins).round(6).tolist(),
+            scorer.explain(batch, scored).encoded().decoded_in_place(Why),
+            np.array(list(shares.values())).T.tolist(),
+            strict=True,
+        ):
+            explanation.margin, explanation.score = round(margin, 6), score
+            explanation.shares = {name: round(share, 6) + 0.0 for name, share in zip(shares, own, strict=True)}
+            explanation.phrases, explanation.prototype = why.phrases, why.prototype
 
-        vectors = scorer.vectors_of(batch)
-        known = np.arange(len(vectors.terms))
-        length = np.sqrt(vectors.squared_norms[0] + scoring.pivot or 1)
-        gains = vectors.values[known] * weights_of(vectors.terms[known], scoring.terms, scoring.weights) / length
-        finder = TermFinder(batch, stemmed=not scorer.traits.tf_idf)
-        ranked = sorted(finder.weighted(vectors, known, gains), key=lambda term: -term.gain)
-        helping = [term for term in ranked[:TERMS_EACH_WAY] if term.gain > 0]
-        hurting = [term for term in ranked[-TERMS_EACH_WAY:] if term.gain < 0]
-        explanation.terms = [TermShare(finder.text(term), round(term.gain, 6)) for term in helping + hurting]
-
+    def _add_terms(
+        self,
+        explanations: list[Explanation],
+        batch: TokenisedBatch,
+        scored: Scored,
+        scoring: Scoring,
+        marks: list[list[Mark]],
+    ) -> None:
+        """List the terms that count most. Mark the words, phrases and keywords that speak for the profile."""
+        scorer, vectors = self._scorer, self._scorer.vectors_of(batch)
+        squared = vectors.squared_norms + scoring.pivot
+        lengths = np.sqrt(np.where(squared == 0, 1, squared)).repeat(np.diff(vectors.bounds))
+        gains = vectors.values * weights_of(vectors.terms, scoring.terms, scoring.weights) / lengths
+        finder = TermFinder(batch.tokens, stemmed=not scorer.traits.tf_idf)
         reach = PRESETS[self._profile.settings.phrase_matching].max_distance
-        shown = [np.frombuffer(phrase.words, "<u8") for phrase in scoring.phrases if phrase.text in why.phrases]
-        mentions = (
-            as_spans(batch.tokens, scorer.keywords.stretches(batch.tokens, MOST_HIGHLIGHTS)) if scorer.keywords else []
-        )
-        return [
-            *(("keywords", *span) for span in mentions),
-            *(("terms", *span) for span in finder.spans(helping)),
-            *(("phrases", *span) for span in phrase_spans(batch, shown, reach)),
-        ]
+        mentioned = set() if scored.mentions is None else set(scored.mentions.documents.tolist())
+        for at, ranked in enumerate(finder.ranked(vectors, gains, TERMS_EACH_WAY)):
+            explanation, tokens = explanations[at], of_document(batch.tokens, at)
+            firsts, places = finder.places(tokens, ranked)
+            found = {"terms": places}
+            if explanation.phrases:
+                shown = [np.frombuffer(one.words, "<u8") for one in scoring.phrases if one.text in explanation.phrases]
+                found["phrases"] = phrase_places(tokens, shown, reach)
+            if scorer.keywords and at in mentioned:
+                found["keywords"] = scorer.keywords.stretches(tokens, MOST_HIGHLIGHTS)
+            spans = as_spans(tokens, np.concatenate([firsts, *found.values()]))
+            fields = {"title": explanation.title, "text": explanation.text}
+            explanation.terms = [
+                TermShare(" ".join(fields[field][start:end].lower().split()), round(term.gain, 6))
+                for term, (field, start, end) in zip(ranked, spans, strict=False)
+            ]
+            signals = [signal for signal, own in found.items() for _ in range(len(own))]
+            marks[at] += [(signal, *span) for signal, span in zip(signals, spans[len(ranked) :], strict=True)]
+
+
+def _add_entities(
+    explanations: list[Explanation], tokens: Tokens, watch: WatchMatcher, marks: list[list[Mark]]
+) -> None:
+    sightings = watch.find(tokens)
+    names = watch.names(sightings, np.arange(len(sightings.scores))).decoded()
+    found = dict(zip(sightings.documents.tolist(), zip(names, sightings.scores.tolist(), strict=True), strict=True))
+    for at, explanation in enumerate(explanations):
+        explanation.entities, score = found.get(at, ([], 0.0))
+        if explanation.margin is None and not (explanation.always and explanation.always.holds):
+            explanation.score = round(score, 6)
+        if at in found:
+            own = of_document(tokens, at)
+            marks[at] += [("watch", *span) for span in as_spans(own, watch.stretches(own, MOST_HIGHLIGHTS))]
 
 
 def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:

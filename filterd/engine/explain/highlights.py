@@ -1,6 +1,7 @@
 """From a document's terms and phrases to their places in its title and text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,15 @@ from msgspec import Struct
 
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
-from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
 from filterd.text.places import MOST_HIGHLIGHTS, character_spans
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
 Span = tuple[str, int, int]
 """A field, and a start and an end in its characters."""
+
+Mark = tuple[str, str, int, int]
+"""A signal, and a span of its evidence."""
 
 
 class Highlight(Struct, order=True):
@@ -28,57 +31,75 @@ class Highlight(Struct, order=True):
 
 
 class Term(NamedTuple):
-    keys: tuple[int, ...]  # the stem or the code of a word, or of each word of a pair
+    first: int  # the stem or the code of a word, or of each word of a pair
+    last: int
+    size: int  # in words
     gain: float
 
 
 class TermFinder:
-    """Finds words and pairs in a batch's one document, by their stems or as they are."""
+    """Finds words and pairs in a batch's documents, by their stems or as they are."""
 
-    def __init__(self, batch: TokenisedBatch, stemmed: bool) -> None:
-        self._batch = batch
-        self._keys = batch.tokens.stems if stemmed else batch.tokens.codes
+    def __init__(self, tokens: Tokens, stemmed: bool) -> None:
+        self._tokens, self._stemmed = tokens, stemmed
 
-    def weighted(self, vectors: Vectors, places: Array, gains: Array) -> list[Term]:
-        """Return the terms at some places of the vector, if they have a gain. A word's includes that of its stem."""
-        totals: dict[tuple[int, ...], float] = {}
-        for at, gain in zip(places[gains != 0], gains[gains != 0].tolist(), strict=True):
-            first, size = int(vectors.tokens[at]), 2 if vectors.terms[at] & KIND_MASK == PAIR_TERM else 1
-            keys = tuple(self._keys[first : first + size].tolist())
-            totals[keys] = totals.get(keys, 0.0) + gain
-        return [Term(keys, gain) for keys, gain in totals.items()]
+    def ranked(self, vectors: Vectors, gains: Array, most: int) -> Iterator[list[Term]]:
+        """Yield each document's `most` terms that gain most, and then as many that lose most, by falling gain.
 
-    def text(self, term: Term) -> str:
-        """Return a term as it is first written, in lower case."""
-        (first,) = self._spans(term, 1)
-        return " ".join(_visible(self._batch.documents[0], *first).lower().split())
+        A word's gain includes that of its stem.
+        """
+        places, keys = gains.nonzero()[0], self._keys(self._tokens)
+        owners, tokens = vectors.bounds.searchsorted(places, side="right") - 1, vectors.tokens[places]
+        is_pair = vectors.terms[places] & KIND_MASK == PAIR_TERM
+        columns = np.array([owners, keys[tokens], keys[tokens + is_pair], is_pair], np.uint64)
+        order = np.lexsort(columns[::-1])
+        is_first = np.ones(len(order), np.bool_)
+        is_first[1:] = (columns[:, order[1:]] != columns[:, order[:-1]]).any(axis=0)
+        firsts, totals = order[is_first], np.bincount(is_first.cumsum() - 1, gains[places[order]])
+        order = np.lexsort((firsts, -totals, owners[firsts]))
+        firsts, totals = firsts[order], totals[order]
 
-    def spans(self, terms: Sequence[Term]) -> list[Span]:
-        """The terms share MOST_HIGHLIGHTS places, but each gets its first."""
-        spans: list[Span] = []
-        for term in terms:
-            spans += self._spans(term, max(MOST_HIGHLIGHTS - len(spans), 1))
-        return spans
+        bounds, every = owners[firsts].searchsorted(np.arange(len(vectors.bounds))), np.arange(len(firsts))
+        is_shown = (totals > 0) & (every < bounds[owners[firsts]] + most)
+        is_shown |= (totals < 0) & (every >= bounds[owners[firsts] + 1] - most)
+        _, first_keys, last_keys, pairs = columns[:, firsts[is_shown]]
+        shown = list(
+            map(Term, first_keys.tolist(), last_keys.tolist(), (pairs + 1).tolist(), totals[is_shown].tolist())
+        )
+        for start, end in pairwise(owners[firsts[is_shown]].searchsorted(np.arange(len(bounds))).tolist()):
+            yield shown[start:end]
 
-    def _spans(self, term: Term, most: int) -> list[Span]:
-        tokens, found = self._batch.tokens, np.empty((most, 2), np.int64)
-        return as_spans(tokens, found[: _list_term(self._keys, tokens.flags, np.array(term.keys, np.uint64), found)])
+    def places(self, tokens: Tokens, terms: Sequence[Term]) -> tuple[Array, Array]:
+        """In one document, return each term's first stretch, and the stretches of those that gain.
+
+        These share MOST_HIGHLIGHTS places, but each gets its first.
+        """
+        wanted = np.array([(first, last, size, gain > 0) for first, last, size, gain in terms], np.uint64).reshape(
+            -1, 4
+        )
+        firsts = np.empty((len(terms), 2), np.int64)
+        found = np.empty((min(2 * len(tokens.codes), MOST_HIGHLIGHTS) + len(terms), 2), np.int64)
+        return firsts, found[: _list_terms(self._keys(tokens), tokens.flags, wanted, firsts, found)]
+
+    def _keys(self, tokens: Tokens) -> Array:
+        return tokens.stems if self._stemmed else tokens.codes
 
 
-def phrase_spans(batch: TokenisedBatch, phrases: Sequence[Array], max_distance: int) -> list[Span]:
+def phrase_places(tokens: Tokens, phrases: Sequence[Array], max_distance: int) -> Array:
     """Return the stretches where a phrase's neighbouring words are near each other. Those that touch are joined."""
-    spans: list[Span] = []
+    parts, room = [np.empty((0, 2), np.int64)], MOST_HIGHLIGHTS
     for words in phrases:
-        found = np.empty((max(MOST_HIGHLIGHTS - len(spans), 1), 2), np.int64)
-        spans += as_spans(batch.tokens, found[: _list_phrase(batch.tokens, words, max_distance, found)])
-    return spans
+        found = np.empty((min(max(room, 1), len(tokens.codes)), 2), np.int64)
+        parts.append(found[: _list_phrase(tokens, words, max_distance, found)])
+        room -= len(parts[-1])
+    return np.concatenate(parts)
 
 
-def highlight(document: Document, spans: Iterable[tuple[str, str, int, int]]) -> list[Highlight]:
-    """Make highlights, in order, of spans of the visible text, each given after its signal."""
+def highlight(document: Document, marks: Iterable[Mark]) -> list[Highlight]:
+    """Make highlights, in order, of marks in the visible text."""
     found = [
         Highlight(field, start, end, signal, _visible(document, field, start, end))
-        for signal, field, start, end in set(spans)
+        for signal, field, start, end in set(marks)
     ]
     return sorted(_outermost(found), key=lambda one: (one.field != "title", one))
 
@@ -88,16 +109,15 @@ def _outermost(highlights: list[Highlight]) -> list[Highlight]:
     kept = []
     reached: dict[tuple[str, str], int] = {}
     for one in sorted(highlights, key=lambda one: (one.start, -one.end, one.signal)):
-        covering = ("terms", "keywords") if one.signal == "terms" else (one.signal,)
-        if all(one.end > reached.get((one.field, signal), -1) for signal in covering):
+        is_in_keyword = one.signal == "terms" and one.end <= reached.get((one.field, "keywords"), -1)
+        if one.end > reached.get((one.field, one.signal), -1) and not is_in_keyword:
             reached[one.field, one.signal] = one.end
             kept.append(one)
     return kept
 
 
 def _visible(document: Document, field: str, start: int, end: int) -> str:
-    texts = {"title": document.title, "text": document.text}
-    value = texts.get(field, document.meta.get(field.removeprefix("meta.")))
+    value = getattr(document, field) if field in ("title", "text") else document.meta.get(field.removeprefix("meta."))
     return value[start:end] if isinstance(value, str) else ""
 
 
@@ -106,22 +126,31 @@ def as_spans(tokens: Tokens, stretches: Array) -> list[Span]:
 
 
 @lean_kernel
-def _list_term(keys: Array, flags: Array, term: Array, found: Array) -> int:
-    """Write the first and last token of each place of a word or pair while `found` has room. Return their number."""
+def _list_terms(keys: Array, flags: Array, terms: Array, firsts: Array, found: Array) -> int:
+    """A row of `terms` has a first and a last key, a size, and whether all places are wanted. Return their number."""
     count = 0
-    for first in range(len(keys) - len(term) + 1):
-        last = first + len(term) - 1
-        if keys[first] == term[0] and keys[last] == term[-1] and (last == first or not flags[last] & SENTENCE_START):
-            found[count, 0], found[count, 1] = first, last
-            count += 1
-            if count == len(found):
+    for term in range(len(terms)):
+        size, is_first = np.int64(terms[term, 2]), True
+        for first in range(len(keys) - size + 1):
+            last = first + size - 1
+            if (
+                keys[first] != terms[term, 0]
+                or keys[last] != terms[term, 1]
+                or (size > 1 and flags[last] & SENTENCE_START)
+            ):
+                continue
+            if is_first:
+                firsts[term, 0], firsts[term, 1] = first, last
+            if not terms[term, 3] or (count >= MOST_HIGHLIGHTS and not is_first):
                 break
+            found[count, 0], found[count, 1] = first, last
+            count, is_first = count + 1, False
     return count
 
 
 @lean_kernel
 def _list_phrase(tokens: Tokens, words: Array, max_distance: int, found: Array) -> int:
-    """Like `_list_term`, for the stretches of a phrase."""
+    """Write the first and last token of each stretch of a phrase while `found` has room. Return their number."""
     count = 0
     for first in range(len(tokens.codes)):
         for link in range(len(words) - 1):

@@ -17,7 +17,7 @@ from filterd.text import octets
 
 RANKED = 7  # terms of a pair; more than `why` shows, as a word and its stem are shown as one
 
-_LEAST_ROOM = 1 << 12
+_LEAST_ROOM = 1 << 14
 _ROWS_AT_ONCE = 4
 _PLACE_BITS = np.int64(0xFFFFFFFF)
 _FORCED = 2
@@ -52,22 +52,31 @@ class _Room(NamedTuple):
 
 
 def select(
-    index: TermIndex, vectors: Vectors, cutoffs: Array, blanks: Array, forced: tuple[Array, Array], *, ranked: bool
-) -> Selection:
-    """Return the pairs whose signal reaches the profile's cutoff, and the `forced` ones.
+    index: TermIndex,
+    vectors: Vectors,
+    cutoffs: Array,
+    blanks: Array,
+    forced: tuple[Array, Array],
+    *,
+    ranked: bool,
+    enough: int = 1 << 62,
+) -> tuple[Selection, int]:
+    """Return the pairs whose signal reaches the profile's cutoff, and the `forced` ones; and the documents' number.
 
-    A document with none of a profile's terms gets that profile's value in `blanks`, at most 0, for a signal.
+    That is less than all if there were `enough` pairs sooner. A document with none of a profile's terms gets that
+    profile's value in `blanks`, at most 0, for a signal.
     """
     entries, room = entries_of(index, vectors.terms), _room_for(index, vectors)
     forced_bounds = forced[0].searchsorted(np.arange(len(vectors.bounds)))
     parts: list[list[Array]] = []
-    done, most = 0, _LEAST_ROOM + 2 * len(cutoffs)
-    while not parts or done < len(vectors.squared_norms):
+    done, most = 0, min(_LEAST_ROOM, enough) + len(cutoffs)
+    while not parts or (done < len(vectors.squared_norms) and enough > 0):
         strongest = np.empty((most, RANKED * ranked), np.int32)
         part = Selection(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most), strongest)
         done, size = _select(index, vectors, entries, cutoffs, blanks, forced_bounds, forced[1], room, done, part)
         parts.append([column[:size] for column in part])
-    return Selection(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
+        enough -= size
+    return Selection(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))), done
 
 
 def _room_for(index: TermIndex, vectors: Vectors) -> _Room:

@@ -33,6 +33,10 @@ class Vectors(NamedTuple):
     tokens: Array  # uint32: where the term first starts
     squared_norms: Array  # float32, by document: of its vector, without the pairs
 
+    def of_first(self, documents: int) -> "Vectors":
+        bounds, end = self.bounds[: documents + 1], self.bounds[documents]
+        return Vectors(bounds, self.terms[:end], self.values[:end], self.tokens[:end], self.squared_norms[:documents])
+
 
 def vectorise(tokens: Tokens) -> Vectors:
     """Return each document's terms, leaving out stop words and punctuation.

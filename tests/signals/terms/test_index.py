@@ -30,7 +30,7 @@ def index_of(profiles):
 
 def select(profiles, vectors, cutoff, forced=NO_PAIRS):
     index, filled = index_of(profiles), np.ones(len(profiles), np.float32)
-    return selection.select(index, vectors, cutoff * filled, -7 * filled, forced, ranked=True)
+    return selection.select(index, vectors, cutoff * filled, -7 * filled, forced, ranked=True)[0]
 
 
 def plain_signal(profile, vectors, document):
