@@ -1,6 +1,5 @@
 """How kernels are compiled: cached on disk, and without fastmath, because replicas must agree to the last bit."""
 
-import gc
 import logging
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar, cast
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from filterd.core.interrupts import deliver_interrupts, interrupts_held
 from filterd.core.kernel_cache import KernelCache
+from filterd.core.memory import collection_paused
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -66,14 +66,8 @@ class _LeanKernel(CPUDispatcher):  # type: ignore[misc]
 
     def compile(self, signature: Any) -> Any:
         """Compile or load. LLVM calls back into Python, where a KeyboardInterrupt would be printed and lost."""
-        was_collecting = gc.isenabled()
-        gc.disable()  # the compiler makes so many objects that looking for cycles takes a tenth of its time
-        try:
-            with interrupts_held():
-                return super().compile(signature)
-        finally:
-            if was_collecting:
-                gc.enable()
+        with interrupts_held(), collection_paused():
+            return super().compile(signature)
 
 
 class _Kernel(_LeanKernel):

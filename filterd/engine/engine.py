@@ -8,6 +8,7 @@ import numpy as np
 from filterd.core.candidates import Candidates
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
+from filterd.core.memory import collection_paused
 from filterd.core.packing import ranges_within
 from filterd.core.records import Candidate, Document
 from filterd.documents.columns.batch import Documents
@@ -38,6 +39,7 @@ class Engine(Roster):
     Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` bounds their memory.
     """
 
+    @collection_paused()
     def __init__(
         self,
         model: Model,

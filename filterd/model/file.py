@@ -16,6 +16,7 @@ import xxhash
 from msgspec.structs import replace
 
 from filterd.core.errors import FilterdError
+from filterd.core.memory import collection_paused
 from filterd.core.records import Judgement
 from filterd.model.schema import Model, check_numbers
 
@@ -83,6 +84,7 @@ def save_model(
     return backup
 
 
+@collection_paused()
 def load_model(path: str | os.PathLike[str]) -> Model:
     model, checksum = _read(path, Model)
     model.version = checksum

@@ -84,7 +84,7 @@ class Compiler:
         is_plain = (terms["end_step"] - terms["first_step"] == 1) & ~np.isin(terms["field"], (TITLE, TEXT))
         is_plain[is_plain] = [_is_always_whole(leaves[at]) for at in np.flatnonzero(is_plain).tolist()]
 
-        terms = np.concatenate([terms, terms[followed[:, 0]]])
+        terms = np.concatenate([terms, terms.take(followed[:, 0])])
         for name, column in zip(("first_follower", "end_follower", "distance"), followed.T[1:], strict=True):
             terms[name][len(leaves) :] = column
         nodes["term"] = np.where(nodes["term"] < -1, len(leaves) - 2 - nodes["term"], nodes["term"])
@@ -97,7 +97,7 @@ class Compiler:
         self.program = Program(
             *(entries, branches, node_bounds, nodes, terms, followers, steps, term_keys, keys),
             posting_bounds=np.searchsorted(posted_keys[order], np.arange(len(keys.hashes) + 1)).astype(np.int32),
-            postings=postings[order],
+            postings=postings.take(order),
             unindexed=np.flatnonzero(np.bincount(postings["rule"], minlength=len(entries)) == 0).astype(np.int32),
         )
 

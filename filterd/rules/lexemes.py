@@ -18,6 +18,7 @@ _GERSHAYIM = '(?<=[\u05d0-\u05ea])"(?=[\u05d0-\u05ea])'  # Hebrew acronyms are t
 
 LEXEME = re.compile(
     r"""
+    (?=\S) (?:
       (?P<open>\() | (?P<close>\))
     | (?: (?P<and>AND) | (?P<or>OR) | (?P<not>NOT) ) (?![^\s()"])
     | (?P<near> NEAR/(?P<distance>\d++) ) (?![^\s()"])
@@ -26,10 +27,10 @@ LEXEME = re.compile(
           | : (?P<opening>[\[{]) \s*+ (?P<lower>"[^"]*+"|[^\s()"]++) \s++ (?i:TO) \s++
               (?P<upper>"[^"]*+"|[^\s()"\]}]++) \s*+ (?P<closing>[\]}])
           | : (?P<star>\*) ) (?![^\s()]) )
-    | (?P<phrase> "(?P<quoted>(?:[^"\\]|\\.|GERSHAYIM)*+)" (?P<suffix>[~^*][^\s()"]*)? )
+    | (?P<phrase> "(?P<quoted>(?:[^"\\]++|\\.|GERSHAYIM)*+)" (?P<suffix>[~^*][^\s()"]*)? )
     | (?P<unclosed>")
-    | (?P<field> (?:[^\s()":\\]|\\.)++ : )
-    | (?P<word> (?:[^\s()"\\]|\\.|\\\Z|GERSHAYIM)++ )
+    | (?P<field> (?:[^\s()":\\]++|\\.)++ : )
+    | (?P<word> (?:[^\s()"\\]++|\\.|\\\Z|GERSHAYIM)++ ) )
     """.replace("GERSHAYIM", _GERSHAYIM),
     re.VERBOSE | re.DOTALL,
 )
@@ -59,6 +60,7 @@ _WORD_TRAPS = [
         (":", "a colon must follow the name of a field" + _LITERAL),
     ]
 ]
+_PLAIN_PHRASE = re.compile(f"[a-zA-Z0-9][a-zA-Z0-9 ]{{,{MAX_TERM_LENGTH - 1}}}")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _SPECIAL = re.compile(r"\\.?|[*\0]", re.DOTALL)
 _OPERATOR = re.compile("AND|OR|NOT")
@@ -84,7 +86,8 @@ def refuse(offset: int, reason: str) -> RuleError:
 
 def read_field(lexeme: Lexeme) -> str:
     """Return "title", "text", "cased" or "meta.KEY", in lower case."""
-    return read_key(lexeme[0][:-1], lexeme.start())
+    name = lexeme[0][:-1]
+    return name if name in _FIELDS else read_key(name, lexeme.start())
 
 
 def read_key(escaped: str, start: int) -> str:
@@ -121,6 +124,8 @@ def read_word(lexeme: Lexeme) -> str:
 
 def read_phrase(lexeme: Lexeme) -> tuple[str, int]:
     """Return the text of a term in quotes, and how many words may come between its words."""
+    if lexeme["suffix"] is None and _PLAIN_PHRASE.fullmatch(lexeme["quoted"]):
+        return lexeme["quoted"], 0
     if curly := _CURLY_END.search(lexeme["quoted"]):
         raise refuse(lexeme.start("quoted") + curly.start(), _CURLY_QUOTE)
     text = _read_text(lexeme["quoted"], lexeme.start("quoted"))

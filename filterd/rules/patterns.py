@@ -80,7 +80,7 @@ def _patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
         if own.stop - own.start > 1:
             columns = (column[own].tolist() for column in (tokens.codes, flags, starred, lengths, initials))
             _fit_marks(list(map(_Token, *columns)), steps[own], is_kept[own])
-    return steps[is_kept], np.bincount(owners[is_kept], minlength=len(texts))
+    return steps.compress(is_kept), np.bincount(owners[is_kept], minlength=len(texts))
 
 
 def _fit_marks(tokens: list[_Token], steps: Array, is_kept: Array) -> None:

@@ -41,10 +41,11 @@ def form_table(uses: Sequence[tuple[str, int, int]]) -> FormTable:
     forms = np.zeros(len(uses), _FORM)
     forms["first_step"], forms["end_step"] = firsts[own], ends[own]
     forms["profile"], forms["tag"] = [profile for _, profile, _ in uses], [tag for _, _, tag in uses]
-    forms = forms[forms["first_step"] < forms["end_step"]]
-    second = all_steps[np.minimum(forms["first_step"] + 1, forms["end_step"] - 1)]
-    has_second = (forms["end_step"] - forms["first_step"] > 1) & (second["word"] > 0) & (second["prefix"] == 0)
-    forms["second_word"] = second["code"] * has_second
+    forms = forms.compress(forms["first_step"] < forms["end_step"])
+    second = np.minimum(forms["first_step"] + 1, forms["end_step"] - 1)
+    is_whole_word = (all_steps["word"] > 0) & (all_steps["prefix"] == 0)
+    has_second = (forms["end_step"] - forms["first_step"] > 1) & is_whole_word[second]
+    forms["second_word"] = all_steps["code"][second] * has_second
 
     codes = all_steps["code"][forms["first_step"]]
     bits = max(10, (8 * len(numbers)).bit_length())
@@ -52,7 +53,7 @@ def form_table(uses: Sequence[tuple[str, int, int]]) -> FormTable:
     # Profiles that share a form stand together.
     order = np.lexsort((forms["first_step"], forms["first_step"] - forms["end_step"], hashes))
     starts = np.r_[0, np.cumsum(np.bincount(hashes, minlength=1 << bits))].astype(np.int32)
-    return FormTable(starts, np.uint64(64 - bits), codes[order], forms[order], all_steps)
+    return FormTable(starts, np.uint64(64 - bits), codes[order], forms.take(order), all_steps)
 
 
 @inlined
