@@ -8,8 +8,9 @@ import turbohtml
 from filterd.documents.markup.article import article_text, headline
 from filterd.documents.markup.html_elements import KNOWN
 from filterd.documents.markup.inline import single_spaced
-from filterd.documents.markup.layout import laid_out, remove_unseen
+from filterd.documents.markup.layout import laid_out, remove_unseen, tags_in, tidied
 
+_MORE_THAN_PARAGRAPHS = re.compile(r"<(?!/?p>|br ?/?>)")
 _PAGE_TAG = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _PAGE_TAG_WITHIN = 4096  # characters
 
@@ -39,13 +40,16 @@ def read_html(html: str, *, article_only: bool = True, without: str = "") -> Pag
     >>> read_html("<body><nav>Sport</nav><p>Rates rise.").text
     'Rates rise.'
     """
+    if not (without or _MORE_THAN_PARAGRAPHS.search(html)):  # then there is nothing to mend, remove or flatten
+        return Page("", tidied(_parse(html).to_text()))
     is_page = _PAGE_TAG.search(html, 0, _PAGE_TAG_WITHIN) is not None
     tree = _parse(html if is_page and not html.startswith("<?xml") else _mended(html))
-    title = remove_unseen(tree)
+    tags = KNOWN if is_page else tags_in(tree)  # a page has most of them, and too many elements to list
+    title = remove_unseen(tree, tags)
     if without:
         tree.remove(without)
     if not (is_page and article_only):
-        return Page(single_spaced(title), laid_out(tree))
+        return Page(single_spaced(title), laid_out(tree, tags))
     site = tree.select_one('meta[property="og:site_name"]')
     site_name = (site.attr("content") or "") if site else ""
     if text := article_text(tree):

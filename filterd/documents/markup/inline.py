@@ -15,6 +15,7 @@ _LINKED_IMAGE = re.compile(r"""<img\s[^<>]*?src=["'](?:https?:)?/""")
 _FORMATTING_TAG = re.compile(r"<(/?)(?:a|b|em|font|i|mark|span|strong|sub|sup|u)(?:\s[^<>]*+)?>")
 _SUPERSCRIPT = re.compile(r"<sup>(?![a-z]+</sup>)")
 _LONGEST_SIGN = 32
+_FIRST_TAG_WITHIN = 256  # characters
 _START_TAG = re.compile(r"<([a-zA-Z][a-zA-Z0-9]*+)[\s>]")
 _WHITE_SPACE_OR_END = re.compile(r"\s|\Z")
 _SPLIT_AT_ONCE = 1 << 16  # characters
@@ -35,6 +36,8 @@ def has_markup(text: str) -> bool:
             if not sign[0].startswith("<img") or _LINKED_IMAGE.match(text, sign.start()):
                 return True
             continue
+        if sign[1] in KNOWN and text.find(f"<{sign[1]}>", 0, _FIRST_TAG_WITHIN) >= 0:  # as is usual, and quicker to see
+            return True
         if opened is None:
             opened = KNOWN.intersection(map(str.lower, _START_TAG.findall(text)))
         if sign[1].lower() in opened:

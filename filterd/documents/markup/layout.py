@@ -1,25 +1,31 @@
 """From a parsed page to lines of text: what is not shown goes, and blocks and boxes part the words."""
 
 import re
+from collections.abc import Set
 
 from turbohtml import Document, Text
 
-from filterd.documents.markup.html_elements import BLOCKS, BOXES, UNSEEN
+from filterd.documents.markup.html_elements import BLOCKS, BOXES, KNOWN, UNSEEN
 
 _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*+:\s*+none|visibility\s*+:\s*+(?:hidden|collapse))", re.IGNORECASE)
-_MAYBE_UNSEEN = ",".join([*sorted(UNSEEN), "[hidden]", "[style]"])
 
 # turbohtml would number a list's items, indent quotations, pad a table into a grid, and run together the blocks
 # inside an inline element. So it is given only plain blocks, line breaks and links.
 _PLAIN_BLOCKS = frozenset(["p", "div", "pre", "html", "head", "body"])
-_INLINE = f":not({','.join(sorted(_PLAIN_BLOCKS))}, br, a)"
-_SHAPED = ",".join(sorted(BLOCKS - _PLAIN_BLOCKS | BOXES | {"sup"}))
+_KEPT = _PLAIN_BLOCKS | {"br", "a"}
+_INLINE = f":not({','.join(sorted(_KEPT))})"
+_SHAPED = BLOCKS - _PLAIN_BLOCKS | BOXES | {"sup"}
 
 
-def remove_unseen(tree: Document) -> str:
+def tags_in(tree: Document) -> Set[str]:
+    """Reading a long selector takes longer than parsing a short text, so the steps below look only for these tags."""
+    return {element.tag for element in tree.iter_elements()}
+
+
+def remove_unseen(tree: Document, tags: Set[str] = KNOWN) -> str:
     """Remove what a browser does not show in the page. Return the title, which is among that."""
     title = ""
-    for element in tree.select(_MAYBE_UNSEEN):
+    for element in tree.select(",".join([*(tags & UNSEEN), "[hidden],[style]"])):
         tag = element.tag
         if tag == "title" and not title and element.closest("svg") is None:
             title = element.text
@@ -33,17 +39,19 @@ def remove_unseen(tree: Document) -> str:
     return title
 
 
-def flatten(tree: Document) -> None:
+def flatten(tree: Document, tags: Set[str] = KNOWN) -> None:
     """Leave only plain blocks, line breaks and links. A link that holds blocks becomes one."""
-    for element in tree.select(_SHAPED):
+    shaped = tags & _SHAPED
+    for element in tree.select(",".join(shaped)) if shaped else ():
         tag = element.tag
         if tag in BLOCKS:
             element.tag = "div"
         elif tag in BOXES or _is_raised_sign(element.text):
             element.insert_before(Text(" "))
             element.insert_after(Text(" "))
-    tree.strip_tags(_INLINE)
-    for link in tree.select("a:has(> div, > p, > pre, > a)"):
+    if not tags <= _KEPT:
+        tree.strip_tags(_INLINE)
+    for link in tree.select("a:has(> div, > p, > pre, > a)") if "a" in tags else ():
         link.tag = "div"
 
 
@@ -52,8 +60,8 @@ def _is_raised_sign(raised: str) -> bool:
     return not (raised.isalpha() and raised.islower() and raised not in ("tm", "sm", "r"))
 
 
-def laid_out(tree: Document) -> str:
-    flatten(tree)
+def laid_out(tree: Document, tags: Set[str] = KNOWN) -> str:
+    flatten(tree, tags)
     return tidied(tree.to_text())
 
 

@@ -1,10 +1,14 @@
+import random
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
+from filterd.documents.markup import html, inline
 from filterd.documents.markup.html import read_html
-from filterd.documents.markup.html_elements import BLOCKS
+from filterd.documents.markup.html_elements import BLOCKS, KNOWN
 from filterd.documents.markup.inline import has_markup
 
 
@@ -124,3 +128,43 @@ def test_markup_that_stalls_a_tree_builder_is_read(unit):
     for start in ("start ", "<html><body>start "):
         text = read_html(start + unit * 50_000).text
         assert text.startswith("start") and len(text) < 20 * 50_000
+
+
+PARAGRAPHS = [
+    "<p>",
+    "</p>",
+    "<br>",
+    "<br />",
+    "word",
+    "É",
+    " ",
+    "\n",
+    "\r",
+    "\0",
+    "\xa0",
+    "&amp;",
+    "&lt",
+    "&#32;",
+    ">",
+    "]]>",
+]
+ODDITIES = [
+    *("<", "<P>", "</P>", "<IBM>", "<b c", "<!--", "-->", "<![CDATA[", "<p hidden>", "<i STYLE='display:none'>"),
+    *("<a href=x>", "<image>", "<foreignObject>", "<x-y>", "</x-y>"),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_short_cuts_read_fragments_as_taking_every_step_does(seed, monkeypatch):
+    chance = random.Random(seed)
+    tags = [f"<{slash}{tag}>" for tag in sorted(KNOWN) for slash in ("", "/")]
+    fragments = []
+    for _ in range(2000):
+        pieces = PARAGRAPHS + chance.sample(ODDITIES, chance.randrange(3)) + chance.sample(tags, chance.choice([0, 6]))
+        fragments.append("".join(chance.choices(pieces, k=chance.randrange(25))))
+    quick = [(has_markup(fragment), read_html(fragment)) for fragment in fragments]
+
+    monkeypatch.setattr(html, "_MORE_THAN_PARAGRAPHS", re.compile(""))
+    monkeypatch.setattr(html, "tags_in", lambda tree: KNOWN)
+    monkeypatch.setattr(inline, "_FIRST_TAG_WITHIN", 0)
+    assert quick == [(has_markup(fragment), read_html(fragment)) for fragment in fragments]
