@@ -28,12 +28,13 @@ def idfs(terms: Array, frequencies: Array, documents: int, power: float = 1.0) -
 
 def strongest(terms: Array, importance: Array, limit: int) -> Array:
     """Return the places of the most important terms, in the ascending order of terms that a model stores."""
-    places = np.flatnonzero(importance)
+    places = np.flatnonzero(importance != 0)
     if len(places) > limit:
-        least = np.partition(importance[places], -limit)[-limit]
-        above, tied = places[importance[places] > least], places[importance[places] == least]
-        places = np.r_[above, tied[np.argsort(terms[tied])[: limit - len(above)]]]
-    return places[np.argsort(terms[places])]
+        importance = importance[places]
+        least = np.partition(importance, -limit)[-limit]
+        above, tied = places[np.flatnonzero(importance > least)], places[importance == least]
+        places = np.concatenate((above, tied[np.argsort(terms[tied])[: limit - len(above)]]))
+    return places[np.argsort(terms[places], kind="stable")]
 
 
 def mixed(first: Scoring, second: Scoring, share: float) -> Scoring:
@@ -58,5 +59,8 @@ def scaled(scoring: Scoring, factor: float) -> Scoring:
 
 def summed(*parts: tuple[Array, Array]) -> tuple[Array, Array]:
     """Add lists of terms and their weights. Return the distinct terms, ascending, and their totals."""
-    terms, numbers = np.unique(np.concatenate([terms for terms, _ in parts]), return_inverse=True)
-    return terms, np.bincount(numbers, np.concatenate([weights for _, weights in parts]), len(terms))
+    terms, weights = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(terms, kind="stable")  # which only merges the lists, if each ascends
+    terms, is_first = terms[order], np.ones(len(terms), np.bool_)
+    np.not_equal(terms[1:], terms[:-1], out=is_first[1:])
+    return terms[np.flatnonzero(is_first)], np.bincount(is_first.cumsum(), weights[order])[1:]

@@ -10,6 +10,7 @@ import numpy as np
 from filterd.core.kernel import Array
 from filterd.learning.background import Background
 from filterd.learning.feedback import parameters
+from filterd.learning.feedback.gram import gram_matrix
 from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers import matrix
@@ -41,13 +42,11 @@ def most_telling(
 
 
 def _prior_covariances(places: Array, margins: Array, background: Background, space: SemanticSpace) -> Array:
-    vocabulary = background.vocabulary
-    rows = matrix.project(background.batch.vectors, places, vocabulary, background.pivot)
-    rows.values[:] *= background.idfs(vocabulary.terms[rows.columns])
-    words = matrix.as_scipy(rows, len(vocabulary.terms))
+    vocabulary, rows = matrix.own_rows(matrix.take(background.batch.vectors, places), background.pivot)
+    rows.values[:] *= background.idfs(vocabulary.terms)[rows.columns]
     points, heights = space.background_points[places], margins[places] - BOUNDARY_MARGIN
     covariances: Array = (
-        parameters.WORD_VARIANCE * (words @ words.T).toarray()
+        parameters.WORD_VARIANCE * gram_matrix(rows, len(vocabulary.terms))
         + parameters.MEANING_VARIANCE * points @ points.T
         + parameters.STEEPENING_VARIANCE * np.outer(heights, heights)
         + parameters.FIRST_BIAS_VARIANCE

@@ -2,7 +2,7 @@
 
 The solvers' kernels cannot take a scipy matrix, so `Matrix` is plain arrays. scipy.sparse gives the same bits as the
 arithmetic kernels here but takes longer, partly in wrapping those arrays anew for each call, and partly for the reason
-that each kernel gives.
+that each function gives.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, kernel
+from filterd.core.kernel import Array, inlined, lean_kernel, prefetch
 from filterd.core.packing import bounds_of
 from filterd.signals.terms.vectors import Vectors
+
+_AHEAD = 16  # terms or rows whose memory is asked for before it is needed
 
 
 class Vocabulary(NamedTuple):
@@ -20,7 +22,8 @@ class Vocabulary(NamedTuple):
 
     terms: Array
     counts: Array  # how often each was listed: its document frequency, when the list came from vectors
-    table: Array  # int32, open addressing: a term's number, or -1
+    keys: Array  # a spare place, and then `terms`
+    table: Array  # int32, open addressing: a place in `keys`, or 0
     shift: np.uint64
 
 
@@ -33,21 +36,77 @@ class Matrix(NamedTuple):
 
 
 def vocabulary_of(terms: Array) -> Vocabulary:
-    bits = (2 * len(terms) + 512).bit_length()
-    room = Vocabulary(
-        np.zeros(len(terms) + 1, np.uint64),
-        np.zeros(len(terms), np.int64),
-        np.full(2**bits, -1, np.int32),
-        np.uint64(64 - bits),
-    )
-    size = _number(room, np.array(terms))
-    return room._replace(terms=room.terms[:size].copy(), counts=room.counts[:size].copy())
+    return numbered(terms)[0]
+
+
+def quick_vocabulary_of(terms: Array) -> Vocabulary:
+    """Spend memory on an emptier table, for many look-ups: each probe that has to go on is a mispredicted branch."""
+    return numbered(terms, slots_a_term=4)[0]
+
+
+def numbered(terms: Array, slots_a_term: int = 2) -> tuple[Vocabulary, Array]:
+    """Return the vocabulary of a list of terms, and the number of each in it."""
+    bits = (slots_a_term * len(terms) + 512).bit_length()
+    keys, table, shift = np.zeros(len(terms) + 1, np.uint64), np.zeros(2**bits, np.int32), np.uint64(64 - bits)
+    numbers, counts = np.empty(len(terms), np.uint32), np.zeros(len(terms), np.int64)
+    size = _number(keys, table, shift, _writable(terms), numbers, counts)
+    keys = keys[: size + 1].copy()
+    return Vocabulary(keys[1:], counts[:size].copy(), keys, table, shift), numbers
+
+
+def numbers_in(vocabulary: Vocabulary, terms: Array) -> Array:
+    """Return each term's number, or -1."""
+    numbers = np.empty(len(terms), np.int64)
+    _look_up(vocabulary.keys, vocabulary.table, vocabulary.shift, _writable(terms), numbers)
+    return numbers
+
+
+def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
+    """Return each term's count, or 0 for one that the vocabulary lacks."""
+    counts = numbers_in(vocabulary, terms) + 1
+    known = np.flatnonzero(counts)
+    counts[known] = vocabulary.counts[counts[known] - 1]
+    return counts
+
+
+def ascending(vocabulary: Vocabulary) -> Array:
+    """Return the terms' numbers in the terms' order. The table nearly has it, as a term's slot is its top bits."""
+    places = vocabulary.table[np.flatnonzero(vocabulary.table != 0)].astype(np.int64)
+    _insertion_sort(places, vocabulary.keys[places])
+    return places - 1
+
+
+def _writable(terms: Array) -> Array:
+    """A model's arrays are read-only, for which numba would compile a kernel a second time."""
+    return terms if terms.flags.carray else terms.copy()
+
+
+def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: float) -> Matrix:
+    """Return some documents' rows, normalised as the `terms` signal does, without the terms outside the vocabulary."""
+    room = 1 + int(np.diff(vectors.bounds)[documents].sum())
+    rows = Matrix(np.zeros(len(documents) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32))
+    _project(vectors, documents, vocabulary.keys, vocabulary.table, vocabulary.shift, pivot, rows)
+    return Matrix(rows.bounds, rows.columns[: rows.bounds[-1]], rows.values[: rows.bounds[-1]])
+
+
+def own_rows(vectors: Vectors, pivot: float) -> tuple[Vocabulary, Matrix]:
+    """Return the vectors' own vocabulary, and what `project` makes of them all with it."""
+    vocabulary, numbers = numbered(vectors.terms)
+    with np.errstate(divide="ignore"):  # an empty document has no values to scale
+        scales = 1 / np.sqrt(vectors.squared_norms.astype(np.float64) + pivot)
+    values = vectors.values * scales.repeat(np.diff(vectors.bounds))
+    return vocabulary, Matrix(vectors.bounds, numbers, values.astype(np.float32))
 
 
 def take(vectors: Vectors, documents: Array) -> Vectors:
+    """The result may share memory with `vectors`."""
     sizes = np.diff(vectors.bounds)[documents]
     bounds = np.r_[0, np.cumsum(sizes)]
-    places = np.repeat(vectors.bounds[documents] - bounds[:-1], sizes) + np.arange(bounds[-1])
+    starts = vectors.bounds[documents] - bounds[:-1]
+    if len(starts) and (starts == starts[0]).all():  # they lie end to end, and need no copying
+        places: slice | Array = slice(starts[0], starts[0] + bounds[-1])
+    else:
+        places = np.repeat(starts, sizes) + np.arange(bounds[-1])
     return Vectors(
         bounds, vectors.terms[places], vectors.values[places], vectors.tokens[places], vectors.squared_norms[documents]
     )
@@ -98,98 +157,99 @@ def squared(matrix: Matrix) -> Matrix:
     return matrix._replace(values=matrix.values**2)
 
 
-@inlined
-def _slot_of(vocabulary: Vocabulary, term: np.uint64) -> np.uint64:
-    slot = term >> vocabulary.shift
-    while vocabulary.table[slot] >= 0 and vocabulary.terms[np.uint64(vocabulary.table[slot])] != term:
-        slot = slot + np.uint64(1) & np.uint64(len(vocabulary.table) - 1)
-    return slot
-
-
-@kernel
-def _number(vocabulary: Vocabulary, terms: Array) -> int:
-    size = 0
-    for term in terms:
-        slot = _slot_of(vocabulary, term)
-        if vocabulary.table[slot] < 0:
-            vocabulary.table[slot], vocabulary.terms[size] = size, term
-            size += 1
-        vocabulary.counts[vocabulary.table[slot]] += 1
-    return size
-
-
-@kernel
-def numbers_in(vocabulary: Vocabulary, terms: Array) -> Array:
-    """Return each term's number, or -1."""
-    numbers = np.empty(len(terms), np.int64)
-    for at, term in enumerate(terms):
-        numbers[at] = vocabulary.table[_slot_of(vocabulary, term)]
-    return numbers
-
-
-@kernel
-def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
-    """Return each term's count, or 0 for one that the vocabulary lacks."""
-    counts = numbers_in(vocabulary, terms)
-    for at, number in enumerate(counts):
-        counts[at] = vocabulary.counts[number] if number >= 0 else 0
-    return counts
-
-
-@kernel
-def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: float) -> Matrix:
-    """Return some documents' rows, normalised as the `terms` signal does, without the terms outside the vocabulary."""
-    room = 1
-    for document in documents:
-        room += vectors.bounds[document + 1] - vectors.bounds[document]
-    bounds, columns, values = (
-        np.zeros(len(documents) + 1, np.int64),
-        np.empty(room, np.uint32),
-        np.empty(room, np.float32),
-    )
-    size = np.uint64(0)
-    for row, document in enumerate(documents):
-        scale = 1 / np.sqrt(vectors.squared_norms[document] + pivot)
-        for at in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
-            number = vocabulary.table[_slot_of(vocabulary, vectors.terms[at])]
-            columns[size], values[size] = number, vectors.values[at] * scale
-            size += np.uint64(number >= 0)
-        bounds[row + 1] = size
-    return Matrix(bounds, columns[:size], values[:size])
-
-
-@kernel
 def times(matrix: Matrix, weights: Array) -> Array:
     """Return each row's product with a vector. scipy would first copy all the values to float64."""
     products = np.empty(len(matrix.bounds) - 1)
-    for row in range(len(products)):
-        product = 0.0
-        for at in range(np.uint64(matrix.bounds[row]), np.uint64(matrix.bounds[row + 1])):
-            product += matrix.values[at] * weights[matrix.columns[at]]
-        products[row] = product
+    _times(matrix, weights, products)
     return products
 
 
-@kernel
 def column_sums(matrix: Matrix, row_weights: Array, width: int, counted: bool) -> Array:
     """Return the weighted sum of the rows. If `counted`, every value is taken as 1.
 
     Most weights are usually 0. scipy would read those rows too, and would need a second matrix of ones.
     """
-    sums = np.zeros(width)
-    for row, weight in enumerate(row_weights):
-        if weight != 0:
-            for at in range(np.uint64(matrix.bounds[row]), np.uint64(matrix.bounds[row + 1])):
-                sums[matrix.columns[at]] += weight if counted else weight * matrix.values[at]
+    return combine_rows(matrix, np.arange(len(row_weights)), row_weights, width, counted)
+
+
+def combine_rows(matrix: Matrix, rows: Array, row_weights: Array, width: int, counted: bool = False) -> Array:
+    """Return the weighted sum of a few rows. A negative row number is passed over. scipy would copy the rows first."""
+    sums, used = np.zeros(width), np.flatnonzero((rows >= 0) & (row_weights != 0))
+    rows = rows[used]
+    _add_rows(matrix, matrix.bounds[rows], matrix.bounds[rows + 1], row_weights[used], counted, sums)
     return sums
 
 
-@kernel
-def combine_rows(matrix: Matrix, rows: Array, row_weights: Array, width: int) -> Array:
-    """Return the weighted sum of a few rows. A row number of -1 is passed over. scipy would copy the rows first."""
-    sums = np.zeros(width)
-    for place, row in enumerate(rows):
-        if row >= 0:
-            for at in range(np.uint64(matrix.bounds[row]), np.uint64(matrix.bounds[row + 1])):
-                sums[matrix.columns[at]] += row_weights[place] * matrix.values[at]
-    return sums
+@inlined
+def _slot_of(keys: Array, table: Array, shift: np.uint64, term: np.uint64) -> np.uint64:
+    """Both tests make one branch, which goes the same way whether or not the term is there."""
+    slot = term >> shift
+    while min(np.uint64(table[slot]), keys[np.uint64(table[slot])] ^ term) != 0:
+        slot = slot + np.uint64(1) & np.uint64(len(table) - 1)
+    return slot
+
+
+@lean_kernel
+def _number(keys: Array, table: Array, shift: np.uint64, terms: Array, numbers: Array, counts: Array) -> int:
+    size = 0
+    for at, term in enumerate(terms):
+        prefetch(table, terms[min(at + _AHEAD, len(terms) - 1)] >> shift)
+        slot = _slot_of(keys, table, shift, term)
+        is_new = table[slot] == 0
+        keys[np.uint64(size + 1)] = term  # and kept only if it is new, to spare a branch
+        size += is_new
+        table[slot] += size * is_new
+        numbers[at] = table[slot] - 1
+        counts[numbers[at]] += 1
+    return size
+
+
+@lean_kernel
+def _look_up(keys: Array, table: Array, shift: np.uint64, terms: Array, numbers: Array) -> None:
+    for at, term in enumerate(terms):
+        prefetch(table, terms[min(at + 4 * _AHEAD, len(terms) - 1)] >> shift)
+        prefetch(keys, table[terms[min(at + 2 * _AHEAD, len(terms) - 1)] >> shift])
+        numbers[at] = table[_slot_of(keys, table, shift, term)] - 1
+
+
+@lean_kernel
+def _insertion_sort(items: Array, keys: Array) -> None:
+    for start in range(1, len(items)):
+        item, key, at = items[start], keys[start], start
+        while at > 0 and keys[at - 1] > key:
+            items[at], keys[at] = items[at - 1], keys[at - 1]
+            at -= 1
+        items[at], keys[at] = item, key
+
+
+@lean_kernel
+def _project(
+    vectors: Vectors, documents: Array, keys: Array, table: Array, shift: np.uint64, pivot: float, rows: Matrix
+) -> None:
+    size = np.uint64(0)
+    for row, document in enumerate(documents):
+        scale = 1 / np.sqrt(vectors.squared_norms[document] + pivot)
+        for at in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
+            place = table[_slot_of(keys, table, shift, vectors.terms[at])]
+            rows.columns[size], rows.values[size] = place - 1, vectors.values[at] * scale
+            size += np.uint64(place > 0)
+        rows.bounds[row + 1] = size
+
+
+@lean_kernel
+def _times(matrix: Matrix, weights: Array, products: Array) -> None:
+    for row in range(len(products)):
+        product = 0.0
+        for at in range(np.uint64(matrix.bounds[row]), np.uint64(matrix.bounds[row + 1])):
+            product += matrix.values[at] * weights[matrix.columns[at]]
+        products[row] = product
+
+
+@lean_kernel
+def _add_rows(matrix: Matrix, starts: Array, ends: Array, weights: Array, counted: bool, sums: Array) -> None:
+    for row, weight in enumerate(weights):
+        coming = starts[min(row + _AHEAD, len(starts) - 1)]
+        prefetch(matrix.columns, coming)
+        prefetch(matrix.values, coming)
+        for at in range(np.uint64(starts[row]), np.uint64(ends[row])):
+            sums[matrix.columns[at]] += weight if counted else weight * matrix.values[at]

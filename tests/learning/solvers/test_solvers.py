@@ -1,14 +1,20 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import optimize, sparse
 from sklearn.svm import LinearSVC
 
+from filterd.learning.evidence import summed
+from filterd.learning.feedback.gram import gram_matrix
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_for
 from filterd.learning.solvers.logistic import most_probable_changes
 from filterd.learning.solvers.svm import fit_svm
 from filterd.profiles.profile import Aim
-from filterd.signals.probability import probability_of
+from filterd.signals.probability import BEND, KNEE, probability_of
+from filterd.signals.terms.vectors import vectorise
+from filterd.text.tokens import tokenise_texts
 
 
 def problem(seed, rows=150, width=30):
@@ -40,6 +46,46 @@ def test_matrix_kernels_agree_with_numpy():
     assert combined == pytest.approx(2 * dense[:, 3] - dense[:, 7], abs=1e-6)
 
 
+def test_the_gram_matrix_agrees_with_scipy_whether_columns_are_common_or_rare():
+    chance = np.random.default_rng(0)
+    dense = (chance.random((90, 400)) * (chance.random((90, 400)) < np.geomspace(0.9, 0.001, 400))).astype(np.float32)
+    rows = sparse.csr_array(dense[:, chance.permutation(400)])
+    found = gram_matrix(matrix.beside(rows, dense[:, :0]), 400)
+    assert np.allclose(found, (rows @ rows.T).toarray(), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("size", [0, 1, 3000])
+def test_a_vocabulary_numbers_counts_and_orders_terms_that_crowd_its_table(size):
+    chance = np.random.default_rng(size)
+    crowded = np.r_[np.arange(40, dtype=np.uint64), ~np.arange(40, dtype=np.uint64)]  # these wrap around its end
+    pool = np.r_[crowded, chance.integers(0, 2**64, 900, np.uint64)]
+    terms = chance.choice(pool, size)
+    vocabulary, numbers = matrix.numbered(terms)
+    listed = terms.tolist()
+    distinct = list(dict.fromkeys(listed))
+    assert vocabulary.terms.tolist() == distinct
+    assert vocabulary.terms[numbers].tolist() == listed
+    assert vocabulary.terms[matrix.ascending(vocabulary)].tolist() == sorted(distinct)
+    assert matrix.counts_in(vocabulary, pool).tolist() == list(map(listed.count, pool.tolist()))
+    expected = [distinct.index(term) if term in distinct else -1 for term in pool.tolist()]
+    assert matrix.numbers_in(matrix.quick_vocabulary_of(terms), pool).tolist() == expected
+
+    weights = chance.normal(size=size)
+    ordered, totals = summed((terms[::2], weights[::2]), (terms[1::2], weights[1::2]))
+    assert ordered.tolist() == sorted(distinct)
+    assert totals == pytest.approx([weights[terms == term].sum() for term in ordered])
+
+
+@pytest.mark.parametrize("pivot", [0.0, 7.3])
+@pytest.mark.parametrize("places", [[0, 1, 2, 3], [2, 3], [3, 0], [1], []])
+def test_the_own_rows_of_some_vectors_are_their_projection(places, pivot):
+    vectors = vectorise(tokenise_texts(["Tidal power, tidal plants", "", "Wheat and power", "Plants need power"]))
+    places = np.array(places, np.int64)
+    vocabulary, rows = matrix.own_rows(matrix.take(vectors, places), pivot)
+    assert all(map(np.array_equal, rows, matrix.project(vectors, places, vocabulary, pivot)))
+    assert len(rows.values) == np.diff(vectors.bounds)[places].sum()
+
+
 def test_calibration_recovers_the_coefficients_that_made_the_labels():
     chance = np.random.default_rng(0)
     features = np.array([np.ones(40_000), chance.normal(size=40_000)])
@@ -58,6 +104,40 @@ def test_a_correction_is_the_optimum_that_a_general_solver_finds():
 
     changes, bias_change = most_probable_changes(rows, margins, relevant, np.ones(40), variances, 0.25, 8)
     assert np.r_[bias_change, changes] == pytest.approx(optimize.minimize(loss, np.zeros(31)).x, abs=0.02)
+
+
+def plain_changes(dense, margins, relevant, weights, variances, bias_variance, passes):
+    """Work out the error at every bisection."""
+    changes, bias_change, duals = [0.0] * len(variances), 0.0, [0.0] * len(margins)
+    for row in [*range(len(margins))] * passes:
+        score, margin_variance = margins[row] + bias_change, bias_variance
+        for change, variance, value in zip(changes, variances, dense[row], strict=True):
+            score += change * float(value)
+            margin_variance += variance * float(value * value)
+        low, high = -weights[row], weights[row]
+        for _ in range(24):
+            dual = (low + high) / 2
+            margin = score + (dual - duals[row]) * margin_variance
+            inverse_steepness = 1 + max(margin - KNEE, 0) / BEND
+            probability = 1 / (1 + math.exp(min(-min(margin, KNEE), 700)) * inverse_steepness**-BEND)
+            error = (relevant[row] - probability) / inverse_steepness
+            low, high = (dual, high) if dual < weights[row] * error else (low, dual)
+        step, duals[row] = dual - duals[row], dual
+        bias_change += step * bias_variance
+        for column, value in enumerate(dense[row]):
+            changes[column] += step * variances[column] * float(value)
+    return changes, bias_change
+
+
+@pytest.mark.parametrize("variance", [0.1, 10, 1000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_correction_is_what_plain_bisection_gives_even_for_a_confident_mistake(seed, variance):
+    dense, _, relevant, chance = problem(seed, rows=60)
+    sparse_part = matrix.beside(sparse.csr_array(dense[:, :20]), dense[:, :0])
+    margins, weights = chance.normal(0, 12, 60), chance.choice([0, 0.3, 1, 1], 60)
+    shared = margins, relevant, weights, variance * chance.random(30), 0.25, 6
+    changes, bias_change = most_probable_changes(sparse_part, *shared, dense[:, 20:].copy())
+    assert (changes.tolist(), bias_change) == plain_changes(dense, *shared)
 
 
 @pytest.mark.parametrize("measure", ["precision", "recall"])
