@@ -9,10 +9,10 @@ from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.learning import parameters
 from filterd.learning.collection import Collection
-from filterd.learning.common_words import common_terms
-from filterd.learning.evidence import idfs
-from filterd.learning.solvers import matrix
+from filterd.learning.term_statistics import TermStatistics, TermTable
+from filterd.learning.vectoriser import Content, Vectoriser, contents_of
 from filterd.model.schema import Scoring
+from filterd.signals.terms.vectors import Vectors
 from filterd.text.languages import language_of
 
 
@@ -27,21 +27,25 @@ class Background(Collection):
     def language(self) -> str | None:
         return language_of(self.batch.tokens)
 
+    def vectors_of(self, documents: Sequence[Document]) -> Vectors:
+        """Return other documents' vectors, without their tokens."""
+        return self._vectoriser.vectors(documents)
+
+    def look_up(self, terms: Array) -> TermStatistics:
+        """Find terms once, for several statistics."""
+        return self._table.look_up(terms)
+
     def idfs(self, terms: Array) -> Array:
-        """Return each term's IDF, scaled so that a usual document's weighted row has length 1."""
-        return self._unscaled_idfs(terms) / self._row_length
+        return self.look_up(terms).idfs()
 
     def frequencies(self, terms: Array) -> Array:
-        return matrix.counts_in(self.vocabulary, terms)
+        return self.look_up(terms).frequencies()
 
     def means(self, terms: Array) -> Array:
-        """Return each term's mean value in a document."""
-        means: Array = self._means[matrix.numbers_in(self.vocabulary, terms)]
-        return means
+        return self.look_up(terms).means()
 
     def scores(self, terms: Array, weights: Array) -> Array:
-        """Return every document's `terms` signal."""
-        return matrix.combine_rows(self._postings, matrix.numbers_in(self.vocabulary, terms), weights, len(self))
+        return self.look_up(terms).scores(weights)
 
     def scores_with_pivot(self, terms: Array, weights: Array, pivot: float) -> Array:
         squared_norms = self.batch.vectors.squared_norms
@@ -61,33 +65,16 @@ class Background(Collection):
 
     def places_of(self, documents: Sequence[Document]) -> Array:
         """Return where the background has each document's text, or -1."""
-        return np.array([self._places.get((document.title, document.text), -1) for document in documents], np.int64)
-
-    def _unscaled_idfs(self, terms: Array) -> Array:
-        imagined = parameters.IDF_PRIOR_DOCUMENTS * parameters.COMMON_WORD_SHARE * matrix.counts_in(self._common, terms)
-        return idfs(terms, self.frequencies(terms) + imagined, len(self) + parameters.IDF_PRIOR_DOCUMENTS)
+        return np.array([self._places.get(content, -1) for content in contents_of(documents)], np.int64)
 
     @cached_property
-    def _common(self) -> matrix.Vocabulary:
-        return matrix.vocabulary_of(common_terms())
+    def _vectoriser(self) -> Vectoriser:
+        return Vectoriser(self.batch.folding)
 
     @cached_property
-    def _places(self) -> dict[tuple[str, str], int]:
-        return {(document.title, document.text): place for place, document in enumerate(self.documents)}
+    def _table(self) -> TermTable:
+        return TermTable(self.batch.vectors, self.pivot)
 
     @cached_property
-    def _postings(self) -> matrix.Matrix:
-        rows = matrix.project(self.batch.vectors, np.arange(len(self)), self.vocabulary, self.pivot)
-        return matrix.transpose(rows, len(self.vocabulary.terms))
-
-    @cached_property
-    def _means(self) -> Array:
-        """With a zero at the end, for the terms that the vocabulary numbers -1."""
-        return np.append(matrix.times(self._postings, np.full(len(self), 1 / max(1, len(self)))), 0)
-
-    @cached_property
-    def _row_length(self) -> float:
-        if not len(self.vocabulary.terms):
-            return parameters.USUAL_ROW_NORM
-        squares = matrix.times(matrix.squared(self._postings), np.ones(len(self)))
-        return float(np.sqrt(np.sum(squares * self._unscaled_idfs(self.vocabulary.terms) ** 2) / len(self)))
+    def _places(self) -> dict[Content, int]:
+        return {content: place for place, content in enumerate(contents_of(self.documents))}

@@ -1,11 +1,13 @@
 """Documents like the stream's, and the statistics that training takes from them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from filterd.core.kernel import Array, kernel
+from filterd.core.kernel import Array, kernel, prefetch
+from filterd.core.memo import Memo
 from filterd.core.records import Document
 from filterd.learning import parameters
 from filterd.learning.solvers import matrix
@@ -14,6 +16,9 @@ from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import word_terms
 from filterd.text.characters import FOLDING, Folding
 from filterd.text.tokens import SENTENCE_START, WORD
+
+_AHEAD = 8  # places of a word whose memory is asked for before it is needed
+_REMEMBERED_BYTES = 8 << 20
 
 
 def median_squared_norm(squared_norms: Array) -> float:
@@ -24,6 +29,7 @@ class Collection:
     def __init__(self, documents: Sequence[Document], weibull: Weibull, folding: Folding = FOLDING) -> None:
         self.batch = TokenisedBatch(documents, weibull, folding=folding)
         self.documents = documents
+        self.memo: Memo[Hashable, Any] = Memo(_REMEMBERED_BYTES)  # for whatever is worked out against these documents
 
     def __len__(self) -> int:
         return len(self.documents)
@@ -63,8 +69,8 @@ class _WordIndex:
         tokens = batch.tokens
         words = np.flatnonzero(tokens.flags & WORD)
         terms = word_terms(tokens.codes[words])
-        self.vocabulary = matrix.vocabulary_of(terms)
-        self.numbers = matrix.numbers_in(self.vocabulary, terms).astype(np.int32)
+        self.vocabulary, numbers = matrix.numbered(terms)
+        self.numbers = numbers.view(np.int32)
         self.sentences = np.cumsum(tokens.flags & SENTENCE_START != 0, dtype=np.int32)[words]
         self.documents = (np.searchsorted(tokens.bounds[::2], words, side="right") - 1).astype(np.int32)
         self.places = np.argsort(self.numbers, kind="stable").astype(np.int32)
@@ -90,15 +96,16 @@ def _pair_frequencies(
         if bounds[other + 1] - bounds[other] < bounds[anchor + 1] - bounds[anchor]:  # start from the rarer word
             anchor, other, direction = other, anchor, -1
         last_found = -1
-        for place in places[bounds[anchor] : bounds[anchor + 1]]:
-            if documents[place] == last_found or not counted[documents[place]]:
-                continue
+        for entry in range(bounds[anchor], bounds[anchor + 1]):
+            prefetch(numbers, places[min(entry + _AHEAD, len(places) - 1)])
+            place = places[entry]
             for distance in range(1, max_distance + 2):
                 near = place + direction * distance
-                if near < 0 or near >= len(numbers) or sentences[near] != sentences[place]:
-                    break
-                if numbers[near] == other:
-                    frequencies[at] += 1
-                    last_found = documents[place]
+                # Sentences and documents are read last and seldom, as each read misses the cache.
+                if 0 <= near < len(numbers) and numbers[near] == other:
+                    document = documents[place]
+                    if document != last_found and counted[document] and sentences[near] == sentences[place]:
+                        frequencies[at] += 1
+                        last_found = document
                     break
     return frequencies

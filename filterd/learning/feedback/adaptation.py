@@ -54,7 +54,8 @@ def adapted(
     new_weights[authors] = np.maximum(new_weights[authors], least)
     new_weights[np.isin(terms, intent.barred) & (new_weights > 0)] = 0
 
-    importance = np.where(authors, np.inf, np.abs(new_weights) * np.sqrt(background.frequencies(terms) + 2))
+    known = background.look_up(terms)
+    importance = np.where(authors, np.inf, np.abs(new_weights) * np.sqrt(known.frequencies() + 2))
     added = min(parameters.TERMS_A_JUDGEMENT * len(judgements), parameters.NEW_TERMS)
     kept = strongest(terms, importance, len(first.terms) // 8 + added)
     dropped = new_weights.copy()
@@ -63,5 +64,5 @@ def adapted(
         first,
         terms=terms[kept].astype("<u8").tobytes(),
         weights=new_weights[kept].astype("<f4").tobytes(),
-        bias=min(scoring.bias + float(np.sum(dropped * background.means(terms))), parameters.HIGHEST_BIAS),
+        bias=min(scoring.bias + float(np.sum(dropped * known.means())), parameters.HIGHEST_BIAS),
     )

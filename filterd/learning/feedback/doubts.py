@@ -41,8 +41,7 @@ def with_doubts(
         return scoring
 
     vectors, margins = matrix.take(batch.vectors, places), margins_of(replace(profile, scoring=scoring), batch)[places]
-    vocabulary = matrix.vocabulary_of(vectors.terms)
-    rows = matrix.project(vectors, np.arange(len(places)), vocabulary, scoring.pivot)
+    vocabulary, rows = matrix.own_rows(vectors, scoring.pivot)
     # The keywords themselves are in every one of these documents, so they are not what is wrong with one.
     own = vectorise(tokenise_texts(form for keyword in keywords.listed for form in keyword.forms)).terms
     variances = background.idfs(vocabulary.terms) ** 2 * ~np.isin(vocabulary.terms, own)

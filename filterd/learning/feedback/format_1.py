@@ -1,7 +1,7 @@
 """Feedback for the few-shot profiles of a model of format 1.
 
 Such a model stores judgements but not what was learned from them, so it matches as it always did only if it is learned
-as it always was: from its evidence and all its judgements, by words alone. Nothing here may change.
+as it always was: from its evidence and all its judgements, by words alone. No result here may change.
 """
 
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ def relearned(evidence: Evidence, judgements: Sequence[Judgement], weights: Arra
     given = np.arange(len(documents) - len(judgements)) < len(evidence.examples)
     known = judged_vectors(
         query_vector(evidence.settings, background.batch.folding),
-        background.batch.like(documents).vectors,
+        background.vectors_of(documents),
         np.r_[given, [judgement.relevant for judgement in judgements]].astype(np.bool_),
         np.r_[np.ones(len(given)), weights],
         background,

@@ -45,15 +45,15 @@ def moved(
     terms: bytes, weights: bytes, pivot: float, vectors: Vectors, shifts: Array, background: Background
 ) -> tuple[bytes, bytes]:
     """Return the terms and weights with additions that move each document's margin by its shift."""
-    vocabulary = matrix.vocabulary_of(vectors.terms)
-    # Of equally rare terms, pairs are the safer.
-    commonness = 2 * (matrix.counts_in(vocabulary, vectors.terms) + background.frequencies(vectors.terms))
-    commonness -= vectors.terms & KIND_MASK == PAIR_TERM
+    vocabulary, numbers = matrix.numbered(vectors.terms)
     parts: list[tuple[Array, Array]] = [(np.frombuffer(terms, "<u8"), np.frombuffer(weights, "<f4"))]
     for at in np.flatnonzero(shifts):
         start, end = vectors.bounds[at : at + 2]
-        count = min(parameters.MEMORISING_TERMS, (end - start + 1) // 2)
-        rarest: Array = start + np.argsort(commonness[start:end], kind="stable")[:count]
+        own, count = vectors.terms[start:end], min(parameters.MEMORISING_TERMS, (end - start + 1) // 2)
+        # Of equally rare terms, pairs are the safer.
+        commonness = 2 * (vocabulary.counts[numbers[start:end]] + background.frequencies(own))
+        commonness -= own & KIND_MASK == PAIR_TERM
+        rarest: Array = start + np.argsort(commonness, kind="stable")[:count]
         sensitivity = vectors.values[rarest].sum() / np.sqrt(vectors.squared_norms[at] + pivot)
         parts.append((vectors.terms[rarest], np.full(count, shifts[at] / sensitivity)))
     distinct, totals = summed(*parts)

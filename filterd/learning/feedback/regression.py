@@ -24,12 +24,11 @@ from filterd.learning.solvers import matrix
 from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
 from filterd.model.schema import Scoring
 from filterd.signals.keywords import KeywordMatcher
-from filterd.signals.terms.vectors import vectorise, weights_of
 from filterd.text.tokens import tokenise
 
 
 class _Changes(NamedTuple):
-    terms: Array
+    terms: Array  # ascending
     weights: Array
     direction: Array
     steepening: float  # the share by which the first scores grow, about the decision boundary
@@ -53,18 +52,17 @@ def regressed(
 def _changes(
     first: Scoring, judgements: Sequence[Judgement], weights: Array, background: Background, space: SemanticSpace
 ) -> _Changes:
-    tokens = tokenise([judgement.document for judgement in judgements])
-    vectors, relevant = vectorise(tokens), np.array([judgement.relevant for judgement in judgements])
+    documents = [judgement.document for judgement in judgements]
+    vectors, relevant = background.vectors_of(documents), np.array([judgement.relevant for judgement in judgements])
     weights = weights * (vectors.squared_norms > 0)
-    vocabulary = matrix.vocabulary_of(vectors.terms)
-    rows = matrix.project(vectors, np.arange(len(judgements)), vocabulary, first.pivot)
-    margins = first.bias + matrix.times(rows, weights_of(vocabulary.terms, first.terms, first.weights))
+    vocabulary, rows = matrix.own_rows(vectors, first.pivot)
+    margins = first.bias + matrix.times(rows, _weights_by_number(first, vocabulary))
     heights = margins - BOUNDARY_MARGIN
     if first.keywords:
-        mentions = KeywordMatcher([first]).find(tokens)
+        mentions = KeywordMatcher([first]).find(tokenise(documents))
         margins[mentions.documents] = mentions.added_to(margins[mentions.documents])
 
-    dense = np.column_stack([space.points(vectors, first.pivot), heights])
+    dense = np.column_stack([space.points_of(documents, first.pivot), heights.astype(np.float32)])
     variances = np.r_[
         _term_variances(rows, vocabulary, relevant, weights, background),
         np.full(space.size, parameters.MEANING_VARIANCE),
@@ -76,16 +74,24 @@ def _changes(
         caution = max(1 - 1 / allowed_growth(relevant, weights), parameters.LEAST_CAUTION)
     width = len(vocabulary.terms)
     found, bias = most_probable_changes(
-        matrix.beside(matrix.as_scipy(rows, width), dense),
+        rows,
         margins,
         relevant,
         weights,
         caution * variances,
         caution * parameters.FIRST_BIAS_VARIANCE,
         parameters.PASSES,
+        dense,
     )
     steepening = max(float(found[-1]), parameters.LEAST_STEEPENING)
-    return _Changes(vocabulary.terms, found[:width], found[width:-1], steepening, bias)
+    order = matrix.ascending(vocabulary)
+    return _Changes(vocabulary.terms[order], found[order], found[width:-1], steepening, bias)
+
+
+def _weights_by_number(scoring: Scoring, vocabulary: matrix.Vocabulary) -> Array:
+    weights = np.zeros(len(vocabulary.terms) + 1)  # the last takes those of the terms that it lacks
+    weights[matrix.numbers_in(vocabulary, np.frombuffer(scoring.terms, "<u8"))] = np.frombuffer(scoring.weights, "<f4")
+    return weights[:-1]
 
 
 def _term_variances(
@@ -103,13 +109,13 @@ def _term_variances(
     right, wrong = np.sum(weights * relevant), np.sum(weights * ~relevant)
     support = matrix.column_sums(rows, weights * relevant, len(vocabulary.terms), True)
     opposition = matrix.column_sums(rows, weights * ~relevant, len(vocabulary.terms), True)
-    shares = (background.frequencies(vocabulary.terms) + opposition + 1) / (
-        len(background) + wrong + parameters.UNSEEN_DOCUMENTS
-    )
-    usual_shares = (background.frequencies(vocabulary.terms) + 1) / (len(background) + parameters.UNSEEN_DOCUMENTS)
+    known = background.look_up(vocabulary.terms)
+    frequencies = known.frequencies()
+    shares = (frequencies + opposition + 1) / (len(background) + wrong + parameters.UNSEEN_DOCUMENTS)
+    usual_shares = (frequencies + 1) / (len(background) + parameters.UNSEEN_DOCUMENTS)
     lifts = (1 + support) / (1 + parameters.EXPECTED_SUPPORT_SHARE * right * shares)
     against = (1 + opposition) / (1 + support + parameters.EXPECTED_SUPPORT_SHARE * wrong * usual_shares)
     lifts = np.maximum(lifts, against**parameters.AGAINST_POWER)
     lift_power = parameters.LIFT_POWER * wrong / (wrong + parameters.LIFT_HALVING_ERRORS)
-    variances: Array = background.idfs(vocabulary.terms) ** parameters.IDF_POWER * lifts**lift_power
+    variances: Array = known.idfs() ** parameters.IDF_POWER * lifts**lift_power
     return with_margin_variance(rows, variances, parameters.WORD_VARIANCE)

@@ -9,6 +9,7 @@ below break-even, as far as that limit on its volume allows.
 
 import numpy as np
 from msgspec.structs import replace
+from xxhash import xxh3_128_digest
 
 from filterd.core.kernel import Array
 from filterd.learning.background import Background
@@ -46,7 +47,8 @@ def governed(
     if len(background) < LEAST_BACKGROUND:
         boundary = BOUNDARY_MARGIN - reach * (1 - 1 / growth) - (BOUNDARY_MARGIN - first_boundary) / fading
     else:
-        at_first = background.margins(first)
+        key = "margins", xxh3_128_digest(first.terms + first.weights), first.pivot, first.bias
+        at_first = background.memo.get_one(key, lambda: background.margins(first))
         volume = int(np.sum(at_first >= first_boundary))
         edge = _margin_near(at_first, volume) if volume else first_boundary
         room = edge - _margin_near(background.margins(scoring), growth * (volume + 1) - 1)

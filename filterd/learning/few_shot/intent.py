@@ -18,6 +18,8 @@ from filterd.text.inflections import is_english_word
 from filterd.text.languages import ENGLISH, language_of
 from filterd.text.tokens import tokenise, tokenise_texts
 
+LANGUAGE_EXAMPLES = 20  # the first so many tell a profile's language
+
 
 class Intent(NamedTuple):
     settings: Settings  # with only the description's wanted part, and the keywords that are ordinary words
@@ -61,7 +63,7 @@ def intent_of(settings: Settings, keywords: tuple[Keyword, ...], point: bytes = 
 
 def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str | None:
     """Tell it by the examples and the description. A line such as "car sales" must not pass for French."""
-    language = language_of(tokenise([Document("", text=settings.description), *examples[:20]]))
+    language = language_of(tokenise([Document("", text=settings.description), *examples[:LANGUAGE_EXAMPLES]]))
     if language in (None, ENGLISH) or examples:
         return language
     words = settings.description.lower().split()

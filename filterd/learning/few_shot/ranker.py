@@ -84,7 +84,7 @@ def learn_ranker(
         vectors, np.r_[known.weights * known.relevant, tuning.neighbour_support * neighbour_weights]
     )
 
-    vocabulary, pivot = matrix.vocabulary_of(terms), known.pivot
+    vocabulary, pivot = matrix.quick_vocabulary_of(terms), known.pivot
     rows = matrix.stack(
         matrix.project(vectors, np.arange(len(vectors.squared_norms)), vocabulary, pivot),
         matrix.project(background.batch.vectors, negatives, vocabulary, pivot) if len(negatives) else _NO_WORDS,
@@ -99,7 +99,8 @@ def learn_ranker(
         neighbour_weights * tuning.relevant_cost,
         np.full(others, tuning.background_cost / others),
     ]
-    frequencies, idfs = background.frequencies(terms), background.idfs(terms)
+    in_background = background.look_up(terms)
+    frequencies, idfs = in_background.frequencies(), in_background.idfs()
     expected = relevant_weight * (frequencies + 1) / (len(background) + parameters.EXPECTED_SUPPORT_PRIOR_DOCUMENTS)
     lifts = (1 + support) / (1 + parameters.EXPECTED_SUPPORT_SHARE * expected)
     variances = idfs**tuning.idf_power * lifts**tuning.lift_power
@@ -127,13 +128,13 @@ def learn_ranker(
 
 def rocchio_scores(known: JudgedVectors, background: Background, tuning: parameters.Tuning) -> Array:
     """Score the background by the relevant documents' centroid, less its own."""
-    vocabulary = matrix.vocabulary_of(known.vectors.terms[np.repeat(known.relevant, np.diff(known.vectors.bounds))])
-    terms, relevant = vocabulary.terms, np.flatnonzero(known.relevant)
-    rows = matrix.project(known.vectors, relevant, vocabulary, background.pivot)
+    relevant = np.flatnonzero(known.relevant)
+    vocabulary, rows = matrix.own_rows(matrix.take(known.vectors, relevant), background.pivot)
+    terms, in_background = vocabulary.terms, background.look_up(vocabulary.terms)
     centroid = matrix.column_sums(rows, known.weights[relevant] / known.weights[relevant].sum(), len(terms), False)
-    rocchio = centroid - tuning.rocchio_background_weight * background.means(terms)
-    weights = np.maximum(rocchio, 0) * background.idfs(terms) ** 2
-    kept = strongest(terms, weights * np.sqrt(background.frequencies(terms)), parameters.BASE_TERMS)
+    rocchio = centroid - tuning.rocchio_background_weight * in_background.means()
+    weights = np.maximum(rocchio, 0) * in_background.idfs() ** 2
+    kept = strongest(terms, weights * np.sqrt(in_background.frequencies()), parameters.BASE_TERMS)
     return background.scores(terms[kept], weights[kept])
 
 
@@ -153,9 +154,9 @@ def split_background(scores: Array, unjudged: Array, rank_power: float) -> Backg
 
 def _choose_terms(vectors: Vectors, document_weights: Array) -> tuple[Array, Array]:
     """Return the terms that recur or have enough support, and that support: their weighted document frequency."""
-    vocabulary = matrix.vocabulary_of(vectors.terms)
-    numbers = matrix.numbers_in(vocabulary, vectors.terms)
-    support = np.bincount(numbers, np.repeat(document_weights, np.diff(vectors.bounds)), len(vocabulary.terms))
+    vocabulary, numbers = matrix.numbered(vectors.terms)
+    rows = matrix.Matrix(vectors.bounds, numbers, vectors.values)
+    support = matrix.column_sums(rows, document_weights, len(vocabulary.terms), True)
     least_support = parameters.LEAST_SUPPORT * min(1, document_weights.max())
-    chosen = (support >= least_support) | (vocabulary.counts >= parameters.LEAST_DOCUMENT_FREQUENCY)
+    chosen = np.flatnonzero((support >= least_support) | (vocabulary.counts >= parameters.LEAST_DOCUMENT_FREQUENCY))
     return vocabulary.terms[chosen], support[chosen]

@@ -16,7 +16,7 @@ from filterd.learning.background import Background
 from filterd.learning.common_words import telling_shares
 from filterd.learning.evidence import Evidence, strongest, summed
 from filterd.learning.few_shot import parameters
-from filterd.learning.few_shot.intent import Intent, language_of_profile, whole_word_terms
+from filterd.learning.few_shot.intent import LANGUAGE_EXAMPLES, Intent, language_of_profile, whole_word_terms
 from filterd.learning.few_shot.ranker import (
     JudgedVectors,
     Ranker,
@@ -28,6 +28,7 @@ from filterd.learning.few_shot.ranker import (
 from filterd.learning.meaning.space import SemanticSpace, along, length
 from filterd.learning.meaning.term_vectors import unit
 from filterd.learning.solvers import matrix
+from filterd.learning.vectoriser import contents_of
 from filterd.signals.terms.vectors import Vectors, vectorise
 from filterd.text.languages import ENGLISH
 from filterd.text.tokens import tokenise
@@ -52,7 +53,8 @@ def learn_ranking(
     given = [*evidence.examples, *evidence.counterexamples]
     documents = [*given, *(judgement.document for judgement in judgements), Document("", text=intent.unwanted)]
     relevant = np.r_[np.arange(len(given)) < len(evidence.examples), [one.relevant for one in judgements], False] > 0
-    query, vectors = _telling_vectors(intent, documents, background)
+    telling = _telling_vectors(intent, documents, background)
+    query, vectors = telling or (intent.query, background.vectors_of(documents))
     known = judged_vectors(query, vectors, relevant, np.r_[np.ones(len(given)), weights, 1], background)
     if not known.relevant.any():
         return None
@@ -65,7 +67,7 @@ def learn_ranking(
         split = split_background(by_words, unjudged, parameters.NEIGHBOUR_RANK_POWER)
         return Ranking(_as_intended(learn_ranker(known, background, split, tuning), intent, background), known)
 
-    mapped = space.points(known.vectors, known.pivot)
+    mapped = space.points(known.vectors, known.pivot) if telling else _remembered_points(known, documents, space)
     points = unit(mapped)
     if known.places[0] == 0:
         points[0] = unit(mapped[0] + space.mean) if intent.point is None else intent.point
@@ -111,16 +113,30 @@ def _tuning(background: Background, examples: int) -> parameters.Tuning:
     return tuning if examples < parameters.MANY_EXAMPLES else tuning._replace(lift_power=parameters.LIFT_POWER_OF_MANY)
 
 
-def _telling_vectors(intent: Intent, documents: list[Document], background: Background) -> tuple[Vectors, Vectors]:
-    """Return the query's vector and the documents', without the common words of a language that nothing else knows."""
-    query, tokens = intent.query, tokenise(documents)
-    vectors, language = vectorise(tokens), language_of_profile(intent.settings, documents[:-1])
+def _telling_vectors(
+    intent: Intent, documents: list[Document], background: Background
+) -> tuple[Vectors, Vectors] | None:
+    """Return the query's vector and the documents', without the common words of a language that nothing else knows.
+
+    Return None if the language is known, and they can stay as they are.
+    """
+    examples = documents[:-1][:LANGUAGE_EXAMPLES]
+    key = "language", intent.settings.description, *contents_of(examples)
+    language = background.memo.get_one(key, lambda: language_of_profile(intent.settings, examples))
     if language == ENGLISH or (language == background.language and len(background) >= parameters.LEAST_BACKGROUND):
-        return query, vectors
+        return None
+    query, tokens = intent.query, tokenise(documents)
+    vectors = vectorise(tokens)
     if language is not None and not intent.settings.keywords:
         shares = telling_shares(tokenise([Document("", text=intent.settings.description)]), query)
         query = query._replace(values=(query.values * shares).astype(np.float32))
     return query, vectors._replace(values=(vectors.values * telling_shares(tokens, vectors)).astype(np.float32))
+
+
+def _remembered_points(known: JudgedVectors, documents: list[Document], space: SemanticSpace) -> Array:
+    """Return the points of the known vectors, of which all but the query's are those of `documents`."""
+    query = space.points(matrix.take(known.vectors, np.flatnonzero(known.places == 0)), known.pivot)
+    return np.vstack([query, space.points_of(documents, known.pivot)[known.places[len(query) :] - 1]])
 
 
 def _direction_shares(known: JudgedVectors) -> Array:
@@ -161,7 +177,8 @@ def _joined(words: Ranker, meaning: Ranker, share: float, size: int, background:
     """Add the two, each in standard deviations of the background's scores. Keep the words' terms, and some others."""
     factor = share / (1 - share) * words.background_scores.std() / (meaning.background_scores.std() + 1e-9)
     terms, weights = summed((words.terms, words.weights), (meaning.terms, factor * meaning.weights))
-    importance = np.abs(weights) * np.sqrt(background.frequencies(terms))
+    in_background = background.look_up(terms)
+    importance = np.abs(weights) * np.sqrt(in_background.frequencies())
     importance[np.searchsorted(terms, words.terms)] = np.inf
     kept = strongest(terms, importance, len(words.terms) + size)
     dropped = weights.copy()
@@ -170,10 +187,10 @@ def _joined(words: Ranker, meaning: Ranker, share: float, size: int, background:
         terms=terms[kept],
         weights=weights[kept],
         weight_norm=length(weights[kept] / background.idfs(terms[kept])),
-        known_scores=words.known_scores + factor * meaning.known_scores - np.sum(dropped * background.means(terms)),
+        known_scores=words.known_scores + factor * meaning.known_scores - np.sum(dropped * in_background.means()),
         background_scores=words.background_scores
         + factor * meaning.background_scores
-        - background.scores(terms, dropped)[unjudged],
+        - in_background.scores(dropped)[unjudged],
     )
 
 

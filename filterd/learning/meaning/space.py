@@ -3,15 +3,20 @@
 Feedback runs this on every replica, so its sums avoid BLAS, which rounds differently from CPU to CPU.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from filterd.core.kernel import Array, kernel
+from filterd.core.memo import Memo
+from filterd.core.records import Document
 from filterd.learning.background import Background
 from filterd.learning.solvers import matrix
 from filterd.model.schema import TermVectors
 from filterd.signals.terms.vectors import Vectors
+
+_REMEMBERED_BYTES = 16 << 20
 
 
 class SemanticSpace:
@@ -21,14 +26,25 @@ class SemanticSpace:
         self.size, self.is_encoded = stored.size, stored.encoder is not None
         self.terms = np.frombuffer(stored.terms, "<u8")
         self._table = np.frombuffer(stored.vectors, "<f2").astype(np.float32).reshape(len(self.terms), self.size)
-        self._vocabulary = matrix.vocabulary_of(self.terms)
+        self._vocabulary = matrix.quick_vocabulary_of(self.terms)
         self._background = background
+        self._points = Memo[tuple[float, str, str], bytes](_REMEMBERED_BYTES)
 
     def points(self, vectors: Vectors, pivot: float) -> Array:
         """Return where each document lies from the background's mean."""
         rows = matrix.project(vectors, np.arange(len(vectors.squared_norms)), self._vocabulary, pivot)
         points: Array = _times_table(rows, self._table) - self.mean
         return points
+
+    def points_of(self, documents: Sequence[Document], pivot: float) -> Array:
+        """Return the `points` of these documents' vectors."""
+
+        def made(keys: list[tuple[float, str, str]]) -> list[bytes]:
+            vectors = self._background.vectors_of([Document("", title, text) for _, title, text in keys])
+            return [point.tobytes() for point in self.points(vectors, pivot)]
+
+        points = self._points.get([(pivot, document.title, document.text) for document in documents], made)
+        return np.frombuffer(bytearray().join(points), np.float32).reshape(len(documents), self.size)
 
     def term_weights(self, direction: Array) -> Array:
         """Return a weight for each of `terms`, which scores a document by how far it lies in this direction."""

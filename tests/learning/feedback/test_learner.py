@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from filterd import api
+from filterd.core.memo import Memo
 from filterd.core.records import Judgement
 from filterd.model.judgements import LEARNED_JUDGEMENTS, Judgements
 from tests.invented import TOPICS, about, matches_of, stories
@@ -60,6 +61,22 @@ def test_one_judgement_settles_that_story_and_leaves_the_others(model, relevant)
     assert before[surest] != after[surest] == relevant
     if model.background:  # without one, the invented filler words pass for the topic's
         assert (before == after).mean() > 0.75
+
+
+def test_what_is_remembered_between_judgements_changes_nothing(model, monkeypatch):
+    documents = [*stories(14, seed=3, share=0.4), *model.background[:6], api.Document("empty")]
+    documents += [replace(one, id=f"{one.id}, retitled", title="Wheat") for one in documents[:3]]
+
+    def scorings():
+        chance, engine = random.Random(0), api.Engine(model)
+        for _ in range(50):
+            name = chance.choice(["grain", "rail"])
+            engine.judge(name, chance.choice(documents), chance.random() < 0.5)
+            yield engine.profile(name).scoring
+
+    remembering = list(scorings())
+    monkeypatch.setattr(Memo, "_keep", lambda *_: None)
+    assert list(scorings()) == remembering
 
 
 def test_a_profile_is_the_model_plus_the_set_of_its_judgements(model):
