@@ -6,12 +6,13 @@ A profile's margin is its bias, plus the `terms` signal, plus each of these sign
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from filterd.core.columns import Column, Field, Texts, spliced
 from filterd.core.kernel import Array
+from filterd.core.memo import Memo
 from filterd.core.records import Document
 from filterd.model.methods import MethodTraits
 from filterd.model.schema import Scoring
@@ -29,6 +30,7 @@ class Corpus(Protocol):
     """Documents like the stream's: the labelled set or the background. It may be empty."""
 
     batch: TokenisedBatch
+    memo: Memo[Hashable, Any]
 
     def word_probabilities(self, codes: Array) -> Array: ...
 

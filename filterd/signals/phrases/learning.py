@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from filterd.core.kernel import Array
 from filterd.model.arrays import KEY_PAIR
@@ -40,7 +41,10 @@ def learn_phrases(examples: Examples, stop_words: bool = False) -> PhraseProfile
     preset = PRESETS[settings.phrase_matching]
     most = parameters.NEWEST_EXAMPLES if examples.prefer_newest else parameters.SAMPLED_EXAMPLES
     tokens = corpus.batch.like(examples.at_most(most)).tokens
-    chosen = _mined(tokens, corpus, others, preset.max_distance)
+    # A verdict against a document leaves the examples as they were.
+    texts = xxh3_128_digest(tokens.buffer.data), tokens.offsets.tobytes()
+    key = "phrases", texts, xxh3_128_digest(others.tobytes()), preset.max_distance
+    chosen = dict(corpus.memo.get_one(key, lambda: tuple(_mined(tokens, corpus, others, preset.max_distance).items())))
     if settings.keywords:
         stops = set() if stop_words else set(stop_codes().tolist())
         keyphrases = {
