@@ -14,6 +14,7 @@ from filterd.core.intrinsics import copy_bytes
 from filterd.core.kernel import Array, lean_kernel
 
 _encode_lines = msgspec.json.Encoder().encode_lines
+_ROWS_AT_ONCE = 1024  # whose records stay in the cache from their first field to their last
 _SPARE_BYTES = 64  # after a spliced text, so that it can be read a vector at a time
 _LINE_FEED, _COMMA = ord("\n"), ord(",")
 
@@ -149,8 +150,10 @@ def spliced(fields: Sequence[Field], count: int) -> Texts:
     size = ends[-1] if count else 0
     text, cursors = np.empty(size + _SPARE_BYTES, np.uint8)[:size], starts.copy()
     text.base[size:] = 0  # type: ignore[index]
-    for opening, (values, rows), closing, absent in fields:
-        _write(*values, rows, opening + closing + absent, len(opening), len(closing), text, cursors)
+    for start in range(0, count, _ROWS_AT_ONCE):
+        own = slice(start, start + _ROWS_AT_ONCE)
+        for opening, (values, rows), closing, absent in fields:
+            _write(*values, rows[own], opening + closing + absent, len(opening), len(closing), text, cursors[own])
     text.flags.writeable = False  # as one made of bytes is, so that the kernels are compiled once
     return Texts(text, starts, ends - 1)
 

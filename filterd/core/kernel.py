@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar, cast
 
-from numba.core import event
+from numba.core import codegen, compiler, event
 from numba.core.registry import CPUDispatcher
+from numba.core.types.misc import unliteral
 from numpy.typing import NDArray
 
 from filterd.core.interrupts import deliver_interrupts, interrupts_held
@@ -22,10 +23,10 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("filterd."):
+        if not self.given and str(started.data["dispatcher"].py_func.__module__).startswith("filterd."):
             self.given = True
             logging.getLogger("filterd").warning(
-                "compiling the kernels that this job needs: up to a minute, the first time only"
+                "compiling the kernels that this job needs: half a minute, the first time only"
             )
 
     def on_end(self, ended: Any) -> None:
@@ -49,11 +50,29 @@ event.register("numba:run_pass", _InterruptBetweenPasses())
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, _: Any) -> None:
+        """numba optimises each function, and then the whole module again. The first adds only compile time."""
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _Library(self.state.targetctx.codegen(), "filterd")
+        self.state.library.enable_object_caching()
+
+
 class _Subroutine(CPUDispatcher):  # type: ignore[misc]
     """It has no wrapper for Python, which can take longer to compile than the function."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | {"_nrt": False, "no_cpython_wrapper": True})
+        super().__init__(
+            function, targetoptions=_OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}, pipeline_class=_Compiler
+        )
+
+    def compile(self, signature: Any) -> Any:
+        """numba would compile it again for each constant that it is given."""
+        return super().compile(tuple(map(unliteral, signature)))
 
     def __call__(self, *_: Any) -> NoReturn:
         raise TypeError(f"only a kernel can call {self.py_func.__name__}")
@@ -61,7 +80,7 @@ class _Subroutine(CPUDispatcher):  # type: ignore[misc]
 
 class _LeanKernel(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | {"nogil": True, **options})
+        super().__init__(function, targetoptions=_OPTIONS | {"nogil": True, **options}, pipeline_class=_Compiler)
         self._cache = KernelCache(function)
 
     def compile(self, signature: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from html import escape
 from itertools import islice
 from types import MappingProxyType
@@ -226,14 +226,19 @@ class Decoder:
 
     def _add_html(self, document: Document, html: str) -> None:
         """Add a page to a document. Where it has a text too, keep the one that contains the other, or else both."""
-        from filterd.documents.markup.html import read_html  # late, as its parser is slow to import
-
-        page = read_html(html, article_only=not self._whole_pages)
+        page = _html_reader()(html, article_only=not self._whole_pages)
         document.title = document.title or page.title
         if not document.text or single_spaced(document.text) in single_spaced(page.text):
             document.text, document.html = page.text, html
         elif single_spaced(page.text) not in single_spaced(document.text):
             document.text, document.html = f"{document.text}\n\n{page.text}", None
+
+
+@cache
+def _html_reader() -> Any:
+    from filterd.documents.markup.html import read_html  # late, as its parser is slow to import
+
+    return read_html
 
 
 def to_mapping(document: Document) -> dict[str, Any]:

@@ -20,9 +20,10 @@ class ProfileRules:
         self.has_rule = np.array([text is not None for text in texts], np.bool_)
         self._owners = np.flatnonzero(self.has_rule)
         self._numbers = np.cumsum(self.has_rule) - 1
-        self._rules = RuleSet([text for text in texts if text is not None])
-        self._quoted = Texts.of(map(_shortened, self._rules.rules))
-        self.reads_metadata = self._rules.reads_metadata
+        self.reads_metadata = False
+        if rules := [text for text in texts if text is not None]:  # or else none of these is ever asked for
+            self._rules, self._quoted = RuleSet(rules), Texts.of(map(_shortened, rules))
+            self.reads_metadata = self._rules.reads_metadata
 
     def __bool__(self) -> bool:
         return bool(len(self._owners))

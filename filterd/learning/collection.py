@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from filterd.core.kernel import Array, kernel, prefetch
+from filterd.core.intrinsics import prefetch
+from filterd.core.kernel import Array, kernel
 from filterd.core.memo import Memo
 from filterd.core.records import Document
 from filterd.learning import parameters

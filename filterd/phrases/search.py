@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 
 PENDING, FOUND, FOUND_WORDS, WORK, STAMP, FAILED_PEELS = range(6)
 """The entries of `Search.counters`."""
@@ -89,7 +89,7 @@ def explore(text: Text, search: Search, min_support: int, gapped: bool, max_leng
             _record(search, first, depth, 0, support)
 
 
-@inlined
+@subroutine
 def _takes_insertion(
     text: Text, search: Search, first: int, last: int, depth: int, needed: int, by_owner: bool
 ) -> bool:
@@ -127,7 +127,7 @@ def _takes_insertion(
     return best >= needed
 
 
-@inlined
+@subroutine
 def _followers(text: Text, search: Search, first: int, last: int, reach: Array) -> int:
     """List the places within reach of the occurrences in `cursors`, and whose they are in `next_cursors`."""
     count = np.uint64(0)
@@ -143,7 +143,7 @@ def _followers(text: Text, search: Search, first: int, last: int, reach: Array) 
     return np.int64(count)  # type: ignore[return-value]
 
 
-@inlined
+@subroutine
 def _count(text: Text, search: Search, followers: int) -> int:
     """Count the support and the occurrences of each listed word. Return how many words are in `touched`."""
     last_owners, supports, sizes = search.last_owners, search.supports, search.sizes
@@ -219,7 +219,7 @@ def _peel(
     return kept
 
 
-@lean_kernel
+@subroutine
 def _rest(text: Text, search: Search, occurrence: int, last: int, min_support: int, places: Array) -> tuple[int, int]:
     """List the frequent words that a sequence could go on to use in the sentence of a first occurrence.
 
@@ -290,7 +290,7 @@ def _support_of_rest(text: Text, search: Search, first: int, last: int, length: 
     return support
 
 
-@inlined
+@subroutine
 def _record(search: Search, occurrence: int, depth: int, rest_length: int, support: int) -> None:
     result, start = search.found[search.counters[FOUND]], search.counters[FOUND_WORDS]
     result[0], result[1] = depth + rest_length, support

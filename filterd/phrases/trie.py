@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 
 KEY, SEQUENCE, SHORTEST, LATEST = range(4)
 """A node's parent and word, the sequence that ends in it, the fewest words to one below, and where it last matched."""
@@ -96,7 +96,7 @@ def _plant(nodes: Array, words: Array, bounds: Array) -> None:
             nodes[node, SEQUENCE] = sequence
 
 
-@lean_kernel
+@subroutine
 def _walk(trie: Trie, words: Array, start: int, end: int, stride: int) -> tuple[int, int]:
     """Put the sequences that occur in `words[start:end]` into `hits`. Return their number, and the work done."""
     nodes, active = trie.nodes, trie.active

@@ -97,7 +97,7 @@ def _may_be_key(table: KeyTable, hashed: np.uint64) -> bool:
     return bool(table.sieve[place >> np.uint64(3)] >> (place & np.uint64(7)) & np.uint64(1))
 
 
-@inlined
+@subroutine
 def _note(table: KeyTable, hashed: np.uint64, token: int, occurrences: Array, count: Any) -> Any:
     """Add an occurrence if the hash is a key's, and return their number. The key waits in its `previous`."""
     if not _may_be_key(table, hashed):

@@ -119,7 +119,7 @@ def _takes(step: Any, tokens: Tokens, at: int, alphabet: Alphabet) -> bool:
     return True
 
 
-@inlined
+@subroutine
 def can_cut(word: Array, length: int, prefix: int) -> bool:
     """Tell whether a prefix can end here. It cannot part a letter from a mark that makes it another: и* is not й."""
     if prefix >= length:
@@ -147,7 +147,7 @@ def _is_single_letter(tokens: Tokens, at: int) -> bool:
     return bool(tokens.flags[at] & (WORD | UNSPACED | NUMBER) == WORD and tokens.codes[at] < 0x110000)
 
 
-@inlined
+@subroutine
 def _continues(tokens: Tokens, at: int, direction: int, low: int, high: int) -> bool:
     """Tell whether a token is only a piece of a figure (3.5, 1,000) or of initials (U.S.A, R&D) that go on."""
     mark, other = at + direction, at + 2 * direction

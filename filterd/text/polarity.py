@@ -58,6 +58,8 @@ OPPOSITIONS = len(_OPPOSITIONS)
 
 _SLOT_BITS = 13
 _SHIFT = np.uint64(64 - _SLOT_BITS)
+_SIEVE_BITS = 14
+_SIEVE_SHIFT = np.uint64(64 - _SIEVE_BITS)
 
 
 class Lexicon(NamedTuple):
@@ -65,11 +67,17 @@ class Lexicon(NamedTuple):
 
     keys: Array  # uint64: a word's code, or `pair_key` of two characters; 0 where the slot is free
     classes: Array  # uint8
+    sieve: Array  # bool, by the top bits of a hash: whether a key may have them
 
 
 @inlined
 def pair_key(first: np.uint64, second: np.uint64) -> np.uint64:
     return first << np.uint64(32) ^ second
+
+
+@inlined
+def may_be_listed(lexicon: Lexicon, key: np.uint64) -> bool:
+    return lexicon.sieve[key * HASH_MULTIPLIER >> _SIEVE_SHIFT]  # type: ignore[no-any-return]
 
 
 @inlined
@@ -85,7 +93,9 @@ def lexicon() -> Lexicon:
     lists = [_NEGATIONS, _NUMBER_WORDS, *(side for opposition in _OPPOSITIONS for side in opposition)]
     listed = {word: kind for kind, words in enumerate(lists, NEGATION) for word in _spelt_out(words)}
     tokens = tokenise_texts(listed)
-    table = Lexicon(np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint8))
+    table = Lexicon(
+        np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint8), np.zeros(1 << _SIEVE_BITS, np.bool_)
+    )
     for start, end, kind in zip(tokens.bounds[1::2], tokens.bounds[2::2], listed.values(), strict=True):
         *first, last = tokens.codes[start:end][tokens.flags[start:end] & WORD != 0].tolist()
         key = (first[0] << 32 ^ last if first else last) % 2**64
@@ -93,6 +103,7 @@ def lexicon() -> Lexicon:
         while table.keys[slot]:
             slot = (slot + 1) % len(table.keys)
         table.keys[slot], table.classes[slot] = key, kind
+    table.sieve[table.keys[table.keys > 0] * HASH_MULTIPLIER >> _SIEVE_SHIFT] = True
     return table
 
 

@@ -20,6 +20,7 @@ from filterd.text.polarity import (
     Lexicon,
     class_of,
     lexicon,
+    may_be_listed,
     pair_key,
 )
 from filterd.text.sentences import CAPITAL_LATIN, CAPITAL_OTHER, CASELESS, CHARACTER
@@ -60,12 +61,13 @@ SKETCH_SIZE = SKETCH.itemsize
 def sketches(tokens: Tokens, positions: Array) -> Array:
     """Return a sketch of SKETCH_SIZE raw bytes for each of the documents at these positions of a batch."""
     made = np.zeros(len(positions), SKETCH)
-    _sketch_all(tokens, KINDS, lexicon(), np.ascontiguousarray(positions, np.int64), np.empty(BINS, np.uint32), made)
+    _sketch_all(tokens, KINDS, lexicon(), np.ascontiguousarray(positions, np.int64), np.empty(512, np.uint32), made)
     return made.view(f"V{SKETCH_SIZE}")
 
 
 @lean_kernel
-def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, least: Array, made: Array) -> None:
+def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, room: Array, made: Array) -> None:
+    least = room[:BINS]
     for place, document in enumerate(positions):
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
         sketch = made[place]
@@ -80,25 +82,34 @@ def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, 
         if figures:
             _list_figures(tokens, text if text < end else title, end, sketch.figures)
         sketch.length, sketch.title_words = min(words, 0xFFFF), min(title_words, 255)
-        _count_polarity(tokens, known, title, text, end, sketch)
+        _count_polarity(tokens, known, title, text, end, room, sketch)
 
 
 @inlined
-def _count_polarity(tokens: Tokens, known: Lexicon, title: int, text: int, end: int, sketch: Any) -> None:
-    """Counts wrap around, as they are only compared."""
-    for at in range(title, end):
-        code, flags = tokens.codes[at], tokens.flags[at]
-        kind = class_of(known, code)
-        if flags & UNSPACED and kind == OTHER and at > title:
-            kind = class_of(known, pair_key(tokens.codes[at - 1], code))
-        if flags & NUMBER or kind == NUMBER_WORD:
-            sketch.all_figures += np.uint32((code * MIX ^ code * MIX >> np.uint64(29)) * MIX >> np.uint64(32))
-            sketch.figure_count += 1
-        elif kind == NEGATION:
-            sketch.negations += 1
-            sketch.opening_negations += at < text + _OPENING_TOKENS
-        elif kind >= FIRST_SIDE:
-            sketch.sides[kind - FIRST_SIDE] += 1
+def _count_polarity(tokens: Tokens, known: Lexicon, title: int, text: int, end: int, room: Array, sketch: Any) -> None:
+    """Counts wrap around, as they are only compared. The few tokens that may count are first listed, with no branch."""
+    for start in range(title, end, len(room)):
+        listed, previous = np.uint64(0), tokens.codes[max(start - 1, 0)]
+        for at in range(np.uint64(start), np.uint64(min(start + len(room), end))):
+            code, flags = tokens.codes[at], tokens.flags[at]
+            may_count = may_be_listed(known, code) | (flags & NUMBER != 0)
+            if flags & UNSPACED:
+                may_count |= may_be_listed(known, pair_key(previous, code))
+            room[listed], previous = at, code
+            listed += np.uint64(may_count)
+        for at in room[:listed]:
+            code, flags = tokens.codes[at], tokens.flags[at]
+            kind = NUMBER_WORD if flags & NUMBER else class_of(known, code)
+            if flags & UNSPACED and kind == OTHER and at > title:
+                kind = class_of(known, pair_key(tokens.codes[at - 1], code))
+            if kind == NUMBER_WORD:
+                sketch.all_figures += np.uint32((code * MIX ^ code * MIX >> np.uint64(29)) * MIX >> np.uint64(32))
+                sketch.figure_count += 1
+            elif kind == NEGATION:
+                sketch.negations += 1
+                sketch.opening_negations += at < text + _OPENING_TOKENS
+            elif kind >= FIRST_SIDE:
+                sketch.sides[kind - FIRST_SIDE] += 1
 
 
 @inlined

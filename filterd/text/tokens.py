@@ -58,6 +58,7 @@ MAGNITUDE_BASE = 2.0
 
 _COLUMNS = [np.dtype(kind) for kind in (np.uint64, np.uint64, np.float32, np.uint32, np.uint32, np.uint8)]
 _ONE = np.uint64(1)
+_LANES = 8
 _HIGH_BITS = np.uint64(0x8080808080808080)
 _CASE_BITS = np.uint64(0x2020202020202020)
 # Setting the case bit folds a letter or a digit. These turn what it makes of a mark into the mark's fold.
@@ -163,7 +164,7 @@ def _survey(buffer: Array, pages: Array) -> int:
 
     Each token starts at a character that is no space and does not continue an ASCII word.
     """
-    count = 1  # for the blanks that `_scan` writes past the last token
+    count = _LANES  # for what `_scan` writes past the last token
     in_word = np.uint64(0)  # whether the window before ended in one
     two_byte_leads = np.uint64(0)
     for at in range(0, len(buffer), octets.WIDTH):
@@ -264,7 +265,8 @@ def _take_ascii(
         at, state = at + passed, state | (passed > taken)
         if passed == 0:
             break
-    for place in range(first_token, count):  # compiled to vector instructions
+    # Compiled to vector instructions. It runs on into places that are yet to be written, so as to have no remainder.
+    for place in range(first_token, first_token + np.uint64(np.int64(count - first_token) + _LANES - 1 & -_LANES)):
         length = np.int32(tokens.ends[place] - tokens.starts[place])
         encoded = encode_bytes(tokens.codes[place], tokens.stems[place], length, base)
         tokens.codes[place], tokens.stems[place], tokens.magnitudes[place] = encoded

@@ -25,7 +25,7 @@ def word_room(offsets: Array) -> Array:
     return np.empty(2 * int(np.diff(offsets).max(initial=0)) + MAX_FOLD, np.uint32)
 
 
-@inlined
+@subroutine
 def decode(buffer: Array, at: int) -> tuple[int, int]:
     """Return the code point at a position of valid UTF-8, and the next position."""
     lead = np.int64(buffer[np.uint64(at)])
@@ -55,7 +55,7 @@ def spell_token(buffer: Array, start: int, kinds: Array, spellings: Array, word:
     return _expand(buffer, start, kinds, spellings, word, np.bool_(True))[0]
 
 
-@inlined
+@subroutine
 def code_of(word: Array, length: int) -> np.uint64:
     """Return the code of the first characters of a folded word."""
     code = np.uint64(0)

@@ -67,7 +67,7 @@ def _scan_lines(found: Scan) -> int:
     while at < len(data) - WIDTH:
         found.starts[line], found.bounds[line] = at, count
         end, layout, next_count, next_written = _scan_record(data, at, found.plain, written, found.values, count)
-        is_whole = end >= 0 and data[end] == _LINE_FEED and end - at < MAX_VALUES
+        is_whole = end >= 0 and data[end] == _LINE_FEED
         found.layouts[line] = layout | _ONE if is_whole else 0
         if is_whole:
             at, count, written = end, next_count, next_written
@@ -83,7 +83,7 @@ def _scan_record(data: Array, at: Any, plain: Array, written: Any, values: Array
     """Return the position after an object, or -1; the hash of its keys; and `count` and `written` after it."""
     layout, depth, in_objects = np.uint64(0), 0, 0  # a bit for each depth, the innermost lowest
     is_key, value = False, values[count]
-    while depth or (data[at] == _OPEN_OBJECT and not layout):
+    for _ in range(MAX_VALUES // 2 if data[at] == _OPEN_OBJECT else 0):
         first, start = data[at], at
         if depth == 1 and not is_key:
             value, count = values[count], count + 1

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from filterd.core import limits
 from filterd.core.errors import BadRecord
 
@@ -48,6 +50,9 @@ def check_record_size(raw: bytes) -> None:
 
 
 def _json_exceeds(raw: bytes, most_values: int) -> bool:
+    octets = np.frombuffer(raw, np.uint8)
+    if sum(np.count_nonzero(octets == mark) for mark in b",:[{") < most_values:  # as in any long prose
+        return False
     return re.match(rb"(?:%b){%d}+" % (_UP_TO_NEXT_JSON_VALUE, most_values), raw) is not None
 
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, inlined, lean_kernel, prefetch
+from filterd.core.intrinsics import prefetch
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.packing import bounds_of
 from filterd.signals.terms.vectors import Vectors
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
+from filterd.core.intrinsics import prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import KEY_PAIR
@@ -113,7 +114,7 @@ def _room_for(table: PhraseTable, tokens: Tokens) -> _Places:
     )
 
 
-@inlined
+@subroutine
 def _read(
     table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, first: int, places: _Places
 ) -> tuple[int, bool]:
@@ -176,6 +177,9 @@ def _sum_pairs(
 ) -> None:
     mask, has_flags, chained = 0, False, -1
     for at, profile in enumerate(profiles):
+        coming = profiles[min(at + 3, len(profiles) - 1)]
+        for key in range(table.pair_bounds[coming], table.pair_bounds[coming + 1], 2):
+            prefetch(table.pairs, key)
         if documents[at] != chained:
             chained = documents[at]
             mask, has_flags = _read(table, tokens, documents, profiles, at, places)
@@ -200,6 +204,8 @@ def _list_phrases(
 ) -> None:
     mask, has_flags, chained = 0, False, -1
     for at, profile in enumerate(profiles):
+        prefetch(table.word_bounds, table.phrase_bounds[profiles[min(at + 6, len(profiles) - 1)]])
+        prefetch(table.words, table.word_bounds[table.phrase_bounds[profiles[min(at + 3, len(profiles) - 1)]]])
         size = 0
         for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
             if documents[at] != chained:

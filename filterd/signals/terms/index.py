@@ -14,7 +14,7 @@ from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.packing import packed
 
 LARGEST_WEIGHT, LARGEST_CEILING = 32767, 127
-COMMON = np.uint64(1 << 31)  # in an entry, in place of a number of postings
+COMMON = np.uint64(1 << 31)  # in an entry, with the step of the ceilings, in place of a number of postings
 
 _ROW_STEP = 32  # profiles: a whole number of vector instructions
 _COMMON_SHARE = 16  # a row of ceilings costs about as much as the postings of one profile in so many
@@ -34,7 +34,6 @@ class TermIndex(NamedTuple):
     weights: Array  # int16, by posting, in units of the profile's scale
     common_weights: Array  # int16, likewise, by profile and then by common term, the commonest first
     ceilings: Array  # int8, by common term and then by profile, in units of the term's step
-    steps: Array  # float32, by common term
     scales: Array  # float32, by profile
     pivots: Array  # float32, by profile
 
@@ -47,7 +46,7 @@ def build_index(terms: Sequence[bytes], weights: Sequence[bytes], pivots: Array)
     ends = np.cumsum(np.where(is_common, 0, counts))
     entries = (ends - counts).astype(np.uint64) << np.uint64(32)
     common = np.flatnonzero(is_common)[np.argsort(-counts[is_common], kind="stable")]
-    entries[common] = np.arange(len(common), dtype=np.uint64) << np.uint64(32) | COMMON
+    entries[common] = np.arange(len(common), dtype=np.uint64) << np.uint64(32) | COMMON | np.uint64(1)
     bits, postings = max(len(distinct) // 2, 1).bit_length(), int(ends.max(initial=0))
     index = TermIndex(
         _aligned_zeros((2**bits, 2 * _SLOTS), np.uint64),
@@ -56,11 +55,11 @@ def build_index(terms: Sequence[bytes], weights: Sequence[bytes], pivots: Array)
         np.zeros(postings, np.int16),
         _aligned_zeros((len(pivots), len(common)), np.int16),
         _aligned_zeros((len(common), width), np.int8),
-        np.ones(len(common), np.float32),
         np.zeros(len(pivots), np.float32),
         pivots,
     )
     _fill(index, distinct, entries, all_terms, packed(weights, "<f4")[0], bounds)
+    _round_up(index.common_weights, entries_of(index, distinct[common]) % COMMON, index.ceilings)
     return index
 
 
@@ -80,7 +79,7 @@ def _aligned_zeros(shape: tuple[int, int], dtype: type) -> Array:
 
 @inlined
 def unpack(entry: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """Return a term's first posting and its number of postings; or its number among the common terms, and COMMON."""
+    """Return a term's first posting and their count; or its number among the common terms, and COMMON + step."""
     return entry >> np.uint64(32), entry & np.uint64(0xFFFFFFFF)
 
 
@@ -113,16 +112,21 @@ def _fill(index: TermIndex, distinct: Array, entries: Array, terms: Array, weigh
             bucket, slot = _place_of(table, shift, terms[at])
             start, size = unpack(table[bucket, _SLOTS + slot])
             weight = np.rint(weights[at] / largest * LARGEST_WEIGHT)
-            if size == COMMON:
+            if size >= COMMON:
                 index.common_weights[profile, start] = weight
-                index.steps[start] = max(index.steps[start], np.ceil(abs(weight) / LARGEST_CEILING))
+                step = np.uint64(np.ceil(abs(weight) / LARGEST_CEILING))
+                table[bucket, _SLOTS + slot] = start << np.uint64(32) | max(size, COMMON | step)
             else:
                 index.profiles[start + size], index.weights[start + size] = profile, weight
                 table[bucket, _SLOTS + slot] += np.uint64(1)
-    for first in range(0, len(index.pivots), _ROW_STEP):  # in stripes, which stay in the cache
-        for term in range(len(index.steps)):
-            for profile in range(first, min(first + _ROW_STEP, len(index.pivots))):
-                index.ceilings[term, profile] = np.ceil(index.common_weights[profile, term] / index.steps[term])
+
+
+@lean_kernel
+def _round_up(weights: Array, steps: Array, ceilings: Array) -> None:
+    for first in range(0, len(weights), _ROW_STEP):  # in stripes, which stay in the cache
+        for term in range(len(steps)):
+            for profile in range(first, min(first + _ROW_STEP, len(weights))):
+                ceilings[term, profile] = np.ceil(weights[profile, term] / steps[term])
 
 
 @lean_kernel

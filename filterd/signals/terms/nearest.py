@@ -6,11 +6,13 @@ Likeness is the cosine in which each term counts as much as the profile weighs i
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from filterd.core.columns import Column, Texts
-from filterd.core.kernel import Array, lean_kernel
+from filterd.core.intrinsics import prefetch
+from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.packing import bounds_of, packed
 from filterd.model.arrays import TERM_CELL
 from filterd.model.schema import Scoring
@@ -65,6 +67,10 @@ def _find_nearest(
     """`values` holds one document's terms at a time, by their hashes."""
     first = end = 0
     for pair, profile in enumerate(profiles):
+        coming, later = profiles[min(pair + 2, len(profiles) - 1)], profiles[min(pair + 4, len(profiles) - 1)]
+        prefetch(cell_bounds, bounds[later])
+        for cell in range(cell_bounds[bounds[coming]], cell_bounds[bounds[coming + 1]], 16):
+            prefetch(cells, cell)
         if bounds[profile] == bounds[profile + 1]:
             continue
         if (vectors.bounds[documents[pair]], vectors.bounds[documents[pair] + 1]) != (first, end):
@@ -74,9 +80,25 @@ def _find_nearest(
             for at in range(np.uint64(first), np.uint64(end)):
                 values[vectors.terms[at] >> _HASH_SHIFT] = vectors.values[at]
         best = np.float32(0)
-        for prototype in range(bounds[profile], bounds[profile + 1]):
-            likeness = np.float32(0)
-            for cell in range(np.uint64(cell_bounds[prototype]), np.uint64(cell_bounds[prototype + 1])):
-                likeness += values[cells[cell].hash] * np.float32(cells[cell].weight)
-            if likeness > best:
-                best, nearest[pair] = likeness, prototype
+        for one in range(bounds[profile], bounds[profile + 1], 2):
+            own, other = _likenesses(cells, cell_bounds, one, min(one + 2, bounds[profile + 1]), values)
+            if own > best:
+                best, nearest[pair] = own, one
+            if other > best:
+                best, nearest[pair] = other, one + 1
+
+
+@inlined
+def _likenesses(cells: Array, cell_bounds: Array, first: int, end: int, values: Array) -> tuple[Any, Any]:
+    """Sum two prototypes, or one and a 0, side by side: each addition has to wait for the one before."""
+    start, middle, stop = np.uint64(cell_bounds[first]), np.uint64(cell_bounds[first + 1]), np.uint64(cell_bounds[end])
+    own = other = np.float32(0)
+    shared = min(middle - start, stop - middle)
+    for step in range(shared):
+        own += values[cells[start + step].hash] * np.float32(cells[start + step].weight)
+        other += values[cells[middle + step].hash] * np.float32(cells[middle + step].weight)
+    for cell in range(start + shared, middle):
+        own += values[cells[cell].hash] * np.float32(cells[cell].weight)
+    for cell in range(middle + shared, stop):
+        other += values[cells[cell].hash] * np.float32(cells[cell].weight)
+    return own, other

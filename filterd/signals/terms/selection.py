@@ -23,8 +23,8 @@ _PLACE_BITS = np.int64(0xFFFFFFFF)
 _FORCED = 2
 _LARGEST_STEP = -(-LARGEST_WEIGHT // LARGEST_CEILING)
 
-_TERM = np.dtype([("place", "u4"), ("number", "u4"), ("value", "f4")], align=True)
-"""A document's common term: its place in the vectors, and its number in the index."""
+_TERM = np.dtype([("place", "u4"), ("number", "u4"), ("value", "f4"), ("worth", "f4")], align=True)
+"""A document's common term: its place in the vectors, its number in the index, and its value times its step."""
 
 _POSTING = np.dtype([("next", "i4"), ("place", "u4"), ("weight", "i2"), ("commons_before", "u4")], align=True)
 """A rare term that a document shares with a profile, in a chain for that profile."""
@@ -83,7 +83,7 @@ def _room_for(index: TermIndex, vectors: Vectors) -> _Room:
     """Only the pages that a document reaches are touched, and so take memory."""
     terms, width = int((vectors.bounds[1:] - vectors.bounds[:-1]).max(initial=0)), index.ceilings.shape[1]
     return _Room(
-        np.empty(min(terms, len(index.steps)) + _ROWS_AT_ONCE, _TERM),
+        np.empty(min(terms, len(index.ceilings)) + _ROWS_AT_ONCE, _TERM),
         np.empty((terms + 1, 2), np.uint32),
         np.empty(len(index.profiles), _POSTING),
         np.empty(width, np.int32),
@@ -110,7 +110,7 @@ def _select(
     size = 0
     while document < len(vectors.squared_norms) and size + len(cutoffs) <= len(found.profiles):
         commons, rares, unit, slack = _sort_out(index, vectors, entries, document, room)
-        _add_ceilings(index, room.common, commons, unit, room.bounds)
+        _add_ceilings(index.ceilings, room.common, commons, unit, room.bounds)
         _add_postings(index, vectors.values, entries, rares, unit, room)
 
         squared_norm = vectors.squared_norms[document]
@@ -127,6 +127,8 @@ def _select(
             while marked:
                 found.profiles[end] = start + octets.lowest_bit(marked)
                 end, marked = end + 1, marked & marked - np.uint64(1)
+        for at in range(commons if first < end else 0):
+            prefetch(index.common_weights[found.profiles[first]], room.common[at].number)
         for pair in range(first, end):
             profile, coming = found.profiles[pair], found.profiles[min(pair + 1, end - 1)]
             total, gaining = _exact_sum(index, vectors.values, profile, coming, commons, room)
@@ -150,51 +152,54 @@ def _sort_out(
     Return their numbers, a unit in which bounds fit their whole numbers, and how many units all rounding can lose.
     """
     commons = rares = np.uint64(0)
-    total: Any = np.float32(0)
-    least, most = total, total
+    total: Any = np.float32(0)  # of what one step of each term's ceilings is worth
+    least = total
     for place in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
         (start, size), value = unpack(entries[place]), vectors.values[place]
-        row = np.int64(start * (size >> np.uint64(31))) * index.ceilings.shape[1]
+        is_common = size >> np.uint64(31)
+        worth = value * np.float32(np.int32((size & ~COMMON) * is_common))
+        row = np.int64(start * is_common) * index.ceilings.shape[1]
         prefetch(index.ceilings, row)
-        prefetch(index.ceilings, row + min(index.ceilings.shape[1] - 1, 95))
+        prefetch(index.ceilings, row + 64)
         term = room.common[commons]
-        term.place, term.number, term.value = place, start, value
+        term.place, term.number, term.value, term.worth = place, start, value, worth
         room.rare[rares, 0], room.rare[rares, 1] = place, commons
-        commons += size >> np.uint64(31)
+        commons += is_common
         rares += np.uint64(size - np.uint64(1) < COMMON - np.uint64(1))
-        total, least, most = total + value, min(least, value), max(most, value)
+        total, least = total + abs(worth), min(least, value)
     for at in range(rares):
         start = unpack(entries[room.rare[at, 0]])[0]
         prefetch(index.profiles, start)
         prefetch(index.weights, start)
+        total += abs(vectors.values[room.rare[at, 0]]) * np.float32(_LARGEST_STEP)
 
-    largest_sum, terms = total * _LARGEST_STEP * LARGEST_CEILING, int(commons + rares)
-    unit = max(largest_sum / 2**30, most * _LARGEST_STEP / 32000, 1e-30)
-    in_floats = (terms + 16) * 2.0**-23 * largest_sum / unit  # what the exact sum may gain, and the comparison lose
-    slack = in_floats + terms * LARGEST_CEILING if least == 0 else np.inf  # a negative value needs a floor, no ceiling
+    largest_sum, terms = total * LARGEST_CEILING, int(commons + rares)
+    unit = max(largest_sum / 2**30, 1e-30)
+    in_floats = (terms + 32) * 2.0**-24 * largest_sum / unit  # what the exact sum may gain, and the comparison lose
+    slack = in_floats + terms * 65 if least == 0 else np.inf  # a negative value would need a floor, not a ceiling
     return int(commons), int(rares), np.float32(unit), np.float32(slack)
 
 
 @inlined
-def _add_ceilings(index: TermIndex, common: Array, commons: int, unit: float, bounds: Array) -> None:
+def _add_ceilings(ceilings: Array, common: Array, commons: int, unit: float, bounds: Array) -> None:
     """Rows are added four at a time, which spares loading and storing the bounds."""
     bounds[:] = 0
     for at in range(commons, commons + _ROWS_AT_ONCE - 1):
-        common[at].number = common[at].value = 0
+        common[at].number = common[at].worth = 0
+    per_unit, half = np.float32(1) / unit, np.float32(0.5)
     for at in range(0, commons, _ROWS_AT_ONCE):
-        row_a, of_a = _row_of(index, common[np.uint64(at)], unit)
-        row_b, of_b = _row_of(index, common[np.uint64(at + 1)], unit)
-        row_c, of_c = _row_of(index, common[np.uint64(at + 2)], unit)
-        row_d, of_d = _row_of(index, common[np.uint64(at + 3)], unit)
+        a, b, c, d = (
+            common[np.uint64(at)],
+            common[np.uint64(at + 1)],
+            common[np.uint64(at + 2)],
+            common[np.uint64(at + 3)],
+        )
+        row_a, row_b, row_c, row_d = ceilings[a.number], ceilings[b.number], ceilings[c.number], ceilings[d.number]
+        of_a, of_b = np.int32(a.worth * per_unit + half), np.int32(b.worth * per_unit + half)
+        of_c, of_d = np.int32(c.worth * per_unit + half), np.int32(d.worth * per_unit + half)
         for profile in range(len(bounds)):
             bound = add_product(add_product(bounds[profile], of_a, row_a[profile]), of_b, row_b[profile])
             bounds[profile] = add_product(add_product(bound, of_c, row_c[profile]), of_d, row_d[profile])
-
-
-@inlined
-def _row_of(index: TermIndex, term: Any, unit: float) -> tuple[Array, np.int16]:
-    """Return a term's ceilings, and the units that each of their steps counts for."""
-    return index.ceilings[term.number], np.int16(term.value * index.steps[term.number] * (np.float32(1) / unit))
 
 
 @inlined

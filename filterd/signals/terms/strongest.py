@@ -1,9 +1,9 @@
 """The words and word pairs that add most to a match's `terms` signal."""
 
-import msgspec
 import numpy as np
 
 from filterd.core.columns import Column, Texts
+from filterd.core.intrinsics import copy_bytes, prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.signals.terms.selection import RANKED
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
@@ -17,23 +17,23 @@ _SHOWN_BYTES = 100  # of a word
 def strongest_terms(tokens: Tokens, vectors: Vectors, ranked: Array) -> Column:
     """For rows of `Selection.strongest`, return the terms as written, in lower case."""
     text, lines = _spell(tokens, vectors, ranked)
-    # All are encoded as one string, and parted there. No word has a backslash, so every `\n` was a line feed.
-    spellings = msgspec.json.encode(str(text.data, "utf-8", "ignore").lower())
-    return Column(Texts.of_lines(spellings.replace(b"\\n", b'"\n"')), lines)
+    return Column(Texts.of_lines(str(text.data, "utf-8", "ignore").lower().encode()), lines)
 
 
 @inlined
 def _copy_token(tokens: Tokens, token: np.int64, text: Array, size: int) -> int:
-    for at in range(tokens.starts[token], min(tokens.ends[token], tokens.starts[token] + np.uint32(_SHOWN_BYTES))):
-        text[np.uint64(size)] = tokens.buffer[at]
-        size += 1
-    return size
+    start = np.int64(tokens.starts[token])
+    end: int = copy_bytes(text, size, tokens.buffer, start, min(np.int64(tokens.ends[token]), start + _SHOWN_BYTES))
+    return end
 
 
 def _spell(tokens: Tokens, vectors: Vectors, ranked: Array) -> tuple[Array, Array]:
-    """Write each term that is shown once, on a line. Return the text and each pair's lines, padded with -1."""
-    # A word is written at most four times: as a stem, as itself and in two pairs, each time with a byte after it.
-    text = np.empty(min(8 * len(tokens.buffer), len(ranked) * STRONGEST_TERMS * (2 * _SHOWN_BYTES + 2)), np.uint8)
+    """Write each term that is shown once, on a line. Return the text and each pair's lines, padded with -1.
+
+    Quotes make a term JSON, as no word has a character that would need an escape.
+    """
+    # A word is written at most four times: as a stem, as itself and in two pairs, with up to three bytes each time.
+    text = np.empty(min(16 * len(tokens.buffer), len(ranked) * STRONGEST_TERMS * (2 * _SHOWN_BYTES + 4)), np.uint8)
     lines = np.full((len(ranked), STRONGEST_TERMS), -1, np.int32)
     line_of, stems = np.full(len(vectors.terms), -1, np.int32), np.empty(STRONGEST_TERMS, np.uint64)
     return text[: _write_terms(tokens, vectors, ranked, text, lines, line_of, stems)], lines
@@ -45,6 +45,13 @@ def _write_terms(
 ) -> int:
     size = line = 0
     for pair in range(len(ranked)):
+        for rank in range(RANKED):  # a batch's vectors and tokens have left the cache by now
+            prefetch(vectors.terms, ranked[min(pair + 12, len(ranked) - 1), rank])
+            prefetch(vectors.tokens, ranked[min(pair + 12, len(ranked) - 1), rank])
+            coming = vectors.tokens[max(ranked[min(pair + 6, len(ranked) - 1), rank], 0)] if len(vectors.tokens) else 0
+            prefetch(tokens.stems, coming)
+            prefetch(tokens.starts, coming)
+            prefetch(tokens.ends, coming)
         shown = 0
         for rank in range(RANKED):
             term = ranked[pair, rank]
@@ -58,12 +65,13 @@ def _write_terms(
             if repeats:
                 continue
             if line_of[term] < 0:
-                size = _copy_token(tokens, token, text, size)
+                text[size] = ord('"')
+                size = _copy_token(tokens, token, text, size + 1)
                 if is_pair:
                     text[size] = ord(" ")
                     size = _copy_token(tokens, token + 1, text, size + (tokens.flags[token + 1] & JOINED == 0))
-                text[size], line_of[term] = ord("\n"), line
-                size, line = size + 1, line + 1
+                text[size], text[size + 1], line_of[term] = ord('"'), ord("\n"), line
+                size, line = size + 2, line + 1
             lines[pair, shown] = line_of[term]
             shown += 1
     return size

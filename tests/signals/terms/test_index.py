@@ -7,7 +7,7 @@ from filterd.signals.terms import selection
 from filterd.signals.terms.index import build_index
 from filterd.signals.terms.strongest import strongest_terms
 from filterd.signals.terms.vectors import vectorise
-from filterd.text.tokens import tokenise
+from filterd.text.tokens import WORD, spelling, tokenise
 from tests.invented import stories
 
 
@@ -104,3 +104,9 @@ def test_the_strongest_terms_are_spelled_as_written(copies):
     assert explained("地铁", [1, 1, 2], copies) == ["地铁", "地", "铁"]
     assert explained("b1, b2, b3, b4, b5, b6, b7, b8, b9", range(9), copies) == ["b9", "b8", "b7", "b6", "b5"]
     assert explained("wheat" + "é" * 5000, [1, 0], copies) == ["wheat" + "é" * 47]
+
+
+def test_no_character_of_a_word_needs_an_escape_in_json():
+    tokens = tokenise([Document("1", text=" ".join(f"a{chr(point)}b" for point in [*range(33), ord('"'), ord("\\")]))])
+    words = np.flatnonzero(tokens.flags & WORD)
+    assert {spelling(tokens, word) for word in words} == {"a", "b"}
