@@ -93,7 +93,7 @@ def window_end(tokens: Tokens, segment: int, after: int, distance: int) -> int:
     return end
 
 
-@inlined
+@subroutine
 def _takes(step: Any, tokens: Tokens, at: int, alphabet: Alphabet) -> bool:
     if tokens.flags[at] & WORD != step.word:  # ² has the code of 2
         return False
@@ -176,7 +176,7 @@ def _is_second_of_flag(tokens: Tokens, at: int, low: int) -> bool:
     return first < at and (at - first) % 2 == 0
 
 
-@inlined
+@subroutine
 def _is_inside_whole(edges: int, tokens: Tokens, at: int, high: int) -> bool:
     """Tell whether a handle, tag or address goes on past this token. No field's first token is JOINED."""
     flags, codes = tokens.flags, tokens.codes
@@ -200,7 +200,7 @@ def _is_inside_whole(edges: int, tokens: Tokens, at: int, high: int) -> bool:
     return bool(edges & NO_PART_AFTER and (mark == _UNDERSCORE or goes_on_unspaced or (is_joint and joins_word)))
 
 
-@inlined
+@subroutine
 def _has_suffix(tokens: Tokens, at: int, high: int) -> bool:
     """Tell whether signs that follow make another name of a token: C is not C#, and C+ is not C++."""
     if at + 1 >= high or not tokens.flags[at + 1] & JOINED:

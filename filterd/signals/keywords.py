@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, kernel
+from filterd.core.kernel import Array, kernel, lean_kernel
 from filterd.core.packing import packed
 from filterd.model.schema import Keyword, Scoring
 from filterd.rules.terms import Alphabet, alphabet_for
@@ -24,6 +24,7 @@ MENTION_MARGIN = 2.0  # added by passing mentions, as their prominence nears 1
 NEGATED_MARGIN = 12.0  # how far below 0 negated keywords put it, likewise
 
 _WANTED, _IDENTIFIER, _NEGATED = range(3)
+_ROWS_AT_ONCE = 1 << 12
 
 
 class Mentions(NamedTuple):
@@ -65,10 +66,22 @@ class KeywordMatcher:
         self._weights = packed([own.keywords.weights if own.keywords else b"" for own in scorings], "<f4")[0]
 
     def find(self, tokens: Tokens, enough: int = UNLIMITED) -> Mentions:
-        """Stop after the document that brings the pairs to `enough`."""
-        tallies, size = _tally(self._table, tokens, alphabet_for(tokens), len(self._floors), enough)
+        """Stop soon after `enough` pairs."""
+        parts, size, width = [np.empty((0, 6))], 0, len(self._floors)
+        row_of, reached, alphabet = (
+            np.empty(width, np.int64),
+            np.zeros((width, 2), np.int64),
+            alphabet_for(tokens),
+        )
+        while 2 * size + 1 < len(tokens.bounds) and enough > 0:
+            rows = np.empty((width + _ROWS_AT_ONCE, 6))
+            row_of.fill(-1)
+            count, size = _tally(self._table, tokens, alphabet, size, row_of, reached, rows)
+            parts.append(rows[:count])
+            enough -= count
+        tallies = np.concatenate(parts)
         documents, profiles = tallies[:, :2].T.astype(np.int64)
-        order = np.argsort(documents * len(self._floors) + profiles)
+        order = np.argsort(documents * width + profiles)
         prominences, negated = tallies[order, 2:4].T
         return Mentions(
             documents[order], profiles[order], prominences, negated, tallies[order, 4:].astype(np.int64), size
@@ -95,22 +108,26 @@ def _role_of(keyword: Keyword) -> int:
     return _NEGATED if keyword.negated else _IDENTIFIER if keyword.kind == "identifier" else _WANTED
 
 
-@kernel
-def _tally(table: FormTable, tokens: Tokens, alphabet: Alphabet, profiles: int, enough: int) -> tuple[Array, int]:
-    """Return the columns of `Mentions`, as a row for each pair, and its size. Mentions that overlap count once."""
-    rows, size = np.empty((256, 6)), 0
-    row_of, reached = np.full(profiles, -1), np.zeros((profiles, 2), np.int64)
-    for document in range(len(tokens.bounds) // 2):
-        if size >= enough:
-            return rows[:size], document
+@lean_kernel
+def _tally(
+    table: FormTable, tokens: Tokens, alphabet: Alphabet, first: int, row_of: Array, reached: Array, rows: Array
+) -> tuple[int, int]:
+    """From the document `first` on, write the columns of `Mentions`, as a row for each pair, while there is room.
+
+    Return the number of rows, and the next document. Mentions that overlap count once.
+    """
+    size = 0
+    for document in range(first, len(tokens.bounds) // 2):
+        if size + len(row_of) > len(rows):
+            return size, document
         first_row = size
         for segment in range(2 * document, 2 * document + 2):
             token, form, after = next_mention(table, tokens, alphabet, segment, tokens.bounds[segment], np.int64(-1))
             while form >= 0:
                 profile, role = table.forms[form].profile, table.forms[form].tag
                 if row_of[profile] < first_row:
-                    rows = rows if size < len(rows) else np.concatenate((rows, rows))
-                    rows[size, 0], rows[size, 1], rows[size, 2:4], rows[size, 4:] = document, profile, 0, -1
+                    rows[size, 0], rows[size, 1] = document, profile
+                    rows[size, 2], rows[size, 3], rows[size, 4], rows[size, 5] = 0, 0, -1, -1
                     row_of[profile], size = size, size + 1
                 row, side = row_of[profile], np.int64(role == _NEGATED)
                 is_sure = role == _IDENTIFIER or token < tokens.bounds[2 * document + 1] + LEAD_TOKENS
@@ -122,7 +139,7 @@ def _tally(table: FormTable, tokens: Tokens, alphabet: Alphabet, profiles: int, 
                 if not side and (rows[row, 4] < 0 or rows[row, 4] == token):
                     rows[row, 4], rows[row, 5] = token, max(rows[row, 5], after - 1)
                 token, form, after = next_mention(table, tokens, alphabet, segment, token, form)
-    return rows[:size], len(tokens.bounds) // 2
+    return size, len(tokens.bounds) // 2
 
 
 @kernel

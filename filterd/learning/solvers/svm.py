@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.kernel import Array, kernel
+from filterd.core.kernel import Array, lean_kernel
 from filterd.learning.solvers.matrix import Matrix
 
 # Set by judgement. They trade time against how near the optimum is.
@@ -19,17 +19,30 @@ class SvmSolution(NamedTuple):
     duals: Array  # by row, signed as its target: a weight is `variance · Σ dual · value` over the rows
 
 
-@kernel
 def fit_svm(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> SvmSolution:
     """Minimise `Σ weight² / variance + bias² + 2 Σ cost · max(0, |target| - sign(target) · (row · weights + bias))²`.
 
     A term's variance is the square of a scale for its feature. A large one lets it take a large weight, which is how
     IDF and supervised term weighting come in. A row of cost 0 is left out.
     """
-    bounds, columns, values = matrix
-    weights, bias = np.zeros(len(variances), np.float32), np.float64(0)
-    duals, squares = np.zeros(len(targets)), np.full(len(targets), -1.0)
-    rows = np.flatnonzero(costs)
+    weights, duals, squares = np.zeros(len(variances), np.float32), np.zeros(len(targets)), np.full(len(targets), -1.0)
+    bias = _descend(matrix, targets, costs, variances, np.flatnonzero(costs), squares, weights, duals)
+    return SvmSolution(weights, bias, duals)
+
+
+@lean_kernel
+def _descend(
+    matrix: Matrix,
+    targets: Array,
+    costs: Array,
+    variances: Array,
+    rows: Array,
+    squares: Array,
+    weights: Array,
+    duals: Array,
+) -> float:
+    """Fill in the weights and duals, and return the bias."""
+    (bounds, columns, values), bias = matrix, np.float64(0)
     active, state = len(rows), np.uint64(1)
     for finished in range(_MOST_PASSES):
         for place in range(active - 1, 0, -1):
@@ -69,4 +82,4 @@ def fit_svm(matrix: Matrix, targets: Array, costs: Array, variances: Array) -> S
             active = len(rows)
     for row in rows:
         duals[row] *= np.sign(targets[row])
-    return SvmSolution(weights, float(bias), duals)
+    return float(bias)
