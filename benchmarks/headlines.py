@@ -52,7 +52,7 @@ def adaptive(_: Sizes) -> Row:
 def replay(sizes: Sizes) -> Row:
     rates = speed.learned(sizes.rounds)
     peers = {name: rates[name] for name in reuters_peers()}
-    return Row("Documents a CPU second, 90 learned profiles, in replay", rates["filterd replay"], peers)
+    return Row("Documents a CPU second, 90 learned profiles, in replay", rates["filterd"], peers)
 
 
 def on_kafka(sizes: Sizes) -> Row:

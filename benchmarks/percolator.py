@@ -17,8 +17,13 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+from filterd.api import Document
+from filterd.rules.syntax import parse_rule
+from filterd.rules.tree import Near, Node, Not, Or, Term
+
 PREFIX = os.environ.get("FILTERD_OPENSEARCH")
 MOST_HITS = 10_000
+_RULES_A_REQUEST = 20_000
 
 # Its standard tokeniser keeps "opec's" whole. This one, which is also cheaper, splits words where filterd does.
 _INDEX = {
@@ -32,7 +37,7 @@ _INDEX = {
             "analyzer": {"default": {"tokenizer": "words", "filter": ["lowercase"]}},
         },
     },
-    "mappings": {"properties": {"query": {"type": "percolator"}, "text": {"type": "text"}}},
+    "mappings": {"properties": {"query": {"type": "percolator"}, "title": {"type": "text"}, "text": {"type": "text"}}},
 }
 
 
@@ -51,22 +56,23 @@ class Percolator:
         return answer
 
     def load(self, index: str, rules: Sequence[str]) -> None:
-        """Store rules, as the Boolean queries of `(a OR b) AND c AND NOT d`, so that no search parses their text."""
+        """Store rules as structured queries, so that no search parses their text."""
         self.ask("PUT", f"/{index}", _INDEX)
-        lines = []
-        for number, rule in enumerate(rules):
-            a, b, c, d = ({"term": {"text": word.strip("()")}} for word in rule.split() if not word.isupper())
-            query = {"bool": {"filter": [{"bool": {"should": [a, b]}}, c], "must_not": d}}
-            lines += [json.dumps({"index": {"_id": number}}), json.dumps({"query": query})]
-        self.ask("POST", f"/{index}/_bulk?refresh=true", "\n".join(lines) + "\n")
+        for start in range(0, len(rules), _RULES_A_REQUEST):
+            lines = []
+            for number, rule in enumerate(rules[start : start + _RULES_A_REQUEST], start):
+                lines += [json.dumps({"index": {"_id": number}}), json.dumps({"query": _query_of(parse_rule(rule))})]
+            self.ask("POST", f"/{index}/_bulk", "\n".join(lines) + "\n")
+        self.ask("POST", f"/{index}/_refresh")
         self.ask("POST", f"/{index}/_forcemerge?max_num_segments=1")
         self.ask("POST", f"/{index}/_refresh")
 
-    def matches(self, index: str, texts: Sequence[str], batch: int) -> set[tuple[int, int]]:
-        """Return the pairs of a text and a rule, by their numbers."""
+    def matches(self, index: str, stories: Sequence[Document], batch: int) -> set[tuple[int, int]]:
+        """Return the pairs of a story and a rule, by their numbers."""
         found = set()
-        for start in range(0, len(texts), batch):
-            percolate = {"field": "query", "documents": [{"text": text} for text in texts[start : start + batch]]}
+        for start in range(0, len(stories), batch):
+            some = [{"title": one.title, "text": [one.title, one.text]} for one in stories[start : start + batch]]
+            percolate = {"field": "query", "documents": some}
             search = {"query": {"constant_score": {"filter": {"percolate": percolate}}}, "_source": False}
             hits = self.ask("POST", f"/{index}/_search", {**search, "size": MOST_HITS})["hits"]["hits"]
             if len(hits) == MOST_HITS:
@@ -81,6 +87,25 @@ class Percolator:
         time.sleep(1.1)  # the figure is cached for a second
         (node,) = self.ask("GET", "/_nodes/stats/process")["nodes"].values()
         return node["process"]["cpu"]["total_in_millis"] / 1000
+
+
+def _query_of(node: Node) -> dict:
+    """Translate the benchmarks' rules, whose words are in lower case, and whose NEAR is between single words."""
+    if isinstance(node, Term):
+        return {"match_phrase" if " " in node.text else "term": {node.field or "text": node.text}}
+    if isinstance(node, Near):
+        sides = [[{"span_term": {"text": term.text}} for term in side] for side in (node.left, node.right)]
+        clauses = [{"span_or": {"clauses": side}} for side in sides]
+        return {"span_near": {"clauses": clauses, "slop": node.distance, "in_order": False}}
+    if isinstance(node, Or):
+        return {"bool": {"should": list(map(_query_of, node.operands))}}
+    wanted = [_query_of(one) for one in node.operands if not isinstance(one, Not)]
+    return {
+        "bool": {
+            "filter": wanted,
+            "must_not": [_query_of(one.operand) for one in node.operands if isinstance(one, Not)],
+        }
+    }
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 import gzip
 import json
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cache
@@ -17,6 +19,18 @@ from benchmarks.corpora import CORPORA, documents_of
 from filterd import api
 from filterd.learning.meaning.encoder import STANDARD_ENCODER, Encoder
 
+# Run by each build, so that each trains a model of its own format.
+_TRAIN = """
+import json, sys
+from filterd import api
+settings, examples, stories = json.load(sys.stdin)
+known = list(api.read_documents(stories)) if examples else []
+profiles = [
+    api.Profile(f"p{n}", api.Settings(**keys), [known[at] for at in examples[n]] if examples else [])
+    for n, keys in enumerate(settings)
+]
+api.save_model(api.train(profiles, background=known), sys.argv[1])
+"""
 _VECTORS: dict[tuple[str, str], np.ndarray] = {}
 
 
@@ -50,6 +64,15 @@ def model_file(build: Build, *arguments: object) -> Path:
     path = scratch(f"{xxh3_64_hexdigest(repr((build, arguments)).encode())}.model")
     if not path.exists():
         processes.filterd("train", *arguments, "-o", path, build=build)
+    return path
+
+
+def model_of_profiles(build: Build, settings: list[dict], examples: Sequence[list[int]] = ()) -> Path:
+    """Train a profile for each set of keys. With `examples`, those are Reuters training stories, and so is the background."""
+    given = json.dumps([settings, examples, str(unpacked("reuters", "train"))])
+    path = scratch(f"{xxh3_64_hexdigest(f'{build}{given}'.encode())}.model")
+    if not path.exists():
+        subprocess.run([sys.executable, "-c", _TRAIN, path], input=given, text=True, env=build.environment, check=True)
     return path
 
 

@@ -6,13 +6,17 @@ import random
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import msgspec
 
-from benchmarks.builds import CURRENT, Build
+from benchmarks.builds import BUILDS, CURRENT, ROOT, Build
 
 _COMMAND = [sys.executable, "-m", "filterd"]
 # A child's peak memory starts at its parent's, so a small process stands between, and reports on its child.
@@ -52,11 +56,17 @@ def long_stream(stories: Path, count: int) -> Path:
     return path
 
 
-def replay_seconds(model: Path, stories: Path) -> float:
+def replay_seconds(model: Path, stories: Path, build: Build = CURRENT) -> float:
     """Return the CPU seconds of `filterd replay` over the stories, less its start-up."""
     lines, few = stories.read_bytes().splitlines(keepends=True), stories.with_name("few.jsonl")
     few.write_bytes(b"".join(lines[:100]))
-    return (filterd("replay", model, stories).cpu - filterd("replay", model, few).cpu) * len(lines) / (len(lines) - 100)
+    whole, start = (filterd("replay", model, path, build=build).cpu for path in (stories, few))
+    return (whole - start) * len(lines) / (len(lines) - 100)
+
+
+def replays(model_of: Callable[[Build], Path], stories: Path) -> dict[str, Callable[[], float]]:
+    """Return a run of each build's command, with a model that it has trained itself."""
+    return {build.name: partial(replay_seconds, model_of(build), stories, build) for build in BUILDS}
 
 
 def cores(model: Path, stories: Path) -> None:
@@ -91,13 +101,26 @@ def memory(model: Path, stories: Path) -> None:
         stream = long_stream(stories, count)
         print(f"replay of {count:,} stories: {filterd('replay', model, stream).megabytes:.0f} MB at its peak")
         stream.unlink()
-    texts = [msgspec.json.decode(line)["text"] for line in stories.read_bytes().splitlines()]
-    start = filterd("replay", model, long_stream(stories, 1)).cpu
-    for joined in (10, 100, 1000, 10_000):
-        path, starts = stories.with_name("long.jsonl"), range(0, 200_000, joined)
-        with path.open("wb") as stream:
-            for first in starts:
-                text = "\n\n".join(texts[at % len(texts)] for at in range(first, first + joined))
-                stream.write(msgspec.json.encode({"text": text}) + b"\n")
-        each = (filterd("replay", model, path).cpu - start) / len(starts)
-        print(f"a document of {joined:,} stories: {each * 1e3:.2f} CPU ms")
+
+
+def lengths(model: Path, stories: Path) -> None:
+    text = "\n\n".join(msgspec.json.decode(line)["text"] for line in stories.read_bytes().splitlines()) * 10
+    start, before = min(filterd("replay", model, long_stream(stories, 100)).cpu for _ in range(3)), None
+    for size in (150, 1500, 15_000, 150_000, 1_500_000, 15_000_000):  # the last, with its escapes, is near the limit
+        path, count = stories.with_name("long.jsonl"), min(len(text) // size, 200_000)
+        records = [{"id": str(at), "text": text[at * size : (at + 1) * size]} for at in range(count)]
+        path.write_bytes(msgspec.json.Encoder().encode_lines(records))
+        each = (min(filterd("replay", model, path).cpu for _ in range(3)) - start) / count
+        print(f"{size:,} characters: {each * 1e3:.4f} CPU ms", f"({each / before:.1f} times)" if before else "")
+        before = each
+
+
+def compiling() -> None:
+    """Run the commands of `make demo` with an empty cache of kernels, and then with a full one."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+        seconds = []
+        for model in (Path(folder, "first.model"), Path(folder, "second.model")):
+            replay = ["replay", model, ROOT / "examples/stream.jsonl", "--readable"]
+            commands = ["train", ROOT / "profiles", "-o", model], replay, [*replay, "--format", "digests"]
+            seconds.append(sum(filterd(*command).wall for command in commands))
+    print(f"the demo takes {seconds[0]:.1f} s the first time, of which {seconds[0] - seconds[1]:.1f} s are compiling")

@@ -52,29 +52,35 @@ def engine_for(rules: Sequence[str]) -> Engine:
 
 
 def run_filterd(engine: Engine, path: Path, stories: Sequence[Document]) -> tuple[float, Matches]:
-    encoder = msgspec.json.Encoder()
     began = time.process_time()
-    output = [encoder.encode_lines(matches) for matches, _ in replay(engine, Reader(None).batches([path]))]
+    output = [matches.json_lines() for matches, _ in replay(engine, Reader().columns([path]))]
     seconds = time.process_time() - began
     places = {story.id: place for place, story in enumerate(stories)}
     matches = msgspec.json.Decoder().decode_lines(b"".join(output))
     return seconds, {(places[match["doc_id"]], int(match["profile"])) for match in matches}
 
 
-def run_peer(peer: percolator.Percolator, rules: Sequence[str], texts: Sequence[str]) -> tuple[float, int, Matches]:
+def run_peer(
+    peer: percolator.Percolator,
+    rules: Sequence[str],
+    stories: Sequence[Document],
+    batches: Sequence[int] = PEER_BATCHES,
+    trial: int = PEER_TRIAL,
+    rounds: int = 3,
+) -> tuple[float, int, Matches]:
     """Return the CPU seconds, the batch size and the matches."""
 
-    def timed(some: Sequence[str], batch: int) -> tuple[float, Matches]:
+    def timed(some: Sequence[Document], batch: int) -> tuple[float, Matches]:
         began = peer.cpu_seconds()
         matches = peer.matches(index, some, batch)
         return peer.cpu_seconds() - began, matches
 
     index = f"rules-{len(rules)}"
     peer.load(index, rules)
-    for batch in PEER_BATCHES:
-        peer.matches(index, texts[:PEER_TRIAL], batch)
-    best = min(PEER_BATCHES, key=lambda batch: timed(texts[:PEER_TRIAL], batch)[0])
-    runs = [timed(texts, best) for _ in range(3)]
+    for batch in batches:
+        peer.matches(index, stories[:trial], batch)
+    best = min(batches, key=lambda batch: timed(stories[:trial], batch)[0])
+    runs = [timed(stories, best) for _ in range(rounds)]
     return min(seconds for seconds, _ in runs), best, runs[-1][1]
 
 
@@ -90,7 +96,6 @@ def compare(sizes: Sequence[int], most_stories: int | None = None) -> dict[int, 
     path = whole.with_name("for-rules.jsonl")
     path.write_bytes(b"".join(whole.read_bytes().splitlines(keepends=True)[:most_stories]))
     stories = list(api.read_documents(path))
-    texts = texts_of(stories)
     rules = selective_rules(max(sizes))
     engines = {size: engine_for(rules[:size]) for size in sizes}
     runs = [{size: run_filterd(engines[size], path, stories) for size in sizes} for _ in range(ROUNDS)]
@@ -105,7 +110,7 @@ def compare(sizes: Sequence[int], most_stories: int | None = None) -> dict[int, 
         return rates
     with percolator.running(percolator.PREFIX) as peer:
         for size in sizes:
-            seconds, batch, theirs = run_peer(peer, rules[:size], texts)
+            seconds, batch, theirs = run_peer(peer, rules[:size], stories)
             rates[size]["OpenSearch's percolator"] = len(stories) / seconds
             differing = theirs ^ runs[0][size][1]
             print(

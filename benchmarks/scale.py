@@ -3,14 +3,17 @@
 import random
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from benchmarks import processes
+from benchmarks.builds import CURRENT, Build
 from benchmarks.corpora import LABELLED, documents_of
-from benchmarks.timing import compare, lines_in, replay_file
+from benchmarks.prepared import model_of_profiles
+from benchmarks.timing import compare, lines_in
 from filterd import api
 from filterd.cli.reading import Reader
 from filterd.core.packing import packed
@@ -19,18 +22,14 @@ from filterd.model.judgements import LEARNED_JUDGEMENTS
 from filterd.signals.probability import margin_of
 
 
-def three_example_model(count: int) -> api.Model:
+def three_example_model(count: int, build: Build = CURRENT) -> Path:
     """Give each profile three random training stories of one topic, taking the topics in turn."""
-    stories, by_topic, chance = documents_of("reuters", "train"), defaultdict(list), random.Random(0)
-    for story in stories:
+    by_topic, chance = defaultdict(list), random.Random(0)
+    for place, story in enumerate(documents_of("reuters", "train")):
         for topic in story.topics:
-            by_topic[topic].append(story)
+            by_topic[topic].append(place)
     topics = [own for own in by_topic.values() if len(own) >= 10]
-    profiles = [api.Profile(f"p{at}", examples=chance.sample(topics[at % len(topics)], 3)) for at in range(count)]
-    began = time.process_time()
-    model = api.train(profiles, background=stories)
-    print(f"{count:,} profiles of three examples, trained in {time.process_time() - began:.0f} CPU s")
-    return model
+    return model_of_profiles(build, [{}] * count, [chance.sample(topics[at % len(topics)], 3) for at in range(count)])
 
 
 class SparseProduct:
@@ -56,24 +55,20 @@ class SparseProduct:
 
 
 def many_profiles(stories: Path) -> None:
-    engine = api.Engine(three_example_model(10_000))
+    print("10,000 profiles of three examples")
+    stories, engine = processes.long_stream(stories, 10_000), api.Engine(api.load_model(three_example_model(10_000)))
     peer = SparseProduct(engine)
     thresholds = np.array([profile.threshold for profile in engine.model.profiles])
 
     def scoring() -> int:
-        return sum(len(engine.rank(documents, thresholds).scores) for documents in Reader().batches([stories]))
+        return sum(len(engine.rank(documents, thresholds).scores) for documents in Reader().columns([stories]))
 
-    runs = {
-        "filterd, to matches out": lambda: replay_file(engine, stories),
-        "filterd, to scores": scoring,
-        "scipy, to scores": lambda: peer.run(stories),
-    }
-    compare(runs, lines_in(stories))
+    runs = {"filterd, to scores": scoring, "scipy, to scores": lambda: peer.run(stories)}
+    compare(runs, lines_in(stories), processes.replays(partial(three_example_model, 10_000), stories), rounds=3)
 
 
 def most_profiles(stories: Path) -> None:
-    path = stories.with_name("most.model")
-    api.save_model(three_example_model(100_000), path)
+    path = three_example_model(100_000)
     empty = stories.with_name("empty.jsonl")
     empty.write_bytes(b'{"text": ""}\n')
     loading, running = processes.filterd("replay", path, empty), processes.filterd("replay", path, stories)

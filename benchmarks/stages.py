@@ -15,8 +15,8 @@ from filterd.signals import batch
 from filterd.signals.scorer import Scorer
 
 STAGES = {
-    "decode JSON": (JsonLines, "decode"),
-    "tokenise": (batch, "tokenise"),
+    "read JSON": (JsonLines, "columns"),
+    "tokenise": (batch, "tokenise_flat"),
     "count terms": (batch, "vectorise"),
     "score": (Scorer, "score"),
     "explain": (Scorer, "explain"),

@@ -7,10 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
-
 from filterd import api
 from filterd.cli.reading import Reader
+from filterd.offline.replay import replay
 
 ROUNDS = 5
 
@@ -29,9 +28,9 @@ def lines_in(path: Path) -> int:
 
 def replay_file(engine: api.Engine, path: Path) -> int:
     """Do what `filterd replay` does, but for writing. Return the number of matches."""
-    encode, count = msgspec.json.Encoder().encode_lines, 0
-    for matches, _ in api.replay(engine, Reader().batches([path])):
-        encode(matches)
+    count = 0
+    for matches, _ in replay(engine, Reader().columns([path])):
+        matches.json_lines()
         count += len(matches)
     return count
 
@@ -39,19 +38,21 @@ def replay_file(engine: api.Engine, path: Path) -> int:
 def compare(
     runs: dict[str, Callable[[], int | None]],
     documents: int,
-    command: Callable[[], float] | None = None,
+    commands: dict[str, Callable[[], float]] | None = None,
     rounds: int = ROUNDS,
 ) -> Rates:
     """Warm each run up, take turns, and print median CPU time against the first. A run returns its matches, if any.
 
-    `command` runs another process and returns its CPU seconds. It goes first.
+    Each of `commands` runs another process and returns its CPU seconds. They go first.
     """
     matches = {name: run() for name, run in runs.items()}
+    for command in (commands or {}).values():
+        command()
     gc.freeze()
     seconds: dict[str, list[float]] = defaultdict(list)
     for _ in range(rounds):
-        if command is not None:
-            seconds["filterd replay"].append(command())
+        for name, command in (commands or {}).items():
+            seconds[name].append(command())
         for name, run in runs.items():
             began = time.process_time()
             run()

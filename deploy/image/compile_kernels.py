@@ -29,6 +29,7 @@ COMMANDS = [
     "explain labelled.model tides documents.jsonl",
     "train profiles -o keywords.model",
     "explain keywords.model tides documents.jsonl",
+    "replay labelled.model documents.jsonl --include snippet",
     "backtest labelled.model documents.jsonl",
     "phrases documents.jsonl --min-support 20 --partitions 2 --describe",
 ]

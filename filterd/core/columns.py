@@ -188,7 +188,7 @@ def _write(
             value = rows[row, place]
             if value >= 0:
                 if at == first:
-                    at = copy_bytes(text, at, marks, 0, opening)
+                    at = copy_bytes(text, at, marks, 0, opening) if opening else at
                 else:
                     text[np.uint64(at)] = _COMMA
                     at += 1

@@ -1,6 +1,7 @@
 """What all of a document's matches say of it."""
 
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -68,8 +69,13 @@ class Origins:
         """Return one document's title, source and metadata."""
         if self._objects is not None:
             return [self._objects[at].title, self._objects[at].source, self._objects[at].meta]
+        text, starts, ends = self._shown_spans
+        return _decode_lines(text[starts[at] : ends[at]])
+
+    @cached_property
+    def _shown_spans(self) -> tuple[memoryview, list[int], list[int]]:
         text, starts, _ = self.texts()
-        return _decode_lines(text.data[starts[FIELDS * at + 2] : starts[FIELDS * at + 5]])
+        return text.data, starts[2::FIELDS].tolist(), starts[5::FIELDS].tolist()
 
     def sizes(self) -> Array:
         """Return each document's bytes of JSON."""

@@ -14,13 +14,13 @@ from filterd.core.kernel import Array
 from filterd.core.limits import quote
 from filterd.core.options import INCLUDABLE
 from filterd.core.origins import Origins
-from filterd.core.records import Document, Snippet, Why
+from filterd.core.records import Document, Why
 from filterd.documents.columns.batch import Documents
 from filterd.documents.decoding import to_mapping
 from filterd.documents.records.fields import check_passed_meta
 from filterd.documents.records.paths import MISSING, look_up, may_lead_to
 from filterd.engine.matcher import Hits
-from filterd.engine.snippets import SnippetMaker
+from filterd.engine.snippets import snippets_of
 from filterd.engine.steps import CHARACTERS_A_MATCH
 from filterd.signals.batch import TokenisedBatch
 from filterd.text.sketches import sketches
@@ -97,11 +97,8 @@ class CandidateWriter:
             origins = zip(candidates.origins.objects(), documents, strict=True)
             candidates.origins = Origins.of([replace(origin, document=to_mapping(own)) for origin, own in origins])
         if "snippet" in self._include:
-            whys = candidates.whys.decoded(Why)
-            snippets: list[Snippet] = []
-            for document, (start, end) in zip(documents, pairwise(candidates.bounds().tolist()), strict=True):
-                snippets += map(SnippetMaker(document).snippet, whys[start:end])
-            candidates.snippets = objects(snippets)
+            whys, bounds = candidates.whys.decoded(Why), candidates.bounds().tolist()
+            candidates.snippets = objects(snippets_of(documents, [whys[start:end] for start, end in pairwise(bounds)]))
 
     def _passed_on(self, documents: Documents, positions: Array) -> list[dict[str, Any]] | None:
         """Return the metadata that each document passes on, or None if none has any."""

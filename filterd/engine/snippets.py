@@ -2,23 +2,24 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from filterd.core.errors import FilterdError
-from filterd.core.kernel import Array
 from filterd.core.records import Document, Snippet, Why
 from filterd.rules.spans import highlights
 from filterd.rules.syntax import parse_rule
-from filterd.text.places import character_spans
-from filterd.text.tokens import WORD, tokenise_texts
+from filterd.text.places import character_spans, of_document
+from filterd.text.tokens import WORD, Tokens, tokenise_texts
 
 SNIPPET_CHARACTERS = 240
 
 _SEARCHED_CHARACTERS = 100_000
+_CODE_BYTES = 8
 _MOST_PLACES = 50  # of one word or phrase
 _SHORTEST_LONE_WORD = 4  # of a phrase whose words are apart; a shorter one would be found everywhere
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)]*\s+|[。！？]|\n\s*\n")
@@ -29,9 +30,11 @@ _parsed = lru_cache(maxsize=1024)(parse_rule)
 
 
 class _Words(NamedTuple):
-    codes: list[np.uint64]
-    stems: list[np.uint64]
-    long_codes: list[np.uint64]  # of the words that are worth showing alone
+    """Codes are packed, so that a run of them is found by a search for bytes."""
+
+    codes: bytes
+    stems: bytes
+    long_codes: list[bytes]  # of the words that are worth showing alone
 
 
 def snippet_of(document: Document, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
@@ -40,20 +43,32 @@ def snippet_of(document: Document, why: Why, length: int = SNIPPET_CHARACTERS) -
     >>> snippet_of(Document("1", text="Exports of\\n  WHEAT rose."), Why(["wheat"], [], None))
     Snippet(text='Exports of WHEAT rose.', highlights=[(11, 16)])
     """
-    return SnippetMaker(document).snippet(why, length)
+    return snippets_of([document], [[why]], length)[0]
 
 
-class SnippetMaker:
-    """Reads a document once, for all its matches. One with no text is shown by its title."""
+def snippets_of(
+    documents: Sequence[Document], whys: Sequence[Sequence[Why]], length: int = SNIPPET_CHARACTERS
+) -> list[Snippet]:
+    """Return, in one list, a snippet for each `why` of each document. One with no text is shown by its title."""
+    texts = [one.text[:_SEARCHED_CHARACTERS] for one in documents]
+    texts = [
+        text if text.strip() else one.title[:_SEARCHED_CHARACTERS] for text, one in zip(texts, documents, strict=True)
+    ]
+    tokens = tokenise_texts(texts)
+    words = _words_of(list({evidence for own in whys for why in own for evidence in (*why.phrases, *why.terms)}))
+    snippets = []
+    for at, own in enumerate(whys):
+        text = _Text(texts[at], of_document(tokens, at))
+        snippets += [text.snippet(why, words, length) for why in own]
+    return snippets
 
-    def __init__(self, document: Document) -> None:
-        text = document.text[:_SEARCHED_CHARACTERS]
-        self._text = text if text.strip() else document.title[:_SEARCHED_CHARACTERS]
-        self._tokens = tokenise_texts([self._text])
-        self._words = np.flatnonzero(self._tokens.flags & WORD)
-        self._codes, self._stems = self._tokens.codes[self._words], self._tokens.stems[self._words]
 
-    def snippet(self, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
+class _Text:
+    def __init__(self, text: str, tokens: Tokens) -> None:
+        self._text, self._tokens, self._words = text, tokens, (tokens.flags & WORD).nonzero()[0]
+        self._codes, self._stems = tokens.codes[self._words].tobytes(), tokens.stems[self._words].tobytes()
+
+    def snippet(self, why: Why, words: Mapping[str, _Words], length: int) -> Snippet:
         is_literal = bool(why.rule or why.entities)  # "Intel" and "intelligence" have one stem
         found, spans = [], []
         for evidence in dict.fromkeys((*why.phrases, *why.terms)):
@@ -62,27 +77,18 @@ class SnippetMaker:
             if "*" in evidence:
                 spans += self._wildcard_spans(evidence)
             else:
-                found += self._places(_words_of(evidence), is_literal)
+                found += self._places(words[evidence], is_literal)
         if found:
-            spans += character_spans(self._tokens, np.array(found))[:, 1:].tolist()
+            spans += character_spans(self._tokens, self._words[np.array(found)])[:, 1:].tolist()
         return passage(self._text, spans, length)
 
     def _places(self, words: _Words, is_literal: bool) -> list[_Span]:
-        """Return the first and last token of each place of a word or phrase; else of its other forms, or its words."""
+        """Return the first and last word of each place of a word or phrase; else of its other forms, or its words."""
         return (
-            self._runs(self._codes, words.codes)
-            or ([] if is_literal else self._runs(self._stems, words.stems))
-            or [run for code in words.long_codes for run in self._runs(self._codes, [code])]
+            _runs(self._codes, words.codes)
+            or ([] if is_literal else _runs(self._stems, words.stems))
+            or [run for code in words.long_codes for run in _runs(self._codes, code)]
         )
-
-    def _runs(self, keys: Array, wanted: Sequence[np.uint64]) -> list[_Span]:
-        if not 0 < len(wanted) <= len(keys):
-            return []
-        firsts = np.flatnonzero(keys[: len(keys) - len(wanted) + 1] == wanted[0])
-        for place, key in enumerate(wanted[1:], 1):
-            firsts = firsts[keys[firsts + place] == key]
-        firsts = firsts[:_MOST_PLACES]
-        return list(zip(self._words[firsts].tolist(), self._words[firsts + len(wanted) - 1].tolist(), strict=True))
 
     def _wildcard_spans(self, term: str) -> list[_Span]:
         try:
@@ -92,12 +98,27 @@ class SnippetMaker:
         return [(start, end) for _, start, end in highlights(Document("", text=self._text), rule)[:_MOST_PLACES]]
 
 
-@lru_cache(maxsize=1 << 14)
-def _words_of(evidence: str) -> _Words:
-    tokens = tokenise_texts([evidence])
-    is_word = tokens.flags & WORD != 0
-    is_long = is_word & (tokens.ends - tokens.starts >= _SHORTEST_LONE_WORD)
-    return _Words(list(tokens.codes[is_word]), list(tokens.stems[is_word]), list(tokens.codes[is_long]))
+def _runs(keys: bytes, wanted: bytes) -> list[_Span]:
+    runs: list[_Span] = []
+    at = keys.find(wanted) if wanted else -1
+    while at >= 0 and len(runs) < _MOST_PLACES:
+        if at % _CODE_BYTES == 0:
+            runs.append((at // _CODE_BYTES, (at + len(wanted)) // _CODE_BYTES - 1))
+        at = keys.find(wanted, at + 1)
+    return runs
+
+
+def _words_of(evidence: list[str]) -> dict[str, _Words]:
+    tokens = tokenise_texts(evidence)
+    words = (tokens.flags & WORD).nonzero()[0]
+    codes, stems = tokens.codes[words].tobytes(), tokens.stems[words].tobytes()
+    is_long = (tokens.ends[words] - tokens.starts[words] >= _SHORTEST_LONE_WORD).tolist()
+    found = {}
+    for text, (first, end) in zip(evidence, pairwise(words.searchsorted(tokens.bounds[::2]).tolist()), strict=True):
+        own = slice(first * _CODE_BYTES, end * _CODE_BYTES)
+        long_codes = [codes[at * _CODE_BYTES : (at + 1) * _CODE_BYTES] for at in range(first, end) if is_long[at]]
+        found[text] = _Words(codes[own], stems[own], long_codes)
+    return found
 
 
 def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHARACTERS) -> Snippet:

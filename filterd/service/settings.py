@@ -135,7 +135,7 @@ class DaemonSettings(ServerSettings):
     include: tuple[str, ...] = setting((), several(choice(*INCLUDABLE)), "snippet|document", INCLUDE_HELP)
     grace: float = setting(60.0, duration(0), "DURATION", "Event time for which a window waits for stragglers.")
     idle: float = setting(5.0, duration(0.2), "DURATION", "A partition with nothing to read for so long is idle.")
-    batch: int = setting(1000, count(1, 100_000), "N", "The most documents that are scored at once.")
+    batch: int = setting(4000, count(1, 100_000), "N", "The most documents that are scored at once.")
     linger: float = setting(0.03, duration(0, 10), "DURATION", "The least time between batches that are not full.")
     remembered: int = setting(25_000, count(1, 10**7), "N", "Matched documents kept in mind, per route partition.")
     checkpoint_interval: float = setting(2.0, duration(0), "DURATION", "Between checkpoints of the route stage.")

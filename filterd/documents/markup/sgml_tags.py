@@ -65,4 +65,5 @@ def plain(markup: str) -> str:
 
 @cache
 def _element(names: str) -> re.Pattern[str]:
-    return re.compile(rf"<({names})(?=[\s/>])([^<>]*+)(?:(?<=/)>|>(.*?)(?:</\1\s*>|\Z))", re.IGNORECASE | re.DOTALL)
+    content = r"((?:[^<]++|<(?!/\1\s*+>))*+)"  # many times faster than a lazy `.*?`
+    return re.compile(rf"<({names})(?=[\s/>])([^<>]*+)(?:(?<=/)>|>{content}(?:</\1\s*>|\Z))", re.IGNORECASE)

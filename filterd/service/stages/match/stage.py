@@ -61,8 +61,9 @@ class MatchStage:
             self._process(records)
         self._member.commit_polled()
         self._report()
-        self._member.hold(self._pacer.too_far_ahead(polled, self._member.fetched_lags(), began))
-        if 0 < len(records) < self._settings.batch:
+        lags = self._member.fetched_lags()
+        self._member.hold(self._pacer.too_far_ahead(polled, lags, began))
+        if 0 < len(records) < self._settings.batch and sum(lags.values()) < len(records):
             # Each batch has a fixed cost, so a trickle is given time to gather.
             time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
 
