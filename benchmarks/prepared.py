@@ -68,7 +68,7 @@ def model_file(build: Build, *arguments: object) -> Path:
 
 
 def model_of_profiles(build: Build, settings: list[dict], examples: Sequence[list[int]] = ()) -> Path:
-    """Train a profile for each set of keys. With `examples`, those are Reuters training stories, and so is the background."""
+    """Train a profile for each set of keys. Any `examples` are Reuters training stories, as the background then is."""
     given = json.dumps([settings, examples, str(unpacked("reuters", "train"))])
     path = scratch(f"{xxh3_64_hexdigest(f'{build}{given}'.encode())}.model")
     if not path.exists():
