@@ -75,15 +75,10 @@ class Candidates(Struct, gc=False):
             return []
         origins = map(astuple, map(self.origins.objects().__getitem__, self.owners.tolist()))
         doc_ids, timestamps, titles, sources, metas, documents = zip(*origins, strict=True)
-        return list(
-            map(
-                Match,
-                *(self.id_lines().split(), self.profiles, doc_ids, self.scores.tolist(), timestamps, titles),
-                *(self.whys.decoded(Why), repeat(self.model), sources, metas),
-                *(repeat(None) if column is None else column for column in (self.duplicate_of, self.snippets)),
-                documents,
-            )
-        )
+        ids, scores, whys = self.id_lines().split(), self.scores.tolist(), self.whys.decoded(Why)
+        duplicate_of, snippets = (repeat(None) if own is None else own for own in (self.duplicate_of, self.snippets))
+        columns = ids, self.profiles, doc_ids, scores, timestamps, titles, whys, repeat(self.model), sources, metas
+        return list(map(Match, *columns, duplicate_of, snippets, documents))
 
     def by_document(self, first_position: int = 0) -> list[Candidate]:
         matches = self.matches()
@@ -198,8 +193,8 @@ class PackedCandidates(Struct, gc=False, array_like=True):
         by_match = {counts.sum(), whys.size, len(ids), len(self.profiles), len(scores), len(self.snippets or ids)}
         if len(by_document) > 1 or len(by_match) > 1 or not counts.all():
             raise ValueError("columns that do not fit together")
+        owners, profiles = np.arange(len(counts)).repeat(counts), objects(self.profiles)
+        snippets = objects(self.snippets) if self.snippets else None
         return Candidates(
-            *(self.model, positions, origins, fingerprints, sketches),
-            *(np.arange(len(counts)).repeat(counts), ids, objects(self.profiles), scores, whys),
-            objects(self.snippets) if self.snippets else None,
+            self.model, positions, origins, fingerprints, sketches, owners, ids, profiles, scores, whys, snippets
         )

@@ -18,7 +18,7 @@ from filterd.documents.records import fields, values
 from filterd.documents.records.envelopes import Headers, unwrapped, with_headers
 from filterd.documents.records.fields import FIELDS, Plan
 from filterd.documents.records.parsing import Record, Schemas, parse_record
-from filterd.documents.records.paths import MISSING, fold, look_up
+from filterd.documents.records.paths import MISSING, fold, look_up, may_lead_to
 from filterd.documents.records.values import LONG_TEXT, portable, read_text
 
 _MOST_REMEMBERED_LAYOUTS = 256
@@ -93,6 +93,8 @@ class Decoder:
         if has_choice or plan.summaries or not plan.has_content or self._paths or "items" in record:
             return None
         self._note_keys(record)
+        if any(may_lead_to(key, record) for key in self._unseen_keys):
+            return None  # a later record may have it beneath
         holders = {groups[0][0]: field for field, groups in plan.holders.items()}
         held = [holders.get(key, key if key in FIELDS else None) for key in record]
         return None if "html" in held else held

@@ -62,14 +62,16 @@ class CandidateWriter:
         fingerprints = _fingerprints(batch.tokens, positions, origins.doc_ids.tolist())
         ids = fingerprints.take(owners, axis=0) ^ self._name_digests.take(hits.profiles, axis=0)
         candidates = Candidates(
-            *(
-                self._version,
-                positions - origin,
-                origins,
-                fingerprints.view(ID)[:, 0],
-                sketches(batch.tokens, positions),
-            ),
-            *(owners, ids.view(ID)[:, 0], self._names[hits.profiles], hits.scores.round(SCORE_DIGITS), hits.whys),
+            self._version,
+            positions=positions - origin,
+            origins=origins,
+            fingerprints=fingerprints.view(ID)[:, 0],
+            sketches=sketches(batch.tokens, positions),
+            owners=owners,
+            ids=ids.view(ID)[:, 0],
+            profiles=self._names[hits.profiles],
+            scores=hits.scores.round(SCORE_DIGITS),
+            whys=hits.whys,
         )
         if self._include:
             self._add_included(list(map(documents.__getitem__, positions.tolist())), candidates)

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import count
 from typing import Any
 
 import lz4.frame
@@ -70,19 +70,15 @@ def read_batch(batch: Any, payload: bytes, topic: str, partition: int) -> Iterat
 
 
 def write_batch(records: Sequence[Outgoing], codec: int, timestamp: int) -> bytes:
-    """Return a batch in format 2, of no producer's sequence. It is made by column, with no Python code for a record."""
-    keys, values = [record.key or b"" for record in records], [record.value or b"" for record in records]
-    columns: list[Any] = [
-        repeat(b"\0\0", len(records)),  # no attributes, and the batch's own timestamp
-        map(_zigzag, range(len(records))),
-        [_zigzag(-1 if record.key is None else len(record.key)) for record in records],
-        keys,
-        [_zigzag(-1 if record.value is None else len(record.value)) for record in records],
-        values,
-        repeat(b"\0", len(records)),  # no headers
-    ]
-    bodies = list(map(b"".join, zip(*columns, strict=True)))
-    payload = b"".join(chain.from_iterable(zip(map(_zigzag, map(len, bodies)), bodies, strict=True)))
+    """Return a batch in format 2, of no producer's sequence."""
+    parts: list[bytes] = []
+    for number, record in zip(map(_zigzag, count()), records, strict=False):
+        key, value = record.key, record.value
+        start, key_size, value_size = _framing(
+            len(number), -1 if key is None else len(key), -1 if value is None else len(value)
+        )
+        parts += (start, number, key_size, key or b"", value_size, value or b"", b"\0")  # and no headers
+    payload = b"".join(parts)
     packed = _PACKERS[codec](payload)
     codec, payload = (codec, packed) if len(packed) < len(payload) else (0, payload)
     checked = _CHECKED_HEADER.pack(codec, len(records) - 1, timestamp, timestamp, -1, -1, -1, len(records))
@@ -94,8 +90,8 @@ def read_headers(packed: bytes) -> dict[str, str | list[str]]:
     """Return a record's headers as text, with a list for a name that repeats. Those that were cut off are left out."""
     headers: dict[str, Any] = {}
     with suppress(IndexError):
-        count, at = _varint(packed, 0)
-        for _ in range(count):
+        listed, at = _varint(packed, 0)
+        for _ in range(listed):
             size, at = _varint(packed, at)
             name = packed[at : (at := at + max(size, 0))].decode(errors="replace")
             size, at = _varint(packed, at)
@@ -139,6 +135,14 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
             shift += 7
         number |= byte << shift
     return number >> 1 ^ -(number & 1), at + 1
+
+
+@lru_cache(maxsize=1 << 12)
+def _framing(number_bytes: int, key_bytes: int, value_bytes: int) -> tuple[bytes, bytes, bytes]:
+    """Return a record's length, with no attributes and the batch's own timestamp; and its key's and value's sizes."""
+    key_size, value_size = _zigzag(key_bytes), _zigzag(value_bytes)
+    length = 3 + number_bytes + len(key_size) + max(key_bytes, 0) + len(value_size) + max(value_bytes, 0)
+    return _zigzag(length) + b"\0\0", key_size, value_size
 
 
 @lru_cache(maxsize=1 << 14)

@@ -122,3 +122,15 @@ def test_workers_send_steps_that_add_up_to_the_replay(mixed_model, small_steps, 
     serial = list(api.replay(engine, [documents], digests=digests))
     assert [one for _, own, _ in parallel for one in own.matches()] == [one for own, _ in serial for one in own]
     assert [one for _, _, own in parallel for one in own] == [one for _, own in serial for one in own]
+
+
+@pytest.mark.parametrize("method", ["fused", "visa-word"])
+def test_scoring_that_stops_at_enough_pairs_changes_no_result(method, monkeypatch):
+    settings = api.Settings(keywords=("wheat", "train"), always="maize")
+    profiles = [api.Profile(f"p{number}", settings, about("grain", 2, seed=number)) for number in range(6)]
+    engine, documents = api.Engine(api.train(profiles, method=method)), stories(120, seed=1, share=0.4)
+    whole = engine.match(documents)
+    monkeypatch.setattr("filterd.engine.matcher.BATCH_PAIRS", 20)
+    monkeypatch.setattr("filterd.signals.keywords._ROWS_AT_ONCE", 5)
+    assert len(list(engine.steps(documents))) > 5
+    assert engine.match(documents) == whole

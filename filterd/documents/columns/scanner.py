@@ -44,14 +44,14 @@ class Scan(NamedTuple):
 def scan(lines: bytes) -> Scan:
     """The lines must be valid UTF-8, and under 2 GiB. Only the pages that are written to take memory."""
     data = np.frombuffer(lines + b"\n" * (not lines.endswith(b"\n")) + bytes(WIDTH), np.uint8)
-    most = len(data) - WIDTH + 1
+    most = np.count_nonzero(data == _LINE_FEED) + 1
     found = Scan(
         data,
         np.empty(len(data) + WIDTH, np.uint8),
         np.empty(most, np.int64),
         np.empty(most, np.uint64),
         np.empty(most, np.int64),
-        np.empty(most // 5 + 2, VALUE),
+        np.empty(len(data) // 5, VALUE),  # the shortest is `"":0,`
     )
     count = _scan_lines(found)
     found.plain.flags.writeable = False

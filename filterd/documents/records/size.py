@@ -7,6 +7,8 @@ import numpy as np
 from filterd.core import limits
 from filterd.core.errors import BadRecord
 
+_COUNTED_BYTES = 1 << 17  # at a time
+
 # Every JSON value but the outermost follows a comma, a colon, or the bracket that opens a list or object with content.
 _JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _JSON_EMPTY = rb"[\[{]\s*+[\]}]"
@@ -50,8 +52,10 @@ def check_record_size(raw: bytes) -> None:
 
 
 def _json_exceeds(raw: bytes, most_values: int) -> bool:
-    octets = np.frombuffer(raw, np.uint8)
-    if sum(np.count_nonzero(octets == mark) for mark in b",:[{") < most_values:  # as in any long prose
+    pieces = np.array_split(np.frombuffer(raw, np.uint8), len(raw) // _COUNTED_BYTES + 1)
+    if (
+        sum(np.count_nonzero(piece == mark) for piece in pieces for mark in b",:[{") < most_values
+    ):  # as in any long prose
         return False
     return re.match(rb"(?:%b){%d}+" % (_UP_TO_NEXT_JSON_VALUE, most_values), raw) is not None
 

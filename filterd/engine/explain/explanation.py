@@ -109,8 +109,16 @@ class Explainer:
         profile = self._profile
         rule, always = (RuleVerdict(text, False) if text else None for text in map(self._rule_texts.get, _RULE_KEYS))
         return Explanation(
-            *(profile.name, document.id, document.title, is_matched, "", profile.method),
-            *(float(is_matched), profile.threshold, rule, always),
+            profile.name,
+            document.id,
+            document.title,
+            matched=is_matched,
+            reason="",
+            method=profile.method,
+            score=float(is_matched),
+            threshold=profile.threshold,
+            rule=rule,
+            always=always,
             text=document.text,
         )
 

@@ -37,10 +37,8 @@ def document_in(record: Record, decoder: Decoder) -> Document:
 
 def scanned(records: Sequence[Record], decoder: Decoder) -> Lines | None:
     """Scan records as lines, unless that gains nothing. One with headers or line feeds is left as unusual."""
-    values = [
-        b"" if record.headers or record.cut or not record.value or b"\n" in record.value else record.value
-        for record in records
-    ]
+    values = [b"" if record.headers or record.cut else (record.value or b"").removesuffix(b"\n") for record in records]
+    values = [b"" if b"\n" in value else value for value in values]
     if sum(map(len, values)) not in SCANNED_BYTES:
         return None
     return Lines.of(b"\n".join([*values, b""]), decoder, lambda _: _sources(records))

@@ -94,6 +94,7 @@ def test_columns_rejections_and_notices_are_the_decoders(seed):
     assert columns_of(documents) == columns_of(expected)
     assert columns_of(documents[20:90][3:]) == columns_of(expected[23:90])
     assert sorted(quick.notices.totals()) == sorted(plain.notices.totals())
+    assert quick.keys_never_found() == plain.keys_never_found()
 
 
 @pytest.mark.parametrize("seed", range(5))

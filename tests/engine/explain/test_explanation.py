@@ -65,3 +65,13 @@ def test_the_reason_names_what_decided(explainer, text, matched, reason):
 def test_highlights_point_into_the_text_as_it_was_matched(explainer, record, expected):
     explanation = explainer.explain(api.document_of({"id": 1, **record}))
     assert [getattr(explanation, one.field)[one.start : one.end] for one in explanation.highlights] == expected
+
+
+@pytest.mark.parametrize("method", ["fused", "doucet"])
+def test_explaining_many_at_once_equals_explaining_each(method):
+    keys = {"keywords": ("wheat", "-fare"), "rule": "NOT tidal", "always": "maize", "watch": (("silo",), ("barley",))}
+    model = api.train([api.Profile("p", api.Settings(**keys), about("grain", 3))], method=method)
+    explainer, documents = api.Explainer(api.Engine(model), "p"), [api.Document("empty"), *stories(60, 1, share=0.4)]
+    explanations = list(explainer.explain_all(documents))
+    assert explanations == list(map(explainer.explain, documents))
+    assert {one.signal for own in explanations for one in own.highlights} >= {"terms", "watch", "always"}

@@ -134,7 +134,7 @@ def test_documents_of_a_recreated_topic_are_found_despite_the_old_pages(deploy, 
     (partition,), topic = site.partitions("documents"), site.topic("documents")
     indexer = document_index.Indexer(site.topic("internal.index"))
     indexer.start({partition: 0}, {topic: site.cluster.describe([topic])[topic].id if pages_name_their_topic else ""})
-    indexer.add(partition, [Document(f"old-{number}") for number in range(30)], site.raw("documents"), 30)
+    indexer.add(partition, [f"old-{number}" for number in range(30)], site.raw("documents"), 30)
     site.topics.publisher().publish(indexer.take_pages(every=True))
     finder = document_index.DocumentFinder(site.topics, site.topics.publisher())
     assert finder.find({"old-7"})["old-7"].text == "old"
@@ -167,7 +167,7 @@ def test_a_revision_is_found_in_a_hole_between_two_pages(deploy):
     indexer = document_index.Indexer(site.topic("internal.index"))
     for offset, doc_id in ((0, "d"), (2, "other")):
         indexer.start({partition: offset}, ids)
-        indexer.add(partition, [Document(doc_id)], [records[offset]], offset + 1)
+        indexer.add(partition, [doc_id], [records[offset]], offset + 1)
         site.topics.publisher().publish(indexer.take_pages(every=True))
     assert document_index.DocumentFinder(site.topics, site.topics.publisher()).find({"d"})["d"].text == "revised"
 

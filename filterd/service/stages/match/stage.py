@@ -11,7 +11,7 @@ from filterd.core.candidates import NO_CANDIDATES
 from filterd.core.memory import release_freed_memory
 from filterd.core.records import Delivery, Document
 from filterd.documents.columns.batch import Documents
-from filterd.documents.columns.scanned import ScannedDocuments
+from filterd.documents.columns.scanned import Lines, ScannedDocuments
 from filterd.documents.notices import Notices
 from filterd.documents.records.envelopes import Deletion
 from filterd.engine.engine import Engine, Step
@@ -99,7 +99,15 @@ class MatchStage:
 
     def _decode(self, records: list[Record]) -> tuple[Documents, list[int]]:
         """Return the documents, and the place of each among the records. Reject what cannot be read."""
-        lines = scanned(records, self._decoder)
+        try:
+            return self._decode_beside(scanned(records, self._decoder), records)
+        except Unavailable:
+            raise
+        except Exception:  # one by one, a record that breaks something is rejected, and stalls no other
+            return self._decode_beside(None, records)
+
+    def _decode_beside(self, lines: Lines | None, records: list[Record]) -> tuple[Documents, list[int]]:
+        """Decode the records that are not among the ordinary lines."""
         decoded, rejections, decoder = [], [], self._decoder
         for place in range(len(records)) if lines is None else lines.unusual():
             if (record := records[place]).value is not None:
