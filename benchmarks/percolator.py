@@ -19,7 +19,7 @@ from typing import Any
 
 from filterd.api import Document
 from filterd.rules.syntax import parse_rule
-from filterd.rules.tree import Near, Node, Not, Or, Term
+from filterd.rules.tree import Node, Not, Or, Term
 
 PREFIX = os.environ.get("FILTERD_OPENSEARCH")
 MOST_HITS = 10_000
@@ -90,13 +90,11 @@ class Percolator:
 
 
 def _query_of(node: Node) -> dict:
-    """Translate the benchmarks' rules, whose words are in lower case, and whose NEAR is between single words."""
+    """Translate the benchmarks' rules, whose words are in lower case. Lucene's slop also lets words swap."""
+    if isinstance(node, Term) and " " in node.text:
+        return {"match_phrase": {node.field or "text": {"query": node.text, "slop": node.slop}}}
     if isinstance(node, Term):
-        return {"match_phrase" if " " in node.text else "term": {node.field or "text": node.text}}
-    if isinstance(node, Near):
-        sides = [[{"span_term": {"text": term.text}} for term in side] for side in (node.left, node.right)]
-        clauses = [{"span_or": {"clauses": side}} for side in sides]
-        return {"span_near": {"clauses": clauses, "slop": node.distance, "in_order": False}}
+        return {"term": {node.field or "text": node.text}}
     if isinstance(node, Or):
         return {"bool": {"should": list(map(_query_of, node.operands))}}
     wanted = [_query_of(one) for one in node.operands if not isinstance(one, Not)]

@@ -43,7 +43,7 @@ def settings_of(count: int) -> list[dict]:
         "({} OR {}) AND {} AND NOT {}",
         '{} AND {} AND NOT "{} {}"',
         '"{} {}" OR ({} AND title:{})',
-        "{} NEAR/5 ({} OR {} OR {})",
+        '"{} {}"~5 OR "{} {}"~5',
     )
     for number in range(count):
         if number % 10:
