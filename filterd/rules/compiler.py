@@ -167,15 +167,22 @@ def _initials(short_prefixes: Array) -> Array:
 
 
 def _tests_of(terms: Array, term_keys: Array, shares: Array, uses: Array, is_plain: Array, followers: Array) -> Tests:
-    """Test each term by its cheapest key. One that many rules use is dear: it would make candidates of them all."""
+    """Test each term by its cheapest key. One that many rules use is dear: it would make candidates of them all.
+
+    A side of a NEAR is guarded by the other side, and a term of several keys by the next cheapest, if that is rare.
+    """
     owners, places = spread_runs(terms["first_key"], terms["end_key"] - terms["first_key"])
     keys = term_keys[places]
     costs = np.bincount(keys, uses[owners], len(shares)) * shares
-    cheapest = keys[np.lexsort((costs[keys], owners))[np.searchsorted(owners, np.arange(len(terms)))]]
+    by_cost, firsts = keys[np.lexsort((costs[keys], owners))], np.searchsorted(owners, np.arange(len(terms)))
+    cheapest = by_cost[firsts]
 
     tested = np.arange(len(terms), dtype=np.int32)
     tested[: len(is_plain)][is_plain] = -1
     guards, counts = np.full((len(terms), GUARDS), -1, np.int32), terms["end_follower"] - terms["first_follower"]
+    several = np.flatnonzero(terms["end_key"] - terms["first_key"] > 1)
+    several = several[shares[by_cost[firsts[several] + 1]] <= _RARE]
+    guards[several] = by_cost[firsts[several] + 1, None]
     few = np.flatnonzero((counts > 0) & (counts <= GUARDS))
     steps = np.minimum(np.arange(GUARDS), counts[few, None] - 1)
     guards[few] = cheapest[followers[terms["first_follower"][few, None] + steps]]
