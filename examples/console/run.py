@@ -157,7 +157,7 @@ def serve(stack: ExitStack) -> None:
     own = {"console_token": console.token, "encoder": os.environ.get("FILTERD_ENCODER", "")}
     programs.append(stack.enter_context(started("console", console.port, shared | own)))
     await_answer(console, "/healthz", programs)
-    tell("Training two profiles. The first time, this compiles kernels and fetches an encoder: about two minutes...")
+    tell("Training two profiles. The first time, this compiles kernels and fetches an encoder, which takes a while...")
     add_starter_profiles(console)  # before the daemon starts, so that the inbox has their matches of the past week
     daemon = Server(free_port())
     programs.append(stack.enter_context(started("run", daemon.port, shared)))
