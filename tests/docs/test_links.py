@@ -51,7 +51,7 @@ def missing_paths(page):
         if not exists:
             yield path
     for module in re.findall(r"python -m ((?:benchmarks|tests)\.[\w.]+)", code):
-        if not (ROOT / f"{module.replace('.', '/')}.py").exists():
+        if not any((ROOT / (module.replace(".", "/") + ending)).exists() for ending in (".py", "/__main__.py")):
             yield module
 
 
