@@ -168,6 +168,28 @@ def test_a_profile_is_tuned_paused_edited_and_deleted(page):
     assert_fits_a_phone(page)
 
 
+def test_the_editor_shows_nothing_to_type_in_before_its_script_and_keeps_what_is_untouched(page):
+    examples = [{"title": "Hail <b>", "text": "Hail fell on the vines."}, "A hailstorm broke windows."]
+    save_profile(page, "hail", keywords="hail")
+    headers = {"x-csrf-token": page.locator("meta[name=csrf-token]").get_attribute("content")}
+    assert page.request.put("/api/profiles/hail", data={"keywords": ["hail"], "examples": examples}, headers=headers).ok
+    held = []
+    page.route("**/console.js", lambda route: held.append(route))
+    page.goto("/edit?name=hail", wait_until="commit")
+    eventually(lambda: page.wait_for_timeout(300) or held, "the request for the script")
+    assert page.locator("input, button").count() == 0
+    page.unroute("**/console.js")
+
+    pasted = "Hail <b>\nHail fell on the vines.\n---\nA hailstorm broke windows."
+    expect(page.locator("#examples")).to_have_value(pasted)
+    expect(page.locator("#keywords")).to_have_value("hail")
+    page.locator("#keywords").fill("hail, sleet")
+    button(page, "Save").click()
+    page.wait_for_url("**/?profile=*")
+    keys = page.request.get("/api/profiles/hail").json()
+    assert (keys["keywords"], keys["examples"]) == (["hail", "sleet"], examples)
+
+
 def test_a_rules_error_points_at_its_place_and_a_taken_name_is_refused(page):
     save_profile(page, "taken", rule="lighthouse")
     page.goto("/edit")

@@ -1,5 +1,6 @@
 // The pages come whole from the server. This sends changes to the API, and fetches the parts that take time.
 // Users' text is only ever set as text; the HTML that is inserted has been escaped by the server's templates.
+"use strict";
 
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -73,7 +74,8 @@ function takeTokenFromLink() {
   if ($("[data-sign-in]")) signIn(token);
 }
 
-$("[data-sign-in]")?.addEventListener("submit", (event) => {
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[data-sign-in]")) return;
   event.preventDefault();
   signIn($("#token").value);
 });
@@ -237,15 +239,10 @@ function setUpEditor(form) {
   let latestPreview = 0;
 
   // Keywords and examples are kept as they were stored, unless their boxes are changed.
-  const exampleText = (example) =>
-    typeof example === "string" ? example : [example.title, example.text ?? example.html ?? example.body].filter(Boolean).join("\n");
-  const shown = {
-    keywords: (stored.keywords ?? []).join(", "),
-    examples: (stored.examples ?? []).map(exampleText).join("\n---\n"),
-  };
-  for (const key in shown) $(`#${key}`).value = shown[key];
-  const listIn = (key, separator) =>
-    $(`#${key}`).value === shown[key] ? stored[key] : $(`#${key}`).value.split(separator).map((item) => item.trim()).filter(Boolean);
+  function listIn(key, separator) {
+    const box = $(`#${key}`);
+    return box.value === box.defaultValue ? stored[key] : box.value.split(separator).map((item) => item.trim()).filter(Boolean);
+  }
 
   const keys = () => ({
     ...stored,
@@ -350,11 +347,13 @@ function setUpEditor(form) {
   preview();
 }
 
-takeTokenFromLink();
 window.addEventListener("hashchange", takeTokenFromLink);
-showLocalTimes(document);
-loadParts();
-if ($(".side [aria-current]")) $(".side").scrollLeft = $(".side [aria-current]").offsetLeft - 80; // a row, on a phone
-if ($("[data-editor]")) setUpEditor($("[data-editor]"));
-if ($("[data-news]")) watchForNews($("[data-news]"));
-if ($("[data-reload]")) pause(3000).then(() => location.reload());
+document.addEventListener("DOMContentLoaded", () => {
+  takeTokenFromLink();
+  showLocalTimes(document);
+  loadParts();
+  if ($(".side [aria-current]")) $(".side").scrollLeft = $(".side [aria-current]").offsetLeft - 80; // a row, on a phone
+  if ($("[data-editor]")) setUpEditor($("[data-editor]"));
+  if ($("[data-news]")) watchForNews($("[data-news]"));
+  if ($("[data-reload]")) pause(3000).then(() => location.reload());
+});
