@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
 # More workers than cores, because the Kafka tests mostly wait. The kernels are compiled first, so that not each does.
 PYTEST_FLAGS ?= -n 3 --dist loadfile
-KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing \
+KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing tests/kafka/test_batches.py \
 	tests/core/test_columns.py tests/documents/columns \
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/feedback tests/learning/few_shot
 

@@ -30,7 +30,7 @@ def replay_file(engine: api.Engine, path: Path) -> int:
     """Do what `filterd replay` does, but for writing. Return the number of matches."""
     count = 0
     for matches, _ in replay(engine, Reader().columns([path])):
-        matches.json_lines()
+        matches.json_texts()
         count += len(matches)
     return count
 

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from filterd.cli.app import app
 from filterd.engine.engine import Engine
+from filterd.kafka.frames import warm_up_frames
 from filterd.model.file import load_model
 
 SUBJECTS = {"tides": "tidal power plant turbine estuary", "rail": "night train sleeper 地铁开通 timetable"}
@@ -59,6 +60,7 @@ def main() -> None:
             if result.exit_code:
                 raise SystemExit(result.output)
         Engine(load_model(Path("labelled.model"))).warm_up()
+    warm_up_frames()
 
 
 if __name__ == "__main__":

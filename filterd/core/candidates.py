@@ -70,6 +70,10 @@ class Candidates(Struct, gc=False):
     def id_lines(self) -> str:
         return self.ids.tobytes().hex("\n", ID.itemsize) + "\n" * bool(len(self))
 
+    def id_texts(self) -> Texts:
+        starts = np.arange(len(self)) * (2 * ID.itemsize + 1)
+        return Texts(np.frombuffer(self.id_lines().encode(), np.uint8), starts, starts + 2 * ID.itemsize)
+
     def matches(self) -> list[Match]:
         if not len(self):
             return []
@@ -85,12 +89,12 @@ class Candidates(Struct, gc=False):
         own = [matches[start:end] for start, end in pairwise(self.bounds().tolist())]
         return list(map(Candidate, (self.positions + first_position).tolist(), own))
 
-    def json_lines(self) -> bytes:
+    def json_texts(self) -> Texts:
         """Return what msgspec would write for `matches`, one a line."""
-        return b"".join(self.json_blocks(1 << 62))
+        return spliced(self._fields(self.origins.texts()), len(self)) if len(self) else Texts.of([])
 
     def json_blocks(self, size: int) -> Iterator[memoryview]:
-        """Yield `json_lines` in blocks that repeat about `size` bytes of the documents, or have one match."""
+        """Yield those lines in blocks that repeat about `size` bytes of the documents, or have one match."""
         if not len(self):
             return
         fields, step = self._fields(self.origins.texts()), max(size // int(self.origins.sizes().max()), 1)
@@ -101,11 +105,9 @@ class Candidates(Struct, gc=False):
     def _fields(self, shared: Texts) -> list[Field]:
         firsts = Column.of(shared, self.owners * FIELDS).rows
         doc_id, timestamp, title, source, meta = (Column(shared, firsts + np.int32(place)) for place in range(5))
-        starts = np.arange(len(self)) * (2 * ID.itemsize + 1)
-        ids = Texts(np.frombuffer(self.id_lines().encode(), np.uint8), starts, starts + 2 * ID.itemsize)
         own = np.arange(len(self), dtype=np.int32).reshape(-1, 1)
         fields = [
-            Field(b'{"id":"', Column(ids, own)),
+            Field(b'{"id":"', Column(self.id_texts(), own)),
             Field(b'","profile":', Column(Texts.of(self.profiles.tolist()), own)),
             Field(b',"doc_id":', doc_id),
             Field(b',"score":', Column(Texts.of(self.scores.tolist()), own)),

@@ -3,6 +3,8 @@
 import socket
 import time
 from collections.abc import Iterator
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from kafka import errors
@@ -18,6 +20,7 @@ from filterd.kafka.structs import Offsets, Partition, Record
 POLL_BYTES = 4 << 20
 """A poll ends with the record that brings it to so many bytes, counted after decompression."""
 
+_READ_BYTES = 256 << 10
 _SOCKET_OPTIONS = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
     # Or the system would take megabytes at once, and a slow link would seem silent while it carries them.
@@ -39,6 +42,24 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         connection = super().get_connection(*arguments, **options)
         connection.__class__ = _PatientConnection
         return connection
+
+    async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
+        transport = await super()._build_transport(*arguments, **options)
+        transport._sock.__class__ = _reading_widely(transport._sock.__class__)
+        return transport
+
+
+@cache
+def _reading_widely(kind: type) -> type:
+    """kafka-python reads 4 KB at a time, and at each read another thread takes the interpreter."""
+
+    class WideSocket(kind):  # type: ignore[misc]
+        __slots__ = ()
+
+        def recv(self, _: int) -> Any:
+            return super().recv(_READ_BYTES)
+
+    return WideSocket
 
 
 class _PatientConnection(KafkaConnection):  # type: ignore[misc]
@@ -86,27 +107,27 @@ class _Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
             records.append(record)
             room -= len(record.value or b"") + len(record.key or b"")
             if room <= 0 or len(records) == most:
+                self.next_fetch_offset = record.offset + 1
                 break
         self.room = room
         return records
 
     def _unpack_records(self, partition: Any, batches: Any, *_: object) -> Iterator[Record]:
-        topic, number = partition
+        return chain.from_iterable(self._runs_of_records(batches, *partition))
+
+    def _runs_of_records(self, batches: Any, topic: str, number: int) -> Iterator[list[Record]]:
         self.bytes_read = batches.size_in_bytes()
         for batch in batches:
             if not batch.validate_crc():
                 raise errors.CorruptRecordError(f"a batch of {topic}:{number} fails its checksum")
-            records: Any = ()
             if batch.magic < 2:  # written before Kafka 0.11
-                records = (Record(topic, number, old.offset, old.timestamp or -1, old.key, old.value) for old in batch)
+                for old in batch:
+                    yield [Record(topic, number, old.offset, old.timestamp or -1, old.key, old.value)]
+                    self.next_fetch_offset = old.offset + 1
             else:
                 self.leader_epoch = batch.leader_epoch
                 if not self._is_hidden(batch):
-                    records = read_batch(batch, bytes(memoryview(batch._buffer)[batch._pos :]), topic, number)
-            for record in records:
-                self.next_fetch_offset = record.offset + 1
-                yield record
-            if batch.magic >= 2:
+                    yield from read_batch(batch, bytes(memoryview(batch._buffer)[batch._pos :]), topic, number)
                 self.next_fetch_offset = batch.next_offset
         self.drain()
 

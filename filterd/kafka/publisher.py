@@ -5,21 +5,24 @@ futures cost more than scoring the document did, one refused record kills it, an
 """
 
 import time
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, pairwise
 from typing import Any
 
+import numpy as np
 from kafka import errors
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.producer import ProduceRequest
 from msgspec import Struct
 
+from filterd.core.kernel import Array
 from filterd.kafka.batches import write_batch
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.connection_settings import CODECS
 from filterd.kafka.failures import Refused, translated
+from filterd.kafka.frames import RECORD_OVERHEAD
+from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 
 _SECONDS_WITHOUT_PROGRESS = 60
@@ -27,7 +30,7 @@ _SECONDS_BETWEEN_CHECKS = 5.0
 _REQUEST_BYTES = 960_000  # below the lowest limit of the managed services
 _MODEST_REQUEST_BYTES = 32 << 10  # no broker hangs up on less for its size
 _HANG_UPS_THAT_REFUSE = 3
-_RECORD_OVERHEAD, _BATCH_OVERHEAD = 32, 400  # bytes, at most
+_BATCH_OVERHEAD = 400  # bytes, at most
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 _Topic = ProduceRequest.TopicProduceData
 
@@ -45,28 +48,29 @@ class Refusal(Struct):
 class _Queue(Struct):
     """The records for one partition."""
 
-    indices: list[int]
-    bytes_before: list[int]  # each record, and after the last
+    indices: Array
+    bytes_before: Array  # each record, and after the last
     done: int = 0
     batch_bytes: int = MAX_RECORD_BYTES  # less once the topic has refused a batch for its size
 
-    def leading(self, room: int) -> tuple[list[int], int]:
+    def leading(self, room: int) -> tuple[Array, int]:
         """Return the waiting records that fit, or else the first, and their size."""
         start = self.bytes_before[self.done]
-        end = max(bisect_right(self.bytes_before, start + min(room, self.batch_bytes)) - 1, self.done + 1)
-        return self.indices[self.done : end], self.bytes_before[end] - start
+        end = max(int(self.bytes_before.searchsorted(start + min(room, self.batch_bytes), "right")) - 1, self.done + 1)
+        return self.indices[self.done : end], int(self.bytes_before[end] - start)
 
 
 class _PartitionBatch(Struct):
     place: _Place
-    indices: list[int]
+    indices: Array
     size: int
 
 
 class _Delivery(Struct):
     """The records of one call."""
 
-    records: Sequence[Outgoing]
+    records: OutgoingColumns
+    offsets: Array  # of those that are stored, and otherwise -1
     queues: dict[_Place, _Queue] = {}
     refusals: list[Refusal] = []
     hang_ups: dict[int, int] = {}  # in a row, by broker
@@ -80,7 +84,7 @@ class _Delivery(Struct):
         self.advanced_at = time.monotonic()
 
     def refuse(self, batch: _PartitionBatch, reason: str, too_large: bool = False) -> None:
-        self.refusals += [Refusal(index, reason, too_large) for index in batch.indices]
+        self.refusals += [Refusal(index, reason, too_large) for index in batch.indices.tolist()]
         self.finish(batch)
 
 
@@ -104,9 +108,18 @@ class Publisher:
         for refusal in self.offer(records):
             raise Refused(refusal.reason)
 
-    @translated()
     def offer(self, records: Sequence[Outgoing]) -> list[Refusal]:
         """Return when every record is either safely stored or refused. Raise if the fate of any is unknown."""
+        if not records:
+            return []
+        refusals, offsets = self.offer_columns(OutgoingColumns.of(records))
+        for record, offset in zip(records, offsets.tolist(), strict=True):
+            record.offset = offset
+        return refusals
+
+    @translated()
+    def offer_columns(self, records: OutgoingColumns) -> tuple[list[Refusal], Array]:
+        """Like `offer`. Also return the offset at which each record is stored."""
         delivery, pause = self._enqueue(records), 0.0
         while delivery.queues:
             if failures := self._send_round(delivery):
@@ -115,24 +128,24 @@ class Publisher:
                 time.sleep(pause)
                 pause = min(2 * pause + 0.05, 1.0)
                 self._find_leaders_again(delivery, {topic for topic, _ in failures})
-        return sorted(delivery.refusals, key=lambda refusal: refusal.index)
+        return sorted(delivery.refusals, key=lambda refusal: refusal.index), delivery.offsets
 
-    def _enqueue(self, records: Sequence[Outgoing]) -> _Delivery:
-        delivery, known = _Delivery(records), self._leaders
-        sizes = [len(record.value or b"") + len(record.key or b"") + _RECORD_OVERHEAD for record in records]
-        by_place = defaultdict(list)
-        for index, record in enumerate(records):
+    def _enqueue(self, records: OutgoingColumns) -> _Delivery:
+        delivery, sizes = _Delivery(records, np.full(len(records.topics), -1)), records.sizes() + RECORD_OVERHEAD
+        topics = list(dict.fromkeys(records.topics))
+        numbers = np.fromiter(map(dict(zip(topics, count())).__getitem__, records.topics), np.int64, len(sizes))
+        for number, indices in _groups(numbers, np.arange(len(sizes))):
+            topic, is_large = topics[number], sizes[indices] > MAX_RECORD_BYTES
             try:
-                place = (record.topic, record.shard % len(known.get(record.topic) or self._open(record.topic)))
+                partitions = len(self._leaders.get(topic) or self._open(topic))
             except Refused as error:
-                delivery.refusals.append(Refusal(index, str(error)))
+                delivery.refusals += [Refusal(index, str(error)) for index in indices.tolist()]
                 continue
-            if sizes[index] > MAX_RECORD_BYTES:
-                delivery.refusals.append(Refusal(index, _too_large(record, "max.message.bytes of"), True))
-            else:
-                by_place[place].append(index)
-        for place, indices in by_place.items():
-            delivery.queues[place] = _Queue(indices, list(accumulate(map(sizes.__getitem__, indices), initial=0)))
+            for index in indices[is_large].tolist():
+                delivery.refusals.append(Refusal(index, _too_large(records, index, "max.message.bytes of"), True))
+            indices = indices[~is_large]
+            for partition, own in _groups(records.shards[indices] % partitions, indices):
+                delivery.queues[topic, partition] = _Queue(own, np.append(0, sizes[own].cumsum()))
         delivery.advanced_at = time.monotonic()
         return delivery
 
@@ -180,8 +193,9 @@ class Publisher:
 
     def _request(self, delivery: _Delivery, batches: dict[_Place, _PartitionBatch]) -> Any:
         by_topic, now = defaultdict(list), int(time.time() * 1000)
+        keys, values = delivery.records.keys, delivery.records.values
         for (topic, partition), batch in batches.items():
-            written = write_batch(list(map(delivery.records.__getitem__, batch.indices)), self._codec, now)
+            written = write_batch(keys.take(batch.indices), values.take(batch.indices), self._codec, now)
             by_topic[topic].append(_Topic.PartitionProduceData(index=partition, records=written))
         return ProduceRequest(
             transactional_id=None,
@@ -205,7 +219,7 @@ class Publisher:
             return
         delivery.hang_ups[leader], delivery.advanced_at = 0, time.monotonic()
         if len(batches) == len(batches[0].indices) == 1:
-            reason = _too_large(delivery.records[batches[0].indices[0]], "the brokers take in one request, for")
+            reason = _too_large(delivery.records, batches[0].indices[0], "the brokers take in one request, for")
             delivery.refuse(batches[0], reason, too_large=True)
         else:
             self._request_bytes = size // 2
@@ -227,7 +241,7 @@ class Publisher:
             except Refused as error:
                 for place in [place for place in delivery.queues if place[0] == topic]:
                     queue = delivery.queues.pop(place)
-                    delivery.refusals += [Refusal(index, str(error)) for index in queue.indices[queue.done :]]
+                    delivery.refusals += [Refusal(index, str(error)) for index in queue.indices[queue.done :].tolist()]
         self._client.poll(self._timeout_ms, self._client.cluster.request_update())
 
     def _open(self, topic: str) -> list[int]:
@@ -242,17 +256,24 @@ class Publisher:
         return self._leaders[topic]
 
 
+def _groups(numbers: Array, indices: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each small number that occurs, with its indices in their order."""
+    indices = indices[numbers.argsort(kind="stable")]
+    for number, (start, end) in enumerate(pairwise([0, *np.bincount(numbers).cumsum().tolist()])):
+        if start < end:
+            yield number, indices[start:end]
+
+
 def _settle(delivery: _Delivery, batch: _PartitionBatch, answer: Any) -> Exception | None:
     """Act on the broker's answer to a batch. Return the error if the batch should be sent again."""
     error, topic = errors.for_code(answer.error_code), batch.place[0]
     if error is errors.NoError:
-        for offset, index in enumerate(batch.indices, answer.base_offset):
-            delivery.records[index].offset = offset
+        delivery.offsets[batch.indices] = answer.base_offset + np.arange(len(batch.indices))
         delivery.finish(batch)
     elif error in _TOO_LARGE and len(batch.indices) > 1:
         delivery.queues[batch.place].batch_bytes = batch.size // 2
     elif error in _TOO_LARGE:
-        delivery.refuse(batch, _too_large(delivery.records[batch.indices[0]], "max.message.bytes of"), too_large=True)
+        delivery.refuse(batch, _too_large(delivery.records, batch.indices[0], "max.message.bytes of"), too_large=True)
     elif issubclass(error, errors.RetriableError) or error is errors.UnknownError:
         return error(topic)  # type: ignore[no-any-return]
     elif error is errors.TopicAuthorizationFailedError:
@@ -262,5 +283,6 @@ def _settle(delivery: _Delivery, batch: _PartitionBatch, answer: Any) -> Excepti
     return None
 
 
-def _too_large(record: Outgoing, limit: str) -> str:
-    return f"{len(record.value or b''):,} bytes are more than {limit} the topic {record.topic}"
+def _too_large(records: OutgoingColumns, index: int, limit: str) -> str:
+    size = max(records.values.ends[index] - records.values.starts[index], 0)
+    return f"{size:,} bytes are more than {limit} the topic {records.topics[index]}"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filterd.core.errors import FilterdError
 from filterd.documents.columns.scanner import scan
+from filterd.kafka.frames import warm_up_frames
 from filterd.kafka.structs import Partition
 from filterd.routing.recent import RecentDocuments
 from filterd.service.health import serve
@@ -90,6 +91,7 @@ class Daemon:
             self._live.deploy(model, topics)
         RecentDocuments(1).warm_up()  # these load the kernels that the engine does not use
         scan(b"")
+        warm_up_frames()
         return starts
 
     def _start(self, starts: dict[Partition, Bookmark]) -> None:

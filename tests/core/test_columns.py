@@ -42,8 +42,8 @@ def test_json_lines_are_the_encoded_matches(include):
     (routed, _), _ = replay(api.Engine(api.train(profiles), include=include), [documents])
     matches = routed.matches()
     assert all(any(map(test, matches)) for test in (lambda one: one.duplicate_of, lambda one: one.why.entities))
-    assert routed.json_lines() == msgspec.json.Encoder().encode_lines(matches)
-    assert b"".join(blocks := list(routed.json_blocks(1000))) == routed.json_lines() and len(blocks) > 5
+    assert (lines := routed.json_texts().text.tobytes()) == msgspec.json.Encoder().encode_lines(matches)
+    assert b"".join(blocks := list(routed.json_blocks(1000))) == lines and len(blocks) > 5
 
     sent = msgspec.msgpack.decode(msgspec.msgpack.encode(PackedCandidates.of(routed)), type=PackedCandidates)
     assert sent.unpacked().matches() == [replace(match, duplicate_of=None) for match in matches]

@@ -7,7 +7,9 @@ from kafka import TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from filterd.kafka import batches
+from filterd.kafka.frames import frames_in, varint
 from filterd.kafka.internals import POLL_BYTES, _Fetched
+from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 
 _payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000) | st.just(b"y" * batches._PIECE_BYTES)
@@ -51,7 +53,30 @@ def test_a_record_too_large_to_hold_is_cut_and_the_next_is_whole():
 @pytest.mark.parametrize("codec", range(5))
 @given(st.lists(st.tuples(_payloads, _payloads), min_size=1, max_size=5))
 def test_what_is_written_is_read_back_by_the_library(codec, written):
-    (batch,) = MemoryRecords(batches.write_batch([Outgoing("t", 0, *pair) for pair in written], codec, 77))
+    records = [Outgoing("t", 0, *pair) for pair in written]
+    columns = OutgoingColumns.joined([OutgoingColumns.of(part) for part in (records[:2], records[2:])])
+    assert list(map(columns.record, range(len(records)))) == records
+    (batch,) = MemoryRecords(batches.write_batch(columns.keys, columns.values, codec, 77))
     assert batch.validate_crc() and batch.next_offset == len(written) and not batch.has_producer_id()
     read = [(record.offset, record.timestamp, record.key, record.value) for record in batch]
     assert read == [(offset, 77, *pair) for offset, pair in enumerate(written)]
+
+
+@given(st.binary(min_size=1, max_size=60))
+def test_any_bytes_are_framed_within_themselves(data):
+    if varint(data, 0)[0] > 0:
+        frames, end = frames_in(data, 20, 0, 0)
+        assert frames and 0 < end <= len(data)
+        assert all(
+            key <= key_end and value <= value_end <= last for _, _, key, key_end, value, value_end, _, last in frames
+        )
+
+
+@given(st.lists(st.tuples(st.binary(max_size=9), st.binary(max_size=9)), min_size=1, max_size=9), st.integers(1, 4))
+def test_records_taken_a_few_at_a_time_keep_their_headers_and_the_next_offset(written, step):
+    share, read = fetched([(1, *pair) for pair in written]), []
+    while share:
+        read += share.take(step)
+        assert share.next_fetch_offset == len(read)
+    assert [(record.key, record.value) for record in read] == written
+    assert all(batches.read_headers(record.headers) == {"name": "value"} for record in read)

@@ -16,6 +16,7 @@ from filterd.kafka.internals import make_network
 OVERRIDDEN = [  # a class, its method, the method's first parameters, and what calls it
     (KafkaConnection, "_request_timed_out", ["future", "sent_at", "timeout_at"], KafkaConnection._send_request),
     (KafkaConnectionManager, "get_connection", ["node_id"], KafkaConnectionManager.send),
+    (KafkaConnectionManager, "_build_transport", ["node"], KafkaConnectionManager._connect),
     (Fetcher, "fetched_records", [], Fetcher.fetch_records),
     (Fetcher, "_append", ["drained", "part", "max_records", "update_offsets"], Fetcher.fetched_records),
     (Fetcher.PartitionRecords, "take", ["n"], Fetcher._append),
@@ -25,7 +26,7 @@ USED = {
     KafkaConsumer: ["_fetcher", "_subscription", "_manager"],
     KafkaConnectionManager: ["_conns"],
     KafkaConnection: ["in_flight_requests", "transport", "parser", "net"],
-    KafkaTCPTransport: ["last_read", "last_write"],
+    KafkaTCPTransport: ["last_read", "last_write", "_sock"],
     KafkaProtocol: ["_receiving"],
     DefaultRecordBatch: ["_buffer", "_pos"],
     Fetcher: ["PartitionRecords"],

@@ -16,6 +16,8 @@ from filterd.service.input.registry import schema_registry
 from filterd.service.logs import log
 from filterd.service.settings import DeploymentSettings
 
+_LINE_FEED = ord("\n")  # bytes find a number several times as fast as other bytes
+
 
 def decoder_for(settings: DeploymentSettings, notices: Notices | None = None, passed: Sequence[str] = ()) -> Decoder:
     """Raise FilterdError if a setting cannot take effect. Without `notices`, what is left unread is not reported."""
@@ -38,7 +40,7 @@ def document_in(record: Record, decoder: Decoder) -> Document:
 def scanned(records: Sequence[Record], decoder: Decoder) -> Lines | None:
     """Scan records as lines, unless that gains nothing. One with headers or line feeds is left as unusual."""
     values = [b"" if record.headers or record.cut else (record.value or b"").removesuffix(b"\n") for record in records]
-    values = [b"" if b"\n" in value else value for value in values]
+    values = [b"" if _LINE_FEED in value else value for value in values]
     if sum(map(len, values)) not in SCANNED_BYTES:
         return None
     return Lines.of(b"\n".join([*values, b""]), decoder, lambda _: _sources(records))

@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, starmap
+from itertools import starmap
 from typing import Any
 
 import msgspec
+import numpy as np
 import xxhash
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from filterd.core.candidates import Candidates
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
 from filterd.kafka.failures import Refused
+from filterd.kafka.outgoing import OutgoingColumns, packed_bytes
 from filterd.kafka.publisher import Refusal
 from filterd.kafka.structs import Outgoing, Record
 from filterd.routing.digests import Digest
@@ -69,7 +71,7 @@ class ResultWriter:
         self._metrics = metrics
 
     def deliver(
-        self, matches: Sequence[tuple[Sequence[str], Candidates]], digests: Sequence[tuple[str, Digest]]
+        self, matches: Sequence[tuple[list[str], Candidates]], digests: Sequence[tuple[str, Digest]]
     ) -> set[str]:
         """Publish results to their topics, and return the ids of those that had to go to the rejected topic instead.
 
@@ -78,18 +80,18 @@ class ResultWriter:
 
         The key is the id, so that compaction removes only repeats. A profile's results stay in order.
         """
-        records = list(chain.from_iterable(starmap(self._match_records, matches)))
-        first_digest = len(records)
-        records += [
+        summaries = [
             Outgoing(topic, shard_of(one.profile), one.id.encode(), self._encode(one)) for topic, one in digests
         ]
+        records = OutgoingColumns.joined([*starmap(self._match_records, matches), OutgoingColumns.of(summaries)])
+        first_digest = len(records.topics) - len(digests)
         again = [
-            self._shortened(records[one.index], Match if one.index < first_digest else Digest)
+            self._shortened(records.record(one.index), Match if one.index < first_digest else Digest)
             if one.too_large
-            else records[one.index]
-            for one in self.publisher.offer(records)
+            else records.record(one.index)
+            for one in self.publisher.offer_columns(records)[0]
         ]
-        refusals = self.publisher.offer(again) if again else []
+        refusals = self.publisher.offer(again)
         self.reject("output", [self._give_up(again[refusal.index], refusal) for refusal in refusals])
         return {(again[refusal.index].key or b"").decode() for refusal in refusals}
 
@@ -111,9 +113,10 @@ class ResultWriter:
             # A reason can quote the record, so it stays out of the log.
             log(logging.WARNING, "records rejected", kind=kind, topic=topic, count=count, see=self._names.rejected)
 
-    def _match_records(self, topics: Sequence[str], matches: Candidates) -> Iterator[Outgoing]:
-        values = matches.json_lines().split(b"\n") if self._is_json else map(self._encode, matches.matches())
-        return map(Outgoing, topics, map(shard_of, matches.profiles), matches.id_lines().encode().split(), values)
+    def _match_records(self, topics: list[str], matches: Candidates) -> OutgoingColumns:
+        values = matches.json_texts() if self._is_json else packed_bytes(list(map(self._encode, matches.matches())))
+        shards = np.fromiter(map(shard_of, matches.profiles.tolist()), np.int64, len(matches))
+        return OutgoingColumns(topics, shards, matches.id_texts(), values)
 
     def _shortened(self, record: Outgoing, kind: type[Match | Digest]) -> Outgoing:
         result = (msgspec.json.decode if self._is_json else msgspec.msgpack.decode)(record.value or b"", type=kind)
