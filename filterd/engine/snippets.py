@@ -2,39 +2,25 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
-
-import numpy as np
 
 from filterd.core.errors import FilterdError
 from filterd.core.records import Document, Snippet, Why
+from filterd.engine.evidence_places import MOST_PLACES, Search, evidence_places
 from filterd.rules.spans import highlights
 from filterd.rules.syntax import parse_rule
-from filterd.text.places import character_spans, of_document
-from filterd.text.tokens import WORD, Tokens, tokenise_texts
 
 SNIPPET_CHARACTERS = 240
 
 _SEARCHED_CHARACTERS = 100_000
-_CODE_BYTES = 8
-_MOST_PLACES = 50  # of one word or phrase
-_SHORTEST_LONE_WORD = 4  # of a phrase whose words are apart; a shorter one would be found everywhere
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)]*\s+|[。！？]|\n\s*\n")
 _SPACE = re.compile(r"\s+")
+_LONG_SPACE = re.compile(r"\s\s+")
 
 _Span = tuple[int, int]
 _parsed = lru_cache(maxsize=1024)(parse_rule)
-
-
-class _Words(NamedTuple):
-    """Codes are packed, so that a run of them is found by a search for bytes."""
-
-    codes: bytes
-    stems: bytes
-    long_codes: list[bytes]  # of the words that are worth showing alone
 
 
 def snippet_of(document: Document, why: Why, length: int = SNIPPET_CHARACTERS) -> Snippet:
@@ -54,71 +40,34 @@ def snippets_of(
     texts = [
         text if text.strip() else one.title[:_SEARCHED_CHARACTERS] for text, one in zip(texts, documents, strict=True)
     ]
-    tokens = tokenise_texts(texts)
-    words = _words_of(list({evidence for own in whys for why in own for evidence in (*why.phrases, *why.terms)}))
-    snippets = []
+    searches: list[Search] = []
+    matches: list[tuple[str, list[_Span]]] = []  # each one's text, and the places of its wildcards
+    search_bounds = [0]
     for at, own in enumerate(whys):
-        text = _Text(texts[at], of_document(tokens, at))
-        snippets += [text.snippet(why, words, length) for why in own]
-    return snippets
+        for why in own:
+            is_literal, spans = bool(why.rule or why.entities), []
+            for evidence in dict.fromkeys((*why.phrases, *why.terms)):
+                if evidence.startswith("meta."):
+                    continue
+                if "*" in evidence:
+                    spans += _wildcard_spans(texts[at], evidence)
+                else:
+                    searches.append(Search(at, evidence, is_literal))
+            matches.append((texts[at], spans))
+            search_bounds.append(len(searches))
+    bounds, places = evidence_places(texts, searches)
+    return [
+        passage(text, spans + places[start:end].tolist(), length)
+        for (text, spans), (start, end) in zip(matches, pairwise(bounds[search_bounds].tolist()), strict=True)
+    ]
 
 
-class _Text:
-    def __init__(self, text: str, tokens: Tokens) -> None:
-        self._text, self._tokens, self._words = text, tokens, (tokens.flags & WORD).nonzero()[0]
-        self._codes, self._stems = tokens.codes[self._words].tobytes(), tokens.stems[self._words].tobytes()
-
-    def snippet(self, why: Why, words: Mapping[str, _Words], length: int) -> Snippet:
-        is_literal = bool(why.rule or why.entities)  # "Intel" and "intelligence" have one stem
-        found, spans = [], []
-        for evidence in dict.fromkeys((*why.phrases, *why.terms)):
-            if evidence.startswith("meta."):
-                continue
-            if "*" in evidence:
-                spans += self._wildcard_spans(evidence)
-            else:
-                found += self._places(words[evidence], is_literal)
-        if found:
-            spans += character_spans(self._tokens, self._words[np.array(found)])[:, 1:].tolist()
-        return passage(self._text, spans, length)
-
-    def _places(self, words: _Words, is_literal: bool) -> list[_Span]:
-        """Return the first and last word of each place of a word or phrase; else of its other forms, or its words."""
-        return (
-            _runs(self._codes, words.codes)
-            or ([] if is_literal else _runs(self._stems, words.stems))
-            or [run for code in words.long_codes for run in _runs(self._codes, code)]
-        )
-
-    def _wildcard_spans(self, term: str) -> list[_Span]:
-        try:
-            rule = _parsed(f'"{term}"')
-        except FilterdError:
-            return []
-        return [(start, end) for _, start, end in highlights(Document("", text=self._text), rule)[:_MOST_PLACES]]
-
-
-def _runs(keys: bytes, wanted: bytes) -> list[_Span]:
-    runs: list[_Span] = []
-    at = keys.find(wanted) if wanted else -1
-    while at >= 0 and len(runs) < _MOST_PLACES:
-        if at % _CODE_BYTES == 0:
-            runs.append((at // _CODE_BYTES, (at + len(wanted)) // _CODE_BYTES - 1))
-        at = keys.find(wanted, at + 1)
-    return runs
-
-
-def _words_of(evidence: list[str]) -> dict[str, _Words]:
-    tokens = tokenise_texts(evidence)
-    words = (tokens.flags & WORD).nonzero()[0]
-    codes, stems = tokens.codes[words].tobytes(), tokens.stems[words].tobytes()
-    is_long = (tokens.ends[words] - tokens.starts[words] >= _SHORTEST_LONE_WORD).tolist()
-    found = {}
-    for text, (first, end) in zip(evidence, pairwise(words.searchsorted(tokens.bounds[::2]).tolist()), strict=True):
-        own = slice(first * _CODE_BYTES, end * _CODE_BYTES)
-        long_codes = [codes[at * _CODE_BYTES : (at + 1) * _CODE_BYTES] for at in range(first, end) if is_long[at]]
-        found[text] = _Words(codes[own], stems[own], long_codes)
-    return found
+def _wildcard_spans(text: str, term: str) -> list[_Span]:
+    try:
+        rule = _parsed(f'"{term}"')
+    except FilterdError:
+        return []
+    return [(start, end) for _, start, end in highlights(Document("", text=text), rule)[:MOST_PLACES]]
 
 
 def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHARACTERS) -> Snippet:
@@ -128,23 +77,26 @@ def passage(text: str, spans: Iterable[Sequence[int]], length: int = SNIPPET_CHA
     """
     merged = merged_spans(text, spans)
     start, end = _stretch(text, merged, length)
-    shown, marks, at = "…" if text[:start].strip() else "", [], start
-    for first, last in merged:
-        if first < end and last > start:
-            shown += _SPACE.sub(" ", text[at : max(first, start)])
-            words, at = _SPACE.sub(" ", text[max(first, start) : min(last, end)]), min(last, end)
-            marks.append((len(shown), len(shown) + len(words)))
-            shown += words
-    return Snippet(shown + _SPACE.sub(" ", text[at:end]) + ("…" if text[end:].strip() else ""), marks)
+    opening, closing = "…" if text[:start].strip() else "", "…" if text[end:].strip() else ""
+    edges = [edge for first, last in merged if first < end and last > start for edge in (first, last)]
+    if edges:
+        edges[0], edges[-1] = max(edges[0], start), min(edges[-1], end)
+    shown_edges = [edge - start + len(opening) for edge in edges]
+    shown = " " * text[start:end][:1].isspace() + " ".join(text[start:end].split())
+    for space in _LONG_SPACE.finditer(text, start, end) if len(shown) < end - start else ():
+        first, last = space.span()
+        for at in range(bisect_right(edges, first + 1), len(edges)):
+            shown_edges[at] -= min(edges[at], last) - first - 1
+    return Snippet(opening + shown + closing, list(zip(shown_edges[::2], shown_edges[1::2], strict=True)))
 
 
 def merged_spans(text: str, spans: Iterable[Sequence[int]]) -> list[_Span]:
     merged: list[_Span] = []
-    for start, end in sorted((start, end) for start, end in spans if 0 <= start < end <= len(text)):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
+    reached, size = -1, len(text)
+    for start, end in sorted(map(tuple, spans)):
+        if 0 <= start < end <= size and end > reached:
+            merged.append((merged.pop()[0] if start <= reached else start, end))
+            reached = end
     return merged
 
 
@@ -153,9 +105,11 @@ def _stretch(text: str, spans: list[_Span], length: int) -> _Span:
     start = needed = len(text) - len(text.lstrip())
     if spans:
         words, ends = [text[first:last].lower() for first, last in spans], [last for _, last in spans]
-        reaches = [max(bisect_right(ends, first + length), at + 1) for at, (first, _) in enumerate(spans)]
-        best = max(range(len(spans)), key=lambda at: len(set(words[at : reaches[at]])))
-        first, needed = spans[best][0], min(ends[reaches[best] - 1], spans[best][0] + length)
+        most = 0
+        for at, (own_start, _) in enumerate(spans):
+            reach = max(bisect_right(ends, own_start + length), at + 1)
+            if reach - at > most and (different := len(set(words[at:reach]))) > most:
+                most, first, needed = different, own_start, min(ends[reach - 1], own_start + length)
         if (earliest := needed - length) > start:
             sentences = [found.end() for found in _SENTENCE_END.finditer(text, earliest, first)]
             earliest = max(earliest, first - length // 3)
