@@ -28,6 +28,7 @@ from filterd.text.tokens import flatten
 SCANNED_BYTES = range(16 << 10, 8 << 20)
 """Fewer are decoded sooner one by one. More hold a very long document, which scanning would keep three times."""
 
+_FEWEST_LINES = 3  # the first is decoded in any case, to learn its layout
 _MOST_LAYOUTS = 32
 _FIELDS = ("id", "title", "text", "timestamp")
 _ID, _TITLE, _TEXT, _TIMESTAMP = range(len(_FIELDS))
@@ -78,7 +79,8 @@ class Lines:
     @classmethod
     def of(cls, data: bytes, decoder: Decoder, sources: Callable[[int], Sources]) -> "Lines | None":
         """Return None where the decoder had better take every line. `sources` is told the number of lines."""
-        if len(data) not in SCANNED_BYTES or not _is_utf8(data):
+        has_long_lines = data.find(b"\n") > len(data) // _FEWEST_LINES
+        if len(data) not in SCANNED_BYTES or has_long_lines or not _is_utf8(data):
             return None
         found = scan(data)
         lines = cls(found, decoder, sources(len(found.layouts)))

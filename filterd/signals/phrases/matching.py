@@ -100,7 +100,8 @@ def _holds(places: _Places, mask: int, first: np.uint64, second: np.uint64, max_
     return False
 
 
-def _room_for(table: PhraseTable, tokens: Tokens) -> _Places:
+def _room_for(tokens: Tokens, pairs: int = 0, links: int = 0) -> _Places:
+    """Only what there are flags for is looked for in a long document's earlier windows."""
     longest = int(np.diff(tokens.bounds[::2]).max(initial=0))
     room = min(longest, 2 * _WINDOW) + 1
     is_long = longest > _WINDOW
@@ -109,8 +110,8 @@ def _room_for(table: PhraseTable, tokens: Tokens) -> _Places:
         np.empty(room, np.int32),
         np.empty(room, np.int32),
         np.empty(8 * room + 1024, np.int32),
-        np.empty(len(table.pairs) * is_long, np.bool_),
-        np.empty(len(table.words) * is_long, np.bool_),
+        np.empty(pairs * is_long, np.bool_),
+        np.empty(links * is_long, np.bool_),
     )
 
 
@@ -143,10 +144,10 @@ def _read(
 
 @inlined
 def _flag_held(table: PhraseTable, profile: int, places: _Places, mask: int, has_flags: bool) -> None:
-    for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
+    for key in range(table.pair_bounds[profile], min(table.pair_bounds[profile + 1], len(places.held_pairs))):
         places.held_pairs[key] = _holds_pair(table, profile, key, places, mask, has_flags)
     for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
-        for word in range(table.word_bounds[phrase], table.word_bounds[phrase + 1] - 1):
+        for word in range(table.word_bounds[phrase], min(table.word_bounds[phrase + 1] - 1, len(places.held_links))):
             places.held_links[word] = _holds_link(table, profile, word, places, mask, has_flags)
 
 
@@ -167,7 +168,7 @@ def _holds_link(table: PhraseTable, profile: int, word: int, places: _Places, ma
 def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> Array:
     """Return the summed weights for pairs of a document and a profile, which are ordered by document."""
     sums = np.zeros(len(documents))
-    _sum_pairs(table, tokens, documents, profiles, _room_for(table, tokens), sums)
+    _sum_pairs(table, tokens, documents, profiles, _room_for(tokens, pairs=len(table.pairs)), sums)
     return sums
 
 
@@ -194,7 +195,7 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
     Return a row of the phrases' numbers in the table, padded with -1.
     """
     held = np.full((len(documents), SHOWN_PHRASES), -1, np.int32)
-    _list_phrases(table, tokens, documents, profiles, _room_for(table, tokens), held)
+    _list_phrases(table, tokens, documents, profiles, _room_for(tokens, links=len(table.words)), held)
     return held
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.hashing import HASH_MULTIPLIER
+from filterd.core.intrinsics import prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
@@ -20,6 +21,8 @@ TITLE_COUNT = 3  # what an occurrence in the title counts for; set by trial, and
 
 _LONGEST_TITLE = 100  # tokens
 _RUN = 1 << 16  # tokens whose terms are listed before their repeats are merged
+_CACHED_BITS = 16  # the terms of a longer document outgrow the cache
+_AHEAD = np.uint64(12)
 _PAIR_BASE = np.uint64(0xAF251AF3B0F025B5)
 _DAMPED = (1 + np.log(np.maximum(np.arange(1024), 1))).astype(np.float32)
 
@@ -187,6 +190,17 @@ def _place_of(term: np.uint64, terms: Array, first: np.uint64, new: np.uint64, p
     return place
 
 
+@inlined
+def _fetch_ahead(
+    terms: Array, at: np.uint64, end: np.uint64, first: np.uint64, places: Array, bits: int, counts: Array
+) -> None:
+    """Ask for a later term's slot, and for what the slot of a nearer one leads to."""
+    prefetch(places, np.int64(terms[min(at + _AHEAD + _AHEAD, end)] >> np.uint64(64 - bits)))
+    place = max(places[terms[min(at + _AHEAD, end)] >> np.uint64(64 - bits)] - 1, np.int64(first))
+    prefetch(terms, place)
+    prefetch(counts, place - np.int64(first))
+
+
 @lean_kernel
 def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array, run: int) -> None:
     terms = vectors.terms
@@ -207,11 +221,14 @@ def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, co
                     places[: 1 << bits] = 0
                 bits = needed_bits
                 for at in range(first, size):
+                    prefetch(places, np.int64(terms[min(at + _AHEAD, size)] >> np.uint64(64 - bits)))
                     _place_of(terms[at], terms, first, np.uint64(at), places, bits)
 
             # Merge repeats in place.
             counts[unmerged - first : listed - first] = 0
             for at in range(unmerged, listed):
+                if bits > _CACHED_BITS:
+                    _fetch_ahead(terms, np.uint64(at), listed, first, places, bits, counts)
                 term = terms[at]
                 terms[size] = term
                 vectors.tokens[size] = vectors.tokens[at]
