@@ -7,24 +7,27 @@ import json
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 from filterd import api
 
 COUNT = 5000
 _ONE_BY_ONE = 300
+_ROUNDS = 3
 
 
 def rows():
     from benchmarks.builds import BUILDS
     from benchmarks.interfaces.inputs import model_of, written
 
-    costs = {}
-    for build in BUILDS:
+    rounds = defaultdict(lambda: defaultdict(list))
+    for build in BUILDS * _ROUNDS:
         command = [sys.executable, __file__, model_of(build), written("plain.jsonl", COUNT)]
         done = subprocess.run(command, env=build.environment, stdout=subprocess.PIPE, check=True)
         for work, own in json.loads(done.stdout).items():
-            costs.setdefault(work, {})[build] = own
-    return costs.items()
+            rounds[work][build].append(own)
+    for work, by_build in rounds.items():
+        yield work, {build: min(own, key=lambda costs: costs[1]) for build, own in by_build.items()}
 
 
 def least_seconds(act):

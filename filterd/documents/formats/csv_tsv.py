@@ -90,13 +90,12 @@ class _Lines:
         return True
 
     def __iter__(self) -> Iterator[str]:
-        while self._fill():
-            self.taken.append(self._waiting.popleft())
-            line = self.taken[-1][1]
-            self._taken_bytes += len(line or b"")
-            if line is None or self._taken_bytes > limits.MAX_DOCUMENT_BYTES:
+        while self._waiting or self._fill():
+            self.taken.append(numbered := self._waiting.popleft())
+            if (line := numbered[1]) is None or (size := self._taken_bytes + len(line)) > limits.MAX_DOCUMENT_BYTES:
                 raise csv.Error(limits.TOO_LARGE)
-            yield line.decode(errors="surrogateescape").removeprefix("\ufeff")  # checked once the record is whole
+            self._taken_bytes = size
+            yield line.decode("utf-8", "surrogateescape").removeprefix("\ufeff")  # checked once the record is whole
 
     def _fill(self) -> bool:
         if not self._waiting and (group := next(self._groups, None)):
@@ -176,6 +175,8 @@ def _read_row(lines: _Lines, delimiter: str, width: int) -> list[str]:
             return cells
         cause = 'a quoted cell is not closed, or has a quote in it that is not doubled ("")'
         raise BadRecord(f"{error}, or {cause}" if str(error) == limits.TOO_LARGE else cause) from None
+    if delimiter != "\t":
+        return row
     has_swallowed = len(row) != width or (width > 1 and any(unquoted(line) for _, line in lines.taken[1:]))
     if has_swallowed and (cells := unquoted(lines.taken[0][1])) and lines.retry_after_first():
         return cells
@@ -184,15 +185,14 @@ def _read_row(lines: _Lines, delimiter: str, width: int) -> list[str]:
 
 def _record(header: list[str], row: list[str]) -> dict[str, str]:
     """Pair a row with the header. A blank row, and the header repeated where files were joined, give nothing."""
-    if not any(cell.strip("\x1a \t") for cell in row) or (
-        row[0].strip().lower() == header[0] and _names(row) == header
-    ):
+    content = "".join(row)
+    if not content.strip("\x1a \t") or (row[0].strip().lower() == header[0] and _names(row) == header):
         return {}
-    if any(cell.strip() for cell in row[len(header) :]) or any(header[len(row) :]):
+    if "".join(row[len(header) :]).strip() or any(header[len(row) :]):
         raise BadRecord(
             f"the row has {len(row)} cells and the header {len(header)}; a cell with a separator or a line break in it "
             "needs double quotes"
         )
-    if not all(cell.isascii() or _is_utf8(cell) for cell in row):
+    if not (content.isascii() or _is_utf8(content)):
         raise BadRecord(limits.NOT_UTF8)
     return {name: cell.strip() for name, cell in zip(header, row, strict=False) if name}

@@ -144,6 +144,8 @@ def _header(message: "Message", name: str) -> str:
     from email.header import decode_header
 
     written = ", ".join(value for key, value in message.raw_items() if key.lower() == name)[:LONGEST_HEADER]
+    if not written:
+        return ""
     text = to_text(written.encode("ascii", "surrogateescape"), message.get_content_charset(WEB_DEFAULT))
     with suppress(HeaderParseError):
         if "=?" in text:

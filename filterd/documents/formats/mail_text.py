@@ -67,6 +67,8 @@ def own_words(text: str, forwarded: bool = False) -> str:
 def _without_quotations(text: str) -> str:
     if earlier := _EARLIER_MAIL.search(text):
         text = text[: earlier.start()]
+    if ">" not in text:
+        return text
     text = _ATTRIBUTION.sub(lambda found: "" if _NEXT_IS_QUOTED.match(text, found.end()) else found[0], text)
     return _QUOTED_LINE.sub("", text)
 

@@ -46,6 +46,14 @@ def plain(markup: str) -> str:
     >>> plain("<P>Tidal <F P=1>power</F></P><P>R&amp;D at <IBM></P>")
     'Tidal  power\\n\\nR&D at <IBM>'
     """
+    text = _without_tags(markup) if "<" in markup else markup
+    for entity, replacement in _TREC_ENTITIES.items():
+        text = text.replace(entity, replacement)
+    return "\n\n".join(filter(None, (replace_entities(paragraph).strip() for paragraph in text.split("\f"))))
+
+
+def _without_tags(markup: str) -> str:
+    """A form feed stands for the edge of a block."""
     markup = without_comments(_CDATA.sub(lambda cdata: cdata[1].replace("&", "&amp;").replace("<", "&lt;"), markup))
     ended = {name.lower() for slash, name, _ in _TAG.findall(markup) if slash}
 
@@ -57,10 +65,7 @@ def plain(markup: str) -> str:
             return "" if name in KNOWN else " "
         return " " if "=" in tag[3] or tag[3].endswith("/") else tag[0]
 
-    text = _TAG.sub(gap, markup)
-    for entity, replacement in _TREC_ENTITIES.items():
-        text = text.replace(entity, replacement)
-    return "\n\n".join(filter(None, (replace_entities(paragraph).strip() for paragraph in text.split("\f"))))
+    return _TAG.sub(gap, markup)
 
 
 @cache

@@ -111,7 +111,8 @@ def long_prose(value: Any, path: str = "", depth: int = 1) -> Iterator[tuple[str
             yield path, value
     elif isinstance(value, dict) and depth <= limits.MAX_NESTING:
         for key, item in value.items():
-            yield from long_prose(item, f"{path}.{key}" if path else str(key), depth + 1)
+            if isinstance(item, (dict, list)) or (isinstance(item, str) and len(item) >= LONG_TEXT):
+                yield from long_prose(item, f"{path}.{key}" if path else str(key), depth + 1)
     elif isinstance(value, list) and depth <= limits.MAX_NESTING:
         for item in value:
             yield from long_prose(item, path, depth + 1)
