@@ -21,6 +21,8 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from benchmarks.builds import CURRENT, RELEASE
 from benchmarks.peers.throughput import reuters_peers
 from benchmarks.prepared import records, trained
+from filterd.core.memory import collection_paused
+from filterd.kafka.structs import Outgoing
 from tests.kafka.broker import Broker
 from tests.service.harness import Deployment, eventually
 
@@ -28,6 +30,7 @@ DOCUMENTS = 100_000
 ROUNDS = 3
 _WARM_UP = 10_000
 _LATENCY_SECONDS = 20
+_SENDING_SECONDS = 0.01
 _IDLE_SECONDS = 30
 
 
@@ -143,20 +146,24 @@ def peer_cpu_seconds(site, peer, starts, count):
 
 
 def latencies(site, stream, rate):
-    """Send at a steady rate. Return the seconds from each send to the broker's storing of its matches."""
+    """Send at a steady rate. Return the seconds from when each document is due to the broker's storing of its matches.
+
+    filterd's publisher sends them, as KafkaProducer would take a whole core from the broker and the daemon.
+    """
     site.configure("matches", {"message.timestamp.type": "LogAppendTime"})
-    values, sent_at = list(itertools.islice(stream, int(rate * _LATENCY_SECONDS))), {}
+    values = list(itertools.islice(stream, int(rate * _LATENCY_SECONDS)))
     ids = [msgspec.json.decode(value)["id"] for value in values]
-    topic, partitions = site.topic("documents"), site.create("documents")
-    with KafkaProducer(bootstrap_servers=site.settings["brokers"], batch_size=256 << 10, linger_ms=10) as producer:
-        producer.partitions_for(topic)
+    records = [Outgoing(site.topic("documents"), number, None, value) for number, value in enumerate(values)]
+    publisher, sent = site.topics.publisher(), 0
+    with collection_paused():
         began = time.time()
-        for number, value in enumerate(values):
-            if (early := began + number / rate - time.time()) > 0.005:
-                time.sleep(early)
-            sent_at[ids[number]] = time.time()
-            producer.send(topic, value, partition=number % partitions)
-        achieved = len(values) / (time.time() - began)
+        while sent < len(records):
+            time.sleep(_SENDING_SECONDS)
+            due = int((time.time() - began) * rate)
+            publisher.publish(records[sent:due])
+            sent = due
+    achieved = len(values) / (time.time() - began)
+    sent_at = {doc_id: began + number / rate for number, doc_id in enumerate(ids)}
     time.sleep(3)
     stored = ((msgspec.json.decode(record.value)["doc_id"], record.timestamp) for record in site.raw("matches"))
     return achieved, [at / 1000 - sent_at[doc_id] for doc_id, at in stored if doc_id in sent_at]
@@ -204,9 +211,10 @@ def main():
         steps = [sample for sample in replica.samples() if sample.name == "filterd_stage_seconds_total"]
         print("wall µs a document:", ", ".join(f"{s.labels['stage']} {s.value / scored * 1e6:.1f}" for s in steps))
 
-        rate, delays = latencies(site, stream, full_load / 2)
-        median, p99, worst = np.percentile(delays, [50, 99, 100]) * 1000
-        print(f"at {rate:,.0f} a second: median {median:.0f} ms, 99% within {p99:.0f} ms, worst {worst:.0f} ms")
+        for share in (1 / 2, 1 / 4):
+            rate, delays = latencies(site, stream, share * full_load)
+            median, p99, worst = np.percentile(delays, [50, 99, 100]) * 1000
+            print(f"at {rate:,.0f} a second: median {median:.0f} ms, 99% within {p99:.0f} ms, worst {worst:.0f} ms")
 
         time.sleep(12)  # for the last digests
         cpu = cpu_seconds(replica)

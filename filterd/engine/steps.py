@@ -3,7 +3,7 @@
 from filterd.core.packing import ranges_within
 from filterd.documents.columns.batch import Documents
 
-BATCH_CHARACTERS = 1 << 21
+BATCH_CHARACTERS = 1 << 22
 """Of titles, texts and, if rules read it, metadata, that are tokenised together. Each takes some tens of bytes."""
 
 BATCH_DOCUMENTS = 4000

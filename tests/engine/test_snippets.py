@@ -55,6 +55,21 @@ def test_any_passage_is_short_and_its_highlights_are_in_order_inside_it(text, sp
     assert "".join(snippet.text.strip("…").split()) in "".join(text.split())
 
 
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["a", "bb", "é"]), st.text(" \n\t\u3000", min_size=1, max_size=3), st.booleans())
+    )
+)
+def test_highlights_stay_on_their_words_when_white_space_is_collapsed(words):
+    text, spans = "", []
+    for word, space, is_marked in words:
+        spans += [(len(text), len(text) + len(word))] * is_marked
+        text += word + space
+    snippet = passage(text, spans, len(text))
+    assert snippet.text == " ".join(text.split())
+    assert marked(snippet) == [word for word, _, is_marked in words if is_marked]
+
+
 def test_replay_includes_the_same_with_any_number_of_jobs(tmp_path):
     model = write_rules(tmp_path / "model", grain="wheat", farm="wheat OR sheep")
     records = [{"id": f"d{n}", "title": "News", "text": f"{FILLER}Wheat is up.", "desk": [n]} for n in range(3)]
