@@ -1,5 +1,8 @@
 """How each record is framed in a batch's unpacked bytes: the kernels that find its parts, and that write it."""
 
+import inspect
+from collections.abc import Callable
+
 import numpy as np
 
 from filterd.core.columns import Texts
@@ -37,7 +40,8 @@ def warm_up_frames() -> None:
     frames_in(bytes(framed(Texts.of([0]), Texts.of([0]))), 1, 0, 0)
 
 
-def varint(data: bytes, at: int) -> tuple[int, int]:
+@subroutine
+def _varint(data: bytes, at: int) -> tuple[int, int]:
     """Return the zigzag-coded number at a position, and the position after it. Past the end there are zeros."""
     number = 0
     for shift in range(0, 7 * LONGEST_VARINT, 7):
@@ -48,7 +52,7 @@ def varint(data: bytes, at: int) -> tuple[int, int]:
     return number >> 1 ^ -(number & 1), at
 
 
-_varint = subroutine(varint)
+varint: Callable[[bytes, int], tuple[int, int]] = inspect.unwrap(_varint)  # for Python to call
 
 
 @lean_kernel

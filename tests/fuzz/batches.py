@@ -1,6 +1,7 @@
 """Kafka's record batches: what was written is read, however it unpacks into pieces, and damage is only an error."""
 
 from contextlib import suppress
+from itertools import chain
 from unittest.mock import patch
 
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
@@ -23,7 +24,7 @@ def check(chance):
     batch, body = DefaultRecordBatch(whole), whole[DefaultRecordBatch.HEADER_STRUCT.size :]
     note(f"codec {batch.compression_type}, {len(body)} bytes")
     with patch.object(batches, "_PIECE_BYTES", chance.choice([7, 100, 5000, 1 << 18])):
-        read = batches.read_batch(batch, body, "topic", 0)
+        read = chain.from_iterable(batches.read_batch(batch, body, "topic", 0))
         assert [(record.timestamp, record.key, record.value) for record in read] == written
         with suppress(Unavailable):
-            assert len(list(batches.read_batch(batch, noise.damaged(chance, body), "topic", 0))) == len(written)
+            assert sum(map(len, batches.read_batch(batch, noise.damaged(chance, body), "topic", 0))) == len(written)
