@@ -105,12 +105,15 @@ def memory(model: Path, stories: Path) -> None:
 
 def lengths(model: Path, stories: Path) -> None:
     text = "\n\n".join(msgspec.json.decode(line)["text"] for line in stories.read_bytes().splitlines()) * 10
-    start, before = min(filterd("replay", model, long_stream(stories, 100)).cpu for _ in range(3)), None
+    counts, paths = {}, {0: long_stream(stories, 100)}
     for size in (150, 1500, 15_000, 150_000, 1_500_000, 15_000_000):  # the last, with its escapes, is near the limit
-        path, count = stories.with_name("long.jsonl"), min(len(text) // size, 200_000)
-        records = [{"id": str(at), "text": text[at * size : (at + 1) * size]} for at in range(count)]
-        path.write_bytes(msgspec.json.Encoder().encode_lines(records))
-        each = (min(filterd("replay", model, path).cpu for _ in range(3)) - start) / count
+        paths[size], counts[size] = stories.with_name(f"long-{size}.jsonl"), min(len(text) // size, 200_000)
+        records = [{"id": str(at), "text": text[at * size : (at + 1) * size]} for at in range(counts[size])]
+        paths[size].write_bytes(msgspec.json.Encoder().encode_lines(records))
+    rounds = [{size: filterd("replay", model, path).cpu for size, path in paths.items()} for _ in range(5)]
+    least, before = {size: min(own[size] for own in rounds) for size in paths}, None
+    for size, count in counts.items():
+        each = (least[size] - least[0]) / count
         print(f"{size:,} characters: {each * 1e3:.4f} CPU ms", f"({each / before:.1f} times)" if before else "")
         before = each
 

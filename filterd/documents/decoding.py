@@ -254,11 +254,13 @@ def to_mapping(document: Document) -> dict[str, Any]:
     record["text"] = escape(text) if has_markup(text) or replace_closed_entities(text) != text else text
     if document.html is not None:
         record["html"] = document.html
-    for field in fields.stood_in_for(document.meta):
+    for field in fields.stood_in_for(document.meta) if document.meta else ():
         if not values.is_filled(record.get(field)) and field != "html":
             record[field] = "&#32;"  # blank when it is read, but no metadata takes its place
     if document.topics:
         record["topics"] = list(document.topics)
+    if not document.meta:
+        return record
     for name in map(fold, document.meta):
         if name in FIELDS:  # or metadata such as "Timestamp" would stand in for the missing field
             record.setdefault(name, None)

@@ -27,6 +27,8 @@ def has_markup(text: str) -> bool:
     >>> has_markup("<b>Up</b>"), has_markup("<IBM> is up, as a<b")
     (True, False)
     """
+    if "<" not in text:
+        return False
     # Half of all wire stories have a ticker. Searching only between the outermost brackets makes those cheap.
     if not (first := _SIGN_OF_MARKUP.search(text, text.find("<"), text.rfind("<") + _LONGEST_SIGN)):
         return False
@@ -51,7 +53,7 @@ def plain_title(title: str) -> str:
     >>> plain_title("<b>R&amp;D</b> on <script></script>")
     'R&D on <script></script>'
     """
-    if "/" in _FORMATTING_TAG.findall(title):
+    if "</" in title and "/" in _FORMATTING_TAG.findall(title):
         return replace_entities(_FORMATTING_TAG.sub("", _SUPERSCRIPT.sub(" ", title)))
     return replace_closed_entities(title)
 
@@ -66,6 +68,8 @@ def replace_closed_entities(text: str) -> str:
     >>> replace_closed_entities("R&amp;D, AT&T; ?a=1&copy=2 &notes;")
     'R&D, AT&T; ?a=1&copy=2 &notes;'
     """
+    if "&" not in text:
+        return text
     return _CLOSED_ENTITY.sub(
         lambda entity: html5.get(entity[1], entity[0]) if entity[1] else unescape(entity[0]), text
     )

@@ -28,10 +28,8 @@ def send_documents(
     publisher, sent = topics.publisher(), 0
     newest, newest_shard = NO_TIME, 0
     for documents in batches:
-        records = []
-        for document, date in zip(
-            documents, believable_dates(seconds_of(one.timestamp for one in documents), time.time()), strict=True
-        ):
+        records, dates = [], believable_dates(seconds_of(one.timestamp for one in documents), time.time())
+        for document, date in zip(documents, dates.tolist(), strict=True):
             key = document.id.encode()
             # An undated document follows the newest date into its partition, and takes it there, as in a replay.
             shard = newest_shard if date == NO_TIME < newest else xxh32_intdigest(key)
