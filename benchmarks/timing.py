@@ -11,7 +11,7 @@ from filterd import api
 from filterd.cli.reading import Reader
 from filterd.offline.replay import replay
 
-ROUNDS = 5
+ROUNDS = 9
 
 Rates = dict[str, float]
 """Documents a CPU second, by the name of what ran."""
