@@ -254,7 +254,7 @@ def to_mapping(document: Document) -> dict[str, Any]:
     record["text"] = escape(text) if has_markup(text) or replace_closed_entities(text) != text else text
     if document.html is not None:
         record["html"] = document.html
-    for field in fields.stood_in_for(document.meta) if document.meta else ():
+    for field in fields.stood_in_for(document.meta):
         if not values.is_filled(record.get(field)) and field != "html":
             record[field] = "&#32;"  # blank when it is read, but no metadata takes its place
     if document.topics:

@@ -13,17 +13,17 @@ MAX_HEADER_BYTES = 1 << 20
 LONGEST_VARINT = 10
 RECORD_OVERHEAD = 32  # bytes that writing adds to a key and a value, at most
 
-_SHORTEST_RECORD = 7
+_MOST_FRAMES = 1 << 14  # at a time, as a batch can hold millions of tiny records
 _FRAME_SIZE = 8
 
 
 def frames_in(data: bytes, most: int, first_offset: int, first_timestamp: int) -> tuple[list[list[int]], int]:
-    """Frame the first record, even if its end is cut off, and the whole ones after it. Also return where they end.
+    """Frame the first record, even if its end is cut off, and whole ones after it. Also return where they end.
 
     A frame is the record's offset and timestamp; the start, or -1, and the end of its key and of its value; the number
     of bytes cut off the value; and the end of the headers, which follow the value.
     """
-    frames = np.empty((min(most, len(data) // _SHORTEST_RECORD + 1), _FRAME_SIZE), np.int64)
+    frames = np.empty((min(most, _MOST_FRAMES), _FRAME_SIZE), np.int64)
     count, end = _frame_all(data, first_offset, first_timestamp, frames)
     return frames[:count].tolist(), end
 
@@ -93,10 +93,9 @@ def _write_all(keys: Texts, values: Texts, written: Array) -> int:
     at = 0
     for number in range(len(keys.starts)):
         key_size, value_size = keys.ends[number] - keys.starts[number], values.ends[number] - values.starts[number]
-        # The three numbers are written once just to measure them.
-        measured = _write_varint(
-            value_size, written, _write_varint(key_size, written, _write_varint(number, written, at))
-        )
+        measured = at
+        for field in (number, key_size, value_size):  # written here only to learn their sizes
+            measured = _write_varint(field, written, measured)
         at = _write_varint(measured - at + max(key_size, 0) + max(value_size, 0) + 3, written, at)
         written[at] = written[at + 1] = 0  # no attributes, and no later than the batch
         at = _write_varint(key_size, written, _write_varint(number, written, at + 2))

@@ -7,12 +7,18 @@ from kafka import TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from filterd.kafka import batches
-from filterd.kafka.frames import frames_in, varint
+from filterd.kafka.frames import frames_in, varint, warm_up_frames
 from filterd.kafka.internals import POLL_BYTES, _Fetched
 from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 
 _payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000) | st.just(b"y" * batches._PIECE_BYTES)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compiled():
+    """Or compiling would count in the peaks of memory."""
+    warm_up_frames()
 
 
 def fetched(written, magic=2, codec=0, first=0):
@@ -40,6 +46,16 @@ def test_a_batch_is_unpacked_only_as_far_as_it_is_taken(codec):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(taken) == POLL_BYTES // 500_000 + 1 and peak < 3 * POLL_BYTES
+
+
+def test_a_batch_of_many_tiny_records_becomes_objects_only_as_far_as_it_is_taken():
+    share = fetched([(1, None, b"")] * 300_000)
+    tracemalloc.start()
+    taken = share.take(100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(taken) == 100 and peak < 8 * POLL_BYTES
+    assert [record.offset for record in share.record_iterator] == list(range(100, 300_000))
 
 
 def test_a_record_too_large_to_hold_is_cut_and_the_next_is_whole():
