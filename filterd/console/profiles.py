@@ -132,6 +132,7 @@ class LiveProfiles:
                     raise invalid(Fault("route", str(refusal))) from None
 
     def _store(self, stored: wire.StoredProfile) -> None:
-        record = Outgoing(self._names.judgements, 0, profile_key(stored.name), wire.pack(stored))
+        value = wire.pack(replace(stored, version=wire.PROFILE_VERSION))
+        record = Outgoing(self._names.judgements, 0, profile_key(stored.name), value)
         self._link.publish([record])
         self._mirror.wait_for(record.offset + 1)

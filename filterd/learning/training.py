@@ -26,7 +26,7 @@ from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
 from filterd.model.methods import METHODS
 from filterd.model.schema import IdfTable, Keyword, Model, Scoring, TermVectors, TrainedProfile, check_numbers
-from filterd.profiles.negation import describes_topic, has_word, split_keywords, without_negations
+from filterd.profiles.negation import has_word, split_keywords, without_negations
 from filterd.profiles.profile import Method, Profile, Settings
 from filterd.profiles.validation import checked_profile
 from filterd.signals.batch import TokenisedBatch
@@ -78,7 +78,7 @@ def train(
 def plain_alert(profile: Profile, default_method: Method) -> TrainedProfile | None:
     """Return a profile that needs no training, or None if it has something to learn from."""
     name, settings = profile.name, profile.settings
-    if profile.examples or split_keywords(settings.keywords)[0] or describes_topic(settings):
+    if profile.examples or split_keywords(settings.keywords)[0] or settings.description:
         return None
     if settings.keywords:
         raise FilterdError(
@@ -155,7 +155,7 @@ class Training:
         if not (scoring.terms or scoring.prototypes or settings.always or any(map(has_word, keywords))):
             raise FilterdError(
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
-                "words, negated words or no words at all; use a `rule` to match such words"
+                "words, negated words or no words at all; use a `rule` to match such words, or `note` for a remark"
             )
         trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged, watched=_watched(settings))
         if trained.learns and not fully_judged:
@@ -253,4 +253,5 @@ def _learned(settings: Settings) -> Settings:
         watch=(),
         owner="",
         enabled=True,
+        note="",
     )

@@ -18,10 +18,11 @@ from msgspec.structs import replace
 from filterd.core.errors import FilterdError
 from filterd.core.memory import collection_paused
 from filterd.core.records import Judgement
+from filterd.model.migration import migrated_model
 from filterd.model.schema import Model, check_numbers
 
 FORMAT = "filterd-model"
-FORMAT_VERSIONS = (1, 2)
+FORMAT_VERSIONS = (1, 2, 3)
 MAX_MODEL_BYTES = 4 << 30
 
 _Content = TypeVar("_Content")
@@ -86,13 +87,13 @@ def save_model(
 
 @collection_paused()
 def load_model(path: str | os.PathLike[str]) -> Model:
-    model, checksum = _read(path, Model)
-    model.version = checksum
-    return model
+    model, envelope = _read(path, Model)
+    model.version = envelope.checksum
+    return migrated_model(model) if envelope.format_version < 3 else model
 
 
-def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content, str]:
-    """Return the model, or the part of it that `kind` has, and its checksum."""
+def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content, _Envelope]:
+    """Return the model, or the part of it that `kind` has, and the envelope that it came in."""
     try:
         _check_size(path, os.stat(path).st_size)
         with open(path, "rb") as file:
@@ -109,7 +110,7 @@ def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content,
         content = msgspec.msgpack.decode(envelope.model, type=kind)
         if isinstance(content, Model):
             check_numbers(content)
-        return content, envelope.checksum
+        return content, envelope
     except OSError as error:
         raise FilterdError(f"{path}: cannot read the model: {error.strerror}") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

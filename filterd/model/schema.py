@@ -202,6 +202,7 @@ class LiveBackground(Struct):
     weibull: Weibull
     term_vectors: TermVectors = TermVectors()
     id: str = ""  # a digest of the rest
+    version: int = 1  # of the way that it was prepared; see learning/live_training.py
 
     def as_model(self) -> "Model":
         return Model([], self.weibull, sources=self.id, background=self.documents, term_vectors=self.term_vectors)
@@ -222,8 +223,8 @@ class Model(Struct):
 
     @property
     def format_version(self) -> int:
-        """A model of format 1 stays one until it is trained again, and learns from feedback as it always did."""
-        return 1 if self.term_vectors is UNSET else 2
+        """A model of format 1 stays one until it is trained again, as its weights need its folding of words."""
+        return 1 if self.term_vectors is UNSET else 3
 
     @property
     def folding(self) -> Folding:

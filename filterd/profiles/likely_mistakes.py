@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from filterd.core.limits import quote
-from filterd.profiles.negation import describes_topic, has_word, split_description, split_keywords
+from filterd.profiles.negation import has_word, split_description, split_keywords
 from filterd.profiles.profile import Aim, Profile
 from filterd.rules.breadth import holds_on_most
 from filterd.rules.ruleset import RuleSet
@@ -28,6 +28,25 @@ def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
         for profile in group:
             for mistake in (*_about_evidence(profile, empty), *_about_examples(profile), *_about_selection(profile)):
                 yield profile.name, mistake
+    yield from changed_meanings(profiles)
+
+
+def changed_meanings(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
+    """Likewise yield the profiles whose description was only text for people before there was a `note`."""
+    for profile in profiles:
+        settings = profile.settings
+        if not settings.description or settings.note or profile.examples or split_keywords(settings.keywords)[0]:
+            continue
+        if settings.watch or (settings.rule is not None and not only_excludes(parse_rule(settings.rule))):
+            change = (
+                f"only what fits it is delivered, not all that the {'watch list' if settings.watch else 'rule'} finds"
+            )
+        elif settings.always is not None and settings.rule is None:
+            change = "what fits it is delivered too, not only what `always` finds"
+        else:
+            continue
+        advice = "rename it to `note` to match as before, or add any `note` to accept this"
+        yield profile.name, f"its description is now evidence, so {change}; {advice}"
 
 
 def misnamed_files(folder: str | os.PathLike[str]) -> list[str]:
@@ -52,8 +71,7 @@ def _about_evidence(profile: Profile, empty: set[str]) -> Iterator[str]:
     for keyword in settings.keywords:
         if not has_word(keyword):
             yield f"the keyword {quote(keyword)} has only punctuation, and matches nothing"
-    is_evidence = keywords or profile.examples or describes_topic(settings)  # else it is only a note
-    description = split_description(settings.description if is_evidence else "")
+    description = split_description(settings.description)
     if description.ignored:
         yield f"{quote(description.ignored)} follows a negation in the description, so it does not count in favour"
     if profile.examples or keywords or (description.wanted and description.wanted not in empty):
@@ -83,7 +101,7 @@ def _about_examples(profile: Profile) -> Iterator[str]:
 
 def _about_selection(profile: Profile) -> Iterator[str]:
     settings = profile.settings
-    has_other_evidence = bool(settings.keywords or profile.examples or settings.watch or describes_topic(settings))
+    has_other_evidence = bool(settings.keywords or profile.examples or settings.watch or settings.description)
     for key, text in (("rule", settings.rule), ("always", settings.always)):
         if text is not None and holds_on_most(rule := parse_rule(text)):
             if not only_excludes(rule):

@@ -7,8 +7,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from filterd.profiles.profile import Settings
-from filterd.rules.syntax import parse_rule
-from filterd.rules.tree import only_excludes
 
 _NEGATED_KEYWORD = re.compile(r"(?:[-−–!]\s*(?=[^\W\d]|[\"“'.#@])|NOT\s+)(.+)", re.DOTALL)
 
@@ -86,13 +84,3 @@ def has_word(keyword: str) -> bool:
 def without_negations(settings: Settings) -> Settings:
     description, keywords = split_description(settings.description).wanted, split_keywords(settings.keywords)[0]
     return replace(settings, description=description, keywords=keywords)
-
-
-def describes_topic(settings: Settings) -> bool:
-    """Tell whether the description is evidence, for a profile with no keywords or examples.
-
-    Beside a rule that selects, or a watch list, it is a note for people: scoring by it would silently hold back alerts.
-    """
-    if not settings.description or settings.watch:
-        return False
-    return settings.always is None if settings.rule is None else only_excludes(parse_rule(settings.rule))

@@ -24,7 +24,7 @@ class Aim(Struct, frozen=True, gc=False, array_like=True):
 class Settings(Struct, frozen=True, gc=False, omit_defaults=True):
     """The keys of a profile file that travel with the model."""
 
-    description: str = ""
+    description: str = ""  # always evidence; a rule or a watch list narrows what it delivers
     keywords: tuple[str, ...] = ()
     rule: str | None = None
     always: str | None = None
@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, gc=False, omit_defaults=True):
     watch: tuple[Entity, ...] = ()
     owner: str = ""  # a free label
     enabled: bool = True  # a paused profile delivers nothing, and keeps what it has learned
+    note: str = ""  # text for people, and never evidence
 
     def __post_init__(self) -> None:
         if isinstance(self.keywords, str):

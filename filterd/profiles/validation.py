@@ -37,6 +37,7 @@ class ProfileKeys(Struct, forbid_unknown_fields=True):
     """The keys of a profile file."""
 
     description: str = ""
+    note: str = ""
     keywords: list[str] = []
     examples: str | list[str] = []
     counterexamples: str | list[str] = []
@@ -61,7 +62,7 @@ class ProfileKeys(Struct, forbid_unknown_fields=True):
 
 
 EXPECTED = {
-    "description": "a string",
+    **dict.fromkeys(("description", "note"), "a string"),
     "keywords": 'a list of strings, like ["wheat", "export subsidy"]',
     **dict.fromkeys(("examples", "counterexamples"), "the name of a file or folder, or a list of them"),
     **dict.fromkeys(("rule", "always"), "a rule in a string, like 'wheat AND NOT beer'"),
@@ -134,6 +135,7 @@ def profile_of(
         watch=watch or (),
         owner=keys.owner,
         enabled=keys.enabled,
+        note=keys.note.strip(),
     )
     profile = Profile(name, settings, checked("examples", read_examples), checked("counterexamples", read_examples))
     if faults:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from filterd.core import limits
 from filterd.core.candidates import PackedCandidates
@@ -14,12 +15,16 @@ from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Delivery, Document
 from filterd.documents.records.parsing import parse_record
 from filterd.kafka.structs import Record
+from filterd.model.migration import migrated_keys, migrated_profile
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"
 VERSION = 2
 """The newest that is read. Only `Forwarded` is written with it, so that an older replica can still read the rest."""
+
+PROFILE_VERSION = 2
+"""Of `StoredProfile`. Version 1 had no `note`, and a plain alert's description served as one."""
 
 _HEADER_BYTES = len(MAGIC) + 1
 DAMAGED = "this record of an internal topic is damaged"
@@ -108,6 +113,18 @@ class StoredProfile(Struct, gc=False):
     life: Life | None = None
     profile: TrainedProfile | None = None
     examples: list[Document] = []
+    version: int = 1  # a writer gives PROFILE_VERSION
+
+    def migrated(self) -> "StoredProfile":
+        """Return it as it would be written today. Raise BadRecord if its keys cannot be read."""
+        if self.version >= PROFILE_VERSION or self.life is None or self.profile is None:
+            return self
+        try:
+            keys = migrated_keys(msgspec.json.decode(self.life.keys or b"{}", type=dict), self.profile)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            raise BadRecord(DAMAGED) from None
+        life = replace(self.life, keys=msgspec.json.encode(keys))
+        return replace(self, life=life, profile=migrated_profile(self.profile), version=PROFILE_VERSION)
 
 
 class StoredLesson(Struct, gc=False):

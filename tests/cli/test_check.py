@@ -36,7 +36,7 @@ def test_sound_profiles_are_listed(check):
         ("description = 'Of the...'", "nothing to match on"),
         ("keywords = ['wheat', '?!']", "keyword '?!' has only punctuation"),
         ("description = 'Firms not paying tax'", "'paying tax' follows a negation"),
-        ("description = 'Grain'\nrule = 'wheat'\nthreshold = 0.5", "plain rule with no score"),
+        ("note = 'Grain'\nrule = 'wheat'\nthreshold = 0.5", "plain rule with no score"),
         ("examples = 'wheat.jsonl'\nrule = 'NOT wheat'", "fails on every one of its examples"),
         ("examples = 'wheat.jsonl'\ncounterexamples = 'wheat.jsonl'", "counterexamples too, such as 'w'"),
         ("examples = 'blank.jsonl'", "empty, such as 'b'"),
@@ -45,12 +45,37 @@ def test_sound_profiles_are_listed(check):
         ("rule = 'NOT beer'", "only excludes"),
         ("watch = [['A1', 'Bank'], ['B1', 'Bank'], ['C1', 'Bank'], ['D1', 'Bank']]", "4 rows of its watch list"),
         ("rule = 'wheat'\nroute = 'filterd.documents'", "input or internal topic"),
+        ("description = 'Grain'\nrule = 'wheat'", "not all that the rule finds; rename it to `note`"),
+        ("description = 'Grain'\nwatch = [['Acme']]", "not all that the watch list finds"),
+        ("description = 'Grain'\nalways = 'wheat'", "not only what `always` finds"),
     ],
 )
 def test_likely_mistakes_are_warnings(check, text, warning):
     result = check({"p.toml": text})
     (line,) = result.stderr.splitlines()
     assert result.exit_code == 0 and line.startswith("warning: profile p: ") and warning in line
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "rule = 'wheat'\nnote = 'For the desk'",
+        "rule = 'wheat'\nkeywords = ['silo']",
+        "rule = 'wheat'\nexamples = 'wheat.jsonl'",
+        "rule = 'NOT beer'\nalways = 'embargo'",
+    ],
+)
+def test_a_description_whose_meaning_is_unchanged_or_accepted_gets_no_warning(check, rest):
+    assert check({"p.toml": f"description = 'Grain'\n{rest}"}).stderr == ""
+
+
+def test_train_names_the_changed_profiles_unless_they_get_documents(tmp_path):
+    for name in ("changed", "grain"):
+        (tmp_path / f"{name}.toml").write_text("description = 'Grain'\nrule = 'wheat'")
+    (tmp_path / "examples.jsonl").write_text('{"text": "wheat", "topics": ["grain"]}')
+    arguments = ["train", tmp_path, "--examples", tmp_path / "examples.jsonl", "-o", tmp_path / "model"]
+    said = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stderr
+    assert "profile changed: its description is now evidence" in said and "profile grain" not in said
 
 
 def test_a_bad_example_gives_status_1(check):

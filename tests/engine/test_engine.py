@@ -50,9 +50,33 @@ def test_why_names_the_rule_only_where_no_score_delivered():
 
 
 @pytest.mark.parametrize("key", ["rule", "always"])
-def test_a_rule_beside_a_description_is_a_plain_alert(key):
-    engine = engine_of(description="For the harbour desk", **{key: "ferry"})
+def test_a_rule_beside_a_note_is_a_plain_alert(key):
+    engine = engine_of(note="For the harbour desk", **{key: "ferry"})
     assert matched(engine, "The ferry sails", "Rain") == ["The ferry sails"]
+
+
+@pytest.mark.parametrize("narrowing", [{"rule": "Japan"}, {"watch": (("Japan",),)}])
+def test_a_rule_or_a_watch_list_narrows_a_line_and_keeps_its_judgements(narrowing):
+    background, line = stories(300), Settings("wheat harvest")
+    stream = [replace(one, title=f"Japan {one.title}") if int(one.id) % 2 else one for one in stories(400, seed=1)]
+    taught = Engine(train([Profile("p", line)], background=background))
+    for document in about("grain", 6):
+        taught.judge("p", document, True)
+    narrowed = train([Profile("p", replace(line, **narrowing))], background=background, previous=taught.export())
+
+    def delivered(engine):
+        return {match.doc_id for match in matches_of(engine, stream)}
+
+    in_japan = {one.id for one in stream if "Japan" in one.title}
+    assert delivered(Engine(narrowed)) == delivered(taught) & in_japan
+    assert delivered(Engine(narrowed)) != delivered(Engine(replace(narrowed, judgements={})))
+
+
+def test_a_note_is_never_evidence_and_editing_it_retrains_nothing():
+    plain, noted = (engine_of(description="wheat", note=note).profile("p") for note in ("", "For the ferry desk"))
+    assert (noted.scoring, noted.inputs) == (plain.scoring, plain.inputs)
+    with pytest.raises(FilterdError, match="nothing to match on"):
+        engine_of(note="wheat")
 
 
 def test_a_match_id_follows_the_profile_the_id_and_the_text_alone():

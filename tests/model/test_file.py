@@ -85,8 +85,8 @@ def test_any_damage_is_noticed(path):
 
 
 def test_a_newer_format_asks_for_an_upgrade_whatever_else_has_changed(path):
-    path.write_bytes(msgspec.msgpack.encode({"format": "filterd-model", "format_version": 3, "parts": []}))
-    with pytest.raises(api.FilterdError, match=r"format version 3.*upgrade"):
+    path.write_bytes(msgspec.msgpack.encode({"format": "filterd-model", "format_version": 4, "parts": []}))
+    with pytest.raises(api.FilterdError, match=r"format version 4.*upgrade"):
         api.load_model(path)
 
 

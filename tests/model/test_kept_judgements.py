@@ -61,7 +61,7 @@ def test_judgements_wait_in_the_model_for_their_profile_to_learn_again(path, pro
     [
         lambda content: content[:-1],
         lambda content: content.replace(b"brewed", b"BREWED"),
-        lambda content: msgspec.msgpack.encode(msgspec.msgpack.decode(content) | {"format_version": 3}),
+        lambda content: msgspec.msgpack.encode(msgspec.msgpack.decode(content) | {"format_version": 4}),
     ],
 )
 def test_training_over_a_model_that_cannot_be_read_keeps_it_and_says_where(path, spoil, caplog):

@@ -51,10 +51,10 @@ def test_what_is_set_against_the_topic_lowers_the_score():
     [
         ('NOT "palm oil"', ["Crude oil rises"]),
         ("NOT palm AND NOT (beer OR meta.source:blog)", ["Crude oil rises"]),
-        ("library OR palm", ["Crude palm oil", "Library reopens"]),
-        ("NOT (NOT library)", ["Library reopens"]),
+        ("library OR palm", ["Crude palm oil"]),
+        ("NOT (NOT library)", []),
     ],
 )
-def test_a_description_is_evidence_beside_a_rule_that_only_excludes_and_otherwise_a_note(rule, expected):
+def test_a_description_is_evidence_beside_any_rule(rule, expected):
     titles = "Crude oil rises", "Crude palm oil", "Library reopens"
     assert delivered(api.Settings("Crude oil", rule=rule), *titles) == expected

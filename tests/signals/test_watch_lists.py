@@ -47,7 +47,7 @@ def test_prominence_ranks_matches_and_a_threshold_cuts_them():
 @pytest.mark.parametrize(
     ("settings", "delivered"),
     [
-        ({"description": "Our suppliers"}, ["Acme strike", "Acme picnic"]),
+        ({"note": "Our suppliers"}, ["Acme strike", "Acme picnic"]),
         ({"rule": "NOT picnic"}, ["Acme strike"]),
         ({"keywords": ("strike",)}, ["Acme strike"]),
         ({"always": "Bolt OR picnic"}, ["Acme strike", "Acme picnic", "Bolt strike"]),

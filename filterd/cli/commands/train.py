@@ -53,6 +53,7 @@ def train(
     from filterd.learning import training
     from filterd.learning.sources import sample_background
     from filterd.model.file import check_destination, save_model
+    from filterd.profiles.likely_mistakes import changed_meanings
 
     check_destination(output)
     reader = Reader(field, whole_pages)
@@ -63,11 +64,12 @@ def train(
             raise FilterdError(
                 f"{profiles_dir}: no profile (.toml file) is there; documents go after --examples or --labelled"
             )
+        with_documents: set[str] = set()
         sample = sample_background(_some(reader, "--background", background), progress)
         model = training.train(
             profiles,
-            labelled=_some(reader, "--labelled", labelled),
-            examples=_some(reader, "--examples", examples),
+            labelled=_noting_topics(_some(reader, "--labelled", labelled), with_documents),
+            examples=_noting_topics(_some(reader, "--examples", examples), with_documents),
             background=sample,
             method=method,
             encoder=encoder,
@@ -76,6 +78,8 @@ def train(
         )
     save_model(model, output)
     _report(model, previous, output)
+    for name, change in changed_meanings(one for one in profiles if one.name not in with_documents):
+        say(f"warning: profile {name}: {change}")
     report_shares(model, previous, sample or model.background)
     reader.finish()
 
@@ -87,6 +91,12 @@ def _some(reader: Reader, option: str, paths: list[Path] | None) -> Iterator[Doc
         yield document
     if paths and document is None:
         raise FilterdError(f"{option}: no documents in {', '.join(map(str, paths))}")
+
+
+def _noting_topics(documents: Iterator[Document], topics: set[str]) -> Iterator[Document]:
+    for document in documents:
+        topics.update(document.topics)
+        yield document
 
 
 def _with_topics(profiles: list[Profile], path: Path | None) -> list[Profile]:

@@ -88,7 +88,7 @@ class StoredState:
                     if background := self.backgrounds.add(key, record.value):
                         self.roster.use_live_background(background)
                 elif record.value is not None and key.startswith(_PROFILE_KEY_START):
-                    self._apply_profile(wire.unpack(record.value, _profile_decoder))
+                    self._apply_profile(wire.unpack(record.value, _profile_decoder).migrated())
                 elif record.value is not None and key.startswith(_LESSON_KEY_START):
                     lesson = wire.unpack(record.value, _lesson_decoder)
                     self.roster.offer(lesson.name, Lesson(lesson.digest, lesson.scoring))
