@@ -1,6 +1,7 @@
 """The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.memory import collection_paused
 from filterd.core.packing import ranges_within
-from filterd.core.records import Candidate, Document
+from filterd.core.records import Candidate, Document, Judgement
 from filterd.documents.columns.batch import Documents
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
 from filterd.engine.matcher import Hits
 from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
 from filterd.engine.steps import BATCH_DOCUMENTS, BATCH_PAIRS, STEP_MATCHES, leading_batch
+from filterd.engine.verdicts import DecidingVerdict, VerdictTable, decisions_of
 from filterd.model.schema import Model, TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
@@ -36,7 +38,8 @@ class Engine(Roster):
 
     `include` may name "snippet" and "document", which each match then carries.
 
-    Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` bounds their memory.
+    Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` lets go of the texts
+    that are too old to be learned from. Their verdicts still decide their documents.
     """
 
     @collection_paused()
@@ -48,7 +51,11 @@ class Engine(Roster):
         include: Sequence[str] = (),
         keep_old_judgements: bool = True,
     ) -> None:
+        self._verdicts = VerdictTable(model.folding)
         super().__init__(model, keep_old_judgements=keep_old_judgements)
+        for profile in model.profiles:
+            if profile.counterexamples:
+                self._note_counterexamples(profile.name)
         self._places = {name: place for place, name in enumerate(self.deployed)}
         self._free_places: list[int] = []
         self._writer = CandidateWriter(list(self.deployed), model.version, passed_meta, include)
@@ -100,6 +107,15 @@ class Engine(Roster):
         """Tell for each document whether it matches one profile."""
         return ~np.isnan(self._scores_from(documents, profile, self.threshold(profile)))
 
+    def deciding_verdicts(self, documents: Sequence[Document], profile: str) -> list[DecidingVerdict | None]:
+        """Return for each document the verdict that decides it for one profile, if any does."""
+        found: list[DecidingVerdict | None] = []
+        while self._verdicts and len(found) < len(documents):
+            some = Documents.of(documents[len(found) : len(found) + BATCH_DOCUMENTS])
+            size, verdicts = self._verdicts.look_up(self.batch(leading_batch(some, False)), self._faded_until)
+            found += [verdicts.get((at, profile)) for at in range(size)]
+        return found or [None] * len(documents)
+
     def profile(self, name: str) -> TrainedProfile:
         """Return a profile as it is now, with all it has learned."""
         return self._segments.profile(self._place_of(name))
@@ -125,6 +141,26 @@ class Engine(Roster):
         if self._stale:
             self._segments.relearned({self._places[name]: self.relearned(name) for name in self._stale})
         super().catch_up()
+
+    def _note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
+        super()._note_judgement(profile, doc_id, judgement)
+        self._verdicts.put(profile, doc_id, judgement)
+
+    def _note_edit(self, name: str) -> None:
+        super()._note_edit(name)
+        self._note_counterexamples(name)
+
+    def _note_counterexamples(self, name: str) -> None:
+        places = self.deployed[name].counterexamples if name in self.deployed else []
+        self._verdicts.put_counterexamples(name, [self._examples_of(name)[place] for place in places])
+
+    def _faded_until(self, name: str) -> float | None:
+        """A judgement stops deciding once it has half its weight. Return None for a profile that takes no verdicts."""
+        if name not in self.deployed or not self.deployed[name].learns:
+            return None
+        half_life = self.deployed[name].settings.half_life
+        newest = self._judgements[name].newest_time() if name in self._judgements else None
+        return newest.timestamp() - half_life if newest and half_life else -inf
 
     def _index_edits(self) -> None:
         changed: dict[int, TrainedProfile | None] = {}
@@ -159,10 +195,13 @@ class Engine(Roster):
         """Select pairs among as many documents from `start` on as one batch can take."""
         self.catch_up()
         size = max(min(self._batch_size, BATCH_PAIRS // (len(self._watching) + 1)), 8)  # a watch list never stops early
-        batch = leading_batch(Documents.of(documents[start : start + size]), self._segments.reads_metadata)
-        found = self._segments.find(self.batch(batch), lowest_scores)
+        some = leading_batch(Documents.of(documents[start : start + size]), self._segments.reads_metadata)
+        batch = self.batch(some)
+        looked_up, verdicts = self._verdicts.look_up(batch, self._faded_until)
+        found = self._segments.find(batch, lowest_scores, decisions_of(verdicts, self._places))
+        found = found._replace(size=min(found.size, looked_up))
         # What was tokenised beyond a search that stopped early is wasted, so the next batch is cut to fit.
-        self._batch_size = found.size if found.size < len(batch) else min(size + size // 4, BATCH_DOCUMENTS)
+        self._batch_size = found.size if found.size < len(some) else min(size + size // 4, BATCH_DOCUMENTS)
         return found
 
     def _scores_from(self, documents: Sequence[Document], profile: str, lowest: float) -> Array:

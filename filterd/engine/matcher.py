@@ -1,6 +1,7 @@
-"""Joins scores, rules and watch lists into verdicts: `rule` must hold, and then a score or `always` delivers.
+"""Joins scores, rules and watch lists into hits: `rule` must hold, and then a score or `always` delivers.
 
 A score needs a name from the watch list, if there is one. With nothing else to score by, that name's prominence is it.
+A verdict on the document makes the score 1 or 0.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from filterd.core.kernel import Array
 from filterd.engine.layers import Layer, Layers
 from filterd.engine.profile_rules import ProfileRules
 from filterd.engine.steps import BATCH_PAIRS
+from filterd.engine.verdicts import Decisions
 from filterd.model.schema import TrainedProfile
 from filterd.rules.ruleset import MOST_NAMED_TERMS
 from filterd.signals.batch import TokenisedBatch
@@ -84,15 +86,17 @@ class Matcher:
         self._watch = WatchMatcher(profiles) if any(profile.watched for profile in profiles) else None
         self._thresholds = np.array([profile.threshold for profile in profiles] if self._watch else [])
 
-    def find(self, batch: TokenisedBatch, lowest_scores: Array | None = None) -> Found:
+    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Found:
         """Select by the profiles' thresholds or, to rank, by a lowest score given for each profile."""
         size, triggered = self._triggers.leading_matches(batch)
         is_alert = self._is_alert[triggered[1]]
+        if decisions is not None and lowest_scores is not None:  # no score reaches more than 1
+            is_triggered = self._places_of(decisions[:2], triggered) >= 0
+            decisions = decisions.take(is_triggered | (lowest_scores[decisions.profiles] <= 1))
         scored = []
         for layer in self.scorers.layers:
             floors = layer.floors(lowest_scores)
-            forced, explainable = layer.own_pairs(triggered), lowest_scores is None
-            own = layer.scorer.score(batch, floors, forced, explainable=explainable, enough=BATCH_PAIRS)
+            own = self._score(batch, layer, floors, triggered, decisions, explainable=lowest_scores is None)
             size = min(size, own.size)
             scored.append((layer, floors, own))
         sightings, sighted = None, np.empty(0, np.int64)
@@ -110,6 +114,29 @@ class Matcher:
         return Hits.merged(
             [hits._replace(whys=self._completed(found, hits, why()) if explained else None) for hits, why in parts]
         )
+
+    def _score(
+        self,
+        batch: TokenisedBatch,
+        layer: Layer,
+        floors: Array,
+        triggered: Pairs,
+        decisions: Decisions | None,
+        *,
+        explainable: bool,
+    ) -> Scored:
+        """A pair that a verdict decides is scored too, for its `why`, and then given an infinite margin."""
+        score = partial(layer.scorer.score, batch, floors, explainable=explainable, enough=BATCH_PAIRS)
+        forced = layer.own_pairs(triggered)
+        if decisions is None:
+            return score(forced)
+        approved = layer.own_pairs(decisions.take(decisions.relevant)[:2])
+        scored = score(np.divmod(np.union1d(self._keys(forced), self._keys(approved)), len(self._is_alert)))
+        places = self._places_of((scored.documents, layer.members[scored.profiles]), decisions[:2])
+        decided = np.flatnonzero(places >= 0)
+        scored.margins[decided] = np.where(decisions.relevant[places[decided]], np.inf, -np.inf)
+        is_forced = self._places_of((scored.documents, scored.profiles), forced) >= 0
+        return scored.take(np.flatnonzero(is_forced | (scored.margins >= floors[scored.profiles])))
 
     def _alerts(self, found: Found, first: int, end: int) -> Iterator[_Part]:
         own = self._delivered(found, found.alerts, first, end)

@@ -78,14 +78,15 @@ class Roster:
         except FilterdError as error:
             raise BadRecord(f"the live profile {quote(name)} has a rule that cannot be read: {error}") from None
         if self.life_of(name) != profile.life:
-            self._judgements.pop(name, None)
+            self._forget_judgements(name)
         self.deployed[name], self._examples[name] = profile, examples
         self._note_edit(name)
 
     def remove(self, name: str) -> None:
         """Remove a live profile with its judgements, if there is one."""
         if self.life_of(name):
-            for table in (self.deployed, self._examples, self._judgements):
+            self._forget_judgements(name)
+            for table in (self.deployed, self._examples):
                 table.pop(name, None)
             self._note_edit(name)
 
@@ -124,16 +125,17 @@ class Roster:
 
     def record(self, profile: str, document: Document, relevant: bool) -> bool:
         """Like `judge`, for any name. The judgement waits until there is such a profile that learns."""
-        changed = self._judgements[profile].add(Judgement(checked_document(document), relevant))
+        judgement = Judgement(checked_document(document), relevant)
+        changed = self._judgements[profile].add(judgement)
         if changed:
-            self._outdate(profile)
+            self._note_judgement(profile, judgement.document.id, judgement)
         return changed
 
     def withdraw(self, profile: str, doc_id: str) -> bool:
         """Undo a judgement. Return whether there was one."""
         changed = profile in self._judgements and self._judgements[profile].remove(checked_id(doc_id))
         if changed:
-            self._outdate(profile)
+            self._note_judgement(profile, checked_id(doc_id), None)
         return changed
 
     def catch_up(self) -> None:
@@ -207,6 +209,13 @@ class Roster:
 
     def _examples_of(self, name: str) -> Sequence[Document]:
         return self._examples.get(name, self.model.documents)
+
+    def _forget_judgements(self, name: str) -> None:
+        for doc_id in self._judgements.pop(name).ids() if name in self._judgements else ():
+            self._note_judgement(name, doc_id, None)
+
+    def _note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
+        self._outdate(profile)
 
     def _note_edit(self, name: str) -> None:
         self._deliveries = None

@@ -11,6 +11,7 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.engine.matcher import Found, Hits, Matcher
+from filterd.engine.verdicts import Decisions
 from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
@@ -26,6 +27,12 @@ class _Segment:
 
     def profiles(self) -> dict[int, TrainedProfile]:
         return {int(self.members[at]): self.matcher.scorers.profiles[at] for at in np.flatnonzero(self.current)}
+
+    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Found:
+        if decisions is not None:
+            decisions = decisions.take(np.isin(decisions.profiles, self.members[self.current]))
+            decisions = decisions._replace(profiles=self.members.searchsorted(decisions.profiles))
+        return self.matcher.find(batch, None if lowest_scores is None else lowest_scores[self.members], decisions)
 
     def hits(self, found: Found, first: int, end: int, explained: bool) -> Hits:
         hits = self.matcher.hits(found, first, end, explained=explained)
@@ -59,11 +66,8 @@ class Segments:
     def reads_metadata(self) -> bool:
         return any(segment.matcher.reads_metadata for segment in self._segments)
 
-    def find(self, batch: TokenisedBatch, lowest_scores: Array | None) -> Findings:
-        parts = [
-            (one, one.matcher.find(batch, None if lowest_scores is None else lowest_scores[one.members]))
-            for one in self._segments
-        ]
+    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Findings:
+        parts = [(segment, segment.find(batch, lowest_scores, decisions)) for segment in self._segments]
         return Findings(batch, min(found.size for _, found in parts), parts)
 
     def profile(self, place: int) -> TrainedProfile:

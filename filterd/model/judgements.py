@@ -1,6 +1,12 @@
 """One profile's judgements, as a set: the same judgements give the same profile, however they arrived."""
 
-from xxhash import xxh3_64_hexdigest
+from bisect import bisect_left, insort
+from collections.abc import KeysView
+from datetime import datetime
+from itertools import islice
+
+from msgspec import msgpack
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from filterd.core.records import Document, Judgement
 
@@ -23,34 +29,65 @@ def text_digest(document: Document) -> str:
 
 
 class Judgements:
-    """Without `keep_old`, those too old to be learned from are let go, which bounds memory."""
+    """Without `keep_old`, only the id and a hash are kept of those that are too old to be learned from."""
 
     def __init__(self, keep_old: bool = True) -> None:
         self._keep_old = keep_old
-        self._by_id: dict[str, Judgement] = {}
+        self._hashes: dict[str, int] = {}  # by id, of all
+        self._dated: dict[str, Judgement] = {}
+        self._by_time: list[Judgement] = []  # the same
+        self._undated: dict[str, Judgement] = {}
 
     def __len__(self) -> int:
-        return len(self._by_id)
+        """Count those that are kept whole."""
+        return len(self._dated) + len(self._undated)
+
+    def ids(self) -> KeysView[str]:
+        return self._hashes.keys()
 
     def add(self, judgement: Judgement) -> bool:
         """Return whether this changes anything."""
         new = Judgement(essentials(judgement.document), judgement.relevant)
-        if self._by_id.get(new.document.id) == new:
+        doc_id, hashed = new.document.id, xxh3_64_intdigest(msgpack.encode(new))
+        if self._hashes.get(doc_id) == hashed:
             return False
-        self._by_id[new.document.id] = new
-        if not self._keep_old and len(self._by_id) > _KEPT_JUDGEMENTS + LEARNED_JUDGEMENTS:
-            self._by_id = {kept.document.id: kept for kept in self.in_order()[-_KEPT_JUDGEMENTS:]}
+        self._hashes[doc_id] = hashed
+        self._remove_dated(doc_id)
+        if new.document.timestamp is None:
+            self._undated[doc_id] = new
+        else:
+            self._undated.pop(doc_id, None)
+            self._dated[doc_id] = new
+            insort(self._by_time, new, key=_time_and_id)
+        if not self._keep_old and len(self) > _KEPT_JUDGEMENTS + LEARNED_JUDGEMENTS:
+            for old in self.in_order()[:-_KEPT_JUDGEMENTS]:
+                self._let_go(old.document.id)
         return True
 
     def remove(self, doc_id: str) -> bool:
-        return self._by_id.pop(doc_id, None) is not None
+        self._let_go(doc_id)
+        return self._hashes.pop(doc_id, None) is not None
 
     def in_order(self) -> list[Judgement]:
         """Return the undated judgements as they came, and then the dated ones by their document's time and id."""
-        undated = [judgement for judgement in self._by_id.values() if judgement.document.timestamp is None]
-        dated = [judgement for judgement in self._by_id.values() if judgement.document.timestamp is not None]
-        return undated + sorted(dated, key=lambda judgement: (judgement.document.timestamp, judgement.document.id))
+        return [*self._undated.values(), *self._by_time]
 
     def newest(self) -> list[Judgement]:
-        """Return the judgements that a profile learns from."""
-        return self.in_order()[-LEARNED_JUDGEMENTS:]
+        """Return the judgements that a profile learns from, in that order."""
+        dated = self._by_time[-LEARNED_JUDGEMENTS:]
+        return [*islice(reversed(self._undated.values()), LEARNED_JUDGEMENTS - len(dated))][::-1] + dated
+
+    def newest_time(self) -> datetime | None:
+        return self._by_time[-1].document.timestamp if self._by_time else None
+
+    def _let_go(self, doc_id: str) -> None:
+        self._undated.pop(doc_id, None)
+        self._remove_dated(doc_id)
+
+    def _remove_dated(self, doc_id: str) -> None:
+        if judgement := self._dated.pop(doc_id, None):
+            del self._by_time[bisect_left(self._by_time, _time_and_id(judgement), key=_time_and_id)]
+
+
+def _time_and_id(judgement: Judgement) -> tuple[datetime | None, str]:
+    return judgement.document.timestamp, judgement.document.id

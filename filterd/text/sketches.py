@@ -1,4 +1,4 @@
-"""A document's sketch: a few bytes by which routing/near_duplicates.py knows a lightly edited copy of it.
+"""A document's sketch: a few bytes by which text/likeness.py knows a lightly edited copy of it.
 
 It holds a one-permutation MinHash of the word pairs (or runs of four characters, in a script without spaces), and the
 first few of the title's words, the opening names and the figures, which are what a template replaces. It ends with

@@ -92,7 +92,7 @@ def test_a_verdict_against_stops_stories_like_it_and_not_the_keyword(as_feedback
     if as_feedback:
         engine.judge("p", wrong, False)
     assert not engine.match([wrong])
-    assert api.Explainer(engine, "p").explain(wrong).reason.endswith("no keyword is prominent and undisputed")
+    assert api.Explainer(engine, "p").explain(wrong).reason.endswith(("not relevant", "a counterexample"))
     assert not delivers(engine, "Olympic gold medal", "A second swimmer won a medal in the final.")
     assert delivers(engine, "Gold price rises", FILLER)
 

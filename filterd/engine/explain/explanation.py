@@ -6,12 +6,14 @@ import numpy as np
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
+from filterd.core.limits import quote
 from filterd.core.packing import ranges_within
 from filterd.core.records import Document, Why
 from filterd.documents.columns.batch import Documents
 from filterd.engine.engine import Engine
 from filterd.engine.explain.highlights import Highlight, Mark, TermFinder, as_spans, highlight, phrase_places
 from filterd.engine.steps import BATCH_CHARACTERS
+from filterd.engine.verdicts import DecidingVerdict
 from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
@@ -44,7 +46,7 @@ class TermShare(Struct):
 
 
 class Explanation(Struct):
-    """`shares` add up to `margin`, which gives `score`. A plain alert has no shares."""
+    """`shares` add up to `margin`, which gives `score` unless a `verdict` does. A plain alert has no shares."""
 
     profile: str
     doc_id: str
@@ -64,6 +66,7 @@ class Explanation(Struct):
     entities: list[str] | None = None  # of the watch list, if there is one
     highlights: list[Highlight] = []
     text: str = ""  # as it was matched, without markup; the highlights point into it
+    verdict: DecidingVerdict | None = None
 
 
 class Explainer:
@@ -94,6 +97,7 @@ class Explainer:
     def _explain_batch(self, documents: list[Document]) -> Iterator[Explanation]:
         # Each stage lets go of its tokens, which for a long document are most of the memory.
         is_matched = self._engine.delivers(documents, self._profile.name).tolist()
+        verdicts = self._engine.deciding_verdicts(documents, self._profile.name)
         explanations = list(map(self._bare, documents, is_matched))
         all_spans, negated = self._add_evidence(self._engine.batch(documents), explanations)
         for at, (document, explanation, spans) in enumerate(zip(documents, explanations, all_spans, strict=True)):
@@ -101,6 +105,8 @@ class Explainer:
                 if getattr(explanation, key).holds:
                     spans += [(key, *span) for span in self._rules.highlights(document, number)]
             explanation.highlights = highlight(document, spans)
+            if verdict := verdicts[at]:
+                explanation.verdict, explanation.score = verdict, float(verdict.relevant)
             is_paused = not self._profile.settings.enabled
             explanation.reason = "the profile is paused" if is_paused else _reason(explanation, at in negated)
             yield explanation
@@ -213,6 +219,14 @@ def _add_entities(
             marks[at] += [("watch", *span) for span in as_spans(own, watch.stretches(own, MOST_HIGHLIGHTS))]
 
 
+def _verdict_reason(verdict: DecidingVerdict, doc_id: str) -> str:
+    judged = "was judged relevant" if verdict.relevant else "was judged not relevant"
+    said = "is a counterexample" if verdict.counterexample else judged
+    if verdict.doc_id == doc_id and not verdict.near_copy:
+        return f"the document {said}"
+    return f"it is a {'near copy' if verdict.near_copy else 'copy'} of {quote(verdict.doc_id)}, which {said}"
+
+
 def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:
     rule, always = explanation.rule, explanation.always
     if rule is not None and not rule.holds:
@@ -224,6 +238,8 @@ def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:
             return "it has a name from the watch list" + ("" if explanation.matched else ", but not prominently enough")
     if explanation.margin is None:
         return "the rule holds" if explanation.matched else "`always` does not hold"
+    if (verdict := explanation.verdict) and verdict.relevant == explanation.matched:
+        return _verdict_reason(verdict, explanation.doc_id)
     if explanation.score >= explanation.threshold:
         return "the score reaches the threshold" if explanation.matched else "another profile has a nearer prototype"
     if always is not None and always.holds:
