@@ -11,6 +11,7 @@ from benchmarks.corpora import Task
 from benchmarks.peers import bm25, features
 from benchmarks.peers.adaptive import Logistic, Rocchio
 from benchmarks.peers.labelled import StockSvm, TunedSvm
+from benchmarks.peers.reranker import Reranker
 from benchmarks.peers.scores import measures_of_scores
 from filterd.api import Document
 from tests.invented import TOPICS, story
@@ -52,9 +53,37 @@ def test_map_is_of_the_whole_ranking_and_utility_of_what_passes_the_threshold():
     assert (measures["map"], measures["T11U"]) == (pytest.approx((1 + 2 / 3) / 2), 2)
 
 
-def test_bm25_follows_its_formula():
-    weights = bm25.term_weights(sparse.csr_matrix([[2, 1], [0, 1], [0, 2]]))
-    assert weights[0, 0] == pytest.approx(math.log(1 + 2.5 / 1.5) * 2 * 2.2 / (2 + 1.2 * (0.25 + 0.75 * 3 / 2)))
+def documents(*texts):
+    return [Document(str(at), text=text) for at, text in enumerate(texts)]
+
+
+def singular(word):
+    return word.removesuffix("s")
+
+
+def test_bm25_follows_its_formula_with_the_statistics_of_the_background():
+    background = documents("oil oil price", "the price", "price price")
+    ranker = bm25.Bm25({"known": "oils", "new": "gencorp"}, background, singular)
+    scores = ranker.scores(documents("oil and oils fell", "gencorp bid", ""))
+    assert scores["known"] == pytest.approx([math.log(1 + 2.5 / 1.5) * 2 * 2.2 / (2 + 1.2 * (0.25 + 0.75 * 1.5)), 0, 0])
+    assert scores["new"] == pytest.approx([0, math.log(1 + 3.5 / 0.5), 0])
+
+
+def test_the_reranker_reads_only_what_stands_out_from_the_background_and_delivers_what_it_approves():
+    background = documents(*["oil price"] * 10, *["wheat price"] * 90)
+    stream = documents("norway oil output", "norway oil spill", "oil price", "wheat output")
+    read = []
+
+    def logit(line, passage):
+        read.append((line, passage.strip()))
+        return 2.5 if "output" in passage else 1.5
+
+    peer = Reranker({"topic": "Norway's oil"}, background, logit, singular)
+    measures = peer.measure(Task(background, [], stream, {"topic": {"0": 1, "2": 1}}))
+    assert read == [("Norway's oil", "norway oil output"), ("Norway's oil", "norway oil spill")]
+    assert (measures["precision"], measures["recall"]) == (1, 0.5)
+    alone = [peer.logits([document])["topic"][0] for document in stream]
+    assert alone == peer.logits(stream)["topic"].tolist() == [2.5, 1.5, -np.inf, -np.inf]
 
 
 def test_terms():

@@ -11,7 +11,7 @@ import benchmarks
 from benchmarks import headlines, stages
 from filterd import api
 
-ONLY_IN_THE_BENCH_EXTRA = ("prefixspan", "snowballstemmer", "vowpalwabbit")
+ONLY_IN_THE_BENCH_EXTRA = ("onnx", "prefixspan", "safetensors", "snowballstemmer", "vowpalwabbit")
 
 
 def test_every_module_imports_without_the_corpora_or_the_bench_extra(monkeypatch, tmp_path):
