@@ -10,7 +10,7 @@ import random
 import statistics
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -99,8 +99,11 @@ def cpu_seconds(replica):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def work_off(site, replica, values):
-    """Give the daemon a backlog all at once. Return the CPU and wall seconds until it has delivered the last match."""
+def work_off(site, replica, values, meanwhile=None):
+    """Give the daemon a backlog all at once. Return the CPU and wall seconds until it has delivered the last match.
+
+    `meanwhile` is a context that lasts while the daemon matches.
+    """
     options = {"transactional_id": site.prefix, "transaction_timeout_ms": 600_000, "linger_ms": 100}
     with KafkaProducer(bootstrap_servers=site.settings["brokers"], batch_size=256 << 10, **options) as producer:
         producer.init_transactions()
@@ -110,7 +113,8 @@ def work_off(site, replica, values):
         cpu, began = cpu_seconds(replica), time.perf_counter()
         producer.commit_transaction()
     # The broker is asked, and not /metrics, whose cost would count against the daemon.
-    eventually(lambda: _committed(site, "match") >= goal, "the match stage", 3600)
+    with meanwhile or nullcontext():
+        eventually(lambda: _committed(site, "match") >= goal, "the match stage", 3600)
     forwarded, delivered = site.count("internal.candidates"), -1
     while delivered < 0 or _committed(site, "route") < forwarded:
         if delivered < (delivered := site.count("matches")):

@@ -25,7 +25,7 @@ from filterd.profiles.profile import Profile
 from filterd.service import wire
 from filterd.service.input.decoding import decoder_for
 from filterd.service.names import Names
-from filterd.service.state.stored import judgement_key, lesson_key, profile_key
+from filterd.service.state.stored import judgement_key, profile_key
 from filterd.service.wire import Life
 
 
@@ -81,7 +81,7 @@ class LiveProfiles:
                 raise not_found(f"there is no profile {quote(name)}")
             with self._mirror.state() as state:
                 own = {key: verdict for key, verdict in state.verdicts.items() if key[:2] == (name, life.id)}
-            keys = [lesson_key(name), *(judgement_key(key, verdict.stamp) for key, verdict in own.items())]
+            keys = [judgement_key(key, verdict.stamp) for key, verdict in own.items()]
             self._store(wire.StoredProfile(name))
             self._link.publish([Outgoing(self._names.judgements, 0, key, None) for key in keys])
 

@@ -10,36 +10,34 @@ from filterd.core.records import Document
 from filterd.model.judgements import LEARNED_CHARACTERS, essentials
 from filterd.text.characters import Folding
 from filterd.text.likeness import are_alike, band_of
-from filterd.text.sketches import BANDS, FORMAT, MIX, SKETCH, sketches
+from filterd.text.sketches import BANDS, BINS, FORMAT, MIX, SKETCH, fill_bins, hash_pairs, sketches
 from filterd.text.tokens import Tokens, tokenise
 
 _FIRST_CAPACITY = 64
-_CHAINS_A_TEXT = 2 * BANDS  # so that most chains are empty
+_CHAINS_A_TEXT = 4 * BANDS  # so that most chains are empty
 _END = -1
 
 
 class Signatures:
-    """The sketch and the digest of each document of a batch.
+    """The sketch and the digest of the documents at some positions of a batch, numbered by their place among these.
 
     A judgement keeps only the opening of a very long document, so only that opening is read here.
     """
 
-    def __init__(self, tokens: Tokens, folding: Folding) -> None:
-        self._tokens = tokens
-        self._long: dict[int, int] = {}  # from a document's place to that of its opening
-        sizes = np.diff(tokens.offsets)  # in bytes, so a document with fewer characters may count as long too
-        is_long = np.maximum(sizes[::2], sizes[1::2]) > LEARNED_CHARACTERS
-        self.sketches = sketches(tokens, np.flatnonzero(~is_long))
-        if len(self.sketches) < len(is_long):
-            self._long = {place: at for at, place in enumerate(np.flatnonzero(is_long).tolist())}
-            self._openings = tokenise([_opening(tokens, place) for place in self._long], folding=folding)
-            short, self.sketches = self.sketches, np.empty(len(is_long), self.sketches.dtype)
-            self.sketches[~is_long] = short
-            self.sketches[is_long] = sketches(self._openings, np.arange(len(self._long)))
+    def __init__(self, tokens: Tokens, positions: Array, folding: Folding) -> None:
+        is_long = _are_long(tokens)[positions]
+        self._spots = [(tokens, position) for position in positions.tolist()]
+        self.sketches = np.empty(len(positions), f"V{SKETCH.itemsize}")
+        self.sketches[~is_long] = sketches(tokens, positions[~is_long])
+        if long := np.flatnonzero(is_long).tolist():
+            openings = tokenise([_opening(*self._spots[place]) for place in long], folding=folding)
+            self.sketches[long] = sketches(openings, np.arange(len(long)))
+            for position, place in enumerate(long):
+                self._spots[place] = openings, position
 
     def digest(self, place: int) -> int:
         """Copies have the same words and marks, whatever their case and spacing."""
-        tokens, at = (self._openings, self._long[place]) if place in self._long else (self._tokens, place)
+        tokens, at = self._spots[place]
         return xxh3_64_intdigest(tokens.codes[tokens.bounds[2 * at] : tokens.bounds[2 * at + 2]].data)
 
 
@@ -67,6 +65,12 @@ class CopyIndex:
         _unlink(self._sketches, self._heads, self._links, slot)
         self._free.append(slot)
 
+    def screen(self, tokens: Tokens) -> Array:
+        """Return the positions of the documents that `find` could find anything for. Most need no whole sketch."""
+        passed, room = _are_long(tokens), np.empty(BINS, np.uint32)
+        _screen(tokens, self._sketches, self._heads, self._links, room, np.zeros(1, SKETCH), passed)
+        return np.flatnonzero(passed)
+
     def find(self, sought: Array, enough: int) -> tuple[int, Array]:
         """Return how many sketches were looked up, and rows, in order, of such a sketch's place and a slot like it.
 
@@ -89,8 +93,15 @@ class CopyIndex:
         _link(self._sketches, self._heads, self._links, 0, used)
 
 
-def _opening(tokens: Tokens, place: int) -> Document:
-    starts = tokens.offsets[2 * place : 2 * place + 3].tolist()
+def _are_long(tokens: Tokens) -> Array:
+    """This counts bytes, so a document with fewer characters may be its own opening."""
+    sizes = tokens.offsets[1:] - tokens.offsets[:-1]
+    are_long: Array = np.maximum(sizes[::2], sizes[1::2]) > LEARNED_CHARACTERS
+    return are_long
+
+
+def _opening(tokens: Tokens, position: int) -> Document:
+    starts = tokens.offsets[2 * position : 2 * position + 3].tolist()
     title, text = (
         tokens.buffer[start : end - 1][: 4 * LEARNED_CHARACTERS].tobytes().decode(errors="ignore")
         for start, end in (starts[:2], starts[1:])
@@ -124,6 +135,21 @@ def _unlink(kept: Array, heads: Array, links: Array, slot: int) -> None:
             while links[entry] != own:
                 entry = links[entry]
             links[entry] = links[own]
+
+
+@lean_kernel
+def _screen(tokens: Tokens, kept: Array, heads: Array, links: Array, least: Array, room: Array, passed: Array) -> None:
+    """Also pass the documents that share a band with any sketch."""
+    sketch = room[0]
+    for at in range(len(passed)):
+        if passed[at] or hash_pairs(tokens, tokens.bounds[2 * at], tokens.bounds[2 * at + 2], least)[0] == 0:
+            continue
+        fill_bins(least, sketch.bins)
+        for band in range(BANDS):
+            entry = heads[_chain_of(sketch, band, len(heads))]
+            while entry != _END and not passed[at]:
+                passed[at] = entry % BANDS == band and band_of(kept[entry // BANDS], band) == band_of(sketch, band)
+                entry = links[entry]
 
 
 @lean_kernel

@@ -1,6 +1,7 @@
 """The engine: documents in, matches out, and judgements that change later ones. It knows no file, broker or clock."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -40,6 +41,9 @@ class Engine(Roster):
 
     Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` lets go of the texts
     that are too old to be learned from. Their verdicts still decide their documents.
+
+    An engine relearns a judged profile before it next matches. With `awaits_weights` set, it does so only for an edit,
+    and otherwise goes on with the weights that it has until `load_weights` gives it others.
     """
 
     @collection_paused()
@@ -51,7 +55,9 @@ class Engine(Roster):
         include: Sequence[str] = (),
         keep_old_judgements: bool = True,
     ) -> None:
+        self.awaits_weights = False
         self._verdicts = VerdictTable(model.folding)
+        self._changes = 0  # so far; what was found before one is out of date
         super().__init__(model, keep_old_judgements=keep_old_judgements)
         for profile in model.profiles:
             if profile.counterexamples:
@@ -74,14 +80,15 @@ class Engine(Roster):
             yield step.candidates.by_document(start)
             start += len(step.documents)
 
-    def steps(self, documents: Sequence[Document]) -> Iterator[Step]:
+    def steps(self, documents: Sequence[Document], *, end_at_matches: bool = False) -> Iterator[Step]:
         """Match all the documents, in runs that are bounded by text and by matches, or are one document.
 
-        A judgement or an edit made between two steps holds from the next one on.
+        A judgement or an edit made between two steps holds from the next one on; with `awaits_weights`, a judgement
+        holds from the next batch on. With `end_at_matches`, only a step's last document can have matches.
         """
         start = 0
         while start < len(documents):
-            for step in self._leading_steps(documents, start):
+            for step in self._leading_steps(documents, start, end_at_matches):
                 start += len(step.documents)
                 yield step
 
@@ -136,18 +143,24 @@ class Engine(Roster):
 
     def catch_up(self) -> None:
         """Index the edited profiles, and relearn those whose judgements have changed. Matching does so too."""
+        for name in list(self._stale & self._edited if self.awaits_weights else self._stale):
+            if not self.has_learned(name):
+                self.load_weights(name, self.learn(name))
+        if reweighted := self._reweighted - self._edited:
+            self._segments.relearned({self._places[name]: self._with_weights(name) for name in reweighted})
         if self._edited:
             self._index_edits()
-        if self._stale:
-            self._segments.relearned({self._places[name]: self.relearned(name) for name in self._stale})
         super().catch_up()
 
     def _note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
         super()._note_judgement(profile, doc_id, judgement)
+        if not self.awaits_weights:  # or else a stream of verdicts would have every heavy batch scored many times
+            self._changes += 1
         self._verdicts.put(profile, doc_id, judgement)
 
     def _note_edit(self, name: str) -> None:
         super()._note_edit(name)
+        self._changes += 1
         self._note_counterexamples(name)
 
     def _note_counterexamples(self, name: str) -> None:
@@ -168,7 +181,7 @@ class Engine(Roster):
             if name not in self._places and name in self.deployed:
                 self._places[name] = self._free_places.pop() if self._free_places else len(self._places)
             if name in self._places:
-                changed[self._places[name]] = self.deployed.get(name)
+                changed[self._places[name]] = self._with_weights(name) if name in self.deployed else None
         self._segments.put(changed)
         self._writer.name_places({place: profile.name for place, profile in changed.items() if profile})
         self._watching -= self._edited
@@ -178,17 +191,22 @@ class Engine(Roster):
         ]
         self._edited.clear()
 
-    def _leading_steps(self, documents: Sequence[Document], start: int) -> Iterator[Step]:
+    def _leading_steps(self, documents: Sequence[Document], start: int, end_at_matches: bool) -> Iterator[Step]:
         """Yield the steps of one batch, or stop early if a judgement or an edit outdates its scores."""
         found = self._find(documents, start, None)
-        changes = self._segments.changes
-        for first, end in ranges_within(self._writer.costs(found.batch, found.counts()), STEP_MATCHES):
+        changes, size, counts = self._changes, found.size, found.counts()
+        if end_at_matches:
+            ranges: Iterable[tuple[int, int]] = pairwise([0, *(np.flatnonzero(counts[:-1]) + 1).tolist(), size])
+        else:
+            ranges = ranges_within(self._writer.costs(found.batch, counts), STEP_MATCHES)
+        for first, end in ranges:
             hits = found.hits(first, end, explained=True)
             step = Step(found.batch.documents[first:end], self._writer.candidates(found.batch, hits, first))
-            if end == found.size:
+            if end == size:
                 del found  # its work arrays, before the caller needs room
             yield step
-            if self._stale or self._edited or changes != self._segments.changes:
+            if changes != self._changes and end < size:
+                self._batch_size = 2 * end  # the rest was scored in vain, so the next batch is cut to fit
                 return
 
     def _find(self, documents: Sequence[Document], start: int, lowest_scores: Array | None) -> Findings:

@@ -2,6 +2,7 @@
 
 Rebuilding one big index after every judgement would take too long, and an index for each changed profile would make
 scoring slow. So a change goes into a new layer, which hides the profile in older ones, and layers of like size merge.
+Small layers also merge once keeping them apart has cost as much as merging them will.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,12 @@ from filterd.profiles.profile import Method
 from filterd.signals.protocol import Pairs
 from filterd.signals.scorer import Scorer
 
+# Costs, counted in the time that one more layer adds to scoring a document.
+_COST_OF_A_BATCH = 70
+_COST_TO_INDEX_A_PROFILE = 60
+
+_SMALL = 500  # profiles. Beside more, one more layer costs too little to be worth a pause.
+
 
 class Layer:
     """A scorer over some of the profiles. `members` turns its numbers into the model's."""
@@ -23,6 +30,7 @@ class Layer:
         self.scorer = Scorer(own, method)
         self.members = members
         self.live = np.ones(len(members), np.bool_)
+        self.cost = 0  # of the scoring that it has done as the newest layer
         self._thresholds = self.scorer.to_margins(np.array([profile.threshold for profile in own]))
 
     def floors(self, lowest_scores: Array | None = None) -> Array:
@@ -30,9 +38,15 @@ class Layer:
         floors = self._thresholds if lowest_scores is None else self.scorer.to_margins(lowest_scores[self.members])
         return np.where(self.live, floors, np.inf)
 
+    def live_members(self) -> Array:
+        members: Array = self.members[self.live]
+        return members
+
     def own_pairs(self, pairs: Pairs) -> Pairs:
         """Keep the pairs of this layer's profiles, in its numbering."""
         documents, profiles = pairs
+        if not len(profiles):
+            return pairs
         places = np.searchsorted(self.members, profiles) % len(self.members)
         own = (self.members[places] == profiles) & self.live[places]
         return documents[own], places[own]
@@ -60,9 +74,17 @@ class Layers:
             for layer in layers:
                 layer.live[layer.own_pairs((members, members))[1]] = False
             while layers and layers[-1].live.sum() <= 2 * len(members):
-                merged = layers.pop()
-                members = np.union1d(members, merged.members[merged.live])
+                members = np.union1d(members, layers.pop().live_members())
             self._by_method[method] = [*layers, Layer(self.profiles, members, method)]
+
+    def prepare_for(self, documents: int) -> None:
+        """Count a batch that is about to be scored, and merge the newest two layers if that now pays."""
+        for method, layers in self._by_method.items():
+            if len(layers) > 1 and (size := len(layers[-2].members) + len(layers[-1].members)) <= _SMALL:
+                layers[-1].cost += _COST_OF_A_BATCH + documents
+                if layers[-1].cost >= _COST_TO_INDEX_A_PROFILE * size:
+                    members = np.union1d(layers[-2].live_members(), layers[-1].live_members())
+                    self._by_method[method] = [*layers[:-2], Layer(self.profiles, members, method)]
 
     def _grouped(self, places: Iterable[int]) -> dict[Method, Array]:
         """Group places by their profile's method, without those of plain alerts."""

@@ -93,6 +93,7 @@ class Matcher:
         if decisions is not None and lowest_scores is not None:  # no score reaches more than 1
             is_triggered = self._places_of(decisions[:2], triggered) >= 0
             decisions = decisions.take(is_triggered | (lowest_scores[decisions.profiles] <= 1))
+        self.scorers.prepare_for(len(batch.documents))
         scored = []
         for layer in self.scorers.layers:
             floors = layer.floors(lowest_scores)

@@ -1,24 +1,24 @@
-"""Which profiles there are, and what each has been told. It matches nothing; the engine builds on it."""
+"""Which profiles there are, what each was told, and what it learned. It matches nothing; the engine builds on it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec import UNSET, msgpack
+from msgspec import UNSET
 from msgspec.structs import replace
-from xxhash import xxh3_128_hexdigest
 
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.limits import quote
 from filterd.core.records import Delivery, Document, Judgement
 from filterd.documents.checks import checked_document, checked_id
+from filterd.engine.weights import LearningInputs, Weights, basis_digest, learner_digest
 from filterd.model.file import versioned
 from filterd.model.judgements import Judgements
 from filterd.model.methods import METHODS
-from filterd.model.schema import LiveBackground, Model, Scoring, TrainedProfile
+from filterd.model.schema import LiveBackground, Model, TrainedProfile
 from filterd.rules.syntax import parse_rule
 
 if TYPE_CHECKING:
@@ -29,15 +29,8 @@ class NameClash(BadRecord):
     """A name belongs to the model file or to a live profile, and never to both."""
 
 
-class Lesson(NamedTuple):
-    """What its judgements made of a live profile. It holds only for the profile and judgements with this digest."""
-
-    digest: str
-    scoring: Scoring
-
-
 class Roster:
-    """A model's profiles, the live ones that are put beside them, and their judgements."""
+    """A model's profiles, the live ones that are put beside them, their judgements, and their learned weights."""
 
     def __init__(self, model: Model, *, keep_old_judgements: bool = True) -> None:
         self.model = model
@@ -47,9 +40,10 @@ class Roster:
         self._examples: dict[str, Sequence[Document]] = {}  # of the profiles that were put
         self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
         self._edited: set[str] = set()  # put or removed, since a subclass last caught up
-        self._stale: set[str] = set()  # to be relearned, likewise
-        self._offered: dict[str, Lesson] = {}  # by others, likewise
-        self.unshared: dict[str, Lesson] = {}  # learned here, and not offered by anyone
+        self._stale: set[str] = set()  # their weights may no longer fit their judgements, likewise
+        self._reweighted: set[str] = set()  # have other weights, likewise
+        self.weights: dict[str, Weights] = {}  # the last that each judged profile was given; they may lag
+        self._bases: dict[str, str] = {}  # a cache of LearningInputs.basis
         for name, judgements in model.judgements.items():
             for judgement in judgements:
                 self.record(name, judgement.document, judgement.relevant)
@@ -91,16 +85,12 @@ class Roster:
             self._note_edit(name)
 
     def use_live_background(self, background: LiveBackground) -> None:
-        """A profile keeps what it has learned until it is next put or judged, so that not all relearn at once."""
+        """A profile keeps its weights until it is next put, judged or given others, so that not all relearn at once."""
         if background.id != self.live_background.id:
             self.live_background = background
-            vars(self).pop("live_learner", None)
-
-    def offer(self, name: str, lesson: Lesson) -> None:
-        """Take what another has learned, which spares the work if it turns out to fit."""
-        if name in self.unshared and self.unshared[name].digest == lesson.digest:
-            del self.unshared[name]
-        self._offered[name] = lesson
+            self._bases.clear()
+            for cached in ("live_learner", "_live_learner_digest"):
+                vars(self).pop(cached, None)
 
     def judgements(self, profile: str) -> list[Judgement]:
         return self._judgements[profile].in_order() if profile in self._judgements else []
@@ -142,24 +132,34 @@ class Roster:
         """Forget the changes so far. A subclass first does what they call for."""
         self._edited.clear()
         self._stale.clear()
-        self._offered.clear()
+        self._reweighted.clear()
 
-    def relearned(self, name: str) -> TrainedProfile:
-        """Return a profile with all that its judgements teach it."""
-        profile = self._as_learnable(name)
-        if not (profile.learns and name in self._judgements):
-            return profile
-        examples, judgements = self._examples_of(name), self._judgements[name].newest()
-        if name not in self._examples:
-            return self.learner_of(name).relearn(profile, examples, judgements)
-        digest = xxh3_128_hexdigest(msgpack.encode((self.deployed[name], examples, judgements)))
-        self.unshared.pop(name, None)
-        if name in self._offered and self._offered[name].digest == digest:
-            return replace(profile, scoring=self._offered[name].scoring)
-        profile = self.live_learner.relearn(profile, examples, judgements)
-        if profile.scoring and judgements:
-            self.unshared[name] = Lesson(digest, profile.scoring)
-        return profile
+    def learning_inputs(self, name: str) -> LearningInputs | None:
+        """Return None unless there is such a profile that learns, and it has judgements."""
+        if not self._has_judgements_to_learn(name):
+            return None
+        if name not in self._bases:
+            learner = self._live_learner_digest if self.life_of(name) else self._learner_digest
+            self._bases[name] = basis_digest(learner, self._as_learnable(name), self._examples_of(name))
+        return LearningInputs(self._bases[name], self._judgements[name].digest())
+
+    def has_learned(self, name: str) -> bool:
+        """Tell whether a profile's weights are those of its judgements as they are now."""
+        return self.learning_inputs(name) == (self.weights[name].inputs if name in self.weights else None)
+
+    def learn(self, name: str) -> Weights:
+        """Return what its judgements teach a profile. This changes nothing, so another thread may match meanwhile."""
+        inputs, judgements = self.learning_inputs(name), self._judgements[name].newest()
+        scoring = self.learner_of(name).relearn(self._as_learnable(name), self._examples_of(name), judgements).scoring
+        assert inputs and scoring
+        return Weights(inputs, scoring)
+
+    def load_weights(self, name: str, weights: Weights | None) -> None:
+        """Take weights from here or elsewhere, unless they are of another profile, background or learner."""
+        if weights and (inputs := self.learning_inputs(name)) and inputs.basis == weights.inputs.basis:
+            self.weights[name] = weights
+            self._reweighted.add(name)
+            self._stale.add(name)
 
     def model_of(self, name: str) -> Model:
         """Return a model of one profile with its background and judgements, as if it had been trained alone."""
@@ -200,6 +200,18 @@ class Roster:
     def live_learner(self) -> "Learner":
         return _learner_for(self.live_background.as_model())
 
+    @cached_property
+    def _learner_digest(self) -> str:
+        return learner_digest(self.model)
+
+    @cached_property
+    def _live_learner_digest(self) -> str:
+        return learner_digest(self.live_background.as_model())
+
+    def _with_weights(self, name: str) -> TrainedProfile:
+        profile = self.deployed[name]
+        return replace(profile, scoring=self.weights[name].scoring) if name in self.weights else profile
+
     def _as_learnable(self, name: str) -> TrainedProfile:
         """A live profile that awaits training for a new background has a point among the old one's term vectors."""
         profile = self.deployed[name]
@@ -220,15 +232,18 @@ class Roster:
     def _note_edit(self, name: str) -> None:
         self._deliveries = None
         self._edited.add(name)
-        self._stale.discard(name)
-        self.unshared.pop(name, None)
-        if name in self._judgements:
-            self._outdate(name)
+        self._bases.pop(name, None)
+        self._outdate(name)
 
-    def _outdate(self, profile: str) -> None:
+    def _outdate(self, name: str) -> None:
+        self._stale.add(name)
+        if name in self.weights and not self._has_judgements_to_learn(name):
+            del self.weights[name]
+            self._reweighted.add(name)
+
+    def _has_judgements_to_learn(self, name: str) -> bool:
         """A model may hold judgements of a profile that is gone or does not learn. They are only passed on."""
-        if profile in self.deployed and self.deployed[profile].learns:
-            self._stale.add(profile)
+        return name in self.deployed and self.deployed[name].learns and bool(self._judgements.get(name))
 
 
 def _learner_for(model: Model) -> "Learner":

@@ -59,7 +59,6 @@ class Findings(NamedTuple):
 
 class Segments:
     def __init__(self, profiles: Sequence[TrainedProfile]) -> None:
-        self.changes = 0  # so far; findings from before one are out of date
         self._segments = [_Segment(profiles, range(len(profiles)))]
 
     @property
@@ -76,7 +75,6 @@ class Segments:
 
     def relearned(self, profiles: Mapping[int, TrainedProfile]) -> None:
         """Take profiles whose scoring alone has changed."""
-        self.changes += 1
         by_segment: dict[_Segment, dict[int, TrainedProfile]] = {}
         for place, profile in profiles.items():
             for segment, at in self._holders(place):
@@ -86,7 +84,6 @@ class Segments:
 
     def put(self, changed: Mapping[int, TrainedProfile | None]) -> None:
         """Give each place its new profile, or none."""
-        self.changes += 1
         for place in changed:
             for segment, at in self._holders(place):
                 segment.current[at] = segment.delivering[at] = False

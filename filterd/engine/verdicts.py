@@ -101,17 +101,18 @@ class VerdictTable:
         `faded_until` gives the time up to which a profile's judgements have faded, or None to leave the profile out.
         """
         self._index_waiting()
-        if self._index is None or not self._slots:
+        if self._index is None or not self._slots or not len(positions := self._index.screen(batch.tokens)):
             return len(batch.documents), {}
-        signatures = Signatures(batch.tokens, self._folding)
-        size, rows = self._index.find(signatures.sketches, BATCH_PAIRS)
+        signatures = Signatures(batch.tokens, positions, self._folding)
+        done, rows = self._index.find(signatures.sketches, BATCH_PAIRS)
+        ends = [*positions.tolist(), len(batch.documents)]
         best: dict[tuple[int, str], tuple[bool, bool, bool, float, bool, str]] = {}
         limits: dict[str, float | None] = {}
         last_place = digest = -1
-        for (place, slot), doc_id in zip(rows.tolist(), batch.documents.ids(rows[:, 0]), strict=True):
+        for (place, slot), doc_id in zip(rows.tolist(), batch.documents.ids(positions[rows[:, 0]]), strict=True):
             if place != last_place:
                 if len(best) >= BATCH_PAIRS:
-                    size = place
+                    done = place
                     break
                 last_place, digest = place, signatures.digest(place)
             text, verdicts = self._by_slot[slot]
@@ -122,9 +123,9 @@ class VerdictTable:
                     is_near, is_other = text.digest != digest, one.doc_id != doc_id
                     rank = (is_near, one.counterexample, is_other, -one.seconds, one.relevant, one.doc_id)
                     best[place, one.profile] = min(rank, best.get((place, one.profile), rank))
-        return size, {
-            pair: DecidingVerdict(doc_id, relevant, counterexample, is_near)
-            for pair, (is_near, counterexample, _, _, relevant, doc_id) in best.items()
+        return ends[done], {
+            (ends[place], profile): DecidingVerdict(doc_id, relevant, counterexample, is_near)
+            for (place, profile), (is_near, counterexample, _, _, relevant, doc_id) in best.items()
         }
 
     def _add(self, key: _Key, verdict: _Verdict, document: Document) -> None:
@@ -153,7 +154,8 @@ class VerdictTable:
         if not self._unindexed:
             return
         self._index = self._index or CopyIndex()
-        signatures = Signatures(tokenise(list(self._unindexed.values()), folding=self._folding), self._folding)
+        tokens = tokenise(list(self._unindexed.values()), folding=self._folding)
+        signatures = Signatures(tokens, np.arange(len(self._unindexed)), self._folding)
         for place, (verdict, sketch) in enumerate(
             zip(list(self._unindexed), signatures.sketches.tolist(), strict=True)
         ):

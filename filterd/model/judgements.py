@@ -34,6 +34,7 @@ class Judgements:
     def __init__(self, keep_old: bool = True) -> None:
         self._keep_old = keep_old
         self._hashes: dict[str, int] = {}  # by id, of all
+        self._sum = 0  # of those hashes
         self._dated: dict[str, Judgement] = {}
         self._by_time: list[Judgement] = []  # the same
         self._undated: dict[str, Judgement] = {}
@@ -51,6 +52,7 @@ class Judgements:
         doc_id, hashed = new.document.id, xxh3_64_intdigest(msgpack.encode(new))
         if self._hashes.get(doc_id) == hashed:
             return False
+        self._sum += hashed - self._hashes.get(doc_id, 0)
         self._hashes[doc_id] = hashed
         self._remove_dated(doc_id)
         if new.document.timestamp is None:
@@ -65,8 +67,15 @@ class Judgements:
         return True
 
     def remove(self, doc_id: str) -> bool:
+        if doc_id not in self._hashes:
+            return False
         self._let_go(doc_id)
-        return self._hashes.pop(doc_id, None) is not None
+        self._sum -= self._hashes.pop(doc_id)
+        return True
+
+    def digest(self) -> str:
+        """Of the whole set, and of the order of the undated."""
+        return xxh3_64_hexdigest(msgpack.encode((str(self._sum), *self._undated)))
 
     def in_order(self) -> list[Judgement]:
         """Return the undated judgements as they came, and then the dated ones by their document's time and id."""

@@ -22,17 +22,17 @@ def replay(
     router = LocalRouter(engine.deliveries, digests)
     if feedback is not None:
         feedback = by_profile(feedback, list(engine.deliveries))
-        batches = ([document] for batch in batches for document in batch)
 
     def deliver(step: Step) -> tuple[Candidates, list[Digest]]:
         matches, closed = router.route(step.documents.seconds, step.candidates)
         if feedback is not None:
             for profile in matches.profiles:
-                _teach(engine, profile, step.documents[0], feedback[profile])
+                _teach(engine, profile, step.documents[len(step.documents) - 1], feedback[profile])
         return matches, closed
 
     for batch in batches:
-        yield from map(deliver, engine.steps(batch))  # a loop would hold one large document while the next is matched
+        steps = engine.steps(batch, end_at_matches=feedback is not None)
+        yield from map(deliver, steps)  # a loop would hold one large document while the next is matched
     yield NO_CANDIDATES, router.finish()
 
 

@@ -2,11 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from filterd.core.errors import FilterdError
 from filterd.engine.engine import Engine
+from filterd.engine.weights import Weights
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Record
@@ -19,6 +21,8 @@ from filterd.service.state.stored import StoredState
 from filterd.service.topics import Topics
 
 _SECONDS_TO_CATCH_UP = 60
+_SECONDS_OF_OWNERSHIP = 10.0  # after the learn stage last had the feedback topic, should it then fail or hang
+_SECONDS_OF_BACKLOG = 1.0  # after the match stage last had one
 
 
 class LiveModel:
@@ -32,9 +36,27 @@ class LiveModel:
         self.guard = threading.Condition()
         self._settings, self._metrics = settings, metrics
         self._shown: tuple[object, object] = None, None
+        self._owns_feedback_until = self._behind_until = 0.0
+
+    @property
+    def owns_feedback(self) -> bool:
+        return time.monotonic() < self._owns_feedback_until
+
+    @property
+    def is_matching_behind(self) -> bool:
+        return time.monotonic() < self._behind_until
+
+    def note_ownership(self, owns_feedback: bool) -> None:
+        self._owns_feedback_until = time.monotonic() + _SECONDS_OF_OWNERSHIP if owns_feedback else 0.0
+
+    def note_backlog(self) -> None:
+        self._behind_until = time.monotonic() + _SECONDS_OF_BACKLOG
 
     def deploy(self, model: Model, topics: Topics) -> None:
-        """Build everything first and swap last, between two batches. On any failure the old model goes on."""
+        """Build everything first and swap last, between two batches. On any failure the old model goes on.
+
+        Until the swap, the engine learns for itself whatever has no stored weights that fit.
+        """
         engine = Engine(model, self._settings.meta, include=self._settings.include, keep_old_judgements=False)
         for name, delivery in engine.deliveries.items():
             check_notify(name, delivery.notify, self._settings.destination_names)
@@ -48,6 +70,7 @@ class LiveModel:
             if state.clashes:
                 raise FilterdError(min(state.clashes.values()))
             in_force, profiles = state.count_in_force(), len(engine.deployed)
+            engine.awaits_weights = True
             self.state, self._engine, self.version = state, engine, model.version
             self._shown = None, None
             self.guard.notify_all()
@@ -63,6 +86,12 @@ class LiveModel:
             )
             self.guard.notify_all()
         self._show()
+
+    def load_weights(self, state: StoredState, learned: Mapping[str, Weights]) -> None:
+        """Give weights to the state that they were learned from, between two batches."""
+        if learned:
+            with self.guard:
+                self._metrics.judgements.inc(state.load_weights(learned))
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:

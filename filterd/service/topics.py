@@ -128,6 +128,8 @@ class Topics:
             wishes.append([{"message.timestamp.type": "LogAppendTime"}])  # one clock puts the judgements in order
         if topic == names.checkpoints:  # each replaces the last, so the topic stays small if it is compacted often
             wishes += [[{"segment.ms": 600_000}], [{"segment.bytes": 64 << 20}], [{"delete.retention.ms": 600_000}]]
+        if topic == names.judgements:  # weights replace each other too, and a starting replica reads all that are left
+            wishes.append([{"segment.bytes": 64 << 20}])
         if is_compacted:
             wishes.append([{"min.cleanable.dirty.ratio": 0.1}])
 

@@ -127,12 +127,10 @@ class StoredProfile(Struct, gc=False):
         return replace(self, life=life, profile=migrated_profile(self.profile), version=PROFILE_VERSION)
 
 
-class StoredLesson(Struct, gc=False):
-    """A live profile's weights after its judgements, so that a replica that starts need not learn them again."""
+class StoredWeights(Struct, gc=False):
+    """A profile's weights after its judgements. Its key says what they were learned from, and by which code."""
 
-    name: str
-    digest: str
-    scoring: Scoring
+    scoring: Scoring | None = None  # None if they are too large for a record
 
 
 class Notification(Struct, gc=False):

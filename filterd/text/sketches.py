@@ -71,11 +71,11 @@ def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, 
     for place, document in enumerate(positions):
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
         sketch = made[place]
-        words, figures = _hash_pairs(tokens, title, end, least)
+        words, figures = hash_pairs(tokens, title, end, least)
         if words == 0:
             continue
         sketch.format = FORMAT
-        _fill_bins(least, sketch.bins)
+        fill_bins(least, sketch.bins)
         title_words = _list_title(tokens, title, text, sketch.title)
         sketch.words = 0 if 3 * figures > words else min(max(words - figures - title_words, 0), 255)
         _list_names(tokens, kinds, text, min(end, text + _OPENING_WORDS), sketch.names)
@@ -113,7 +113,7 @@ def _count_polarity(tokens: Tokens, known: Lexicon, title: int, text: int, end: 
 
 
 @inlined
-def _hash_pairs(tokens: Tokens, start: int, end: int, least: Array) -> tuple[int, int]:
+def hash_pairs(tokens: Tokens, start: int, end: int, least: Array) -> tuple[int, int]:
     """Keep the least hash of the word pairs that fall in each bin. Return the numbers of words and of figures."""
     for place in range(BINS):
         least[place] = NO_PAIR
@@ -133,7 +133,7 @@ def _hash_pairs(tokens: Tokens, start: int, end: int, least: Array) -> tuple[int
 
 
 @inlined
-def _fill_bins(least: Array, bins: Array) -> None:
+def fill_bins(least: Array, bins: Array) -> None:
     """Store seven bits of each bin. Neighbours go to different bands, because they may be copies."""
     value = NO_PAIR
     for place in range(BINS):

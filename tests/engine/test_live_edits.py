@@ -79,7 +79,8 @@ def test_a_bad_profile_leaves_the_engine_as_it_was(model):
     assert decisions(engine) == before
 
 
-def test_a_lesson_spares_the_learning_only_where_it_fits(model, trainer):
+@pytest.mark.parametrize("name", ["live", "filed"])
+def test_weights_spare_the_learning_only_where_they_fit(model, trainer, name):
     trained, examples = trainer.train(Profile("live", Settings(keywords=("wheat",))))
 
     def engine_told(count):
@@ -87,14 +88,14 @@ def test_a_lesson_spares_the_learning_only_where_it_fits(model, trainer):
         engine.use_live_background(trainer.background)
         engine.put(replace(trained, life="1"), examples)
         for document in STREAM[:count]:
-            engine.judge("live", document, "rail" in document.topics)
+            engine.judge(name, document, "rail" in document.topics)
         return engine
 
     teacher = engine_told(20)
-    taught, lesson = decisions(teacher), teacher.unshared["live"]
-    pupil, behind = engine_told(20), engine_told(10)
-    for engine in (pupil, behind, teacher):
-        engine.offer("live", lesson)
-    assert decisions(pupil) == taught and "live_learner" not in vars(pupil)
+    taught = decisions(teacher)
+    pupil, behind, alone = engine_told(20), engine_told(10), Engine(teacher.model_of(name))
+    for engine in (pupil, behind, alone):
+        engine.load_weights(name, teacher.weights[name])
+    assert decisions(pupil) == taught and alone.profile(name).scoring == teacher.profile(name).scoring
+    assert not {"learner", "live_learner"} & {*vars(pupil), *vars(alone)}
     assert decisions(behind) == decisions(engine_told(10)) != taught
-    assert (len(teacher.unshared), len(pupil.unshared), len(behind.unshared)) == (0, 0, 1)

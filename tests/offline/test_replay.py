@@ -1,7 +1,7 @@
 import pytest
 
 from filterd import api
-from tests.invented import TOPICS, about, qrels_of, stories
+from tests.invented import TOPICS, about, matches_of, qrels_of, stories
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +16,17 @@ def delivered(engine, documents, qrels, size=50):
     return [
         match for matches, _ in api.replay(engine, api.batches(documents, size), feedback=qrels) for match in matches
     ]
+
+
+def test_feedback_gives_what_matching_and_judging_each_document_in_turn_does(model):
+    documents, engine, expected = stories(150, seed=2), api.Engine(model), []
+    qrels = qrels_of(documents)
+    for document in documents:
+        for match in matches_of(engine, [document]):
+            expected.append(match)
+            engine.judge(match.profile, document, document.id in qrels[match.profile])
+    replayed = api.replay(api.Engine(model), [documents], feedback=qrels)
+    assert [match for matches, _ in replayed for match in matches] == expected and len(expected) > 10
 
 
 def test_judgements_of_undelivered_documents_change_nothing(model):

@@ -57,11 +57,16 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
     site.cli("feedback", "learner", "a4", "--relevant", "--wait", 60)
     eventually(lambda: replica.metric("filterd_judgements_applied_total") > applied, "the judgement")
     site.send(sequel["later"])
-    for name in ("matches", "digests"):
+    for result in (*sequel["matches"], *(result for digest in sequel["digests"] for result in digest["results"])):
+        if result["doc_id"] == "copy":  # of a4, so that verdict now decides it
+            result["score"] = 1.0
+    for name, order in (("matches", "id"), ("digests", "profile")):
         got = site.await_records(name, len(sequel[name]))
-        for now, earlier in zip(*(sorted(own, key=itemgetter("id")) for own in (got, sequel[name])), strict=True):
+        for now, earlier in zip(*(sorted(own, key=itemgetter(order)) for own in (got, sequel[name])), strict=True):
             if name == "matches":  # a rule's terms have since been added
                 assert set(now["why"].pop("terms")) >= set(earlier["why"].pop("terms"))
+            else:  # a digest's id is a hash of its content
+                del now["id"], earlier["id"]
             assert now == earlier
 
 

@@ -1,4 +1,4 @@
-"""The loop that applies each stored judgement and live profile to the running model. Every replica reads them all."""
+"""The loop that applies the stored judgements, live profiles and weights to the running model, on every replica."""
 
 import logging
 import time
@@ -7,6 +7,7 @@ from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
+from filterd.service.stages.learn.relearning import Relearner
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait
 from filterd.service.state.stored import judgements_log
@@ -14,18 +15,21 @@ from filterd.service.state.stored import judgements_log
 
 class Follower:
     def __init__(self, context: StageContext, live: LiveModel) -> None:
-        _, topics, _, _, self._monitor = context
+        _, topics, _, self._metrics, self._monitor = context
         self._cluster, self._live, self._log = topics.cluster, live, judgements_log(topics.names)
         self._reader = PartitionReader(topics.cluster, wait=2.0)
         self._reader.follow({self._log: live.state.offset})
+        self._relearner = Relearner(topics, live, self._metrics)
         self._survey_at = 0.0
 
     def step(self) -> None:
         if time.monotonic() >= self._survey_at:
             self._survey()
-        if records := self._reader.poll(2.0):
+        if records := self._reader.poll(min(self._relearner.seconds_to_wait(), 2.0)):
             self._live.apply(records)
             self._monitor.note_work()
+        self._relearner.work()
+        self._metrics.awaiting_weights.set(len(self._live.state.weights.awaited))
 
     def finish(self) -> None:
         """Nothing is kept: the next start reads the judgements again."""

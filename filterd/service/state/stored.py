@@ -5,7 +5,7 @@ Profiles share the judgements' topic, so that a verdict and the deletion of its 
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -13,19 +13,18 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from filterd.core.errors import BadRecord
-from filterd.engine.roster import Lesson, NameClash, Roster
+from filterd.engine.roster import NameClash, Roster
+from filterd.engine.weights import Weights
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Partition, Record
 from filterd.service import wire
 from filterd.service.logs import log
 from filterd.service.names import Names
-from filterd.service.state import backgrounds
+from filterd.service.state import backgrounds, weights
 from filterd.service.topics import Topics
 from filterd.service.wire import Life
 
 _PROFILE_KEY_START = b"profile:"
-_LESSON_KEY_START = b"lesson:"
-_lesson_decoder = msgspec.msgpack.Decoder(wire.StoredLesson)
 _judgement_decoder = msgspec.msgpack.Decoder(wire.StoredJudgement)
 _profile_decoder = msgspec.msgpack.Decoder(wire.StoredProfile)
 
@@ -57,10 +56,6 @@ def profile_key(name: str) -> bytes:
     return _PROFILE_KEY_START + name.encode()
 
 
-def lesson_key(name: str) -> bytes:
-    return _LESSON_KEY_START + name.encode()
-
-
 class StoredState:
     """A roster, and the log's records that it has been given: all before `offset`.
 
@@ -73,32 +68,39 @@ class StoredState:
         self.verdicts: dict[wire.VerdictKey, Verdict] = {}
         self.lives: dict[str, Life] = {}
         self.backgrounds = backgrounds.BackgroundParts()
+        self.weights = weights.WeightsLog(roster)
         self.clashes: dict[str, str] = {}  # live profiles whose name the model file has, with the message
         self._keep_keys = keep_keys
         # Compaction keeps only a profile's last edit, which may follow its judgements.
         self._early: dict[tuple[str, str], list[wire.StoredJudgement]] = defaultdict(list)
 
     def apply(self, records: Iterable[Record]) -> int:
-        """Apply records, and return how many changed a verdict. A bad profile harms no other."""
-        changes = 0
+        """Apply records, and return how many more verdicts the weights now cover. A bad profile harms no other."""
         for record in records:
             key = record.key or b""
             try:
                 if key.startswith(backgrounds.KEY_START):
                     if background := self.backgrounds.add(key, record.value):
                         self.roster.use_live_background(background)
+                        self.weights.note_changes(self.roster.weights)
+                elif key.startswith(weights.KEY_STARTS):
+                    self.weights.add(record)
                 elif record.value is not None and key.startswith(_PROFILE_KEY_START):
                     self._apply_profile(wire.unpack(record.value, _profile_decoder).migrated())
-                elif record.value is not None and key.startswith(_LESSON_KEY_START):
-                    lesson = wire.unpack(record.value, _lesson_decoder)
-                    self.roster.offer(lesson.name, Lesson(lesson.digest, lesson.scoring))
                 elif record.value is not None:
-                    changes += self._apply_judgement(wire.unpack(record.value, _judgement_decoder))
+                    self._apply_judgement(wire.unpack(record.value, _judgement_decoder), record.offset)
             except BadRecord as error:
                 log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
             self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
         self.roster.catch_up()
-        return changes
+        return self.weights.review(self.offset)
+
+    def load_weights(self, learned: Mapping[str, Weights]) -> int:
+        """Take weights that were learned here from this state. Return what `apply` does."""
+        for name, own in learned.items():
+            self.roster.load_weights(name, own)
+        self.weights.note_changes(learned)
+        return self.apply(())
 
     def count_in_force(self) -> int:
         """Count the stored judgements that are not withdrawn, of profiles that there are."""
@@ -119,6 +121,7 @@ class StoredState:
     def _apply_profile(self, stored: wire.StoredProfile) -> None:
         name, life = stored.name, stored.life
         self.clashes.pop(name, None)
+        self.weights.note_changes([name])
         if life is None or stored.profile is None:
             self.lives.pop(name, None)
             self.roster.remove(name)
@@ -132,16 +135,17 @@ class StoredState:
         for judgement in self._early.pop((name, life.id), ()):
             self._tell(judgement)
 
-    def _apply_judgement(self, judgement: wire.StoredJudgement) -> bool:
+    def _apply_judgement(self, judgement: wire.StoredJudgement, offset: int) -> None:
         key = judgement.key
         if key in self.verdicts and self.verdicts[key].stamp >= judgement.stamp:
-            return False
+            return
         self.verdicts[key] = Verdict.of(judgement)
         if judgement.life == self.roster.life_of(judgement.profile):
             self._tell(judgement)
         elif judgement.life:
             self._early[key[:2]].append(judgement)
-        return judgement.profile in self.roster.deployed
+        if judgement.profile in self.roster.deployed:
+            self.weights.note_judgement(judgement.profile, offset)
 
     def _tell(self, judgement: wire.StoredJudgement) -> None:
         if judgement.document is None or judgement.relevant is None:

@@ -58,7 +58,9 @@ def test_a_name_that_is_used_again_starts_clean_and_an_edit_does_not(deploy):
     console.put("alert", keywords=["zinc", "copper"])
     assert len(console.judgements("alert")) == 6 and console.matching("metals") == {"alert"}
 
-    eventually(lambda: any(record.key == b"lesson:alert" for record in site.raw("internal.judgements")), "it")
+    eventually(
+        lambda: any(record.key.startswith(b'weights:["alert"') for record in site.raw("internal.judgements")), "it"
+    )
 
     replica.stop()  # so that this verdict is still on its way when the name changes hands
     console.judge("alert", story("late", "metals"), True)

@@ -23,6 +23,10 @@ PROBE = {"title": "probe", "text": wire_service.text("probe", "ships")}
 _serials = itertools.count()
 
 
+def judgement_records(site):
+    return sum(not record.key.startswith(b"weights:") for record in site.raw("internal.judgements"))
+
+
 def probe_scores(site):
     """Return the scores that the profile gives to one text in every partition, and so on every replica."""
     ids = [f"probe-{next(_serials)}" for _ in site.partitions("documents")]
@@ -49,7 +53,7 @@ def test_feedback_changes_both_replicas_outlives_a_kill_and_an_edit_and_can_be_w
     assert learned > before
 
     site.cli("feedback", "mine", *missed, "--relevant", "--wait", 60)
-    assert site.count("internal.judgements") == 5
+    assert judgement_records(site) == 5
 
     site.cli("export", site.model, "-o", tmp_path / "learned")
     probe = write_documents(tmp_path / "probe.jsonl", [PROBE])
@@ -76,6 +80,21 @@ def test_feedback_changes_both_replicas_outlives_a_kill_and_an_edit_and_can_be_w
     log = site.topic("internal.judgements")
     site.topics.publisher().publish([Outgoing(log, 0, judgement_key(stale.key, stale.stamp), wire.pack(stale))])
     assert "0 judgements" in site.cli("export", site.model, "-o", tmp_path / "learned").stderr
+
+
+def test_weights_that_kafka_refuses_take_effect_on_both_replicas(deploy, tmp_path):
+    site = deploy(wire_service.write_model(tmp_path / "model", mine=ALWAYS))
+    site.create("internal.judgements")
+    site.configure("internal.judgements", {"cleanup.policy": "compact", "max.message.bytes": "1500"})
+    replicas = site.start_sharing(2)
+    (before,) = probe_scores(site)
+    for number in range(5):
+        verdict = {"profile": "mine", "doc_id": f"d{number}", "relevant": True}
+        site.send([verdict | {"document": story(f"d{number}", "ships")}], "feedback")
+    eventually(lambda: all(r.metric("filterd_judgements_applied_total") == 5 for r in replicas), "both to learn")
+    (learned,) = probe_scores(site)
+    assert learned > before
+    assert wire.pack(wire.StoredWeights()) in [record.value for record in site.raw("internal.judgements")]
 
 
 def test_feedback_that_cannot_be_applied_is_rejected_with_the_reason(deploy, tmp_path):
@@ -152,7 +171,7 @@ def test_a_repeated_verdict_is_stored_if_its_document_has_new_text(deploy, tmp_p
     for text, stored in (("first", 1), ("first", 1), ("corrected", 3)):  # the last also deletes the first
         site.send([{"id": "d", "text": text}])
         site.cli("feedback", "oil", "d", "--relevant", "--wait", 60)
-        assert site.count("internal.judgements") == stored
+        assert judgement_records(site) == stored
     site.expire("documents")
     site.cli("feedback", "oil", "d", "--relevant", "--wait", 60)
     site.cli("export", site.model, "-o", tmp_path / "learned")
@@ -180,7 +199,7 @@ def test_the_later_verdict_holds_though_its_sender_has_a_slower_clock(deploy, tm
         verdict = {"profile": "oil", "doc_id": "d", "relevant": relevant, "document": {"text": "crude"}}
         site.send([verdict], "feedback", timestamp_ms=clock)
     site.start()
-    eventually(lambda: site.count("internal.judgements") == 3, "both verdicts, and the deletion of the first")
+    eventually(lambda: judgement_records(site) == 3, "both verdicts, and the deletion of the first")
     site.cli("export", site.model, "-o", tmp_path / "learned")
     assert [one.relevant for one in load_model(tmp_path / "learned").judgements["oil"]] == [False]
 

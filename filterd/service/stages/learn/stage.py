@@ -2,9 +2,9 @@
 
 import heapq
 import logging
+import time
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
-from itertools import islice
 from operator import attrgetter
 
 from filterd.core.errors import BadRecord
@@ -22,9 +22,12 @@ from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
-from filterd.service.state.stored import Verdict, judgement_key, judgements_log, lesson_key
+from filterd.service.state.stored import Verdict, judgement_key, judgements_log
 
 _RECORDS_AT_ONCE = 500
+# Each batch has a fixed cost, here and on every replica, so after one the next is given time to gather.
+_SECONDS_TO_GATHER = 0.05
+_SECONDS_TO_GATHER_WHILE_MATCHING_IS_BEHIND = 0.4
 _VERDICTS = {True: "relevant", False: "not_relevant", None: "withdrawn"}
 
 _Verdicts = MutableMapping[wire.VerdictKey, Verdict]
@@ -41,14 +44,17 @@ class LearnStage:
         self._member = Member(context, [self._names.feedback], self._take_up)
 
     def step(self) -> None:
-        if polled := self._member.poll(_RECORDS_AT_ONCE):
+        polled = self._member.poll(_RECORDS_AT_ONCE)
+        self._live.note_ownership(any(partition.partition == 0 for partition in self._member.reached))
+        if records := list(heapq.merge(*polled.values(), key=_stamp)):
             with self._metrics.timing("resolve"):
-                self._process(list(heapq.merge(*polled.values(), key=_stamp)))
+                self._process(records)
             self._member.advance({})
         self._member.commit_polled()
-        if any(partition.partition == 0 for partition in self._member.reached):
-            self._share_lessons()
         self._member.survey()
+        if 0 < len(records) < _RECORDS_AT_ONCE:
+            is_behind = self._live.is_matching_behind
+            time.sleep(_SECONDS_TO_GATHER_WHILE_MATCHING_IS_BEHIND if is_behind else _SECONDS_TO_GATHER)
 
     def finish(self) -> None:
         """Each batch has been committed."""
@@ -86,19 +92,23 @@ class LearnStage:
             return []
 
     def _read(self, records: list[Record]) -> tuple[list[tuple[Record, Feedback]], list[Rejection]]:
-        accepted, rejections = [], []
+        read, accepted, rejections = [], [], []
         for record in records:
             try:
-                feedback = read_feedback(wire.whole_value(record), self._decoder, record.source)
-                with self._live.engine() as engine:
+                read.append((record, read_feedback(wire.whole_value(record), self._decoder, record.source)))
+            except Exception as error:
+                rejections.append(Rejection.of(record, error))
+        with self._live.engine() as engine:  # once, as each turn at the lock may wait for a batch to be matched
+            for record, feedback in read:
+                try:
                     if feedback.relevant is not None:
                         engine.check_judgement(feedback.profile)
                     feedback.life, life = engine.life_of(feedback.profile), self._live.state.lives.get(feedback.profile)
-                if life and record.offset < life.feedback_from.get(record.partition, 0):
-                    raise BadRecord(f"it was sent before the present profile {quote(feedback.profile)} was created")
-                accepted.append((record, feedback))
-            except Exception as error:
-                rejections.append(Rejection.of(record, error))
+                    if life and record.offset < life.feedback_from.get(record.partition, 0):
+                        raise BadRecord(f"it was sent before the present profile {quote(feedback.profile)} was created")
+                    accepted.append((record, feedback))
+                except BadRecord as error:
+                    rejections.append(Rejection.of(record, error))
         return accepted, rejections
 
     def _judge(
@@ -141,14 +151,6 @@ class LearnStage:
         publish([Outgoing(topic, 0, judgement_key(new.key, old), None) for new, old in changes if old])
         for new, _ in changes:
             self._metrics.feedback.labels(_VERDICTS[new.relevant]).inc()
-
-    def _share_lessons(self) -> None:
-        """One replica does. A lesson that is lost, late or refused costs only time, as each says what it holds for."""
-        with self._live.engine() as engine:
-            lessons = [(name, engine.unshared.pop(name)) for name in list(islice(engine.unshared, _RECORDS_AT_ONCE))]
-        stored = [wire.StoredLesson(name, *lesson) for name, lesson in lessons]
-        topic = self._names.judgements
-        self._writer.publisher.offer([Outgoing(topic, 0, lesson_key(one.name), wire.pack(one)) for one in stored])
 
     def _take_up(self, partitions: list[Partition]) -> Offsets:
         return {partition: bookmark.offset for partition, bookmark in self._member.bookmarks(partitions, {}).items()}

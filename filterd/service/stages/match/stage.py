@@ -63,6 +63,8 @@ class MatchStage:
         self._report()
         lags = self._member.fetched_lags()
         self._member.hold(self._pacer.too_far_ahead(polled, lags, began))
+        if sum(lags.values()) >= self._settings.batch:
+            self._live.note_backlog()
         if 0 < len(records) < self._settings.batch and sum(lags.values()) < len(records):
             # Each batch has a fixed cost, so a trickle is given time to gather.
             time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
