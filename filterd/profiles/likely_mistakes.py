@@ -28,7 +28,6 @@ def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
         for profile in group:
             for mistake in (*_about_evidence(profile, empty), *_about_examples(profile), *_about_selection(profile)):
                 yield profile.name, mistake
-    yield from changed_meanings(profiles)
 
 
 def changed_meanings(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:

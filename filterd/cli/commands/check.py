@@ -24,7 +24,7 @@ def check(
     """Load profiles as `train` does, and report every fault and likely mistake."""
     from filterd.cli.tables import format_table
     from filterd.cli.terminal import say, show_progress
-    from filterd.profiles.likely_mistakes import likely_mistakes, misnamed_files
+    from filterd.profiles.likely_mistakes import changed_meanings, likely_mistakes, misnamed_files
 
     for name in misnamed_files(folder):
         say(f"warning: {name}: it is not read, because its name does not end in .toml")
@@ -33,7 +33,8 @@ def check(
         profiles = reader.profiles(folder, progress)
     if not profiles:
         raise FilterdError(f"{folder}: there are no profiles in it; each is a file named like grain.toml")
-    warnings = [f"profile {name}: {mistake}" for name, mistake in likely_mistakes(profiles)] + _refused_routes(profiles)
+    mistakes = [*likely_mistakes(profiles), *changed_meanings(profiles)]
+    warnings = [f"profile {name}: {mistake}" for name, mistake in mistakes] + _refused_routes(profiles)
     for warning in warnings:
         say(f"warning: {warning}")
     if len(profiles) <= _MOST_LISTED:

@@ -140,7 +140,7 @@ function judgeByKey(verdict) {
 }
 
 function undo() {
-  if ($("[data-question]")) return $("[data-undo-answer]").click();
+  if ($("[data-undo-answer]")) return $("[data-undo-answer]").click();
   const [story, before] = givenVerdicts.pop() ?? [];
   story?.focus();
   if (story) setVerdict(story, before).catch((error) => toast(error.message));
@@ -250,6 +250,7 @@ function setUpEditor(form) {
     keywords: listIn("keywords", /[,，、]/),
     rule: $("#rule").value.trim() ? $("#rule").value : null,
     examples: listIn("examples", /^\s*-{3,}\s*$/m),
+    note: $("#note").value.trim() || null,
     owner: $("#owner").value.trim() || null,
     ...($("[name=notify]") && { notify: $$("[name=notify]:checked").map((box) => box.value) }),
   });
@@ -283,7 +284,7 @@ function setUpEditor(form) {
       if (number !== latestPreview) return;
       const wasAnswering = $("[data-preview]").contains(document.activeElement);
       fill($("[data-preview]"), html);
-      if (wasAnswering) $("[data-question]")?.focus({ preventScroll: true });
+      if (wasAnswering) $(".question")?.focus({ preventScroll: true });
       $("[data-undo-answer]")?.toggleAttribute("disabled", !answers.length);
       $("[data-working]").textContent = "";
       $("[data-preview]").ariaBusy = "false";
@@ -303,7 +304,7 @@ function setUpEditor(form) {
     change();
     const count = answers.filter((answer) => answer.relevant !== null).length;
     $("[data-answered]").textContent = count ? `with ${count} answer${count > 1 ? "s" : ""}` : "";
-    $("[data-question]").focus({ preventScroll: true });
+    $(".question").focus({ preventScroll: true });
     return preview();
   }
 
@@ -328,7 +329,7 @@ function setUpEditor(form) {
       $("#name").value = words.filter((word) => word.length > 3 || /\P{ASCII}/u.test(word)).slice(0, 3).join("-").toLowerCase().slice(0, 40);
     }
     clearTimeout(typing);
-    if (!["name", "owner"].includes(target.id)) typing = setTimeout(preview, 400);
+    if (!["name", "note", "owner"].includes(target.id)) typing = setTimeout(preview, 400);
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
