@@ -52,10 +52,16 @@ class Backgrounds:
             yield self._trainer
 
     def prepare(self) -> None:
-        """Make the first background, or a larger one if it is tiny or no profile has been trained yet."""
+        """Make the first background, or a larger one if it is tiny or no profile has been trained yet.
+
+        One that an earlier format prepared is prepared again, from the same documents.
+        """
         if self.is_settled:
             return
         with self._making:
+            if live_training.is_outdated(current := self.current):
+                with self._showing_progress():
+                    self._store(live_training.prepared_again(current, self._settings.encoder, self._show))
             with self._mirror.state() as state:
                 model, is_first = state.roster.model, not state.roster.live_background.id
             if is_first and model.background:
@@ -76,7 +82,8 @@ class Backgrounds:
     def is_settled(self) -> bool:
         with self._mirror.state() as state:
             is_in_use = any(profile.life and profile.scoring for profile in state.roster.deployed.values())
-            return is_in_use and len(state.roster.live_background.documents) >= _FEWEST_WORTH_KEEPING
+            current = state.roster.live_background
+        return is_in_use and len(current.documents) >= _FEWEST_WORTH_KEEPING and not live_training.is_outdated(current)
 
     def _sample(self) -> None:
         with self._showing_progress():

@@ -3,7 +3,6 @@
 import heapq
 import logging
 import threading
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -175,19 +174,14 @@ class Desk:
     def _do_chores(self) -> None:
         """Load the kernels, keep the background ready, and train again the profiles that a new one has outdated."""
         rehearse(Engine)
-        failures: Counter[str] = Counter()
         while not self.mirror.stopping.is_set():
             try:
                 if self._renewal_asked.is_set():
                     self.backgrounds.renew()
                     self._renewal_asked.clear()
-                    failures.clear()
                 with self.backgrounds.trainer() as trainer:
                     trainer.warm_up()
-                for name in self.profiles.outdated():
-                    if failures[name] < 3:  # one that cannot be trained keeps its weights, and holds up no other
-                        failures[name] += 1
-                        self.profiles.retrain(name)
+                self.profiles.retrain_outdated()
             except Exception as error:
                 if not self.mirror.fault:
                     log(logging.WARNING, "a chore failed; trying again", cause=cause(error))

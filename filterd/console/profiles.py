@@ -1,8 +1,10 @@
 """Creating, editing and deleting live profiles. Each is trained here, once, and the replicas only load its weights."""
 
+import logging
 import secrets
 import threading
 import time
+from collections import Counter
 from http import HTTPStatus
 from typing import Any
 
@@ -24,9 +26,12 @@ from filterd.model.schema import TrainedProfile
 from filterd.profiles.profile import Profile
 from filterd.service import wire
 from filterd.service.input.decoding import decoder_for
+from filterd.service.logs import cause, log
 from filterd.service.names import Names
 from filterd.service.state.stored import judgement_key, profile_key
 from filterd.service.wire import Life
+
+_TRIES_TO_RETRAIN = 3
 
 
 class LiveProfiles:
@@ -34,6 +39,8 @@ class LiveProfiles:
         self._mirror, self._link, self._backgrounds, self._settings = mirror, link, backgrounds, mirror.settings
         self._names = Names(mirror.settings)
         self._writing = threading.Lock()  # from the check of a revision until the change has been read back
+        self._failures: Counter[str] = Counter()  # of retraining, by profile
+        self._failed_with = ""  # the id of the background
 
     def keys(self, name: str) -> tuple[dict[str, Any], str | None]:
         """Return a profile's keys, and its revision if it is live."""
@@ -91,7 +98,22 @@ class LiveProfiles:
             current, deployed = state.roster.live_background.id, state.roster.deployed
             return [name for name in state.lives if deployed[name].scoring and deployed[name].inputs != current]
 
-    def retrain(self, name: str) -> None:
+    def retrain_outdated(self) -> None:
+        """One that cannot be trained keeps its weights, and holds up no other. A new background gives it new tries."""
+        if (background := self._backgrounds.current.id) != self._failed_with:
+            self._failed_with = background
+            self._failures.clear()
+        for name in self.outdated():
+            if self._failures[name] < _TRIES_TO_RETRAIN:
+                try:
+                    self._retrain(name)
+                except Exception as error:
+                    if isinstance(error, Problem) and error.status == HTTPStatus.SERVICE_UNAVAILABLE:
+                        raise  # Kafka's fault, and not this profile's
+                    self._failures[name] += 1
+                    log(logging.WARNING, "a live profile was not trained again", profile=name, cause=cause(error))
+
+    def _retrain(self, name: str) -> None:
         """Its keys and its revision stay. An edit that comes meanwhile is not overwritten."""
         keys, revision = self.keys(name)
         trained, examples = self.trained(self.read(name, keys))

@@ -11,28 +11,50 @@ from filterd.learning.meaning.source import Meaning
 from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, digest_of, sample_background
 from filterd.learning.training import Training
-from filterd.model.schema import LiveBackground, Model, TrainedProfile
+from filterd.model.arrays import Weibull
+from filterd.model.schema import LiveBackground, Model, TermVectors, TrainedProfile
 from filterd.profiles.profile import Profile, Settings
 from filterd.text.tokens import tokenise
 
+BACKGROUND_VERSION = 2
+"""Raise it when the learner needs term vectors of a new kind. The console then prepares a stored background again."""
 
-def prepared(documents: Iterable[Document], encoder: str = "auto", progress: Progress = quiet) -> LiveBackground:
-    """Sample the documents, and learn what their terms mean. With an encoder, that takes about a minute for 4,000."""
+
+def prepared(
+    documents: Iterable[Document], encoder: str = "auto", progress: Progress = quiet, earlier: TermVectors | None = None
+) -> LiveBackground:
+    """Sample the documents, and learn what their terms mean. With an encoder, that takes about a minute for 4,000.
+
+    `earlier` are the term vectors that the new ones replace.
+    """
     sample = sample_background(documents, progress)
     weibull = fit_weibull(tokenise(sample).magnitudes)
-    return _named(
-        LiveBackground(sample, weibull, Meaning(encoder, Background(sample, weibull), None, progress).term_vectors)
-    )
+    return _named(sample, weibull, Meaning(encoder, Background(sample, weibull), earlier, progress).term_vectors)
+
+
+def is_outdated(background: LiveBackground) -> bool:
+    return bool(background.id) and background.version < BACKGROUND_VERSION
+
+
+def prepared_again(background: LiveBackground, encoder: str = "auto", progress: Progress = quiet) -> LiveBackground:
+    """The result has a new id, so the profiles that were trained against the old one become due."""
+    return prepared(background.documents, encoder, progress, background.term_vectors)
 
 
 def taken_from(model: Model, encoder: str = "auto", progress: Progress = quiet) -> LiveBackground:
-    """Return a model's background, with its term vectors if it has any."""
-    if model.term_vectors and model.term_vectors.size:
-        return _named(LiveBackground(model.background, model.weibull, model.term_vectors))
-    return prepared(model.background, encoder, progress)
+    """Return a model's background, with its term vectors if they can serve."""
+    if model.term_vectors and _can_serve(model.term_vectors):
+        return _named(model.background, model.weibull, model.term_vectors)
+    return prepared(model.background, encoder, progress, model.term_vectors or None)
 
 
-def _named(background: LiveBackground) -> LiveBackground:
+def _can_serve(term_vectors: TermVectors) -> bool:
+    """Tell whether a model's term vectors have all that live profiles are trained with."""
+    return term_vectors.size > 0
+
+
+def _named(documents: list[Document], weibull: Weibull, term_vectors: TermVectors) -> LiveBackground:
+    background = LiveBackground(documents, weibull, term_vectors, version=BACKGROUND_VERSION)
     return replace(background, id=digest_of(background))
 
 

@@ -93,6 +93,22 @@ def test_a_model_files_profiles_are_read_and_judged_but_not_changed(deploy, tmp_
     assert console.matching("grain") == {"grain", "cereals"}
 
 
+def test_a_profile_saved_before_documents_trickle_in_is_trained_against_each_larger_background(deploy):
+    site = deploy(None)
+    site.create("documents")
+    console, wire, sent = Console(site).wait_ready(), stories(200), 0
+    console.put("desk", keywords=wire_service.SUBJECTS["oil"])
+
+    def is_trained():
+        background = console.fetch("/api/background")
+        return background["documents"] > sent // 2 and not background["preparing"] and not background["outdated"]
+
+    for total in (2, 6, 18, 54, 162):
+        site.send(wire[sent:total])
+        sent = total
+        eventually(is_trained, f"the training against {total} documents")
+
+
 def test_a_new_background_retrains_the_profiles_and_keeps_their_judgements(deploy):
     site = deploy(None)
     site.create("documents")
