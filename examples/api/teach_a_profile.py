@@ -7,7 +7,7 @@ model = api.train([api.Profile("rail", api.Settings(description="Trains and rail
 print(f"at first: {api.expected_shares(model)['rail']:.0%}")
 
 engine = api.Engine(model)
-teacher = api.Teacher(engine, "rail")
+teacher = api.Teacher(engine, "rail")  # it asks about the background, unless it is given recent documents
 print("asked about:", teacher.question().title)
 teacher.answer(False)  # or True; None skips, and teacher.undo() takes it back
 

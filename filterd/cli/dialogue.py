@@ -17,6 +17,7 @@ from rich.text import Text
 from filterd.cli.model_notes import as_share
 from filterd.cli.tables import one_line
 from filterd.cli.terminal import printable
+from filterd.documents.links import link_of
 from filterd.engine.explain.explanation import Explainer
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 _KEYS = b"ynsuq"
 _CONTROL_D = b"\x04"
 _PROMPT = "[y]es  [n]o  [s]kip  [u]ndo  [q]uit "
+_LAST_KEYS = b"k\nuq"
+_LAST_PROMPT = "That was the last question.  [k]eep the answers  [u]ndo the last "
+_USE_DOCUMENTS = "give recent documents with --documents"
+_TITLES_AFTER_AN_ANSWER = 3
+_TITLES_AT_THE_END = 10
 _WIDEST = 100
 _LEAD_CHARACTERS = 360
 _PASSAGE_CHARACTERS = 200  # further down, where the evidence is
@@ -35,45 +41,77 @@ _TITLE_CHARACTERS = 200
 _LONGEST_WORD = 25
 
 
-def ask(engine: Engine, name: str, teacher: Teacher, questions: int) -> bool:
-    """Ask until there are so many answers, or no documents. Return False if the person quits."""
+def ask(engine: Engine, name: str, teacher: Teacher, questions: int, *, of_background: bool) -> bool:
+    """Ask until there are so many answers, or no questions. Return False if the person quits."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     console.width = min(console.width, _WIDEST)
-    settings, size = engine.profile(name).settings, len(engine.model.background)
+    settings, pool = engine.profile(name).settings, teacher.pool
+    whole = "the background" if of_background else "the documents"
     console.print(
         Text.assemble(
             "\n", (one_line(name), "bold"), "  ", one_line(settings.description or ", ".join(settings.keywords))[:300]
         )
     )
-    console.print(f"It would deliver {as_share(first_share := teacher.share(), size)}.")
+    console.print(f"It would deliver {as_share(first_share := teacher.share(), pool.read, whole)}.")
+    if len(pool.documents) < pool.read:
+        console.print(f"Only the {len(pool.documents):,} that score best are counted and asked about.")
+    if of_background and not first_share:
+        console.print(f"If its story is newer than the background, quit and {_USE_DOCUMENTS}.")
     key = ""
-    while key != "q" and teacher.answered < questions and (document := teacher.question()) is not None:
-        console.print()
-        console.print(
-            Text.assemble(
-                (f"{teacher.answered + 1} of {questions}", "bold"),
-                f"  Is this for {one_line(name)}?  ",
-                (f"[{one_line(document.id)}]", "dim"),
-            )
-        )
-        _show(console, document, Explainer(engine, name).explain(document).highlights)
-        console.print(_PROMPT, end="")
-        before, key = teacher.share(), _next_key()
-        if key == "u":
-            console.print("undone" if teacher.undo() else "nothing to undo")
-        elif key in "yn":
-            teacher.answer(key == "y")
-            console.print(f"{'yes' if key == 'y' else 'no'}: would deliver {before:.2%} -> {teacher.share():.2%}")
-        elif key == "s":
-            teacher.answer(None)
-            console.print("skipped")
+    while key != "q":
+        if teacher.answered < questions and (document := teacher.question()) is not None:
+            _show_question(console, engine, name, document, f"{teacher.answered + 1} of {questions}")
+            console.print(_PROMPT, end="")
+            _act(console, teacher, key := _next_key(_KEYS))
+        elif sys.stdin.isatty() and teacher.no_longer_delivered():  # the last answer can be undone like any other
+            console.print(_LAST_PROMPT, end="")
+            if (key := _next_key(_LAST_KEYS)) != "u":
+                break
+            _act(console, teacher, key)
+        else:
+            break
     console.print()
-    if key != "q" and teacher.answered < questions:
-        console.print("The background has no more documents to ask about.")
-    console.print(
-        f"{one_line(name)} would now deliver {as_share(teacher.share(), size)}; at the start, {first_share:.2%}."
-    )
+    if teacher.answered < questions and teacher.question() is None:
+        advice = _USE_DOCUMENTS if of_background else "give other documents with --documents"
+        console.print(f"There are no more documents worth asking about. To go on, {advice}.")
+    now = as_share(teacher.share(), pool.read, whole)
+    console.print(f"{one_line(name)} would now deliver {now}; at the start, {first_share:.2%}.")
+    _show_losses(console, teacher, _TITLES_AT_THE_END)
     return key != "q"
+
+
+def _act(console: Console, teacher: Teacher, key: str) -> None:
+    if key == "s":
+        teacher.answer(None)
+        console.print("skipped")
+    elif key == "u":
+        console.print("undone" if teacher.undo() else "nothing to undo")
+        _show_losses(console, teacher, _TITLES_AFTER_AN_ANSWER)
+    elif key in "yn":
+        before = teacher.share()
+        teacher.answer(key == "y")
+        console.print(f"{'yes' if key == 'y' else 'no'}: would deliver {before:.2%} -> {teacher.share():.2%}")
+        _show_losses(console, teacher, _TITLES_AFTER_AN_ANSWER)
+
+
+def _show_losses(console: Console, teacher: Teacher, titles: int) -> None:
+    if lost := teacher.no_longer_delivered():
+        such_as = ", such as" if len(lost) > titles else ""
+        console.print(f"It no longer delivers {len(lost):,} that it did at the start{such_as}:", style="yellow")
+        for document in lost[:titles]:
+            title = one_line((document.title or document.text)[:_TITLE_CHARACTERS])
+            console.print(f"  - {title}", no_wrap=True, overflow="ellipsis")
+
+
+def _show_question(console: Console, engine: Engine, name: str, document: Document, number: str) -> None:
+    console.print()
+    console.print(
+        Text.assemble((number, "bold"), f"  Is this for {one_line(name)}?  ", (f"[{one_line(document.id)}]", "dim"))
+    )
+    _show(console, document, Explainer(engine, name).explain(document).highlights)
+    date = f"{document.timestamp:%Y-%m-%d %H:%M} UTC" if document.timestamp else None
+    if facts := "  ".join(filter(None, (date, link_of(document.meta)))):
+        console.print(f"  {printable(facts)}", style="dim", soft_wrap=True)
 
 
 @contextmanager
@@ -91,10 +129,10 @@ def single_keys() -> Iterator[None]:
             termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
 
 
-def _next_key() -> str:
+def _next_key(keys: bytes) -> str:
     """Other keys are passed over. The end of the input quits."""
     while (key := sys.stdin.buffer.read(1).lower()) not in (b"", _CONTROL_D):
-        if key in _KEYS:
+        if key in keys:
             return key.decode()
     return "q"
 

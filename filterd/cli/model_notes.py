@@ -20,12 +20,12 @@ def first_few(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def as_share(share: float, size: int) -> str:
+def as_share(share: float, size: int, whole: str = "the background") -> str:
     """
     >>> as_share(0.0125, 4000)
     '1.25% of the background (50 of 4,000)'
     """
-    return f"{share:.2%} of the background ({round(share * size):,} of {size:,})"
+    return f"{share:.2%} of {whole} ({round(share * size):,} of {size:,})"
 
 
 def report_shares(model: Model, previous: Model | None, background: Sequence[Document]) -> None:

@@ -26,9 +26,10 @@ from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Judgement, Match, Source
 from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
+from filterd.engine.teaching import is_named
 from filterd.engine.warm_up import rehearse
 from filterd.kafka.structs import Partition
-from filterd.model.judgements import essentials, text_digest
+from filterd.model.judgements import essentials
 from filterd.profiles.profile import Profile
 from filterd.routing.digests import Digest
 from filterd.service.input.decoding import decoder_for, document_in
@@ -104,10 +105,9 @@ class Desk:
             earlier = self.verdicts.judgements(profile.name) if profile.name in state.lives else []
         if trained.scoring and trained.inputs != model.sources:
             raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, "the background has just been replaced; try again")
-        judgements = {profile.name: [*earlier, *answers]}
-        model = replace(model, profiles=[trained], documents=examples, judgements=judgements)
+        model = replace(model, profiles=[trained], documents=examples, judgements={profile.name: earlier})
         self.documents.loaded.wait(10)
-        return Trial(model, learner, self.documents.window)
+        return Trial(model, learner, self.documents.window, answers)
 
     def newest(
         self, shelf: Shelf[_Result], profile: str | None, before: str | None, count: int
@@ -132,14 +132,6 @@ class Desk:
         document = self.documents.window.at(source) or (self._fetched(*place_of(source)) if fetch else None)
         return document if document and document.id == doc_id else None
 
-    def as_question(self, document: Document, background: Sequence[Document]) -> Document:
-        """A judgement replaces any other of its id, and a background's ids may be those of other documents too."""
-        namesakes = [one for one in background if one.id == document.id]
-        if recent := self.documents.window.by_id.get(document.id):
-            namesakes.append(essentials(recent))
-        is_own = document.id and all((one.title, one.text) == (document.title, document.text) for one in namesakes)
-        return document if is_own else replace(document, id=f"{document.id}#{text_digest(document)}")
-
     def find_document(self, profile: str | None, doc_id: str) -> Document | None:
         """Return the document that a verdict names, if it is recent, a match, or a question. None is a draft."""
         if recent := self.documents.window.by_id.get(doc_id):
@@ -151,10 +143,7 @@ class Desk:
             is_live = profile is None or self.mirror.profile(profile).life
             known = [judgement.document for judgement in state.roster.judgements(profile or "")]
             known += state.roster.live_background.documents if is_live else state.roster.model.background
-        stem = doc_id.rpartition("#")[0]
-        named = (
-            one for one in known if one.id == doc_id or (one.id == stem and doc_id == f"{stem}#{text_digest(one)}")
-        )
+        named = (one for one in (*known, *self.documents.window.documents) if is_named(one, doc_id))
         return next((replace(one, id=doc_id) for one in named), None)
 
     def _fetch(self, topic: Any, partition: Any, offset: Any) -> Document | None:

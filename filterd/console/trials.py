@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,12 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filterd.console.caches.documents import Window
-from filterd.core.records import Document, Snippet, Why
+from filterd.core.records import Document, Judgement, Snippet, Why
 from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
 from filterd.engine.explain.explanation import Explainer
 from filterd.engine.snippets import passage
 from filterd.engine.teaching import Teacher
+from filterd.model.judgements import essentials, text_digest
 from filterd.model.schema import Model
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, weights_of
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 _FAINTEST = 0.005  # of the scores that are looked at
 _QUESTION_CHARACTERS = 600
+_FEW_RECENT = 200  # with fewer recent documents, the background is asked about too
 _MOST_EXPLAINED_CHARACTERS = 200_000
 _READ_FOR_WORDS = 300  # documents
 
@@ -39,14 +42,20 @@ class Story(Struct):
 
 
 class Trial:
-    """`model` has the one profile, and `learner` is that of its background. One thread at a time may use it."""
+    """`model` has the one profile, and `learner` is that of its background. One thread at a time may use it.
 
-    def __init__(self, model: Model, learner: "Learner", window: Window) -> None:
+    `answers` come on top of the model's judgements.
+    """
+
+    def __init__(self, model: Model, learner: "Learner", window: Window, answers: Sequence[Judgement] = ()) -> None:
         (profile,) = model.profiles
         running = replace(profile, settings=replace(profile.settings, enabled=True))
         self.engine = Engine(replace(model, profiles=[running]))
         self.engine.learner = learner
         self.name, self.window = profile.name, window
+        if answers and self._teacher:  # which thus first sees what is caught without them
+            for answer in answers:
+                self.engine.record(self.name, answer.document, answer.relevant)
         self.threshold = self.engine.threshold(self.name)
         self.explainer = Explainer(self.engine, self.name)
 
@@ -67,18 +76,20 @@ class Trial:
             document.id, document.title[:300], document.timestamp, link_of(document.meta), explanation.score, snippet
         )
 
-    def questions(self, count: int, skipped: Sequence[str] = ()) -> list[Document]:
-        """Return the background documents whose verdicts would tell most."""
-        model = self.engine.model
-        if not (self.engine.profile(self.name).learns and model.background and model.format_version > 1):
+    def questions(self, count: int, asked: Sequence[str] = ()) -> list[Document]:
+        """Return the documents whose verdicts would tell most, each with the id under which to judge it."""
+        if (teacher := self._teacher) is None:
             return []
-        teacher = Teacher(self.engine, self.name)
+        teacher.pass_over(asked)
         questions: list[Document] = []
-        teacher.pass_over({*skipped, *(doc_id.rpartition("#")[0] for doc_id in skipped if "#" in doc_id)})
         while len(questions) < count and (question := teacher.question()) is not None:
-            questions.append(question)
+            questions.append(replace(question, id=teacher.judgement_id(question)))
             teacher.answer(None)
         return questions
+
+    def no_longer_caught(self) -> list[Document]:
+        """Return what it would deliver but for the answers, best first, without what was answered no."""
+        return self._teacher.no_longer_delivered() if self._teacher else []
 
     def question_story(self, document: Document) -> Story:
         return self.story(document, _QUESTION_CHARACTERS)
@@ -104,10 +115,23 @@ class Trial:
         helping = [word for word in ranked[::-1][:count] if totals[word] > 0]
         return helping, [word for word in ranked[:count] if totals[word] < 0]
 
+    @cached_property
+    def _teacher(self) -> Teacher | None:
+        if not self.engine.deployed[self.name].learns:
+            return None
+        recent = self.window.documents
+        pool = recent if len(recent) >= _FEW_RECENT else [*recent, *_other_than(recent, self.engine.model.background)]
+        return Teacher(self.engine, self.name, pool)
+
     def _ranked(self, least: float) -> list[tuple[float, Document]]:
         hits = self.engine.rank(self.window.documents, np.array([least]))
         order = np.argsort(-hits.scores, kind="stable")
         return [(round(float(hits.scores[at]), 6), self.window.documents[hits.documents[at]]) for at in order]
+
+
+def _other_than(some: Sequence[Document], documents: Sequence[Document]) -> list[Document]:
+    texts = set(map(text_digest, map(essentials, some)))
+    return [document for document in documents if text_digest(document) not in texts]
 
 
 def reasons_of(why: Why) -> list[str]:

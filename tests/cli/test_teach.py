@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from filterd import api
 from filterd.cli.app import app
+from filterd.learning.feedback.learner import Learner
 from tests.invented import matches_of, qrels_of, stories
 
 BACKGROUND = stories(400)
@@ -106,6 +107,64 @@ def test_on_a_terminal_no_answer_is_lost_nor_a_model_trained_meanwhile(model, tm
     assert "tide" in api.Engine(api.load_model(model)).deliveries
 
 
+def write(path, documents):
+    records = [{"id": one.id, "head": one.title, "text": one.text, "date": one.timestamp} for one in documents]
+    path.write_bytes(msgspec.json.Encoder().encode_lines([one | {"url": "https://news.example/a"} for one in records]))
+    return path
+
+
+def test_other_documents_are_asked_about_with_their_dates_and_links(model, tmp_path):
+    recent = stories(200, seed=3)
+    first, second = write(tmp_path / "first.jsonl", recent[:100]), write(tmp_path / "second.jsonl", recent[100:])
+    given = "--documents", first, "--documents", second, "--field", "head=title", "--field", "date=timestamp"
+    shown = run("teach", model, "grain", *given, "--questions", 2, keys="yn").stderr
+    assert "of the documents (" in shown and " of 200)" in shown and " UTC  https://news.example/a" in shown
+
+    (tmp_path / "qrels").write_text("".join(f"grain 0 {id} 1\n" for id in qrels_of(recent)["grain"]))
+    assert '"relevant":true' in run("teach", model, "grain", *given, "--answers", tmp_path / "qrels").stdout
+    judged = [one.document for one in api.load_model(model).judgements["grain"]]
+    assert len(judged) == 22 and all(
+        replace(one, topics=()) in [replace(own, topics=()) for own in recent] for one in judged
+    )
+
+
+def test_documents_that_cannot_be_read_are_reported(model, tmp_path):
+    (path := tmp_path / "documents.jsonl").write_text("")
+    with pytest.raises(api.FilterdError, match="--documents: no documents in"):
+        run("teach", model, "--documents", path)
+    with pytest.raises(api.FilterdError, match="standard input is needed for your answers"):
+        run("teach", model, "--documents", "-")
+    path.write_text('{"id": "good", "text": "wheat"}\n{"id": \n')
+    result = run("teach", model, "grain", "--documents", path, keys="y")
+    assert result.exit_code == 1 and "documents.jsonl:2" in result.stderr and verdicts(model) == {"grain": [True]}
+
+
+def test_what_is_no_longer_delivered_is_shown_and_the_last_answer_can_be_undone(model, tmp_path):
+    """A verdict decides its document's near copies too."""
+    story = "Wheat harvest", " ".join(f"The wheat in silo {number} is dry." for number in range(20))
+    copies = [api.Document(str(at), story[0], f"{story[1]} Update {at}.") for at in range(3)]
+    given = "--documents", write(tmp_path / "copies.jsonl", copies), "--field", "head=title", "--questions", "1"
+    terminal, own = pty.openpty()
+    command = [sys.executable, "-m", "filterd", "teach", model, "grain", *given]
+    with subprocess.Popen(command, stdin=own, stderr=subprocess.PIPE, text=True) as process, ExitStack() as cleanup:
+        cleanup.callback(process.kill)
+        while "It would deliver" not in (line := process.stderr.readline()):
+            assert line
+        os.write(terminal, b"nuyk")
+        assert process.wait(60) == 0
+        shown = process.stderr.read()
+    os.close(terminal), os.close(own)
+    assert "no longer delivers 2 that it did at the start:\n  - Wheat harvest\n" in shown
+    assert shown.count("no longer") == 1 and "[u]ndo the last undone" in shown
+    assert verdicts(model) == {"grain": [True]}
+
+
+def test_when_nothing_is_worth_asking_it_says_what_to_do(model, monkeypatch):
+    monkeypatch.setattr(Learner, "most_telling", lambda *_: None)
+    shown = " ".join(run("teach", model, "grain", keys="y").stderr.split())
+    assert "no more documents worth asking about" in shown and "--documents" in shown and not verdicts(model)
+
+
 def test_a_documents_text_stays_text(tmp_path):
     train(
         tmp_path,
@@ -135,5 +194,5 @@ def test_what_cannot_be_taught_is_refused_before_any_question(model, name, messa
 
 
 def test_teaching_needs_a_background():
-    with pytest.raises(api.FilterdError, match="--background"):
+    with pytest.raises(api.FilterdError, match="--documents, or train with --background"):
         api.Teacher(api.Engine(api.train([api.Profile("p", api.Settings("wheat"))])), "p")

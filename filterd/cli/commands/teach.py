@@ -10,18 +10,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import say, show_progress
 from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
     from filterd.engine.engine import Engine
+    from filterd.engine.question_pool import Pool
 
 
 def teach(
-    model: Annotated[Path, typer.Argument(help="A model file that was trained with --background.")],
+    model: Annotated[Path, typer.Argument(help="A model file.")],
     profiles: Annotated[
         list[str] | None,
         typer.Argument(metavar="[PROFILE]...", help="By default, every profile that learns.", show_default=False),
+    ] = None,
+    documents: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DOCS",
+            help="Ask about these, such as last week's, instead of the model's background. Repeatable.",
+            show_default=False,
+        ),
     ] = None,
     questions: Annotated[int, typer.Option(min=1, max=1000, help="For each profile.")] = 20,
     answers: Annotated[
@@ -30,8 +40,10 @@ def teach(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write here, and leave MODEL as it is.")
     ] = None,
+    field: FieldOption = None,
+    whole_pages: WholePagesOption = False,
 ) -> None:
-    """Teach profiles by answering yes or no about the background documents that would tell them most."""
+    """Teach profiles by answering yes or no about the documents that would tell them most."""
     from filterd.cli.dialogue import ask, single_keys
     from filterd.engine.engine import Engine
     from filterd.engine.teaching import Teacher
@@ -44,24 +56,39 @@ def teach(
         raise FilterdError(f"{model}: no profile learns; give one a description, keywords or examples")
     for name in names:
         engine.check_judgement(name)
+    if answers is None and Path("-") in (documents or ()):
+        raise FilterdError("--documents: standard input is needed for your answers; name a file")
+    reader = Reader(field, whole_pages)
+    pool = _read_pool(engine, names, reader, documents) if documents else None
     with _saving(engine, model, output):
         if answers is not None:
-            _look_up(engine, names, questions, answers)
-            return
-        with single_keys():
-            for name in names:
-                if not ask(engine, name, Teacher(engine, name), questions):
-                    break
+            _look_up(engine, names, pool, questions, answers)
+        else:
+            with single_keys():
+                for name in names:
+                    if not ask(engine, name, Teacher(engine, name, pool), questions, of_background=pool is None):
+                        break
+    reader.finish()
 
 
-def _look_up(engine: Engine, names: list[str], questions: int, path: Path) -> None:
+def _read_pool(engine: Engine, names: list[str], reader: Reader, paths: list[Path]) -> Pool:
+    from filterd.engine.question_pool import best_scoring
+
+    with show_progress() as progress:
+        pool = best_scoring(engine, names, reader.documents(paths), progress)
+    if not pool.read:
+        raise FilterdError(f"--documents: no documents in {', '.join(map(str, paths))}")
+    return pool
+
+
+def _look_up(engine: Engine, names: list[str], pool: Pool | None, questions: int, path: Path) -> None:
     import msgspec
 
     from filterd.offline.answering import answer_from
     from filterd.offline.trec.qrels import read_qrels
 
     with show_progress() as progress:
-        for answer in answer_from(engine, read_qrels(path), names, questions, progress):
+        for answer in answer_from(engine, read_qrels(path), names, questions, progress, documents=pool):
             print(msgspec.json.encode(answer).decode())
 
 

@@ -21,6 +21,7 @@ from filterd.profiles.likely_mistakes import likely_mistakes
 MOST_ANSWERS = 200
 
 _PREVIEWED = 10
+_LOST_PREVIEWED = 5
 _BULKY_KEYS = ("examples", "counterexamples", "watch")
 _FLOOD_SHARE = 0.2
 
@@ -82,12 +83,14 @@ def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
         warnings = [mistake for _, mistake in likely_mistakes([profile])]
         if len(caught) > _FLOOD_SHARE * size:
             warnings.append("it catches more than a fifth of all documents, which may flood its readers")
-        questions = trial.questions(1, [str(answer.doc_id) for answer in answers if answer.relevant is None])
-        question = desk.as_question(questions[0], trial.engine.model.background) if questions else None
+        question = next(iter(trial.questions(1, [str(answer.doc_id) for answer in answers])), None)
+        lost = trial.no_longer_caught()
+        lost_stories = [trial.story(document) for document in lost[:_LOST_PREVIEWED]]
         stories = [trial.story(document) for document in caught[:_PREVIEWED]]
         asked = trial.question_story(question) if question else None
     rate = trial.window.per_day(len(caught))
-    return shapes.Preview(size, len(caught), rate, trial.threshold, stories, warnings, asked), question
+    shown = shapes.Preview(size, len(caught), rate, trial.threshold, stories, warnings, asked, len(lost), lost_stories)
+    return shown, question
 
 
 def _judgements(desk: Desk, answers: Sequence[shapes.Answer]) -> list[Judgement]:
@@ -128,11 +131,11 @@ def with_snippet(desk: Desk, match: Match, fetch: bool = True) -> Match:
 
 
 def list_questions(call: Call) -> Response:
-    """List the background documents whose verdicts would teach a profile most. Answer them as feedback."""
+    """List the recent documents whose verdicts would teach a profile most. Answer them as feedback."""
     limit = call.limit(5, 20)
     with call.desk.costly():
         trial = call.desk.trial(call.name)
-        documents = [call.desk.as_question(one, trial.engine.model.background) for one in trial.questions(limit)]
+        documents = trial.questions(limit)
         questions = [shapes.Question(**asdict(trial.question_story(one)), text=one.text) for one in documents]
     return as_json(shapes.Questions(questions))
 

@@ -15,7 +15,7 @@ from filterd.console.web import api
 from filterd.console.web.calls import Call, Route
 from filterd.console.web.rendering import rendered
 from filterd.console.web.volume import volume_of
-from filterd.core.records import Match, Snippet, Source
+from filterd.core.records import Document, Match, Snippet, Source
 from filterd.engine.snippets import merged_spans
 
 _MATCHES_A_PAGE = 30
@@ -220,8 +220,15 @@ def preview_part(call: Call) -> Response:
     if (progress := call.desk.backgrounds.progress) and not call.desk.backgrounds.is_settled:
         raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, f"Learning what this stream's words mean ({progress})")
     preview, question = api.preview(call)
-    carried = question and {"doc_id": question.id, "document": {"title": question.title, "text": question.text}}
-    return rendered("preview.html", preview=preview, carried=carried, input=call.desk.names.inputs[0])
+    carried = question and {"doc_id": question.id, "document": _keys_to_judge(question)}
+    values = {"carried": carried, "has_answers": bool(call.body.get("answers")), "input": call.desk.names.inputs[0]}
+    return rendered("preview.html", preview=preview, **values)
+
+
+def _keys_to_judge(question: Document) -> dict[str, str]:
+    """A question travels with its answer, as it may be recent no longer when the profile is saved."""
+    date = {"timestamp": question.timestamp.isoformat()} if question.timestamp else {}
+    return {"title": question.title, "text": question.text} | date
 
 
 ROUTES = [

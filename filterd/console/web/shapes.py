@@ -64,7 +64,10 @@ class Matches(Struct):
 
 
 class Preview(Struct):
-    """Of the recent `documents`, `caught` would have been delivered. `matches` has the best of them."""
+    """Of the recent `documents`, `caught` would have been delivered. `matches` has the best of them.
+
+    `no_longer_caught` would have been but for the `answers`, not counting those that were answered no.
+    """
 
     documents: int
     caught: int
@@ -73,6 +76,8 @@ class Preview(Struct):
     matches: list[Story]
     warnings: list[str]
     question: Story | None
+    no_longer_caught: int
+    no_longer_matches: list[Story]
 
 
 class Question(Story):

@@ -9,7 +9,7 @@ from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
 from filterd.learning.background import Background
 from filterd.learning.evidence import Evidence
-from filterd.learning.feedback import format_1, parameters
+from filterd.learning.feedback import format_1, parameters, questions
 from filterd.learning.feedback.adaptation import adapted
 from filterd.learning.feedback.correction import corrected, with_explaining_examples
 from filterd.learning.feedback.doubts import with_doubts
@@ -51,6 +51,18 @@ class Learner:
             scoring = self._adapted(deployed, evidence, judgements, weights)
         fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.MEMORISED_WEIGHT]
         return replace(deployed, scoring=memorise(replace(deployed, scoring=scoring), fresh, self.background))
+
+    def most_telling(
+        self, profile_as_learned: TrainedProfile, judgements: Sequence[Judgement], candidates: Sequence[Document]
+    ) -> int | None:
+        """Return the place of the candidate whose verdict would tell most, or None if none is worth asking about."""
+        if not candidates:
+            return None
+        judged = [judgement.document for judgement in judgements[-parameters.CANDIDATES :]]
+        batch = self.background.batch.like([*candidates, *judged])
+        unasked, answered = np.split(np.arange(len(batch.documents)), [len(candidates)])
+        margins = margins_of(profile_as_learned, batch)
+        return questions.most_telling(margins, unasked, answered, self.background, self.space, batch.vectors)
 
     def _adapted(
         self, deployed: TrainedProfile, evidence: Evidence, judgements: Sequence[Judgement], weights: Array

@@ -1,4 +1,4 @@
-"""Which background document to ask about next.
+"""Which document to ask about next.
 
 The best question is one whose answer is in doubt, and that would settle most about the other documents near the
 threshold: the one that most reduces their posterior variance under the prior of feedback/regression.py. So questions
@@ -15,17 +15,24 @@ from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers import matrix
 from filterd.signals.probability import probability_of, steepness_at
+from filterd.signals.terms.vectors import Vectors
 
 
 def most_telling(
-    margins: Array, open_places: Array, answered: Array, background: Background, space: SemanticSpace
+    margins: Array,
+    open_places: Array,
+    answered: Array,
+    background: Background,
+    space: SemanticSpace,
+    vectors: Vectors | None = None,
 ) -> int:
-    """Return one of `open_places`. `margins` are those of the whole background, with all that is known."""
+    """Return one of `open_places` among `vectors`, by default the background's, whose `margins` are up to date."""
+    vectors = vectors or background.batch.vectors
     distances = np.abs(margins[open_places] - BOUNDARY_MARGIN - parameters.ASKED_MARGIN)
     candidates = open_places[np.argsort(distances, kind="stable")[: parameters.CANDIDATES]]
     answered = answered[-parameters.CANDIDATES :]
     known = len(answered)
-    covariances = _prior_covariances(np.r_[answered, candidates], margins, background, space)
+    covariances = _prior_covariances(np.r_[answered, candidates], margins, vectors, background, space)
 
     probabilities = probability_of(margins[answered])
     information = np.maximum(probabilities * (1 - probabilities) * steepness_at(margins[answered]) ** 2, 1e-3)
@@ -41,10 +48,13 @@ def most_telling(
     return int(candidates[np.argmax(np.log(reductions + 1e-12) + in_doubt)])
 
 
-def _prior_covariances(places: Array, margins: Array, background: Background, space: SemanticSpace) -> Array:
-    vocabulary, rows = matrix.own_rows(matrix.take(background.batch.vectors, places), background.pivot)
+def _prior_covariances(
+    places: Array, margins: Array, vectors: Vectors, background: Background, space: SemanticSpace
+) -> Array:
+    taken = matrix.take(vectors, places)
+    vocabulary, rows = matrix.own_rows(taken, background.pivot)
     rows.values[:] *= background.idfs(vocabulary.terms)[rows.columns]
-    points, heights = space.background_points[places], margins[places] - BOUNDARY_MARGIN
+    points, heights = space.points(taken, background.pivot), margins[places] - BOUNDARY_MARGIN
     covariances: Array = (
         parameters.WORD_VARIANCE * gram_matrix(rows, len(vocabulary.terms))
         + parameters.MEANING_VARIANCE * points @ points.T

@@ -145,6 +145,40 @@ def test_questions_are_answered_by_id_and_a_verdict_can_be_withdrawn(console, si
     eventually(lambda: other.judgements("taught") == left, "the stored judgements")
 
 
+def test_a_note_is_kept_and_a_description_narrows_a_rule(console):
+    assert "note" in console.fetch("/api/openapi.json")["components"]["schemas"]["Definition"]["properties"]
+    shown = console.put("noted", note="For <b>the</b> ship desk", rule="zinc").json
+    assert (shown["note"], shown["learns"]) == ("For <b>the</b> ship desk", False)
+    for page in ("/profile?name=noted", "/edit?name=noted", "/profiles"):
+        assert "For &lt;b&gt;the&lt;/b&gt; ship desk" in console.call("GET", page).text
+    plain, narrowed = (
+        console.call("POST", "/api/preview", {key: "tanker cargo", "rule": "zinc"}).json
+        for key in ("note", "description")
+    )
+    assert narrowed["caught"] < plain["caught"] and narrowed["question"] and not narrowed["warnings"]
+
+
+def test_questions_are_about_recent_documents_and_a_preview_shows_what_answers_drop(console, site):
+    console.put("settled", keywords=["zinc"])  # so that the background stays as it is, without what follows
+    text, link = (
+        " ".join(f"Quillon raises its bid for Vantara to {price}." for price in range(20)),
+        "https://news.example/bid",
+    )
+    dated = {"title": "Quillon bid for Vantara", "timestamp": "2020-01-01T10:00:00Z", "url": link}
+    site.send([{"id": "bid", "text": f"{text} Update {at}."} | dated for at in range(3)])
+    draft = {"description": "Quillon bid for Vantara", "rule": "Vantara"}
+
+    def preview(**more):
+        return console.call("POST", "/api/preview", draft | more).json
+
+    first = eventually(lambda: (found := preview())["caught"] == 3 and found, "the recent documents")
+    question = first["question"]
+    assert (question["title"], question["timestamp"], question["url"]) == tuple(dated.values())
+    assert question["doc_id"].startswith("bid#") and first["no_longer_caught"] == 0
+    answered = preview(answers=[{"doc_id": question["doc_id"], "relevant": False}])
+    assert answered["no_longer_caught"] == len(answered["no_longer_matches"]) == 2 - answered["caught"] > 0
+
+
 def test_without_a_broker_it_says_so_and_a_token_of_its_own_is_shown_once(broker, tmp_path):
     with Deployment(broker.address, None, tmp_path) as site:
         console = Console(site, brokers=f"127.0.0.1:{free_port()}", console_token=None, connect_timeout="1s")

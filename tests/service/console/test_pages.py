@@ -99,6 +99,29 @@ def test_from_the_link_to_a_taught_profile_and_its_first_live_match_by_keyboard(
     expect(button(page, "Withdraw")).to_have_count(5)
 
 
+def test_the_editor_shows_what_answers_drop_until_they_are_undone_and_saves_a_note(page):
+    page.goto("/edit")
+    page.locator("#description").fill("Dock workers strike at a container port")
+    question, dropped = (
+        page.locator("[data-preview][aria-busy=false] [data-question]"),
+        page.locator("[data-no-longer]"),
+    )
+    expect(question.locator("time")).to_be_visible()
+    for _ in range(5):
+        question.press("n")
+    expect(dropped).to_contain_text("before you answered")
+    assert_fits_a_phone(page)
+    page.get_by_text("Note, owner and notifications").click()
+    page.locator("#note").fill("For the <b>harbour</b> desk")
+    for _ in range(5):
+        question.press("u")
+    expect(dropped).to_have_count(0)
+    page.locator("#name").fill("noted")
+    button(page, "Save").click()
+    page.get_by_role("link", name="Profile", exact=True).click()
+    expect(page.locator("dl")).to_contain_text("For the <b>harbour</b> desk")
+
+
 def test_matches_are_read_judged_and_folded_and_their_text_stays_text(page, demo):
     save_profile(page, "<i>quince<i>", keywords="quince")
     text = "Growers of quince met <script>alert(1)</script> at the market hall to set the price of this year's fruit."
