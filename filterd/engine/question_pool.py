@@ -17,7 +17,7 @@ from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
 MOST_DOCUMENTS = 5000
-MOST_CHARACTERS = 12 << 20
+MOST_BYTES = 12 << 20
 """Of one profile's pool, which is tokenised as one batch and scored again after each answer."""
 
 _MOST_FULL_POOLS = 10  # more profiles than this divide the room of so many
@@ -79,7 +79,7 @@ class _Shortlist:
     def __init__(self, profile: TrainedProfile, room: float) -> None:
         self.best: list[tuple[float, int, Document]] = []  # each with its score and its place in the input
         self._matcher = SingleMatcher(profile)
-        self._most_documents, self._most_characters = max(int(room * MOST_DOCUMENTS), 1), room * MOST_CHARACTERS
+        self._most_documents, self._most_bytes = max(int(room * MOST_DOCUMENTS), 1), room * MOST_BYTES
 
     def offer(self, batch: TokenisedBatch, first_place: int) -> None:
         hits = self._matcher.hits(batch, 0.0)
@@ -87,23 +87,24 @@ class _Shortlist:
         self.best += [(score, first_place + at, batch.documents[at]) for score, at in leading]
         self.best.sort(key=lambda entry: -entry[0])
         sizes = np.cumsum([_size(document) for _, _, document in self.best[: self._most_documents]])
-        del self.best[max(int(np.sum(sizes <= self._most_characters)), 1) :]
+        del self.best[max(int(np.sum(sizes <= self._most_bytes)), 1) :]
 
 
 def _runs(documents: Iterable[Document]) -> Iterator[list[Document]]:
     """Yield at least one run of documents, none larger than a pool."""
     run: list[Document] = []
-    characters = 0
+    filled = 0
     for whole in map(checked_document, documents):
         document = replace(essentials(whole), meta=whole.meta)  # rules and links need the metadata
         size = _size(document)
-        if run and (len(run) == MOST_DOCUMENTS or characters + size > MOST_CHARACTERS):
+        if run and (len(run) == MOST_DOCUMENTS or filled + size > MOST_BYTES):
             yield run
-            run, characters = [], 0
+            run, filled = [], 0
         run.append(document)
-        characters += size
+        filled += size
     yield run
 
 
 def _size(document: Document) -> int:
-    return len(document.title) + len(document.text) + len(repr(document.meta))
+    """Bytes tell the number of tokens better than characters do, of which each is a token in Chinese."""
+    return len(document.title.encode()) + len(document.text.encode()) + len(repr(document.meta))

@@ -85,7 +85,7 @@ def test_what_is_no_longer_delivered_leaves_out_what_was_answered_no_and_comes_b
     assert not teacher.no_longer_delivered() and teacher.share() == len(at_start) / len(RECENT)
 
 
-@pytest.mark.parametrize(("limit", "size"), [("MOST_DOCUMENTS", 40), ("MOST_CHARACTERS", 16_000)])
+@pytest.mark.parametrize(("limit", "size"), [("MOST_DOCUMENTS", 40), ("MOST_BYTES", 16_000)])
 def test_of_too_many_documents_each_profile_keeps_its_best(monkeypatch, limit, size):
     monkeypatch.setattr(question_pool, limit, size)
     engine = engine_of(grain=api.Settings("wheat harvest"), rail=api.Settings("railway station"))
