@@ -6,13 +6,13 @@ python -m benchmarks.feedback [--documents N] [--rounds N] [--rate N] [--by-id] 
 import argparse
 import itertools
 import random
-import statistics
 import threading
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from benchmarks.builds import CURRENT
 from benchmarks.daemon import DOCUMENTS, ROUNDS, Site, endless, load, own_broker, read_reuters, work_off
@@ -22,6 +22,7 @@ from filterd.kafka.structs import Outgoing
 from filterd.service.topics import connect
 from tests.service.harness import eventually
 
+_FIRST_VERDICTS = 2000
 _LONE_VERDICTS = 5
 _APPLIED = "filterd_judgements_applied_total"
 
@@ -94,22 +95,27 @@ def main():
         load(site, itertools.islice(stream, len(stories)))
         site.await_matching()
 
-        def cost(context):
-            """Return a backlog's CPU and wall seconds. Verdicts flow from when the daemon is given it."""
-            backlog = list(itertools.islice(stream, options.documents))
-            seconds = work_off(site, replica, backlog, context)
+        def cost(label, meanwhile=None):
+            """Return a backlog's CPU and wall seconds."""
+            backlog, matches = list(itertools.islice(stream, options.documents)), site.count("matches")
+            cpu, wall = work_off(site, replica, backlog, meanwhile)
+            each = (site.count("matches") - matches) / len(backlog)
+            rates = f"{len(backlog) / cpu:,.0f} documents per CPU second, {len(backlog) / wall:,.0f} a second"
+            print(f"{label}: {rates}, {each:.2f} matches each", flush=True)
             await_learning(site, replica)
-            return seconds
+            return np.array([cpu, wall])
 
-        print("documents per CPU second, and a second")
-        print("no judgements:", ", ".join(f"{options.documents / spent:,.0f}" for spent in cost(nullcontext())))
-        losses = []
+        # What a profile learns changes how much it matches. So most of that is learned first, and each round with
+        # verdicts is compared with the rounds before and after it.
+        cost("no judgements")
+        site.send(list(itertools.islice(values, _FIRST_VERDICTS)), "feedback")
+        await_learning(site, replica)
+        losses, after = [], cost("no new verdicts")
         for _ in range(options.rounds):
-            busy, quiet = cost(sending(site, values, options.rate)), cost(nullcontext())
-            losses.append([1 - without / with_verdicts for without, with_verdicts in zip(quiet, busy, strict=True)])
-            for label, seconds in ((f"{options.rate:g} verdicts a second", busy), ("judged, no new verdicts", quiet)):
-                print(f"{label}:", ", ".join(f"{options.documents / spent:,.0f}" for spent in seconds), flush=True)
-        cpu, wall = map(statistics.median, zip(*losses, strict=True))
+            before, busy = after, cost(f"{options.rate:g} verdicts a second", sending(site, values, options.rate))
+            after = cost("no new verdicts")
+            losses.append(1 - (before + after) / 2 / busy)
+        cpu, wall = np.median(losses, axis=0)
         print(
             f"{site.count('feedback'):,} verdicts; median loss of speed {cpu:.1%} by CPU time, {wall:.1%} by the clock"
         )

@@ -52,6 +52,12 @@ class CopyIndex:
         self._sketches = np.zeros(0, SKETCH)
         self._grow(_FIRST_CAPACITY)
 
+    @classmethod
+    def warm_up(cls) -> None:
+        """Load the kernel that only a withdrawal runs."""
+        index = cls()
+        index.remove(index.add(bytes(SKETCH.itemsize)))
+
     def add(self, sketch: bytes) -> int:
         """Return its slot."""
         if not self._free:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
@@ -59,7 +60,7 @@ class _Verdict(Struct, gc=False, eq=False):
 
 class _Text(NamedTuple):
     digest: int
-    sketch: bytes
+    sketch_digest: int  # copies may differ in case, and so in their sketches
 
 
 class VerdictTable:
@@ -159,7 +160,7 @@ class VerdictTable:
         for place, (verdict, sketch) in enumerate(
             zip(list(self._unindexed), signatures.sketches.tolist(), strict=True)
         ):
-            text = _Text(signatures.digest(place), sketch)
+            text = _Text(signatures.digest(place), xxh3_64_intdigest(sketch))
             if text not in self._slots:
                 self._slots[text] = self._index.add(sketch)
                 self._by_slot[self._slots[text]] = text, []

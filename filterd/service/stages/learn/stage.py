@@ -19,6 +19,7 @@ from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.quality.precision import Outcome, outcomes
 from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
+from filterd.service.stages.learn.throttle import Throttle
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
@@ -36,16 +37,17 @@ _stamp = attrgetter("timestamp", "partition", "offset")
 
 class LearnStage:
     def __init__(self, context: StageContext, live: LiveModel) -> None:
-        _, topics, settings, self._metrics, monitor = context
+        _, topics, settings, self._metrics, self._monitor = context
         self._cluster, self._names, self._live = topics.cluster, topics.names, live
         self._decoder = decoder_for(settings)
         self._writer = ResultWriter(topics, self._metrics)
-        self._finder = DocumentFinder(topics, self._writer.publisher, monitor.note_work)
+        self._finder = DocumentFinder(topics, self._writer.publisher, self._while_searching)
+        self._throttle = Throttle(lambda: live.is_matching_behind)
         self._member = Member(context, [self._names.feedback], self._take_up)
 
     def step(self) -> None:
         polled = self._member.poll(_RECORDS_AT_ONCE)
-        self._live.note_ownership(any(partition.partition == 0 for partition in self._member.reached))
+        self._note_ownership()
         if records := list(heapq.merge(*polled.values(), key=_stamp)):
             with self._metrics.timing("resolve"):
                 self._process(records)
@@ -58,6 +60,15 @@ class LearnStage:
 
     def finish(self) -> None:
         """Each batch has been committed."""
+
+    def _note_ownership(self) -> None:
+        self._live.note_ownership(any(partition.partition == 0 for partition in self._member.reached))
+
+    def _while_searching(self) -> None:
+        """Finding a document by its id costs far more than matching one, so the search gives way to the matching."""
+        self._monitor.note_work()
+        self._note_ownership()
+        self._throttle.pause()
 
     def _process(self, records: list[Record]) -> None:
         stored = judgements_log(self._names)
