@@ -8,14 +8,14 @@ import itertools
 import random
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from benchmarks.builds import CURRENT
-from benchmarks.daemon import DOCUMENTS, ROUNDS, Site, endless, load, own_broker, read_reuters, work_off
+from benchmarks.daemon import DOCUMENTS, ROUNDS, Site, cpu_seconds, endless, load, own_broker, read_reuters, work_off
 from benchmarks.prepared import model_file, unpacked
 from filterd import api
 from filterd.kafka.structs import Outgoing
@@ -63,6 +63,15 @@ def sending(site, values, rate):
         sender.join()
 
 
+@contextmanager
+def timed(replica, context, spent):
+    """Add to `spent` the replica's CPU seconds and the wall seconds that the block takes, within another context."""
+    cpu, began = cpu_seconds(replica), time.perf_counter()
+    with context:
+        yield
+        spent += [cpu_seconds(replica) - cpu, time.perf_counter() - began]
+
+
 def await_learning(site, replica):
     eventually(lambda: sum(site.committed("learn").values()) >= site.count("feedback"), "the feedback", 3600)
     time.sleep(1)
@@ -96,9 +105,11 @@ def main():
         site.await_matching()
 
         def cost(label, meanwhile=None):
-            """Return a backlog's CPU and wall seconds."""
+            """Return the CPU and wall seconds until a backlog is matched. From then on learning is not held back."""
             backlog, matches = list(itertools.islice(stream, options.documents)), site.count("matches")
-            cpu, wall = work_off(site, replica, backlog, meanwhile)
+            spent = []
+            work_off(site, replica, backlog, timed(replica, meanwhile or nullcontext(), spent))
+            cpu, wall = spent
             each = (site.count("matches") - matches) / len(backlog)
             rates = f"{len(backlog) / cpu:,.0f} documents per CPU second, {len(backlog) / wall:,.0f} a second"
             print(f"{label}: {rates}, {each:.2f} matches each", flush=True)
