@@ -32,6 +32,7 @@ profiles = [
 api.save_model(api.train(profiles, background=known), sys.argv[1])
 """
 _VECTORS: dict[tuple[str, str], np.ndarray] = {}
+_WORD_VECTORS: dict[str, np.ndarray] = {}
 
 
 @cache
@@ -90,6 +91,13 @@ def encoded(documents: Sequence[api.Document]) -> np.ndarray:
     new = [document for document in documents if (document.title, document.text) not in _VECTORS]
     _VECTORS.update(zip([(one.title, one.text) for one in new], _encoder().encode(new), strict=True))
     return np.array([_VECTORS[document.title, document.text] for document in documents])
+
+
+def encoded_words(words: Sequence[str]) -> np.ndarray:
+    """Likewise, for a vocabulary."""
+    new = [word for word in words if word not in _WORD_VECTORS]
+    _WORD_VECTORS.update(zip(new, _encoder().encode_words(new), strict=True))
+    return np.array([_WORD_VECTORS[word] for word in words])
 
 
 def records(corpus: str, part: str) -> list[dict]:

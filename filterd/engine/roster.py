@@ -140,7 +140,7 @@ class Roster:
             return None
         if name not in self._bases:
             learner = self._live_learner_digest if self.life_of(name) else self._learner_digest
-            self._bases[name] = basis_digest(learner, self._as_learnable(name), self._examples_of(name))
+            self._bases[name] = basis_digest(learner, self.deployed[name], self._examples_of(name))
         return LearningInputs(self._bases[name], self._judgements[name].digest())
 
     def has_learned(self, name: str) -> bool:
@@ -150,7 +150,7 @@ class Roster:
     def learn(self, name: str) -> Weights:
         """Return what its judgements teach a profile. This changes nothing, so another thread may match meanwhile."""
         inputs, judgements = self.learning_inputs(name), self._judgements[name].newest()
-        scoring = self.learner_of(name).relearn(self._as_learnable(name), self._examples_of(name), judgements).scoring
+        scoring = self.learner_of(name).relearn(self.deployed[name], self._examples_of(name), judgements).scoring
         assert inputs and scoring
         return Weights(inputs, scoring)
 
@@ -163,7 +163,7 @@ class Roster:
 
     def model_of(self, name: str) -> Model:
         """Return a model of one profile with its background and judgements, as if it had been trained alone."""
-        profile = replace(self._as_learnable(name), life=UNSET)
+        profile = replace(self.deployed[name], life=UNSET)
         base = self.live_background.as_model() if self.life_of(name) else replace(self.model, live_background=UNSET)
         examples, judgements = list(self._examples_of(name)), {name: self.judgements(name)}
         return replace(base, profiles=[profile], documents=examples, judgements=judgements)
@@ -212,13 +212,6 @@ class Roster:
         profile = self.deployed[name]
         return replace(profile, scoring=self.weights[name].scoring) if name in self.weights else profile
 
-    def _as_learnable(self, name: str) -> TrainedProfile:
-        """A live profile that awaits training for a new background has a point among the old one's term vectors."""
-        profile = self.deployed[name]
-        if profile.life and profile.scoring and profile.inputs != self.live_background.id:
-            return replace(profile, scoring=replace(profile.scoring, point=UNSET))
-        return profile
-
     def _examples_of(self, name: str) -> Sequence[Document]:
         return self._examples.get(name, self.model.documents)
 
@@ -249,4 +242,4 @@ class Roster:
 def _learner_for(model: Model) -> "Learner":
     from filterd.learning.feedback.learner import Learner  # late, as matching alone never needs it
 
-    return Learner(model)
+    return Learner.of(model)

@@ -17,7 +17,7 @@ from filterd.rules.syntax import parse_rule
 from filterd.rules.tree import reads_metadata
 
 CANDIDATES = 300
-"""The best-scoring unasked documents, among which the learner chooses a question."""
+"""The unasked documents about the threshold, among which the learner chooses a question."""
 
 
 class _Outcome(NamedTuple):
@@ -121,8 +121,10 @@ class Teacher:
         """Leave out what has been asked or decided, the profile's own examples, and further copies of any text."""
         judged = [one.document for one in self._engine.judgements(self._name)]
         seen = set(map(_text_of, [*judged, *self._passed_over, *(document for document, _ in self._history)]))
-        candidates: list[Document] = []
-        for document in self._documents_at(self._outcome().undecided, without=self._always):
+        outcome, candidates = self._outcome(), list[Document]()
+        surest = max(int(np.isin(outcome.undecided, outcome.delivered).sum()) - CANDIDATES // 2, 0)
+        places = np.roll(outcome.undecided, -surest)  # the surest deliveries come last, as they would tell least
+        for document in self._documents_at(places, without=self._always):
             if len(candidates) < CANDIDATES and _text_of(document) not in seen:
                 seen.add(_text_of(document))
                 candidates.append(document)

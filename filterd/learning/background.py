@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from filterd.core.kernel import Array
+from filterd.core.memo import Memo
 from filterd.core.records import Document
 from filterd.learning import parameters
 from filterd.learning.collection import Collection
 from filterd.learning.term_statistics import TermStatistics, TermTable
 from filterd.learning.vectoriser import Content, Vectoriser, contents_of
-from filterd.model.schema import Scoring
 from filterd.signals.terms.vectors import Vectors
 from filterd.text.languages import language_of
+
+_REMEMBERED_BYTES = 32 << 20
 
 
 class Background(Collection):
@@ -26,6 +28,11 @@ class Background(Collection):
     @cached_property
     def language(self) -> str | None:
         return language_of(self.batch.tokens)
+
+    @cached_property
+    def readings(self) -> Memo[tuple[bytes, str, str], bytes]:
+        """What profiles have made of judged documents, by a digest of the profile and the document's content."""
+        return Memo(_REMEMBERED_BYTES)
 
     def vectors_of(self, documents: Sequence[Document]) -> Vectors:
         """Return other documents' vectors, without their tokens."""
@@ -51,11 +58,6 @@ class Background(Collection):
         squared_norms = self.batch.vectors.squared_norms
         scores: Array = self.scores(terms, weights) * np.sqrt((squared_norms + self.pivot) / (squared_norms + pivot))
         return scores
-
-    def margins(self, scoring: Scoring) -> Array:
-        """Return every document's bias and `terms` signal."""
-        weights = np.frombuffer(scoring.weights, "<f4").astype(np.float64)
-        return scoring.bias + self.scores_with_pivot(np.frombuffer(scoring.terms, "<u8"), weights, scoring.pivot)
 
     def other_than(self, documents: Sequence[Document]) -> Array:
         """Mark the background's documents whose text is not among these."""

@@ -16,7 +16,9 @@ from filterd.model.arrays import Weibull
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.terms.vectors import word_terms
 from filterd.text.characters import FOLDING, Folding
-from filterd.text.tokens import SENTENCE_START, WORD
+from filterd.text.places import as_written
+from filterd.text.stopwords import stop_codes
+from filterd.text.tokens import SENTENCE_START, WORD, tokenise_texts
 
 _AHEAD = 8  # places of a word whose memory is asked for before it is needed
 _REMEMBERED_BYTES = 8 << 20
@@ -58,6 +60,26 @@ class Collection:
             numbers, max_distance, counted, words.numbers, words.sentences, words.documents, words.places, words.bounds
         )
 
+    def recurring_words(self, most: int) -> list[str]:
+        """Return the commonest content words of letters alone that are there twice or more, in lower case."""
+        words = self._words
+        stops = matrix.numbers_in(words.vocabulary, word_terms(stop_codes()))
+        numbers = np.setdiff1d(np.flatnonzero(words.vocabulary.counts > 1), stops)
+        numbers = numbers[np.argsort(-words.vocabulary.counts[numbers], kind="stable")]
+        spelled = (word.lower() for word in self._spellings(words.places[words.bounds[numbers]]))
+        return [word for word in spelled if word.isalpha() and len(word) > 2][:most]
+
+    def spellings_within_sentences(self, word: str, most: int) -> list[str]:
+        """Return how a word is written where it does not begin a sentence."""
+        words = self._words
+        number = matrix.numbers_in(words.vocabulary, word_terms(tokenise_texts([word]).codes))[0]
+        places = words.places[words.bounds[number] : words.bounds[number + 1]] if number >= 0 else words.places[:0]
+        return self._spellings(places[words.sentences[places] == words.sentences[places - 1]][:most])
+
+    def _spellings(self, places: Array) -> list[str]:
+        written, numbers = as_written(self.batch.tokens, self._words.tokens[places, None].repeat(2, axis=1))
+        return [written[number] for number in numbers.tolist()]
+
     @cached_property
     def _words(self) -> "_WordIndex":
         return _WordIndex(self.batch)
@@ -68,7 +90,7 @@ class _WordIndex:
 
     def __init__(self, batch: TokenisedBatch) -> None:
         tokens = batch.tokens
-        words = np.flatnonzero(tokens.flags & WORD)
+        words = self.tokens = np.flatnonzero(tokens.flags & WORD)
         terms = word_terms(tokens.codes[words])
         self.vocabulary, numbers = matrix.numbered(terms)
         self.numbers = numbers.view(np.int32)

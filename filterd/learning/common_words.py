@@ -44,6 +44,10 @@ def common_terms() -> Array:
     return np.unique(terms[terms & KIND_MASK != PAIR_TERM])
 
 
+def is_common(word: str) -> bool:
+    return word in _ENGLISH.split()
+
+
 def telling_shares(tokens: Tokens, vectors: Vectors) -> Array:
     """Return how much each of the vectors' terms should count, in a language that the background does not know.
 

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.learning import parameters
-from filterd.model.schema import Scoring
 from filterd.profiles.profile import Settings
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM
 
@@ -35,26 +33,6 @@ def strongest(terms: Array, importance: Array, limit: int) -> Array:
         above, tied = places[np.flatnonzero(importance > least)], places[importance == least]
         places = np.concatenate((above, tied[np.argsort(terms[tied])[: limit - len(above)]]))
     return places[np.argsort(terms[places], kind="stable")]
-
-
-def mixed(first: Scoring, second: Scoring, share: float) -> Scoring:
-    """Return the first with the weighted mean of their `terms` margins, of which the second has this share."""
-    terms, weights = summed(
-        (np.frombuffer(first.terms, "<u8"), (1 - share) * np.frombuffer(first.weights, "<f4")),
-        (np.frombuffer(second.terms, "<u8"), share * np.frombuffer(second.weights, "<f4")),
-    )
-    bias = (1 - share) * first.bias + share * second.bias
-    return replace(first, terms=terms.astype("<u8").tobytes(), weights=weights.astype("<f4").tobytes(), bias=bias)
-
-
-def repivoted(scoring: Scoring, pivot: float) -> Scoring:
-    """Give a newly trained scoring another pivot, and weights that leave a typical document's margin as it was."""
-    typical = scoring.pivot / parameters.BACKGROUND_PIVOT
-    return replace(scaled(scoring, np.sqrt((typical + pivot) / (typical + scoring.pivot))), pivot=pivot)
-
-
-def scaled(scoring: Scoring, factor: float) -> Scoring:
-    return replace(scoring, weights=(factor * np.frombuffer(scoring.weights, "<f4")).astype("<f4").tobytes())
 
 
 def summed(*parts: tuple[Array, Array]) -> tuple[Array, Array]:

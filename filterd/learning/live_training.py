@@ -50,7 +50,7 @@ def taken_from(model: Model, encoder: str = "auto", progress: Progress = quiet) 
 
 def _can_serve(term_vectors: TermVectors) -> bool:
     """Tell whether a model's term vectors have all that live profiles are trained with."""
-    return term_vectors.size > 0
+    return bool(term_vectors.words)
 
 
 def _named(documents: list[Document], weibull: Weibull, term_vectors: TermVectors) -> LiveBackground:

@@ -1,7 +1,7 @@
 """The constants that several trainers share, and those of the papers' methods.
 
-Each trainer's own are in the parameters.py of its folder. few_shot/prior.py is fitted to rankers that use these, so run
-`python -m benchmarks.fit_priors` after changing one that `fused` reads.
+The learner's own are in tuned.py. They are fitted to features that use these, so run `python -m benchmarks.fit` after
+changing one that `fused` reads.
 """
 
 # Set by trial on splits of the training sets (benchmarks/corpora.py). No script repeats that search.
@@ -19,6 +19,7 @@ DESCRIPTION_SHARE = 0.25  # each word of a description, beside keywords
 # Set by judgement: round figures that stand in for a missing or small background.
 
 USUAL_SQUARED_NORM = 150.0  # of a short news story
+USUAL_TOKENS = 150  # likewise
 USUAL_ROW_NORM = 6.0  # of a document's normalised vector, once weighted by IDF
 IDF_PRIOR_DOCUMENTS = 50  # imagined documents, which weigh the list of common words against real counts
 COMMON_WORD_SHARE = 0.4  # of those documents that have each common word

@@ -14,12 +14,12 @@ from filterd.core.records import Delivery, Document
 from filterd.learning.background import Background
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
+from filterd.learning.feedback.learner import Learner
 from filterd.learning.few_shot.intent import intent_of, language_of_profile
-from filterd.learning.few_shot.trainer import learn_from_examples
+from filterd.learning.few_shot.trainer import FewShotTrainer
 from filterd.learning.keywords import KeywordReader, watched_entity
 from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
 from filterd.learning.meaning.source import Meaning
-from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.papers import DoucetTrainer, PaperTrainer, VisaSentenceTrainer, VisaWordTrainer, idf_table
 from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
@@ -119,7 +119,7 @@ class Training:
         # It covers every module that this one imports, directly or not.
         self._digest = digest_of((code_digest(__name__), sources.digest))
         same = previous if previous is not None and previous.sources == self._digest else None
-        self._earlier = {profile.inputs: profile.scoring for profile in same.profiles} if same else {}
+        self._earlier = {profile.inputs: profile for profile in same.profiles} if same else {}
         self._hyperparameters = same.hyperparameters if same else None
         self._weibull = same.weibull if same else fit_weibull(tokenise(sources.background).magnitudes)
         self._labelled = LabelledSet(sources.labelled, self._weibull)
@@ -150,14 +150,25 @@ class Training:
         )
         is_few_shot = method == "fused" and not fully_judged
         inputs = digest_of((name, method, evidence, self._meaning.term_vectors.inputs if is_few_shot else ""))
-        scoring = self._earlier.get(inputs) or _TRAINERS[method](self, name, method, evidence)
+        if (earlier := self._earlier.get(inputs)) and earlier.scoring:
+            scoring, prior = earlier.scoring, earlier.prior
+        else:
+            scoring, prior = _TRAINERS[method](self, name, method, evidence), UNSET
+            if is_few_shot:
+                scoring, prior = self._with_own_documents(
+                    TrainedProfile(name, evidence.settings, method, scoring), evidence
+                )
         keywords = split_keywords(settings.keywords)[0] if scoring.keywords else ()
-        if not (scoring.terms or scoring.prototypes or settings.always or any(map(has_word, keywords))):
+        if not (
+            scoring.terms or scoring.concepts or scoring.prototypes or settings.always or any(map(has_word, keywords))
+        ):
             raise FilterdError(
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
                 "words, negated words or no words at all; use a `rule` to match such words, or `note` for a remark"
             )
-        trained = TrainedProfile(name, settings, method, scoring, inputs, fully_judged, watched=_watched(settings))
+        trained = TrainedProfile(
+            name, settings, method, scoring, inputs, fully_judged, watched=_watched(settings), prior=prior
+        )
         if trained.learns and not fully_judged:
             trained.examples, trained.counterexamples = map(self._keep, (evidence.examples, evidence.counterexamples))
         return trained
@@ -190,10 +201,15 @@ class Training:
         keywords = (
             self._keyword_reader(evidence).read_all(evidence.settings.keywords) if evidence.settings.keywords else ()
         )
-        intent = intent_of(evidence.settings, keywords)
-        if len(intent.query.terms) and language_of_profile(intent.settings, []) in (None, self._background.language):
-            intent = intent._replace(point=self._meaning.point_of(intent.text))
-        return learn_from_examples(intent, evidence, self._background, self._space)
+        return self._few_shot_trainer.prior(intent_of(evidence.settings, keywords), evidence)
+
+    def _with_own_documents(self, profile: TrainedProfile, evidence: Evidence) -> tuple[Scoring, Scoring | UnsetType]:
+        """Return the scoring with the examples as rows of the regression; and its prior, if they have changed it."""
+        trainer = self._few_shot_trainer
+        prior = replace(profile.scoring or Scoring(), threshold=trainer.aimed_threshold(profile))
+        learner = Learner(trainer.background, trainer.space)
+        scoring = learner.learned(replace(profile, scoring=prior), evidence.examples, evidence.counterexamples)
+        return scoring, UNSET if scoring == prior else prior
 
     def _keyword_reader(self, evidence: Evidence) -> KeywordReader:
         language = language_of_profile(evidence.settings, evidence.examples) or self._background.language
@@ -211,8 +227,8 @@ class Training:
         return [self._documents.setdefault((one.id, one.title, one.text), len(self._documents)) for one in documents]
 
     @cached_property
-    def _space(self) -> SemanticSpace:
-        return SemanticSpace(self._meaning.term_vectors, self._background)
+    def _few_shot_trainer(self) -> FewShotTrainer:
+        return FewShotTrainer(self._background, self._meaning.term_vectors, self._meaning.encoded)
 
     @cached_property
     def _labelled_trainer(self) -> LabelledTrainer:

@@ -58,7 +58,7 @@ class Keyword(Struct, frozen=True, gc=False, array_like=True):
 class Keywords(Struct, frozen=True, gc=False):
     """A profile's keywords, and the margin that a prominent one guarantees.
 
-    Verdicts against such documents raise doubts: a bias and a `terms` signal, which are added to that margin.
+    What judgements change in the profile, they change in that margin too: by a bias and a `terms` signal.
     """
 
     listed: tuple[Keyword, ...]
@@ -66,10 +66,33 @@ class Keywords(Struct, frozen=True, gc=False):
     bias: float = 0.0
     terms: bytes = b""  # uint64, distinct and ascending
     weights: bytes = b""  # float32
+    moves_floor_only: bool = False  # in format 2 they move the other signals' margin as well
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
         _require(abs(self.floor) <= _LARGEST and abs(self.bias) <= _LARGEST)
+
+
+class Concept(Struct, frozen=True, gc=False, array_like=True):
+    """One of the things that a profile asks for together. Its wordings are matched as the forms of keywords are."""
+
+    text: str
+    kind: Literal["word", "name", "shared", "unwanted"]  # "shared" by the examples; the others are the description's
+    weight: Annotated[float, Meta(ge=-1e4, le=1e4)]
+    wordings: str  # one a line
+    strengths: Annotated[bytes, Meta(max_length=4096)]  # by wording: what a mention counts for, in 255ths
+
+    def __post_init__(self) -> None:
+        _require(len(self.strengths) == self.wordings.count("\n") + 1)
+
+
+class Concepts(Struct, frozen=True, gc=False):
+    """A concept adds `weight · count / (count + half)`, where `half = half_count + half_per_token · tokens`."""
+
+    listed: Annotated[tuple[Concept, ...], Meta(max_length=64)]
+    half_count: Annotated[float, Meta(ge=1e-3, le=1e3)]
+    half_per_token: Annotated[float, Meta(ge=0, le=1e3)]
+    requires_name: bool = False  # a document that has none of the names is out of reach
 
 
 class Extension(Struct, frozen=True, gc=False):
@@ -82,8 +105,8 @@ class Extension(Struct, frozen=True, gc=False):
 class Scoring(Struct, gc=False):
     """All that scoring needs of one profile.
 
-    A document's margin is the bias, plus the `terms` signal, plus each other signal times its weight. Keywords
-    then raise or lower it (signals/keywords.py). The profile's method says how it becomes the score.
+    A document's margin is the bias, plus the `terms` signal and the concepts, plus each other signal times its weight.
+    Keywords then raise or lower it (signals/keywords.py). The profile's method says how it becomes the score.
     """
 
     terms: bytes = b""  # uint64, distinct and ascending
@@ -99,7 +122,7 @@ class Scoring(Struct, gc=False):
     threshold: Annotated[float, Meta(gt=0, le=1)] = 1 / 3
     extensions: dict[str, Extension] | UnsetType = UNSET  # by signal; not in the file while unset
     keywords: Keywords | UnsetType = UNSET
-    point: bytes | UnsetType = UNSET  # float32: where the encoder put the author's words, for feedback to use again
+    concepts: Concepts | UnsetType = UNSET
     prototype_terms: list[bytes] | UnsetType = UNSET  # TERM_CELL, by prototype; format 1 has none
 
     def __post_init__(self) -> None:
@@ -145,6 +168,7 @@ class TrainedProfile(Struct, gc=False):
     counterexamples: list[int] = []
     watched: tuple[Keyword, ...] | UnsetType = UNSET  # the entities of the watch list, each in all its forms
     life: str | UnsetType = UNSET  # of a live profile: it is new each time that the name is taken
+    prior: Scoring | UnsetType = UNSET  # what judgements are learned from, if its examples have moved `scoring` from it
 
     @property
     def traits(self) -> MethodTraits:
@@ -189,8 +213,12 @@ class TermVectors(Struct, frozen=True):
     encoder: str | None = None  # the sentence encoder that they imitate; None if they come from the words alone
     projection: bytes = b""  # float32: rows of `size` that take an encoder's vector, and then a 1, to such a vector
     inputs: str = ""  # a digest of what they were made from, so that they are not made again
+    words: str = ""  # the background's, one a line, if there is an encoder
+    word_vectors: bytes = b""  # int8, a row for each: the encoder's vector of the word alone, less `word_mean`
+    word_mean: bytes = b""  # float32
 
     def __post_init__(self) -> None:
+        _require(4 * len(self.word_vectors) == len(self.word_mean) * len(self.words.splitlines()))
         _require(len(self.terms) % 8 == 0 and 4 * len(self.vectors) == self.size * len(self.terms))
         _require(len(self.projection) % (4 * self.size or 1) == 0 and (self.size > 0 or not self.terms))
 
@@ -233,9 +261,6 @@ class Model(Struct):
     def __post_init__(self) -> None:
         places = range(len(self.documents))
         _require(all(place in places for own in self.profiles for place in own.examples + own.counterexamples))
-        size = self.term_vectors.size if self.term_vectors else 0
-        points = [own.scoring.point for own in self.profiles if own.scoring and not own.life]
-        _require(all(len(point) == 4 * size for point in points if point))
         _require(len({profile.name for profile in self.profiles}) == len(self.profiles))
 
 
@@ -249,13 +274,12 @@ def check_numbers(model: Model) -> None:
     for vectors in (model.term_vectors, model.live_background and model.live_background.term_vectors):
         if vectors:
             _require_moderate(np.frombuffer(vectors.vectors, "<f2").astype(np.float32))
-            _require_moderate(np.frombuffer(vectors.projection, "<f4"))
-    scorings = [profile.scoring for profile in model.profiles if profile.scoring is not None]
+            _require_moderate(np.frombuffer(vectors.projection + vectors.word_mean, "<f4"))
+    scorings = [own for profile in model.profiles for own in (profile.scoring, profile.prior) if own]
     for start in range(0, len(scorings), _PROFILES_CHECKED_AT_ONCE):
         some = scorings[start : start + _PROFILES_CHECKED_AT_ONCE]
         _require_moderate(np.frombuffer(b"".join([own.weights for own in some]), "<f4"))
         _require_moderate(np.frombuffer(b"".join([own.keywords.weights for own in some if own.keywords]), "<f4"))
-        _require_moderate(np.frombuffer(b"".join([own.point for own in some if own.point]), "<f4"))
         _require_moderate(np.frombuffer(b"".join([one.slant for own in some for one in own.prototypes]), "<f4"))
         _require_moderate(np.frombuffer(b"".join([own.key_pairs for own in some]), KEY_PAIR)["weight"])
 

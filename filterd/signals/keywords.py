@@ -20,6 +20,7 @@ from filterd.signals.terms.vectors import Vectors
 from filterd.text.tokens import Tokens
 
 # Set by judgement. Stored floors and biases depend on them, so they are part of the model format.
+KEYWORD_FLOOR = 1.75  # the margin of a prominent keyword: an even chance
 MENTION_MARGIN = 2.0  # added by passing mentions, as their prominence nears 1
 NEGATED_MARGIN = 12.0  # how far below 0 negated keywords put it, likewise
 
@@ -61,6 +62,7 @@ class KeywordMatcher:
         self._table = form_table([(form, place, _role_of(one)) for place, one in listed for form in one.forms])
         self._floors = np.array([own.keywords.floor if own.keywords else 0.0 for own in scorings])
         self._biases = np.array([own.keywords.bias if own.keywords else 0.0 for own in scorings])
+        self._moves_both = np.array([bool(own.keywords and not own.keywords.moves_floor_only) for own in scorings])
         self._pivots = np.array([own.pivot for own in scorings])
         self._terms, self._bounds = packed([own.keywords.terms if own.keywords else b"" for own in scorings], "<u8")
         self._weights = packed([own.keywords.weights if own.keywords else b"" for own in scorings], "<f4")[0]
@@ -90,12 +92,13 @@ class KeywordMatcher:
     def applied(self, batch: TokenisedBatch, mentions: Mentions, margins: Array) -> Array:
         """Return the final margins of the pairs with mentions, from those that the other signals gave them."""
         pairs, margins = (mentions.documents, mentions.profiles), mentions.added_to(margins)
-        # A soft maximum, so that prominence and the other signals still order the documents that a keyword delivers.
         floors = self._floors[mentions.profiles] + np.log(np.maximum(mentions.prominences, 1))
-        lifted = np.logaddexp(margins, floors) + self._biases[mentions.profiles]
+        changes = self._biases[mentions.profiles]
         if len(self._terms):
             lengths = np.sqrt(batch.vectors.squared_norms[pairs[0]] + self._pivots[pairs[1]] + 1e-9)
-            lifted += _doubts(batch.vectors, *pairs, self._terms, self._weights, self._bounds) / lengths
+            changes += _term_sums(batch.vectors, *pairs, self._terms, self._weights, self._bounds) / lengths
+        # A soft maximum, so that prominence and the other signals still order the documents that a keyword delivers.
+        lifted = np.logaddexp(margins + changes * self._moves_both[mentions.profiles], floors + changes)
         return np.where(mentions.prominent, lifted, margins)
 
     def stretches(self, tokens: Tokens, most: int) -> Array:
@@ -155,7 +158,9 @@ def _list_mentions(table: FormTable, tokens: Tokens, alphabet: Alphabet, most: i
 
 
 @kernel
-def _doubts(vectors: Vectors, documents: Array, profiles: Array, terms: Array, weights: Array, bounds: Array) -> Array:
+def _term_sums(
+    vectors: Vectors, documents: Array, profiles: Array, terms: Array, weights: Array, bounds: Array
+) -> Array:
     sums = np.zeros(len(documents))
     for pair, profile in enumerate(profiles):
         own = terms[bounds[profile] : bounds[profile + 1]]

@@ -13,6 +13,7 @@ from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.profiles.profile import Method
 from filterd.signals.batch import TokenisedBatch
+from filterd.signals.concepts import ConceptIndex
 from filterd.signals.keywords import KeywordMatcher, Mentions
 from filterd.signals.probability import margin_of, probability_of
 from filterd.signals.protocol import UNLIMITED, Pairs, Signal, WhyColumns
@@ -57,6 +58,7 @@ class Scorer:
             [own.weights for own in scorings],
             np.array([own.pivot for own in scorings], np.float32),
         )
+        self._concepts = ConceptIndex([own.concepts or None for own in scorings])
         self._biases = np.array([own.bias for own in scorings])
         self.keywords = KeywordMatcher(scorings) if any(own.keywords for own in scorings) else None
         self._nearest = None
@@ -104,8 +106,9 @@ class Scorer:
         included = forced
         if mentions is not None:
             included, vectors = _union(forced, mentions[:2]), vectors.of_first(mentions.size)
+        coverage = self._concepts.coverage(batch.tokens, len(vectors.squared_norms))
         selection, size = select(
-            self._index, vectors, cutoffs, self._blanks, included, ranked=explainable, enough=enough
+            self._index, vectors, coverage, cutoffs, self._blanks, included, ranked=explainable, enough=enough
         )
         documents, profiles, margins, strongest = selection
         if size < len(batch.documents):

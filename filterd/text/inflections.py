@@ -54,6 +54,16 @@ def is_english_word(word: str) -> bool:
     return word in _dictionary(ENGLISH) or word in function_words(ENGLISH)
 
 
+def is_listed_name(word: str) -> bool:
+    """Tell whether the English dictionary has the word with this capital, as it has Norway and not Harvest."""
+    return word[:1].isupper() and word in _dictionary(ENGLISH)
+
+
+def is_ordinary_word(word: str, language: str | None) -> bool:
+    """Tell whether a language, or else English, writes this word in lower case."""
+    return _dictionary(language or ENGLISH).get(word.lower(), "").islower() or word.lower() in function_words(ENGLISH)
+
+
 def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
     lemmas = _dictionary(language)
     owners = defaultdict(set)  # the words of each lemma

@@ -1,33 +1,34 @@
-"""A live profile: the deployed one, learned again with its judgements."""
+"""A profile as it is with all its judgements, and what to ask next."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
 from filterd.learning.background import Background
-from filterd.learning.evidence import Evidence
-from filterd.learning.feedback import format_1, parameters, questions
-from filterd.learning.feedback.adaptation import adapted
-from filterd.learning.feedback.correction import corrected, with_explaining_examples
-from filterd.learning.feedback.doubts import with_doubts
-from filterd.learning.feedback.memorising import memorise
-from filterd.learning.feedback.volume import governed
-from filterd.learning.few_shot.intent import intent_of
-from filterd.learning.few_shot.trainer import learn_from_examples, with_signals
+from filterd.learning.feedback import questions
+from filterd.learning.feedback.regression import regressed
+from filterd.learning.feedback.rows import rows_of
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.model.schema import Model, Scoring, TermVectors, TrainedProfile
-from filterd.signals.probability import probability_of
+from filterd.signals.protocol import Examples
+from filterd.signals.registry import SIGNALS
 from filterd.signals.scorer import margins_of
 
 
 class Learner:
-    def __init__(self, model: Model) -> None:
-        self._format_version = model.format_version
-        self.background = Background(model.background, model.weibull, model.folding)
-        self.space = SemanticSpace(model.term_vectors or TermVectors(), self.background)
+    """Learns the profiles of one background. Its results depend on the arguments alone."""
+
+    def __init__(self, background: Background, space: SemanticSpace) -> None:
+        self.background, self.space = background, space
+
+    @classmethod
+    def of(cls, model: Model) -> "Learner":
+        background = Background(model.background, model.weibull, model.folding)
+        return cls(background, SemanticSpace(model.term_vectors or TermVectors(), background))
 
     def relearn(
         self, deployed: TrainedProfile, documents: Sequence[Document], judgements: Sequence[Judgement]
@@ -35,80 +36,60 @@ class Learner:
         """`documents` hold the profile's examples, and `judgements` come oldest first. With none, nothing changes."""
         if not judgements:
             return deployed
-        sizes = [len(one.document.title.encode()) + len(one.document.text.encode()) for one in reversed(judgements)]
-        judgements = judgements[-int(np.sum(np.cumsum(sizes) <= parameters.LEARNED_BYTES)) :]
-        weights = _faded_weights(judgements, deployed.settings.half_life)
-        judgements = [
-            one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.FORGOTTEN_WEIGHT
+        examples, counterexamples = (
+            [documents[at] for at in own] for own in (deployed.examples, deployed.counterexamples)
+        )
+        scoring = self.learned(
+            replace(deployed, scoring=deployed.prior or deployed.scoring), examples, counterexamples, judgements
+        )
+        liked = [judgement.document for judgement in judgements if judgement.relevant]
+        return replace(deployed, scoring=self._explained_by(liked, scoring, deployed))
+
+    def learned(
+        self,
+        prior: TrainedProfile,
+        examples: Sequence[Document],
+        counterexamples: Sequence[Document],
+        judgements: Sequence[Judgement] = (),
+    ) -> Scoring:
+        """A judgement of one of the profile's own examples overrules the example."""
+        judged = {(one.document.title, one.document.text) for one in judgements}
+        given = [
+            Judgement(one, relevant) for own, relevant in ((examples, True), (counterexamples, False)) for one in own
         ]
-        weights = weights[weights > parameters.FORGOTTEN_WEIGHT]
-        evidence = _evidence(deployed, documents, judgements)
-        if deployed.fully_judged:
-            scoring = corrected(deployed, judgements, weights, self.background)
-        elif self._format_version == 1:
-            scoring = format_1.relearned(evidence, judgements, weights, self.background)
-        else:
-            scoring = self._adapted(deployed, evidence, judgements, weights)
-        fresh = [one for one, weight in zip(judgements, weights, strict=True) if weight > parameters.MEMORISED_WEIGHT]
-        return replace(deployed, scoring=memorise(replace(deployed, scoring=scoring), fresh, self.background))
+        rows = [*(one for one in given if (one.document.title, one.document.text) not in judged), *judgements]
+        if not rows:
+            return prior.scoring or Scoring()
+        ages = np.r_[np.zeros(len(rows) - len(judgements)), _ages(judgements, prior.settings.half_life)]
+        # The solver visits rows in turn. An order by hash is the same for any arrival, and mixes the stories well.
+        order = sorted(range(len(rows)), key=lambda at: (xxh3_64_intdigest(rows[at].document.id.encode()), at))
+        return regressed(prior, [rows[at] for at in order], ages[order], self.background, self.space)
 
     def most_telling(
         self, profile_as_learned: TrainedProfile, judgements: Sequence[Judgement], candidates: Sequence[Document]
     ) -> int | None:
         """Return the place of the candidate whose verdict would tell most, or None if none is worth asking about."""
-        if not candidates:
+        places = questions.in_doubt(margins_of(profile_as_learned, self.background.batch.like(candidates)))
+        if not len(places):
             return None
-        judged = [judgement.document for judgement in judgements[-parameters.CANDIDATES :]]
-        batch = self.background.batch.like([*candidates, *judged])
-        unasked, answered = np.split(np.arange(len(batch.documents)), [len(candidates)])
-        margins = margins_of(profile_as_learned, batch)
-        return questions.most_telling(margins, unasked, answered, self.background, self.space, batch.vectors)
+        answered = [judgement.document for judgement in judgements[-questions.COMPARED :]]
+        documents = [*(candidates[place] for place in places.tolist()), *answered]
+        rows = rows_of(profile_as_learned, documents, self.background, self.space)
+        return int(places[questions.most_telling(rows, len(places))])
 
-    def _adapted(
-        self, deployed: TrainedProfile, evidence: Evidence, judgements: Sequence[Judgement], weights: Array
-    ) -> Scoring:
-        first = deployed.scoring or Scoring()
-        intent = intent_of(deployed.settings, first.keywords.listed if first.keywords else (), first.point or b"")
-        if len(evidence.examples) < len(deployed.examples):
-            first = learn_from_examples(intent, evidence, self.background, self.space)
-
-        relevant = np.array([judgement.relevant for judgement in judgements])
-        liked = [judgement.document for judgement in judgements if judgement.relevant]
-        if len(intent.query.terms) and self._only_confirm(deployed, judgements):
-            return with_explaining_examples(first, intent.settings, liked, self.background)
-        delivered = self.background.places_of([judgement.document for judgement in judgements]) < 0
-        scoring = adapted(first, intent, evidence, judgements, weights, self.background, self.space)
-        scoring = governed(first, scoring, relevant, weights, delivered, self.background)
-        if deployed.settings.aim.measure != "utility":
-            scoring = replace(scoring, threshold=first.threshold)
-        scoring = with_signals(scoring, intent.settings, evidence.examples + liked, self.background)
-
-        against = [Judgement(document, False) for document in evidence.counterexamples]
-        all_weights = np.r_[np.ones(len(against)), weights]
-        return with_doubts(replace(deployed, scoring=scoring), [*against, *judgements], all_weights, self.background)
-
-    def _only_confirm(self, deployed: TrainedProfile, judgements: Sequence[Judgement]) -> bool:
-        """A few approvals of what the author's words already deliver are no reason to deliver anything else."""
-        if len(judgements) > parameters.FREE_APPROVALS or not all(judgement.relevant for judgement in judgements):
-            return False
-        batch = self.background.batch.like([judgement.document for judgement in judgements])
-        return bool(np.all(probability_of(margins_of(deployed, batch)) >= deployed.threshold))
+    def _explained_by(self, liked: Sequence[Document], scoring: Scoring, profile: TrainedProfile) -> Scoring:
+        """Add relevant documents' phrases and prototypes, and leave the signals' weights as they are."""
+        others = np.ones(len(self.background), np.bool_)
+        examples = Examples(profile.settings, liked, self.background, others, prefer_newest=True)
+        for signal in SIGNALS if liked else ():
+            scoring = signal.extend(scoring, examples)
+        return scoring
 
 
-def _evidence(deployed: TrainedProfile, documents: Sequence[Document], judgements: Sequence[Judgement]) -> Evidence:
-    """A judgement of one of the profile's own examples overrules the example."""
-    judged = {(one.document.title, one.document.text) for one in judgements}
-    examples, counterexamples = (
-        [own for own in map(documents.__getitem__, places) if (own.title, own.text) not in judged]
-        for places in (deployed.examples, deployed.counterexamples)
-    )
-    return Evidence(deployed.settings, examples, counterexamples)
-
-
-def _faded_weights(judgements: Sequence[Judgement], half_life: float | None) -> Array:
-    """Halve a judgement's weight for each half-life that its document is older than the newest judged one."""
+def _ages(judgements: Sequence[Judgement], half_life: float | None) -> Array:
+    """Return by how many half-lives each judgement's document is older than the newest judged one."""
+    if half_life is None or not any(one.document.timestamp for one in judgements):
+        return np.zeros(len(judgements))
     times = np.array([one.document.timestamp.timestamp() if one.document.timestamp else np.nan for one in judgements])
-    if half_life is None or np.isnan(times).all():
-        return np.ones(len(judgements))
-    weights: Array = 0.5 ** (np.nan_to_num(np.nanmax(times) - times) / half_life)
-    return weights
+    ages: Array = np.nan_to_num(np.nanmax(times) - times) / half_life
+    return ages

@@ -1,64 +1,49 @@
 """Which document to ask about next.
 
 The best question is one whose answer is in doubt, and that would settle most about the other documents near the
-threshold: the one that most reduces their posterior variance under the prior of feedback/regression.py. So questions
-vary, as one answer makes its near copies pointless, and they follow the threshold to the topic's true breadth.
+threshold: the one that most reduces their variance under the regression's posterior. So questions vary, as one answer
+makes its near copies pointless, and they follow the threshold to the topic's true breadth.
 """
 
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.learning.background import Background
-from filterd.learning.feedback import parameters
-from filterd.learning.feedback.gram import gram_matrix
-from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN
-from filterd.learning.meaning.space import SemanticSpace
+from filterd.learning import tuned
+from filterd.learning.feedback.rows import Rows
 from filterd.learning.solvers import matrix
-from filterd.signals.probability import probability_of, steepness_at
-from filterd.signals.terms.vectors import Vectors
+from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
+from filterd.signals.probability import margin_of, probability_of, steepness_at
+
+COMPARED = 60  # candidates, and as many of the newest answers; it bounds the time
+
+_EVEN_CHANCE = float(margin_of(np.array(0.5)))
+_LEAST_PROBABILITY = 1e-6  # below it, the answer is known
 
 
-def most_telling(
-    margins: Array,
-    open_places: Array,
-    answered: Array,
-    background: Background,
-    space: SemanticSpace,
-    vectors: Vectors | None = None,
-) -> int:
-    """Return one of `open_places` among `vectors`, by default the background's, whose `margins` are up to date."""
-    vectors = vectors or background.batch.vectors
-    distances = np.abs(margins[open_places] - BOUNDARY_MARGIN - parameters.ASKED_MARGIN)
-    candidates = open_places[np.argsort(distances, kind="stable")[: parameters.CANDIDATES]]
-    answered = answered[-parameters.CANDIDATES :]
-    known = len(answered)
-    covariances = _prior_covariances(np.r_[answered, candidates], margins, vectors, background, space)
+def in_doubt(margins: Array) -> Array:
+    """Return the places of the candidates that are worth comparing."""
+    places = np.argsort(np.abs(margins - BOUNDARY_MARGIN - tuned.ASKED_MARGIN), kind="stable")[:COMPARED]
+    worth_asking: Array = places[probability_of(margins[places]) >= _LEAST_PROBABILITY]
+    return worth_asking
 
-    probabilities = probability_of(margins[answered])
-    information = np.maximum(probabilities * (1 - probabilities) * steepness_at(margins[answered]) ** 2, 1e-3)
-    explained = np.linalg.solve(covariances[:known, :known] + np.diag(1 / information), covariances[:known, known:])
-    posterior = covariances[known:, known:] - covariances[known:, :known] @ explained
+
+def most_telling(rows: Rows, candidates: int) -> int:
+    """The rows are those of so many candidates, and then of the answered documents."""
+    words, dense = matrix.as_scipy(rows.words, len(rows.terms)), np.hstack((rows.meaning, rows.slope, rows.concepts))
+    prior = (words @ words.T).toarray() + dense @ dense.T
+    answered = rows.margins[candidates:]
+    noises = np.diag(1 / _information(answered))
+    explained = np.linalg.solve(prior[candidates:, candidates:] + noises, prior[candidates:, :candidates])
+    posterior = prior[:candidates, :candidates] - prior[:candidates, candidates:] @ explained
     variances = posterior.diagonal().copy()
     np.fill_diagonal(posterior, 0)
 
-    heights = margins[candidates] - BOUNDARY_MARGIN
-    mattering = -((heights / parameters.TELLING_SPREAD) ** 2) / 2
-    in_doubt = -(((heights - parameters.ASKED_MARGIN) / parameters.ASKED_SPREAD) ** 2) / 2
-    reductions = np.exp(mattering - mattering.max()) @ posterior**2 / (variances + parameters.ANSWER_NOISE)
-    return int(candidates[np.argmax(np.log(reductions + 1e-12) + in_doubt)])
+    doubts = _information(rows.margins[:candidates] - BOUNDARY_MARGIN - tuned.ASKED_MARGIN + _EVEN_CHANCE)
+    return int(np.argmax((doubts @ posterior**2 + 1e-9) / (variances + 1 / doubts)))
 
 
-def _prior_covariances(
-    places: Array, margins: Array, vectors: Vectors, background: Background, space: SemanticSpace
-) -> Array:
-    taken = matrix.take(vectors, places)
-    vocabulary, rows = matrix.own_rows(taken, background.pivot)
-    rows.values[:] *= background.idfs(vocabulary.terms)[rows.columns]
-    points, heights = space.points(taken, background.pivot), margins[places] - BOUNDARY_MARGIN
-    covariances: Array = (
-        parameters.WORD_VARIANCE * gram_matrix(rows, len(vocabulary.terms))
-        + parameters.MEANING_VARIANCE * points @ points.T
-        + parameters.STEEPENING_VARIANCE * np.outer(heights, heights)
-        + parameters.FIRST_BIAS_VARIANCE
-    )
-    return covariances
+def _information(margins: Array) -> Array:
+    """Return Fisher's: how much one verdict says of a margin."""
+    probabilities = probability_of(margins)
+    information: Array = probabilities * (1 - probabilities) * steepness_at(np.maximum(margins, _EVEN_CHANCE)) ** 2
+    return information + 1e-12

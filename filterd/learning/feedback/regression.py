@@ -1,121 +1,135 @@
-"""Correcting a few-shot profile by its judgements.
+"""The one learner: a Bayesian logistic regression whose prior mean is the trained profile.
 
-The first day's profile is the prior of a Bayesian logistic regression on the judgements. Four things may move: the
-weights of the judged documents' terms, the direction of meaning, the steepness of the first scores, and the bias. A
-verdict that the profile expected moves it little, and several about one story move it little more than one.
+Examples, answers and verdicts are its rows. Four things may move: the weights of their terms, the direction of meaning,
+the weights of the concepts, and the slope of the prior. A verdict that the profile expected moves it little, and
+several about one story move it little more than one.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Judgement
+from filterd.learning import tuned
 from filterd.learning.background import Background
-from filterd.learning.evidence import summed
-from filterd.learning.feedback import parameters
-from filterd.learning.feedback.volume import allowed_growth
-from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN
-from filterd.learning.few_shot.parameters import LEAST_BACKGROUND
+from filterd.learning.evidence import strongest, summed
+from filterd.learning.feedback.rows import NO_CONCEPTS, USUAL_PRESENCE, Rows, rows_of
 from filterd.learning.meaning.space import SemanticSpace
-from filterd.learning.solvers import matrix
-from filterd.learning.solvers.logistic import most_probable_changes, with_margin_variance
-from filterd.model.schema import Scoring
-from filterd.signals.keywords import KeywordMatcher
-from filterd.text.tokens import tokenise
+from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
+from filterd.learning.solvers.logistic import most_probable_changes
+from filterd.model.schema import Scoring, TrainedProfile
+from filterd.signals.probability import margin_of
 
+FREE_APPROVALS = 4  # so many approvals of what the profile delivers anyway change nothing
+APPROVALS_AN_OBJECTION = 8  # that each objection lets count in full
 
-class _Changes(NamedTuple):
-    terms: Array  # ascending
-    weights: Array
-    direction: Array
-    steepening: float  # the share by which the first scores grow, about the decision boundary
-    bias: float
+# These bound time and the model's size.
+NEW_TERMS = 1500
+_TERMS_A_ROW = 200
+_ROW_VISITS, _PASSES = 2000, (5, 40)
+
+_HIGHEST_BIAS = -1.5  # so that a stray term never makes a match
+_LEAST_SLOPE = 0.3
 
 
 def regressed(
-    first: Scoring, judgements: Sequence[Judgement], weights: Array, background: Background, space: SemanticSpace
+    profile: TrainedProfile, judgements: Sequence[Judgement], ages: Array, background: Background, space: SemanticSpace
 ) -> Scoring:
-    changes = _changes(first, judgements, weights, background, space)
-    terms, new_weights = summed(
-        (np.frombuffer(first.terms, "<u8"), (1 + changes.steepening) * np.frombuffer(first.weights, "<f4")),
-        (changes.terms, changes.weights),
-        (space.terms, space.term_weights(changes.direction)),
+    """Return the most probable scoring, with the profile's as the prior mean. `ages` are in half-lives."""
+    prior = profile.scoring or Scoring()
+    rows = rows_of(profile, [judgement.document for judgement in judgements], background, space)
+    relevant = np.array([judgement.relevant for judgement in judgements], np.bool_)
+    weights = 0.5**ages * (np.diff(rows.words.bounds) > 0)
+    prior = _with_names_required(prior, rows.has[relevant & (weights > 0)])
+    is_missed = rows.margins < margin_of(np.array(profile.threshold))
+    weights = weights * np.where(relevant, _approval_weight(relevant, is_missed, weights), 1)
+    if not weights.any():
+        return prior
+
+    # A wrong document that lacks a concept shows that the concept matters, and nothing of the documents that have it.
+    lacks = ~rows.has & _needed_concepts(prior, rows.has[relevant]) & ~(relevant | rows.is_prominent)[:, None]
+    is_whole = ~lacks.any(axis=1)
+    rows.words.values[:] *= is_whole.repeat(np.diff(rows.words.bounds))
+    dense = np.hstack((rows.meaning, rows.slope, rows.concepts))
+    dense[~is_whole] = 0
+    dense[:, space.size + 1 :] += rows.concepts * lacks
+
+    passes = int(np.clip(_ROW_VISITS // len(weights), *_PASSES))
+    of_words, of_dense = most_probable_changes(
+        rows.words, len(rows.terms), dense, rows.margins, relevant, weights, passes
     )
-    bias = first.bias + changes.bias + changes.steepening * (first.bias - BOUNDARY_MARGIN)
-    bias -= float(np.sum(space.mean * changes.direction))
-    return replace(first, terms=terms.astype("<u8").tobytes(), weights=new_weights.astype("<f4").tobytes(), bias=bias)
+    return _changed(prior, rows, of_words, of_dense, background, space)
 
 
-def _changes(
-    first: Scoring, judgements: Sequence[Judgement], weights: Array, background: Background, space: SemanticSpace
-) -> _Changes:
-    documents = [judgement.document for judgement in judgements]
-    vectors, relevant = background.vectors_of(documents), np.array([judgement.relevant for judgement in judgements])
-    weights = weights * (vectors.squared_norms > 0)
-    vocabulary, rows = matrix.own_rows(vectors, first.pivot)
-    margins = first.bias + matrix.times(rows, _weights_by_number(first, vocabulary))
-    heights = margins - BOUNDARY_MARGIN
-    if first.keywords:
-        mentions = KeywordMatcher([first]).find(tokenise(documents))
-        margins[mentions.documents] = mentions.added_to(margins[mentions.documents])
+def _approval_weight(relevant: Array, is_missed: Array, weights: Array) -> float:
+    """Someone who only ever says yes would say it at any threshold. So approvals count as objections balance them.
 
-    dense = np.column_stack([space.points_of(documents, first.pivot), heights.astype(np.float32)])
-    variances = np.r_[
-        _term_variances(rows, vocabulary, relevant, weights, background),
-        np.full(space.size, parameters.MEANING_VARIANCE),
-        parameters.STEEPENING_VARIANCE,
-    ]
-    # With no background, the volume cannot be measured and held afterwards, so approvals alone move everything less.
-    caution = 1.0
-    if len(background) < LEAST_BACKGROUND and relevant.all():
-        caution = max(1 - 1 / allowed_growth(relevant, weights), parameters.LEAST_CAUTION)
-    width = len(vocabulary.terms)
-    found, bias = most_probable_changes(
-        rows,
-        margins,
-        relevant,
-        weights,
-        caution * variances,
-        caution * parameters.FIRST_BIAS_VARIANCE,
-        parameters.PASSES,
-        dense,
-    )
-    steepening = max(float(found[-1]), parameters.LEAST_STEEPENING)
-    order = matrix.ascending(vocabulary)
-    return _Changes(vocabulary.terms[order], found[order], found[width:-1], steepening, bias)
-
-
-def _weights_by_number(scoring: Scoring, vocabulary: matrix.Vocabulary) -> Array:
-    weights = np.zeros(len(vocabulary.terms) + 1)  # the last takes those of the terms that it lacks
-    weights[matrix.numbers_in(vocabulary, np.frombuffer(scoring.terms, "<u8"))] = np.frombuffer(scoring.weights, "<f4")
-    return weights[:-1]
-
-
-def _term_variances(
-    rows: matrix.Matrix,
-    vocabulary: matrix.Vocabulary,
-    relevant: Array,
-    weights: Array,
-    background: Background,
-) -> Array:
-    """A term may move far if it is rare, and if more of the right or the wrong documents have it than by chance.
-
-    The second counts only as wrong matches show what the topic is not. Until then, whatever a few liked stories
-    happen to share, such as a company's name, would pass for the topic.
+    Without objections they share a weight that grows only with the logarithm of their number.
     """
-    right, wrong = np.sum(weights * relevant), np.sum(weights * ~relevant)
-    support = matrix.column_sums(rows, weights * relevant, len(vocabulary.terms), True)
-    opposition = matrix.column_sums(rows, weights * ~relevant, len(vocabulary.terms), True)
-    known = background.look_up(vocabulary.terms)
-    frequencies = known.frequencies()
-    shares = (frequencies + opposition + 1) / (len(background) + wrong + parameters.UNSEEN_DOCUMENTS)
-    usual_shares = (frequencies + 1) / (len(background) + parameters.UNSEEN_DOCUMENTS)
-    lifts = (1 + support) / (1 + parameters.EXPECTED_SUPPORT_SHARE * right * shares)
-    against = (1 + opposition) / (1 + support + parameters.EXPECTED_SUPPORT_SHARE * wrong * usual_shares)
-    lifts = np.maximum(lifts, against**parameters.AGAINST_POWER)
-    lift_power = parameters.LIFT_POWER * wrong / (wrong + parameters.LIFT_HALVING_ERRORS)
-    variances: Array = known.idfs() ** parameters.IDF_POWER * lifts**lift_power
-    return with_margin_variance(rows, variances, parameters.WORD_VARIANCE)
+    approvals, objections = np.sum(weights * relevant), np.sum(weights * ~relevant)
+    news = max(np.sum(weights * relevant * is_missed), approvals - FREE_APPROVALS)
+    allowance = APPROVALS_AN_OBJECTION * objections + np.log1p(news)
+    return float(min(tuned.APPROVAL_WEIGHT, allowance / max(approvals, 1e-9)))
+
+
+def _needed_concepts(prior: Scoring, approved: Array) -> Array:
+    """Mark the concepts that the author asked for, unless an approved document does without."""
+    asked = [concept.kind in ("word", "name") for concept in (prior.concepts or NO_CONCEPTS).listed]
+    needed: Array = np.array(asked, np.bool_) & approved.all(axis=0)
+    return needed
+
+
+def _with_names_required(prior: Scoring, approved: Array) -> Scoring:
+    """An approved document with none of the names shows that the topic has other names too."""
+    if not (prior.concepts and prior.concepts.requires_name):
+        return prior
+    is_name = [concept.kind == "name" for concept in prior.concepts.listed]
+    return replace(prior, concepts=replace(prior.concepts, requires_name=bool(approved[:, is_name].any(axis=1).all())))
+
+
+def _changed(
+    prior: Scoring, rows: Rows, of_words: Array, of_dense: Array, background: Background, space: SemanticSpace
+) -> Scoring:
+    """Turn the solver's changes into a scoring, with the terms that matter most."""
+    direction = np.sqrt(tuned.MEANING_VARIANCE) * of_dense[: space.size]
+    slope = max(1 + np.sqrt(tuned.SLOPE_VARIANCE) * float(of_dense[space.size]), _LEAST_SLOPE)
+    terms, changes = summed((space.terms, space.term_weights(direction)), (rows.terms, rows.term_deviations * of_words))
+    known = background.look_up(terms)
+    kept = strongest(
+        terms, np.abs(changes) * np.sqrt(known.frequencies() + 2), min(_TERMS_A_ROW * len(rows.margins), NEW_TERMS)
+    )
+    # The terms that are left out are replaced by what they add to a usual document.
+    means = known.means()
+    shift = float(changes @ means - changes[kept] @ means[kept] - space.mean @ direction)
+    terms, changes = terms[kept], changes[kept]
+
+    concepts, bias = prior.concepts, BOUNDARY_MARGIN + slope * (prior.bias - BOUNDARY_MARGIN) + shift
+    if concepts:
+        before = slope * np.array([concept.weight for concept in concepts.listed])
+        after = before + rows.concept_deviations * of_dense[space.size + 1 :]
+        after = np.where(before * after > 0, after, 0)  # what the author asked for never counts against
+        bias -= USUAL_PRESENCE * float(np.sum(after - before))
+        listed = (replace(one, weight=weight) for one, weight in zip(concepts.listed, after.tolist(), strict=True))
+        concepts = replace(concepts, listed=tuple(listed))
+    keywords = prior.keywords or UNSET
+    if keywords:
+        floor_terms, floor_weights = _stored(_unpacked(keywords.terms, keywords.weights), (terms, changes))
+        keywords = replace(
+            keywords, bias=keywords.bias + shift, terms=floor_terms, weights=floor_weights, moves_floor_only=True
+        )
+    old_terms, old_weights = _unpacked(prior.terms, prior.weights)
+    new_terms, new_weights = _stored((old_terms, slope * old_weights), (terms, changes))
+    bias = float(min(bias, max(prior.bias, _HIGHEST_BIAS)))
+    return replace(prior, terms=new_terms, weights=new_weights, bias=bias, concepts=concepts, keywords=keywords)
+
+
+def _unpacked(terms: bytes, weights: bytes) -> tuple[Array, Array]:
+    return np.frombuffer(terms, "<u8"), np.frombuffer(weights, "<f4")
+
+
+def _stored(*parts: tuple[Array, Array]) -> tuple[bytes, bytes]:
+    terms, weights = summed(*parts)
+    return terms.astype("<u8").tobytes(), weights.astype("<f4").tobytes()

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
+from filterd.learning.concepts.reading import without_preamble
 from filterd.learning.query import query_vector
 from filterd.model.schema import Keyword
 from filterd.profiles.negation import split_description
 from filterd.profiles.profile import Settings
-from filterd.signals.terms.vectors import KIND_MASK, STEM_TERM, WORD_TERM, Vectors, vectorise
+from filterd.signals.terms.vectors import KIND_MASK, STEM_TERM, Vectors, vectorise
 from filterd.text.inflections import is_english_word
 from filterd.text.languages import ENGLISH, language_of
 from filterd.text.tokens import tokenise, tokenise_texts
@@ -23,23 +24,21 @@ LANGUAGE_EXAMPLES = 20  # the first so many tell a profile's language
 
 class Intent(NamedTuple):
     settings: Settings  # with only the description's wanted part, and the keywords that are ordinary words
-    unwanted: str  # what the description and the keywords rule out
+    ruled_out: str  # by the description
     keywords: tuple[Keyword, ...]
     query: Vectors  # one vector, which may be empty
     barred: Array  # terms that may not count in favour
-    against: Array  # those of them that the description rules out
-    point: Array | None  # where an encoder put `text`: a few words say too little for their terms to place them well
 
     @property
     def text(self) -> str:
         return ". ".join(filter(None, [", ".join(self.settings.keywords), self.settings.description]))
 
 
-def intent_of(settings: Settings, keywords: tuple[Keyword, ...], point: bytes = b"") -> Intent:
+def intent_of(settings: Settings, keywords: tuple[Keyword, ...]) -> Intent:
     description = split_description(settings.description)
     negated = [keyword for keyword in keywords if keyword.negated]
     words = tuple(keyword.text for keyword in keywords if keyword.kind == "word" and not keyword.negated)
-    own = replace(settings, description=description.wanted, keywords=words)
+    own = replace(settings, description=without_preamble(description.wanted), keywords=words)
     unwanted = "\n\n".join(filter(None, [description.unwanted, *(keyword.text for keyword in negated)]))
 
     # A keyword is found in all its forms, so it needs no prefix, which other words share: elect(ricity), elect(ion).
@@ -57,8 +56,7 @@ def intent_of(settings: Settings, keywords: tuple[Keyword, ...], point: bytes = 
     ]
     ruled_out = _terms_of([unwanted, description.ignored, *(form for keyword in negated for form in keyword.forms)])
     barred = np.union1d(np.setdiff1d(ruled_out, spared), prefixes)
-    against = np.setdiff1d(_terms_of([description.unwanted]), spared)
-    return Intent(own, unwanted, keywords, query, barred, against, np.frombuffer(point, "<f4") if point else None)
+    return Intent(own, description.unwanted, keywords, query, barred)
 
 
 def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str | None:
@@ -68,16 +66,6 @@ def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str
         return language
     words = settings.description.lower().split()
     return ENGLISH if sum(is_english_word(word.strip(".,;:()")) for word in words) > len(words) * 2 / 3 else language
-
-
-def whole_word_terms(words: Sequence[str]) -> Array:
-    """Return the most exact term of each word, or 0 for a stop word or for several words."""
-    vectors = vectorise(tokenise_texts(words))
-    sizes, last = np.diff(vectors.bounds), np.r_[np.uint64(0), vectors.terms][vectors.bounds[1:]]
-    terms: Array = np.where(
-        ((sizes == 1) & (last & KIND_MASK == STEM_TERM)) | ((sizes == 2) & (last & KIND_MASK == WORD_TERM)), last, 0
-    )
-    return terms
 
 
 def _terms_of(texts: Sequence[str]) -> Array:

@@ -1,90 +1,81 @@
-"""Where relevance begins among a ranker's scores, before any delivery has been judged.
+"""The prior: a margin for every document, before anything has been judged.
 
-The decision boundary is the score at which a document has one chance in three of being relevant. A log-linear model
-predicts it: `weight_norm · Π feature ** power`. Each feature is a ratio, so that it carries over to other languages.
-Most of them tell the topic's breadth: a broad topic has its words, or its examples' scores, in much of the background,
-and gets a low boundary, while a narrow one must stand clear of its relatives.
+It is a mixture of two experts. To the narrow one, a relevant document covers the concepts better than the background's
+best do. To the broad one, it lies in the topic's direction of meaning, whatever its words. The topic's traits say how
+far each is believed. Both are linear in the features, so their mixture is one set of weights.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from filterd.core.kernel import Array
-from filterd.learning.background import Background
-from filterd.learning.few_shot import parameters
-from filterd.learning.few_shot.intent import Intent
-from filterd.learning.few_shot.ranker import Ranker
-from filterd.learning.few_shot.ranking import Ranking
-from filterd.learning.meaning.space import length
-from filterd.learning.parameters import USUAL_SQUARED_NORM
-from filterd.learning.sources import BACKGROUND_DOCUMENTS
-from filterd.signals.terms.vectors import Vectors
+from filterd.learning import tuned
+from filterd.learning.evidence import summed
+from filterd.learning.few_shot.features import Features, Topic
+from filterd.model.schema import Scoring
 
 
-class PriorFeatures(NamedTuple):
-    situation: str  # a key of PRIORS
-    usual_score: float  # of a document that is not relevant
-    relevant_score: float | None  # the examples' mean, if it is known
-    weight_norm: float
-    logarithms: Array  # 1 for the intercept, and then those of the features
+class Coefficients(NamedTuple):
+    """What each feature adds to the margin."""
+
+    bias: Array
+    words: Array
+    meaning: Array
+    neighbours_words: Array
+    neighbours_meaning: Array
+    coverage: Array
+    names: Array
 
 
-def prior_features(ranking: Ranking, intent: Intent, background: Background) -> PriorFeatures:
-    ranker, known = ranking
-    usual, spread = usual_score_and_spread(ranker)
-    examples = int(np.sum(known.relevant & (known.places > 0)))
-    held_out = ranker.known_scores[known.held_out_examples]
-    relevant = float(held_out.mean()) if len(held_out) else None
-    in_favour = np.maximum(ranker.weights, 0)
-    rarity = length(in_favour) / ranker.weight_norm  # the mean IDF of the terms that count
-    if examples:
-        situation = "one example" if relevant is None else "examples"
-    else:
-        situation = "keywords" if intent.settings.keywords else "description"
+def coefficients_for(topic: Topic) -> Coefficients:
+    def by_source(description: float | Array, examples: float | Array) -> Array:
+        return np.where(topic.is_described, description, examples)
 
-    # A long document spreads over more terms, so all its cosines are lower.
-    size = np.clip(known.typical_squared_norm, *parameters.FITTED_SQUARED_NORMS) / USUAL_SQUARED_NORM
-    scores = ranker.background_scores
-    if len(scores) >= parameters.LEAST_BACKGROUND:
-        situation, features = f"{situation}, background", [spread, size, len(scores) / BACKGROUND_DOCUMENTS]
-        if relevant is not None:
-            features.append(_share(scores > relevant))
-        elif not examples:
-            features += [rarity, *_shares_with_words(intent.query, background)]
-    elif relevant is not None:
-        separation = np.hypot(max(relevant, 0) / ranker.weight_norm, spread)
-        features = [separation, np.exp((1 + examples) ** -0.5), size]  # leaving out one of a few lowers it the most
-    elif examples:
-        features = []
-    else:
-        features = [in_favour.max() / length(in_favour), len(intent.query.terms)]
-        features += [rarity] if intent.settings.keywords else []
-    return PriorFeatures(situation, usual, relevant, ranker.weight_norm, np.log([np.e, *features]))
+    traits = topic.breadth_traits
+    log_odds = by_source(traits @ np.array(tuned.DESCRIPTION_BREADTH), traits @ np.array(tuned.EXAMPLES_BREADTH))
+    broad = np.exp(-np.logaddexp(0, -log_odds)) * (1 - topic.unchecked)  # without a background there is no meaning
+    narrow = 1 - broad
+    coverage = narrow * by_source(tuned.DESCRIPTION_COVERAGE, tuned.EXAMPLES_COVERAGE)
+    narrow_bias = by_source(tuned.DESCRIPTION_BIAS, tuned.EXAMPLES_BIAS)
+    unchecked = topic.unchecked * by_source(tuned.DESCRIPTION_UNCHECKED, tuned.EXAMPLES_UNCHECKED)
+    return Coefficients(
+        bias=broad * tuned.BROAD_BIAS + narrow * narrow_bias - coverage * topic.best_coverage + unchecked,
+        words=broad * by_source(tuned.BROAD_WORDS, 0) + narrow * tuned.NARROW_WORDS,
+        meaning=broad * tuned.BROAD_MEANING + narrow * tuned.NARROW_MEANING,
+        neighbours_words=narrow * by_source(tuned.DESCRIPTION_NEIGHBOURS, 0),
+        neighbours_meaning=broad * tuned.BROAD_MEANING,
+        coverage=coverage,
+        names=tuned.NAME + 0 * broad,
+    )
 
 
-def _shares_with_words(query: Vectors, background: Background) -> list[float]:
-    """Return the share of the background with any of the author's words, and with most of the two strongest."""
-    weights = query.values * background.idfs(query.terms) ** 2
-    scores = background.scores(query.terms, weights)
-    strongest_two = np.sort(weights * query.values)[-2:].sum() / np.sqrt(background.typical_squared_norm)
-    return [_share(scores > 0), _share(scores > parameters.MOST_OF_THE_WORDS * strongest_two)]
+def name_shares(features: Features) -> Array:
+    """Return each concept's share of the `names` feature. Several names together count for more than one."""
+    shares: Array = features.concepts.is_name / np.sqrt(max(features.concepts.is_name.sum(), 1))
+    return shares
 
 
-def _share(marks: Array) -> float:
-    """Smoothed, as a small background cannot tell a rare topic from a very rare one."""
-    return float((marks.sum() + 1) / (len(marks) + parameters.SHARE_PRIOR_DOCUMENTS) + parameters.LEAST_SHARE)
-
-
-def usual_score_and_spread(ranker: Ranker) -> tuple[float, float]:
-    """Return the background's median score, and the standard deviation of its scores for weights of unit norm."""
-    if len(ranker.background_scores) < parameters.LEAST_BACKGROUND:
-        return 0.0, parameters.SPREAD_WITHOUT_BACKGROUND
-    spread = np.hypot(ranker.background_scores.std() / ranker.weight_norm, parameters.LEAST_SPREAD)
-    return float(np.median(ranker.background_scores)), spread
-
-
-def normalisation(features: PriorFeatures, prior: parameters.Prior) -> tuple[float, float]:
-    """Return the scale and offset that put a usual score at -1 and the decision boundary at 0."""
-    distance = features.weight_norm * float(np.exp(np.sum(features.logarithms * prior.powers)))
-    return 1 / distance, -features.usual_score / distance - 1
+def prior_of(sources: list[tuple[Features, float]], pivot: float) -> Scoring:
+    """Return the weighted mean of the priors from a description, from examples, or from both."""
+    parts, bias, concepts = [], 0.0, []
+    for features, share in sources:
+        own = Coefficients(*(share * value for value in coefficients_for(features.topic)))
+        linear = list(zip(features[:4], own[1:5], strict=True))
+        parts += [(one.terms, coefficient * one.weights) for one, coefficient in linear]
+        names = own.names * name_shares(features)  # a name that is there adds nothing, and one that is not takes
+        bias += float(own.bias + sum(coefficient * one.offset for one, coefficient in linear) - names.sum())
+        weights = (own.coverage * features.concepts.shares + names).tolist()
+        concepts += [
+            replace(one, weight=weight) for one, weight in zip(features.concepts.concepts.listed, weights, strict=True)
+        ]
+    terms, weights = summed(*parts)
+    return Scoring(
+        terms=terms[weights != 0].astype("<u8").tobytes(),
+        weights=weights[weights != 0].astype("<f4").tobytes(),
+        pivot=pivot,
+        bias=bias,
+        concepts=replace(sources[0][0].concepts.concepts, listed=tuple(concepts)) if concepts else UNSET,
+    )

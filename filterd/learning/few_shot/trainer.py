@@ -1,114 +1,140 @@
 """Training `fused` on what people usually have: a line, some keywords or a few examples, and perhaps a background."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
-from filterd.core.records import Document, Judgement
-from filterd.learning import parameters
+from filterd.core.kernel import Array
+from filterd.core.records import Document
+from filterd.learning import parameters, tuned
 from filterd.learning.background import Background
-from filterd.learning.evidence import Evidence, mixed, repivoted, scaled
-from filterd.learning.feedback.doubts import with_doubts
-from filterd.learning.feedback.memorising import memorise
-from filterd.learning.few_shot.calibrating import BOUNDARY_MARGIN, Verdicts, calibrated, verdicts_of
-from filterd.learning.few_shot.intent import Intent
-from filterd.learning.few_shot.parameters import (
-    EXAMPLES_A_DESCRIPTION,
-    KEYWORD_FLOOR,
-    LEAST_BACKGROUND,
-    PRIORS,
-    THRESHOLD_WITHOUT_BACKGROUND,
-    WARY_PIVOT,
-)
-from filterd.learning.few_shot.prior import prior_features
-from filterd.learning.few_shot.ranking import Ranking, learn_ranking
+from filterd.learning.collection import median_squared_norm
+from filterd.learning.common_words import telling_shares
+from filterd.learning.concepts import finding
+from filterd.learning.concepts.lexicon import Lexicon, as_concept
+from filterd.learning.concepts.reading import alternatives_in
+from filterd.learning.evidence import Evidence
+from filterd.learning.few_shot import features
+from filterd.learning.few_shot.features import Features
+from filterd.learning.few_shot.intent import Intent, language_of_profile
+from filterd.learning.few_shot.prior import prior_of
+from filterd.learning.meaning.source import Encoded
 from filterd.learning.meaning.space import SemanticSpace
-from filterd.model.schema import Keywords, Scoring, TrainedProfile
-from filterd.profiles.profile import Settings
+from filterd.learning.solvers import matrix
+from filterd.learning.solvers.calibration import threshold_for
+from filterd.model.schema import Concept, Keywords, Scoring, TermVectors, TrainedProfile
+from filterd.signals.keywords import KEYWORD_FLOOR
+from filterd.signals.probability import probability_of
 from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS, learn_signals
-from filterd.signals.terms.vectors import vectorise, weights_of
-from filterd.text.tokens import tokenise_texts
+from filterd.signals.scorer import margins_of
+from filterd.signals.terms.vectors import Vectors, vectorise
+from filterd.text.inflections import inflections
+from filterd.text.languages import ENGLISH
+from filterd.text.tokens import Tokens, tokenise
+
+Encode = Callable[[str, Sequence[str]], Encoded | None]
+"""From a text and its words to what an encoder makes of them, if there is one that can read it."""
+
+_EXAMPLES_A_DESCRIPTION = 4  # so many count for as much as the author's words
+_QUANTILES = (np.arange(200) + 0.5) / 200
 
 
-def learn_from_examples(intent: Intent, evidence: Evidence, background: Background, space: SemanticSpace) -> Scoring:
-    scoring = calibrated_terms(learn_ranking(intent, evidence, background, space), intent, evidence, background)
-    if scoring is None:
-        # Names alone give no terms. Feedback will, starting from the odds of a usual document.
-        pivot = parameters.BACKGROUND_PIVOT * background.typical_squared_norm
-        scoring = Scoring(pivot=pivot, bias=BOUNDARY_MARGIN - PRIORS["keywords"].slope)
-    elif evidence.examples:
-        if intent.settings.aim.measure == "utility" and len(background) < LEAST_BACKGROUND:
-            scoring = replace(scoring, threshold=THRESHOLD_WITHOUT_BACKGROUND)
-        if len(intent.query.terms):
-            scoring = _with_words_alone(scoring, intent, len(evidence.examples), background, space)
-    elif not intent.settings.description:
-        scoring = _beside_keywords(scoring, intent)
-    elif not len(background):
-        # Nothing shows how long documents are, and in a short one any word of the description would be enough.
-        scoring = repivoted(scoring, WARY_PIVOT * parameters.USUAL_SQUARED_NORM)
-    if intent.point is not None:
-        scoring = replace(scoring, point=intent.point.astype("<f4").tobytes())
-    if intent.keywords:
-        scoring = replace(scoring, keywords=Keywords(intent.keywords, KEYWORD_FLOOR))
-    scoring = with_signals(replace(scoring, prototype_terms=[]), intent.settings, evidence.examples, background)
-    if not evidence.counterexamples:
+class FewShotTrainer:
+    """Makes priors against one background."""
+
+    def __init__(self, background: Background, term_vectors: TermVectors, encode: Encode) -> None:
+        self.background, self.space = background, SemanticSpace(term_vectors, background)
+        self._lexicon, self._encode = Lexicon(background, term_vectors), encode
+
+    def prior(self, intent: Intent, evidence: Evidence) -> Scoring:
+        sources, pivot = self.sources(intent, evidence.examples)
+        scoring = self._as_intended(prior_of(sources, pivot), intent)
+        others = self.background.other_than(evidence.examples)
+        examples = Examples(intent.settings, evidence.examples, self.background, others, prefer_newest=True)
+        scoring = learn_signals(replace(scoring, prototype_terms=[]), examples)
+        for signal in SIGNALS:
+            scoring = scoring.with_weight(signal.name, signal.default_weight(scoring))
         return scoring
-    against = [Judgement(document, False) for document in evidence.counterexamples]
-    profile = TrainedProfile("", intent.settings, "fused", scoring)
-    profile.scoring = with_doubts(profile, against, np.ones(len(against)), background)
-    return memorise(profile, against, background)
 
+    def sources(self, intent: Intent, examples: Sequence[Document]) -> tuple[list[tuple[Features, float]], float]:
+        """Return the features of the author's words and of the examples, each with its share; and the pivot."""
+        tokens = tokenise(examples)
+        vectors, typical = vectorise(tokens), self.background.typical_squared_norm
+        if not vectors.squared_norms.any():
+            return [(self._described(intent), 1.0)], parameters.BACKGROUND_PIVOT * typical
+        language = language_of_profile(intent.settings, examples)
+        typical = typical if len(self.background) else median_squared_norm(vectors.squared_norms)
+        vectors = self._telling(tokens, vectors, language)
+        concepts = finding.shared(tokens, vectors, language, self._lexicon, self.background)
+        vectors = matrix.take(vectors, np.flatnonzero(vectors.squared_norms))
+        others = self.background.other_than(examples)
+        of_examples = features.of_examples(vectors, typical, concepts, others, self.background, self.space)
+        if not intent.settings.description:  # keywords speak for themselves, where a document has them
+            return [(of_examples, 1.0)], parameters.BACKGROUND_PIVOT * typical
+        # A few examples share much by chance, such as a company's name.
+        share = 1 / (1 + (len(vectors.squared_norms) / _EXAMPLES_A_DESCRIPTION) ** 2)
+        return [(self._described(intent), share), (of_examples, 1 - share)], parameters.BACKGROUND_PIVOT * typical
 
-def _with_words_alone(
-    scoring: Scoring, intent: Intent, examples: int, background: Background, space: SemanticSpace
-) -> Scoring:
-    """A few examples share much by chance, such as a company's name. So the author's words also have a say alone."""
-    alone = Evidence(intent.settings, [], [])
-    ranking = learn_ranking(intent, alone, background, space)
-    by_words = calibrated_terms(ranking, intent, alone, background)
-    if by_words is None:
-        return scoring
-    # With no background, only the examples show how long a typical document is.
-    by_words = scaled(by_words, np.sqrt(scoring.pivot / by_words.pivot))
-    return mixed(scoring, by_words, 1 / (1 + (examples / EXAMPLES_A_DESCRIPTION) ** 2))
+    def aimed_threshold(self, profile: TrainedProfile) -> float:
+        """Take the scores of the background for probabilities, and add a few relevant documents that it may lack."""
+        if profile.settings.aim.measure == "utility":
+            return threshold_for(profile.settings.aim, np.empty(0), np.empty(0))
+        imagined = _QUANTILES[10::20]
+        probabilities = np.sort(np.r_[probability_of(margins_of(profile, self.background.batch)), imagined])
+        relevant = probabilities[np.searchsorted(probabilities.cumsum(), _QUANTILES * probabilities.sum())]
+        return threshold_for(profile.settings.aim, probabilities, relevant)
 
+    def _described(self, intent: Intent) -> Features:
+        own_language = language_of_profile(intent.settings, [])
+        language, query = own_language or self.background.language, intent.query
+        asked = alternatives_in(intent.settings.description, self._lexicon.language(language))
+        encoded = None
+        if len(query.terms) and own_language in (None, self.background.language):
+            encoded = self._encode(intent.text, sorted({term.text for concept in asked for term in concept}))
+        if own_language is not None and not intent.settings.keywords:
+            query = self._telling(tokenise([Document("", text=intent.settings.description)]), query, own_language)
+        barred = frozenset(text for one in self._unwanted(intent) for text in one.wordings.split("\n"))
+        concepts = finding.described(asked, barred, language, encoded, self._lexicon, self.background)
+        return features.of_description(query, encoded and encoded.point, concepts, self.background, self.space)
 
-def _beside_keywords(scoring: Scoring, intent: Intent) -> Scoring:
-    """Keywords deliver by themselves where they are prominent, so the score can be wary of short texts and of parts.
+    def _unwanted(self, intent: Intent) -> list[Concept]:
+        """All that the description rules out, together, cancels all that it asks for."""
+        if not intent.ruled_out:
+            return []
+        code = language_of_profile(intent.settings, []) or self.background.language
+        wanted, unwanted = (
+            [term.text.lower() for concept in alternatives_in(text, self._lexicon.language(code)) for term in concept]
+            for text in (intent.text, intent.ruled_out)
+        )
+        forms = inflections(unwanted, code)
+        # "Oils, but not palm oil" has nothing against oil.
+        kept = [word for word in forms if not {*forms[word]} & {*wanted}][: finding.MOST_DESCRIBED]
+        return [
+            as_concept(word, "unwanted", dict.fromkeys(forms[word], 1), -tuned.DESCRIPTION_COVERAGE / len(kept))
+            for word in kept
+        ]
 
-    One mention in a typical document, with nothing else in favour, then at most breaks even.
-    """
-    typical = scoring.pivot / parameters.BACKGROUND_PIVOT
-    scoring = repivoted(scoring, WARY_PIVOT * typical)
-    keywords = vectorise(tokenise_texts(intent.settings.keywords))
-    weights = weights_of(keywords.terms, scoring.terms, scoring.weights)
-    strongest = max(weights[start:end].sum() for start, end in pairwise(keywords.bounds))
-    strongest /= np.sqrt(typical + scoring.pivot)
-    needed = max(BOUNDARY_MARGIN - scoring.bias, 1)
-    return scaled(scoring, needed / max(strongest, needed))
+    def _as_intended(self, scoring: Scoring, intent: Intent) -> Scoring:
+        """Add what the author has said outright: keywords, required names, and what may not count in favour."""
+        terms, weights = np.frombuffer(scoring.terms, "<u8"), np.frombuffer(scoring.weights, "<f4")
+        kept: Array = ~np.isin(terms, intent.barred) | (weights < 0)
+        concepts = scoring.concepts or finding.unweighted([], self.background)
+        listed = (*concepts.listed, *self._unwanted(intent))
+        concepts = replace(concepts, listed=listed, requires_name=any(one.kind == "name" for one in listed))
+        return replace(
+            scoring,
+            terms=terms[kept].tobytes(),
+            weights=weights[kept].tobytes(),
+            concepts=concepts if listed else UNSET,
+            keywords=Keywords(intent.keywords, KEYWORD_FLOOR) if intent.keywords else UNSET,
+        )
 
-
-def calibrated_terms(
-    ranking: Ranking | None, intent: Intent, evidence: Evidence, background: Background
-) -> Scoring | None:
-    """Return None if no term counts in favour."""
-    if ranking is None or not (ranking.ranker.weights > 0).any():
-        return None
-    features = prior_features(ranking, intent, background)
-    verdicts = verdicts_of(ranking.ranker, ranking.known, evidence)
-    if vectorise(tokenise_texts([intent.unwanted])).squared_norms.any():  # it is the last, and is no document
-        verdicts = Verdicts(*(column[:-1] for column in verdicts))
-    prior = PRIORS[features.situation]
-    return calibrated(ranking.ranker, ranking.known.pivot, features, prior, verdicts, intent.settings.aim)
-
-
-def with_signals(scoring: Scoring, settings: Settings, relevant: Sequence[Document], background: Background) -> Scoring:
-    """Return the scoring with the other signals' data, and their default weights. `relevant` comes oldest first."""
-    examples = Examples(settings, relevant, background, background.other_than(relevant), prefer_newest=True)
-    scoring = learn_signals(scoring, examples)
-    for signal in SIGNALS:
-        scoring = scoring.with_weight(signal.name, signal.default_weight(scoring))
-    return scoring
+    def _telling(self, tokens: Tokens, vectors: Vectors, language: str | None) -> Vectors:
+        """Discount the common words of a language that neither the stop words nor the background know."""
+        is_known = language == self.background.language and len(self.background) >= parameters.IDF_PRIOR_DOCUMENTS
+        if language == ENGLISH or is_known:
+            return vectors
+        return vectors._replace(values=(vectors.values * telling_shares(tokens, vectors)).astype(np.float32))

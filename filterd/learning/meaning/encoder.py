@@ -23,6 +23,7 @@ READ_TOKENS = 192  # of a text; more take longer and gain little
 
 _READ_CHARACTERS = 16 * READ_TOKENS
 _MOST_UNKNOWN_SHARE = 0.2  # of a text's tokens
+_WORDS_AT_ONCE = 128
 _SECONDS_TO_ANSWER = 10
 _TOKENISER_FILE = "tokenizer.json"
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -65,15 +66,31 @@ class Encoder:
         vectors = []
         for done, document in enumerate(documents):
             progress("encoding the background", done, len(documents))
-            ids = np.array([self._ids(document)], np.int64)
-            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            try:
-                output = self._session.run(None, {one.name: inputs[one.name] for one in self._session.get_inputs()})[0]
-            except Exception as error:  # ONNX Runtime's errors have no common class
-                raise EncoderUnavailable(f"{self._name}: it cannot be run as a sentence encoder: {error}") from error
-            vector = output.reshape(-1, output.shape[-1]).mean(axis=0)
-            vectors.append(vector / np.linalg.norm(vector))
+            vectors.append(self._run([self._ids(document)])[0])
         return np.array(vectors, np.float32)
+
+    def encode_words(self, words: Sequence[str], progress: Progress = quiet) -> Array:
+        """Like `encode`, for a whole vocabulary. Words are so short that batches do pay."""
+        ids = [self._ids(Document("", text=word)) for word in words]
+        vectors: dict[int, Array] = {}
+        for length in sorted(set(map(len, ids))):
+            alike = [at for at, own in enumerate(ids) if len(own) == length]
+            for start in range(0, len(alike), _WORDS_AT_ONCE):
+                progress("encoding its words", len(vectors), len(words))
+                places = alike[start : start + _WORDS_AT_ONCE]
+                vectors.update(zip(places, self._run([ids[at] for at in places]), strict=True))
+        return np.array([vectors[at] for at in range(len(words))], np.float32)
+
+    def _run(self, texts: list[list[int]]) -> Array:
+        ids = np.array(texts, np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        try:
+            output = self._session.run(None, {one.name: inputs[one.name] for one in self._session.get_inputs()})[0]
+        except Exception as error:  # ONNX Runtime's errors have no common class
+            raise EncoderUnavailable(f"{self._name}: it cannot be run as a sentence encoder: {error}") from error
+        vectors = output.reshape(len(ids), -1, output.shape[-1]).mean(axis=1)
+        scaled: Array = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return scaled
 
     def _ids(self, document: Document) -> list[int]:
         from tokenizers import Truncation

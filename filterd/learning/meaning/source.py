@@ -1,7 +1,9 @@
 """Where a training run's term vectors come from: the earlier model, an encoder, or the background's words."""
 
 import logging
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,6 +22,14 @@ from filterd.text.languages import ENGLISH
 _STANDARD_IDENTITY = f"{STANDARD_ENCODER}@{STANDARD_REVISION}"
 
 _log = logging.getLogger("filterd")
+
+
+class Encoded(NamedTuple):
+    """What the encoder makes of an author's words."""
+
+    point: Array  # among the term vectors, at length 1
+    text: Array  # the encoder's own vector of the whole text
+    words: dict[str, Array]  # and of each word or name alone
 
 
 class Meaning:
@@ -45,14 +55,15 @@ class Meaning:
         made = self._from_encoder() if identity else None
         return replace(made or term_vectors.from_words(self._background), inputs=self._inputs(identity))
 
-    def point_of(self, text: str) -> Array | None:
-        """Return where the encoder puts a text, at length 1, if the term vectors are its own and it can read it."""
+    def encoded(self, text: str, words: Sequence[str]) -> Encoded | None:
+        """Return None unless the term vectors are the encoder's own, and it can read the text."""
         stored, documents = self.term_vectors, [Document("", text=text)]
         if stored.encoder is None or self._encoder is None or not self._encoder.knows(documents)[0]:
             return None
         if self._encoder.identity != stored.encoder:
             return None
-        return term_vectors.point_of(self._encoder.encode(documents)[0], stored)
+        whole, *parts = self._encoder.encode([*documents, *(Document("", text=word) for word in words)])
+        return Encoded(term_vectors.point_of(whole, stored), whole, dict(zip(words, parts, strict=True)))
 
     def _wanted_identity(self) -> str | None:
         is_english = self._background.language == ENGLISH
@@ -79,7 +90,11 @@ class Meaning:
             )
             return None
         encoded = encoder.encode([documents[place] for place in places.tolist()], self._progress)
-        return term_vectors.from_encoder(self._background, places, encoded, encoder.identity)
+        made = term_vectors.from_encoder(self._background, places, encoded, encoder.identity)
+        words = self._background.recurring_words(parameters.MOST_WORDS)
+        if not (made.size and words):
+            return made
+        return term_vectors.with_words(made, words, encoder.encode_words(words, self._progress))
 
     @cached_property
     def _background_digest(self) -> str:
@@ -90,5 +105,10 @@ class Meaning:
         try:
             return self._named or Encoder(STANDARD_ENCODER)
         except EncoderUnavailable as error:
+            if self._choice == "auto" and self._earlier is not None and self._earlier.encoder is not None:
+                raise EncoderUnavailable(
+                    f"{error}. The profiles were trained with an encoder, and would be worse without it; "
+                    "try again when it can be had, or accept that with `--encoder none`"
+                ) from error
             _log.warning("%s; training goes on with words alone", error)
             return None

@@ -8,8 +8,10 @@ Either way a direction among those vectors is a weight for every term, and so co
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from filterd.core.kernel import Array
+from filterd.learning import tuned
 from filterd.learning.background import Background
 from filterd.learning.evidence import strongest
 from filterd.learning.meaning import parameters
@@ -28,14 +30,14 @@ def from_encoder(background: Background, places: Array, encoded: Array, identity
     mean = encoded.mean(axis=0)
     _, deviations, components = np.linalg.svd(encoded - mean, full_matrices=False)
     size = min(parameters.ENCODED_SIZE, len(deviations) // 2)
-    projection = components[:size].T * _whitening(deviations[:size], parameters.WHITENING)
+    projection = components[:size].T * _whitening(deviations[:size], tuned.ENCODED_WHITENING)
     targets = unit((encoded - mean) @ projection)
 
     terms, rows = _weighted_rows(background, places)
     products = np.vstack(
         [(rows[at : at + _ROWS_AT_ONCE] @ rows.T).toarray() for at in range(0, len(places), _ROWS_AT_ONCE)]
     )
-    products[np.diag_indices(len(places))] += parameters.RIDGE
+    products[np.diag_indices(len(places))] += tuned.TERM_VECTOR_RIDGE
     vectors = rows.T @ solve(products, targets, assume_a="pos", overwrite_a=True)
     affine = np.vstack((projection, -mean @ projection))
     return _stored(background, terms, rows, vectors, identity, affine.astype("<f4").tobytes())
@@ -48,8 +50,16 @@ def from_words(background: Background) -> TermVectors:
         return TermVectors()
     normalised = rows.multiply(1 / np.sqrt(rows.multiply(rows).sum(axis=1) + 1e-9)[:, None]).tocsr()
     directions, deviations = _principal_directions(normalised, size)
-    vectors = directions * _whitening(deviations, parameters.LATENT_WHITENING)
+    vectors = directions * _whitening(deviations, tuned.LATENT_WHITENING)
     return _stored(background, terms, rows, vectors, None, b"")
+
+
+def with_words(stored: TermVectors, words: list[str], encoded: Array) -> TermVectors:
+    """Add the encoder's vectors of single words, by which a concept finds its other wordings."""
+    mean = encoded.mean(axis=0)
+    centred = encoded - mean
+    rows = np.rint(127 * centred / np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-9)).astype(np.int8)
+    return replace(stored, words="\n".join(words), word_vectors=rows.tobytes(), word_mean=mean.astype("<f4").tobytes())
 
 
 def point_of(encoded: Array, stored: TermVectors) -> Array:

@@ -4,10 +4,12 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.profiles.profile import Aim
-from filterd.signals.probability import log_odds_of, probability_of, steepness_at
+from filterd.signals.probability import log_odds_of, margin_of, probability_of, steepness_at
 
 UTILITY_THRESHOLD = 1 / 3
 """A relevant document gains 2 and any other costs 1, so delivery pays above this probability."""
+
+BOUNDARY_MARGIN = float(margin_of(np.array(UTILITY_THRESHOLD)))
 
 # Set by judgement, so that no aim silences a profile or has it deliver everything.
 _LEAST_RECALL = 0.1

@@ -105,7 +105,7 @@ class _Tally:
         best, days = self.best.ranked(), _dated(self.days)
         return ProfileResult(
             name=name,
-            description=settings.description,
+            description=settings.description or settings.note,
             rule=settings.rule,
             always=settings.always,
             threshold=sweep.threshold(name),

@@ -2,8 +2,6 @@
 
 # Set by trial on splits of the training sets (benchmarks/corpora.py). No script repeats that search.
 
-KEYPHRASE_WEIGHT = 1.0  # the signal's default weight, if the profile has a keyphrase
-MINED_PHRASE_WEIGHT = 0.3  # otherwise: the terms' adjacent pairs already know most of what mined phrases do
 LEAST_LIFT = 3.0  # how many times more of the examples than of the corpus must have a mined phrase
 LIFT_PRIOR_DOCUMENTS = 100  # added to the corpus's size, so that a small one does not rule every phrase out
 

@@ -12,7 +12,7 @@ from filterd.model.schema import Scoring
 from filterd.phrases.pairs import PRESETS
 from filterd.profiles.profile import Settings
 from filterd.signals.batch import TokenisedBatch
-from filterd.signals.phrases import matching, parameters
+from filterd.signals.phrases import matching
 from filterd.signals.phrases.learning import learn_phrases
 from filterd.signals.protocol import Examples, Pairs, Signal, WhyColumns
 
@@ -34,11 +34,8 @@ class PhraseSignal(Signal):
 
     @classmethod
     def default_weight(cls, scoring: Scoring) -> float:
-        weights = (
-            parameters.MINED_PHRASE_WEIGHT if phrase.support else parameters.KEYPHRASE_WEIGHT
-            for phrase in scoring.phrases
-        )
-        return max(weights, default=0.0)
+        """Mined phrases only explain: the terms' adjacent pairs already know what they do."""
+        return float(any(not phrase.support for phrase in scoring.phrases))
 
     @classmethod
     def explains(cls, method: MethodTraits) -> bool:

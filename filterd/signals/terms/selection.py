@@ -2,7 +2,8 @@
 
 As in MaxScore, an upper bound comes first. It is summed from the index's ceilings, in whole numbers and in any order.
 Only a profile whose bound reaches its cutoff gets the exact sum. That runs in the document's order, so a signal does
-not depend on which other profiles share the index.
+not depend on which other profiles share the index. What a profile's concepts add is exact from the start, and counts as
+part of the signal here.
 """
 
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from filterd.core.intrinsics import add_product, prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.signals.concepts import Coverage, cover
 from filterd.signals.terms.index import COMMON, LARGEST_CEILING, LARGEST_WEIGHT, TermIndex, entries_of, unpack
 from filterd.signals.terms.vectors import Vectors
 from filterd.text import octets
@@ -54,6 +56,7 @@ class _Room(NamedTuple):
 def select(
     index: TermIndex,
     vectors: Vectors,
+    coverage: Coverage,
     cutoffs: Array,
     blanks: Array,
     forced: tuple[Array, Array],
@@ -63,8 +66,8 @@ def select(
 ) -> tuple[Selection, int]:
     """Return the pairs whose signal reaches the profile's cutoff, and the `forced` ones; and the documents' number.
 
-    That is less than all if there were `enough` pairs sooner. A document with none of a profile's terms gets that
-    profile's value in `blanks`, at most 0, for a signal.
+    That is less than all if there were `enough` pairs sooner. A document with none of a profile's terms or concepts
+    gets that profile's value in `blanks`, at most 0, for a signal.
     """
     entries, room = entries_of(index, vectors.terms), _room_for(index, vectors)
     forced_bounds = forced[0].searchsorted(np.arange(len(vectors.bounds)))
@@ -73,7 +76,9 @@ def select(
     while not parts or (done < len(vectors.squared_norms) and enough > 0):
         strongest = np.empty((most, RANKED * ranked), np.int32)
         part = Selection(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most), strongest)
-        done, size = _select(index, vectors, entries, cutoffs, blanks, forced_bounds, forced[1], room, done, part)
+        done, size = _select(
+            index, vectors, entries, coverage, cutoffs, blanks, forced_bounds, forced[1], room, done, part
+        )
         parts.append([column[:size] for column in part])
         enough -= size
     return Selection(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))), done
@@ -98,6 +103,7 @@ def _select(
     index: TermIndex,
     vectors: Vectors,
     entries: Array,
+    coverage: Coverage,
     cutoffs: Array,
     blanks: Array,
     forced_bounds: Array,
@@ -112,11 +118,13 @@ def _select(
         commons, rares, unit, slack = _sort_out(index, vectors, entries, document, room)
         _add_ceilings(index.ceilings, room.common, commons, unit, room.bounds)
         _add_postings(index, vectors.values, entries, rares, unit, room)
+        cover(coverage, document)
 
-        squared_norm = vectors.squared_norms[document]
+        squared_norm, lifts = vectors.squared_norms[document], coverage.lifts
         for profile in range(len(cutoffs)):  # compared as signed squares, which spares a root and a division
             bound = (np.float32(room.bounds[profile]) + slack) * (unit * index.scales[profile])
-            needed = cutoffs[profile] * abs(cutoffs[profile]) * (squared_norm + index.pivots[profile])
+            cutoff = cutoffs[profile] - lifts[profile]
+            needed = cutoff * abs(cutoff) * (squared_norm + index.pivots[profile])
             room.marks[profile] = not bound * abs(bound) < needed
         for at in range(forced_bounds[document], forced_bounds[document + 1]):
             room.marks[forced[at]] = _FORCED
@@ -133,7 +141,7 @@ def _select(
             profile, coming = found.profiles[pair], found.profiles[min(pair + 1, end - 1)]
             total, gaining = _exact_sum(index, vectors.values, profile, coming, commons, room)
             signal = total * index.scales[profile] / np.sqrt(squared_norm + index.pivots[profile])
-            signal = signal if total != 0 else blanks[profile]
+            signal = signal + lifts[profile] if total != 0 or lifts[profile] > 0 else blanks[profile]
             if signal >= cutoffs[profile] or room.marks[profile] == _FORCED:
                 found.documents[size], found.profiles[size], found.signals[size] = document, profile, signal
                 if found.strongest.shape[1]:

@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 import pytest
+from filterd.learning.feedback.gram import gram_matrix
 from scipy import optimize, sparse
 from sklearn.svm import LinearSVC
 
 from filterd.learning.evidence import summed
-from filterd.learning.feedback.gram import gram_matrix
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_for
 from filterd.learning.solvers.logistic import most_probable_changes
