@@ -15,7 +15,11 @@ from benchmarks.fit.worlds import CORPORA, World
 from filterd.learning import tuned
 
 OF_TERM_VECTORS = ["TERM_VECTOR_RIDGE", "ENCODED_WHITENING", "LATENT_WHITENING"]
-OF_REGRESSION = [name for name in vars(tuned) if name.endswith("_VARIANCE")] + ["APPROVAL_WEIGHT", "ASKED_MARGIN"]
+OF_REGRESSION = [name for name in vars(tuned) if name.endswith("_VARIANCE")] + [
+    "APPROVAL_WEIGHT",
+    "ASKED_MARGIN",
+    "DOUBT_POWER",
+]
 SEARCHED = [name for name in vars(tuned) if name.isupper() and name not in prior.NAMES]
 
 STEP = 1.5

@@ -1,5 +1,6 @@
 """The prior's coefficients: those that give the best smoothed T11SU, with a little log loss to keep scores honest."""
 
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -18,13 +19,15 @@ from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
 from filterd.signals.concepts import NAMELESS_MARGIN
 from filterd.signals.probability import log_odds_of, steepness_at
 
-NAMES = [name for name in vars(tuned) if name.startswith(("BROAD_", "NARROW_", "NAME", "DESCRIPTION_", "EXAMPLES_"))]
+NAMES = ["WORDS", "NAME", "UNCHECKED", *(name for name in vars(tuned) if re.match("BROAD_|NARROW_|.*_BREADTH", name))]
 
 # How much each case counts. Three examples cannot show whether they stand for a story or a category, and the usual
 # meaning is the category.
 _KINDS = {"stories": 0.5, "paragraphs": 0.2, "sogou-zh": 0.7}
-_KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "sogou-zh": 0.7}
+_KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "npl": 1.3}
 _UNUSUAL = 0.2  # another background, or another number of examples
+# Of a right delivery, where a wrong one costs 1. It is more than T11U's 2, as a silent profile is never corrected.
+_WORTH_BESIDE_EXAMPLES = 2.5
 _LOG_LOSS, _RIDGE, _SOFTNESS = 0.03, 2e-6, 0.35
 
 
@@ -119,7 +122,8 @@ class _Problem:
             np.hstack([own[own > 0] for own in stands_for]),
             np.array([one.relevant.sum() for one in cases]),
         )
-        self._gains = np.where(self._relevant, 2, -1) * counts / (2 * totals[self._owners])
+        worths = np.where(self._topics.is_described, 2, _WORTH_BESIDE_EXAMPLES)[self._owners]
+        self._gains = np.where(self._relevant, worths, -1) * counts / (2 * totals[self._owners])
         self._loss_weights = counts * (self._weights / (totals + 2))[self._owners]
 
     def loss_and_gradient(self, values):

@@ -3,24 +3,20 @@
 `python -m benchmarks.fit` fits them all on splits of the training sets, and writes them here.
 """
 
-# The prior's two experts: what each feature adds to the margin.
-BROAD_BIAS = -4.0
-BROAD_WORDS = 18.0  # for a description only
-BROAD_MEANING = 10.7
-NARROW_WORDS = 17.0
-NARROW_MEANING = 5.0
-NAME = 3.5  # in both experts
-DESCRIPTION_BIAS = -7.0
-DESCRIPTION_COVERAGE = 12.0
-DESCRIPTION_NEIGHBOURS = 6.0
-DESCRIPTION_UNCHECKED = -2.0  # where there is no background to compare the coverage with
-EXAMPLES_BIAS = -6.4
-EXAMPLES_COVERAGE = 7.0
-EXAMPLES_UNCHECKED = -2.0
+# What each feature adds to the prior's margin. A pair is for a description, and for examples.
+WORDS = 18.22
+NAME = 3.43
+UNCHECKED = -4.21  # where there is no background to compare the coverage with
+NARROW_BIAS = (-5.95, -6.25)
+NARROW_COVERAGE = (12.47, 6.54)
+NARROW_MEANING = 3.88
+NARROW_NEIGHBOURS = 2.06  # for a description only
+BROAD_BIAS = (-2.48, -3.83)
+BROAD_MEANING = (11.03, 20.96)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (10.6, -1.5, -2.9, -7.2, 4.5)
-EXAMPLES_BREADTH = (-8.3, -5.8, 6.6, 1.1, 0.0)
+DESCRIPTION_BREADTH = (10.31, -1.47, -4.46, -5.79, 4.23)
+EXAMPLES_BREADTH = (-3.79, -5.8, 8.82, 3.34, 5.77)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length
@@ -41,5 +37,6 @@ WORD_VARIANCE = 15.0
 MEANING_VARIANCE = 60.0
 CONCEPT_VARIANCE = 20.0
 SLOPE_VARIANCE = 0.2  # of the share by which the prior's margins stretch about the decision boundary
-APPROVAL_WEIGHT = 1.8  # of a relevant row, where any other weighs 1
+APPROVAL_WEIGHT = 1.6  # of a relevant row, where any other weighs 1
 ASKED_MARGIN = 0.5  # how far above the decision boundary the best questions lie
+DOUBT_POWER = 6.0  # how much it counts that a question lies just there

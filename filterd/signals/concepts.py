@@ -6,6 +6,7 @@ concepts. All sums are of whole numbers, so they depend on no order, and thus on
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ NAMELESS_MARGIN = 24.0  # taken off a document that has none of the required nam
 LEAST_COUNT = 0.3
 """With less than this share of one mention, a document lacks the concept."""
 
+_MOST_REMEMBERED = 1 << 14  # characters of wordings
 _STEP = 2.0**-12  # of a margin
 _MOST_MENTIONS = 1000  # of one wording; far past saturation, and it keeps the sums from overflowing
 
@@ -60,16 +62,12 @@ class ConceptIndex:
 
     def __init__(self, profiles: Sequence[Concepts | None]) -> None:
         listed = [(place, own, one) for place, own in enumerate(profiles) if own for one in own.listed]
-        numbers: dict[str, int] = {}
-        wordings = np.array(
-            [numbers.setdefault(text, len(numbers)) for _, _, one in listed for text in one.wordings.split("\n")],
-            np.int64,
-        )
-        owners = np.arange(len(listed)).repeat([len(one.strengths) for _, _, one in listed])
-        strengths = np.frombuffer(b"".join([one.strengths for _, _, one in listed]), np.uint8)
-        self._postings = (owners << 8 | strengths).astype(np.int32)[np.argsort(wordings, kind="stable")]
-        self._starts = bounds_of(np.bincount(wordings))
-        self._table = form_table([(text, 0, number) for text, number in numbers.items()]) if numbers else None
+        lines, strengths = "\n".join([one.wordings for _, _, one in listed]), [one.strengths for _, _, one in listed]
+        self._table, self._starts, order = (_recent_wordings if len(lines) < _MOST_REMEMBERED else _indexed)(lines)
+        owners = np.arange(len(listed)).repeat([*map(len, strengths)])
+        self._postings = (owners << 8 | np.frombuffer(b"".join(strengths), np.uint8)).astype(np.int32)[
+            order[: len(owners)]
+        ]
         self._concepts = np.array(
             [(0, place, one.weight / _STEP, own.requires_name and one.kind == "name") for place, own, one in listed],
             _CONCEPT,
@@ -101,7 +99,7 @@ class ConceptIndex:
     def _found(self, tokens: Tokens, documents: int) -> WordingCounts:
         lengths = np.diff(tokens.bounds[: 2 * documents + 1 : 2])
         bounds, none = np.zeros(documents + 1, np.int64), np.empty(0, np.int32)
-        if self._table is None:
+        if not len(self._concepts):
             return WordingCounts(bounds, none, none, lengths)
         wordings, counts = _count_wordings(self._table, tokens, alphabet_for(tokens), len(self._starts) - 1, bounds)
         return WordingCounts(bounds, wordings, counts, lengths)
@@ -111,6 +109,18 @@ def presences(concepts: Concepts, counts: Array, tokens: Array) -> Array:
     """Saturate documents' counts, as `cover` does. `tokens` has their lengths."""
     saturated: Array = counts / (counts + concepts.half_count + concepts.half_per_token * tokens[:, None])
     return saturated
+
+
+def _indexed(lines: str) -> tuple[FormTable, Array, Array]:
+    """Return the table of the distinct wordings, where each one's postings start, and the order of the postings."""
+    numbers: dict[str, int] = {}
+    wordings = np.array([numbers.setdefault(text, len(numbers)) for text in lines.split("\n")], np.int64)
+    table = form_table([(text, 0, number) for text, number in numbers.items()])
+    return table, bounds_of(np.bincount(wordings)), np.argsort(wordings, kind="stable")
+
+
+_recent_wordings = lru_cache(maxsize=128)(_indexed)
+"""Each judgement gives a profile new weights, and so a new index, but the same wordings."""
 
 
 @kernel

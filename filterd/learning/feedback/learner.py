@@ -63,7 +63,8 @@ class Learner:
         ages = np.r_[np.zeros(len(rows) - len(judgements)), _ages(judgements, prior.settings.half_life)]
         # The solver visits rows in turn. An order by hash is the same for any arrival, and mixes the stories well.
         order = sorted(range(len(rows)), key=lambda at: (xxh3_64_intdigest(rows[at].document.id.encode()), at))
-        return regressed(prior, [rows[at] for at in order], ages[order], self.background, self.space)
+        is_example = np.array(order) < len(rows) - len(judgements)
+        return regressed(prior, [rows[at] for at in order], ages[order], is_example, self.background, self.space)
 
     def most_telling(
         self, profile_as_learned: TrainedProfile, judgements: Sequence[Judgement], candidates: Sequence[Document]

@@ -39,7 +39,8 @@ def most_telling(rows: Rows, candidates: int) -> int:
     np.fill_diagonal(posterior, 0)
 
     doubts = _information(rows.margins[:candidates] - BOUNDARY_MARGIN - tuned.ASKED_MARGIN + _EVEN_CHANCE)
-    return int(np.argmax((doubts @ posterior**2 + 1e-9) / (variances + 1 / doubts)))
+    reductions = (doubts @ posterior**2 + 1e-9) / (variances + 1 / doubts)
+    return int(np.argmax(np.log(reductions) + tuned.DOUBT_POWER * np.log(doubts)))
 
 
 def _information(margins: Array) -> Array:

@@ -36,7 +36,12 @@ _LEAST_SLOPE = 0.3
 
 
 def regressed(
-    profile: TrainedProfile, judgements: Sequence[Judgement], ages: Array, background: Background, space: SemanticSpace
+    profile: TrainedProfile,
+    judgements: Sequence[Judgement],
+    ages: Array,
+    is_example: Array,
+    background: Background,
+    space: SemanticSpace,
 ) -> Scoring:
     """Return the most probable scoring, with the profile's as the prior mean. `ages` are in half-lives."""
     prior = profile.scoring or Scoring()
@@ -45,12 +50,12 @@ def regressed(
     weights = 0.5**ages * (np.diff(rows.words.bounds) > 0)
     prior = _with_names_required(prior, rows.has[relevant & (weights > 0)])
     is_missed = rows.margins < margin_of(np.array(profile.threshold))
-    weights = weights * np.where(relevant, _approval_weight(relevant, is_missed, weights), 1)
+    weights = weights * np.where(relevant, _approval_weight(relevant, is_missed, is_example, weights), 1)
     if not weights.any():
         return prior
 
     # A wrong document that lacks a concept shows that the concept matters, and nothing of the documents that have it.
-    lacks = ~rows.has & _needed_concepts(prior, rows.has[relevant]) & ~(relevant | rows.is_prominent)[:, None]
+    lacks = ~rows.has & _needed_concepts(prior, bool(relevant.any())) & ~(relevant | rows.is_prominent)[:, None]
     is_whole = ~lacks.any(axis=1)
     rows.words.values[:] *= is_whole.repeat(np.diff(rows.words.bounds))
     dense = np.hstack((rows.meaning, rows.slope, rows.concepts))
@@ -64,22 +69,22 @@ def regressed(
     return _changed(prior, rows, of_words, of_dense, background, space)
 
 
-def _approval_weight(relevant: Array, is_missed: Array, weights: Array) -> float:
+def _approval_weight(relevant: Array, is_missed: Array, is_example: Array, weights: Array) -> float:
     """Someone who only ever says yes would say it at any threshold. So approvals count as objections balance them.
 
     Without objections they share a weight that grows only with the logarithm of their number.
     """
     approvals, objections = np.sum(weights * relevant), np.sum(weights * ~relevant)
-    news = max(np.sum(weights * relevant * is_missed), approvals - FREE_APPROVALS)
+    news = max(np.sum(weights * relevant * is_missed), np.sum(weights * relevant * ~is_example) - FREE_APPROVALS)
     allowance = APPROVALS_AN_OBJECTION * objections + np.log1p(news)
     return float(min(tuned.APPROVAL_WEIGHT, allowance / max(approvals, 1e-9)))
 
 
-def _needed_concepts(prior: Scoring, approved: Array) -> Array:
-    """Mark the concepts that the author asked for, unless an approved document does without."""
-    asked = [concept.kind in ("word", "name") for concept in (prior.concepts or NO_CONCEPTS).listed]
-    needed: Array = np.array(asked, np.bool_) & approved.all(axis=0)
-    return needed
+def _needed_concepts(prior: Scoring, is_any_approved: bool) -> Array:
+    """Mark the required names; and the author's other concepts too, while no approval balances the objections."""
+    concepts = prior.concepts or NO_CONCEPTS
+    is_needed = {"name": concepts.requires_name, "word": not is_any_approved}
+    return np.array([is_needed.get(concept.kind, False) for concept in concepts.listed], np.bool_)
 
 
 def _with_names_required(prior: Scoring, approved: Array) -> Scoring:

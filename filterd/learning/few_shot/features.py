@@ -97,9 +97,9 @@ def _with_neighbours(
         concepts.in_background[places] @ concepts.shares,
     )
     first_margins = (
-        tuned.NARROW_WORDS * by_words
+        tuned.WORDS * by_words
         + tuned.NARROW_MEANING * along(space.background_points, point)[places]
-        + tuned.DESCRIPTION_COVERAGE * coverage
+        + tuned.NARROW_COVERAGE[0] * coverage
         + tuned.NAME * concepts.in_background[places] @ concepts.is_name
     )
     best = np.argsort(-first_margins, kind="stable")[: min(tuned.NEIGHBOURS, len(places) // _BACKGROUND_A_NEIGHBOUR)]

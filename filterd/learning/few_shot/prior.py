@@ -38,17 +38,16 @@ def coefficients_for(topic: Topic) -> Coefficients:
     log_odds = by_source(traits @ np.array(tuned.DESCRIPTION_BREADTH), traits @ np.array(tuned.EXAMPLES_BREADTH))
     broad = np.exp(-np.logaddexp(0, -log_odds)) * (1 - topic.unchecked)  # without a background there is no meaning
     narrow = 1 - broad
-    coverage = narrow * by_source(tuned.DESCRIPTION_COVERAGE, tuned.EXAMPLES_COVERAGE)
-    narrow_bias = by_source(tuned.DESCRIPTION_BIAS, tuned.EXAMPLES_BIAS)
-    unchecked = topic.unchecked * by_source(tuned.DESCRIPTION_UNCHECKED, tuned.EXAMPLES_UNCHECKED)
+    coverage = narrow * by_source(*tuned.NARROW_COVERAGE)
+    bias = broad * by_source(*tuned.BROAD_BIAS) + narrow * by_source(*tuned.NARROW_BIAS)
     return Coefficients(
-        bias=broad * tuned.BROAD_BIAS + narrow * narrow_bias - coverage * topic.best_coverage + unchecked,
-        words=broad * by_source(tuned.BROAD_WORDS, 0) + narrow * tuned.NARROW_WORDS,
-        meaning=broad * tuned.BROAD_MEANING + narrow * tuned.NARROW_MEANING,
-        neighbours_words=narrow * by_source(tuned.DESCRIPTION_NEIGHBOURS, 0),
-        neighbours_meaning=broad * tuned.BROAD_MEANING,
+        bias=bias - coverage * topic.best_coverage + tuned.UNCHECKED * topic.unchecked,
+        words=by_source(1, narrow) * tuned.WORDS,
+        meaning=broad * by_source(*tuned.BROAD_MEANING) + narrow * tuned.NARROW_MEANING,
+        neighbours_words=narrow * by_source(tuned.NARROW_NEIGHBOURS, 0),
+        neighbours_meaning=broad * tuned.BROAD_MEANING[0],
         coverage=coverage,
-        names=tuned.NAME + 0 * broad,
+        names=np.full_like(broad, tuned.NAME),
     )
 
 

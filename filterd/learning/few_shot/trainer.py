@@ -113,7 +113,7 @@ class FewShotTrainer:
         # "Oils, but not palm oil" has nothing against oil.
         kept = [word for word in forms if not {*forms[word]} & {*wanted}][: finding.MOST_DESCRIBED]
         return [
-            as_concept(word, "unwanted", dict.fromkeys(forms[word], 1), -tuned.DESCRIPTION_COVERAGE / len(kept))
+            as_concept(word, "unwanted", dict.fromkeys(forms[word], 1), -tuned.NARROW_COVERAGE[0] / len(kept))
             for word in kept
         ]
 
