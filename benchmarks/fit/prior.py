@@ -23,11 +23,12 @@ NAMES = ["WORDS", "NAME", "UNCHECKED", *(name for name in vars(tuned) if re.matc
 
 # How much each case counts. Three examples cannot show whether they stand for a story or a category, and the usual
 # meaning is the category.
-_KINDS = {"stories": 0.5, "paragraphs": 0.2, "sogou-zh": 0.7}
+_KINDS = {"stories": 0.5, "paragraphs": 0.2, "sogou-zh": 0.7, "events": 1.5}
 _KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "npl": 1.3}
 _UNUSUAL = 0.2  # another background, or another number of examples
 # Of a right delivery, where a wrong one costs 1. It is more than T11U's 2, as a silent profile is never corrected.
 _WORTH_BESIDE_EXAMPLES = 2.5
+_WORTH_UNCHECKED = 2.0  # more still without a background, where there is nothing to teach it on
 _LOG_LOSS, _RIDGE, _SOFTNESS = 0.03, 2e-6, 0.35
 
 
@@ -122,7 +123,7 @@ class _Problem:
             np.hstack([own[own > 0] for own in stands_for]),
             np.array([one.relevant.sum() for one in cases]),
         )
-        worths = np.where(self._topics.is_described, 2, _WORTH_BESIDE_EXAMPLES)[self._owners]
+        worths = (np.where(self._topics.is_described, 2, _WORTH_BESIDE_EXAMPLES) + _WORTH_UNCHECKED * self._topics.unchecked)[self._owners]
         self._gains = np.where(self._relevant, worths, -1) * counts / (2 * totals[self._owners])
         self._loss_weights = counts * (self._weights / (totals + 2))[self._owners]
 

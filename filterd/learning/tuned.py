@@ -4,19 +4,19 @@
 """
 
 # What each feature adds to the prior's margin. A pair is for a description, and for examples.
-WORDS = 18.22
-NAME = 3.43
-UNCHECKED = -4.21  # where there is no background to compare the coverage with
-NARROW_BIAS = (-5.95, -6.25)
-NARROW_COVERAGE = (12.47, 6.54)
-NARROW_MEANING = 3.88
-NARROW_NEIGHBOURS = 2.06  # for a description only
-BROAD_BIAS = (-2.48, -3.83)
-BROAD_MEANING = (11.03, 20.96)  # the first is also that of the neighbours' meaning, for both
+WORDS = 20.01
+NAME = 3.79
+UNCHECKED = -3.73  # where there is no background to compare the coverage with
+NARROW_BIAS = (-6.32, -6.43)
+NARROW_COVERAGE = (13.76, 6.58)
+NARROW_MEANING = 3.78
+NARROW_NEIGHBOURS = 2.23  # for a description only
+BROAD_BIAS = (-2.38, -3.79)
+BROAD_MEANING = (10.81, 21.18)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (10.31, -1.47, -4.46, -5.79, 4.23)
-EXAMPLES_BREADTH = (-3.79, -5.8, 8.82, 3.34, 5.77)
+DESCRIPTION_BREADTH = (9.89, -1.41, -4.43, -5.7, 4.08)
+EXAMPLES_BREADTH = (-4.04, -5.84, 8.85, 3.29, 5.86)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length

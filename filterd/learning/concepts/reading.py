@@ -159,9 +159,9 @@ def _name_size(line: str, pieces: list[re.Match[str]], language: Language, case_
         if case_tells and not (is_first and at == 0):
             is_name = word[0].isupper() and (at > 0 or not language.is_function_word(word.lower()))
         else:
-            is_name = not language.is_function_word(word.lower()) and language.is_name(word)
             # "Matt Smith" begins with a name, though matt is a word.
-            is_name |= case_tells and is_listed_name(word) and len(words) > 1 and words[1][0].isupper()
+            is_first_name = case_tells and is_listed_name(word) and len(words) > 1 and words[1][0].isupper()
+            is_name = not language.is_function_word(word.lower()) and (is_first_name or language.is_name(word))
         if not (is_marked or is_coded or is_name) or (at == 0 and word.lower() in _DATES):
             break
         size += 1

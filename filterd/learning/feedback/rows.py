@@ -24,6 +24,8 @@ from filterd.text.tokens import tokenise_texts
 
 NO_CONCEPTS = Concepts((), 1, 0)
 
+KEYWORD_DEVIATIONS = 3
+
 USUAL_PRESENCE = 1 / 3
 """A concept's weight turns about this presence, which is that of a document that only just has it."""
 
@@ -51,7 +53,8 @@ def rows_of(
     margins, is_prominent, lengths, counts = readings[:, 0], readings[:, 1] > 0, readings[:, 2], readings[:, 3:]
 
     vocabulary, words = matrix.own_rows(background.vectors_of(documents), scoring.pivot)
-    deviations = np.sqrt(tuned.WORD_VARIANCE) * background.idfs(vocabulary.terms)
+    # A keyword's floor knows nothing of the rest of the document, so there the rest has more to say.
+    deviations = np.sqrt(tuned.WORD_VARIANCE) * (KEYWORD_DEVIATIONS if scoring.keywords else 1) * background.idfs(vocabulary.terms)
     # The author's own words are in the right documents and the wrong ones alike.
     authors = matrix.numbers_in(vocabulary, _authors_terms(profile, background))
     deviations[authors[authors >= 0]] = 0
