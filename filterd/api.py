@@ -24,7 +24,9 @@ from filterd.documents import files
 from filterd.documents.checks import checked_document, without_surrogates
 from filterd.documents.decoding import Decoder
 from filterd.engine import engine
-from filterd.engine.explain import explanation
+from filterd.engine.explain import aims, explanation
+from filterd.engine.explain.aims import AimReport
+from filterd.engine.explain.concepts import ShownConcept, concepts_of
 from filterd.engine.explain.explanation import Explanation
 from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.engine.teaching import Teacher, expected_shares
@@ -48,6 +50,7 @@ from filterd.routing.digests import Digest
 
 __all__ = [
     "Aim",
+    "AimReport",
     "BadRecord",
     "Delivery",
     "Digest",
@@ -60,6 +63,7 @@ __all__ = [
     "Model",
     "Profile",
     "Settings",
+    "ShownConcept",
     "Snippet",
     "Teacher",
     "answer_from",
@@ -96,6 +100,14 @@ class Engine(engine.Engine):
     def scores(self, documents: Sequence[Document], profile: str) -> Array:
         """Return one profile's score for each document, whatever its threshold, or 0 where its rule fails."""
         return super().scores(_checked(documents), profile)
+
+    def concepts(self, profile: str) -> list[ShownConcept]:
+        """Return the things that a profile asks for together, each with its main wordings."""
+        return concepts_of(self.profile(profile))
+
+    def aim_report(self, profile: str) -> AimReport | None:
+        """Say what is known of a profile's target precision or recall, if it has one."""
+        return aims.aim_report(self.profile(profile), len(self.judgements(profile)))
 
 
 class Explainer(explanation.Explainer):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from filterd.cli.tables import one_line
 from filterd.cli.terminal import say
 
 if TYPE_CHECKING:
     from filterd.core.records import Document
-    from filterd.model.schema import Model
+    from filterd.model.schema import Model, TrainedProfile
 
 _MOST_NAMES = 20
 _FLOOD_SHARE = 0.2
@@ -28,12 +29,40 @@ def as_share(share: float, size: int, whole: str = "the background") -> str:
     return f"{share:.2%} of {whole} ({round(share * size):,} of {size:,})"
 
 
+def _new_or_changed(model: Model, previous: Model | None) -> list[TrainedProfile]:
+    earlier = {one.name: (one.settings, one.scoring) for one in previous.profiles} if previous else {}
+    return [one for one in model.profiles if earlier.get(one.name) != (one.settings, one.scoring)]
+
+
+def report_readings(model: Model, previous: Model | None) -> None:
+    """Say how the description of each profile that is new or changed was read."""
+    from filterd.engine.explain.concepts import concepts_of, reading_of
+
+    described = [
+        one
+        for one in _new_or_changed(model, previous)
+        if one.scoring and one.scoring.concepts and any(own.kind != "shared" for own in one.scoring.concepts.listed)
+    ]
+    for profile in described[:_MOST_NAMES]:
+        say(one_line(f"{profile.name}: {reading_of(concepts_of(profile))}"))
+    if (more := len(described) - _MOST_NAMES) > 0:
+        say(f"`filterd show MODEL PROFILE` tells how the other descriptions were read ({more:,} more)")
+
+
+def aim_lines(profiles: Iterable[TrainedProfile], model: Model) -> Iterator[str]:
+    """Yield a line for each of the profiles that has a target."""
+    from filterd.engine.explain.aims import aim_report
+
+    for profile in profiles:
+        if report := aim_report(profile, len(model.judgements.get(profile.name, ()))):
+            yield one_line(f"{'warning: ' * report.falls_short}{profile.name}: {report.text}")
+
+
 def report_shares(model: Model, previous: Model | None, background: Sequence[Document]) -> None:
     """Say how much each profile that is new or changed would deliver."""
     from filterd.engine.teaching import expected_shares
 
-    earlier = {one.name: (one.settings, one.scoring) for one in previous.profiles} if previous else {}
-    new = [one for one in model.profiles if earlier.get(one.name) != (one.settings, one.scoring)]
+    new = _new_or_changed(model, previous)
     shares = expected_shares(model, [one.name for one in new], background)
     for profile in new if background else ():
         if (share := shares.get(profile.name)) is None:

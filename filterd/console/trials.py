@@ -13,6 +13,7 @@ from filterd.console.caches.documents import Window
 from filterd.core.records import Document, Judgement, Snippet, Why
 from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
+from filterd.engine.explain.concepts import lacking
 from filterd.engine.explain.explanation import Explainer
 from filterd.engine.snippets import passage
 from filterd.engine.teaching import Teacher
@@ -39,6 +40,7 @@ class Story(Struct):
     url: str | None
     score: float
     snippet: Snippet
+    lacks: list[str]  # of the profile's concepts
 
 
 class Trial:
@@ -59,22 +61,31 @@ class Trial:
         self.threshold = self.engine.threshold(self.name)
         self.explainer = Explainer(self.engine, self.name)
 
+    @cached_property
     def caught(self) -> list[Document]:
-        """Return the recent documents that it would deliver, best first."""
+        """The recent documents that it would deliver, best first."""
+        if self.engine.deployed[self.name].settings.always is None:  # then scores decide, which spares a second pass
+            return [document for score, document in self.scored if score >= self.threshold]
         return [document for _, document in self._ranked(self.threshold)]
 
+    @cached_property
     def scored(self) -> list[tuple[float, Document]]:
-        """Return those with any score to speak of, likewise."""
+        """Those with any score to speak of, likewise."""
         return self._ranked(min(_FAINTEST, self.threshold))
+
+    def near_misses(self, count: int) -> list[Story]:
+        """Return the best of those that it would not deliver."""
+        caught = set(map(id, self.caught))
+        missed = [document for _, document in self.scored if id(document) not in caught]
+        return [self.story(document) for document in missed[:count]]
 
     def story(self, document: Document, length: int = 240) -> Story:
         opening = replace(document, text=document.text[:_MOST_EXPLAINED_CHARACTERS])
         explanation = self.explainer.explain(opening)
         spans = [(one.start, one.end) for one in explanation.highlights if one.field == "text"]
         snippet = passage(opening.text, spans, length)
-        return Story(
-            document.id, document.title[:300], document.timestamp, link_of(document.meta), explanation.score, snippet
-        )
+        link, lacks = link_of(document.meta), lacking(explanation.concepts)
+        return Story(document.id, document.title[:300], document.timestamp, link, explanation.score, snippet, lacks)
 
     def questions(self, count: int, asked: Sequence[str] = ()) -> list[Document]:
         """Return the documents whose verdicts would tell most, each with the id under which to judge it."""

@@ -95,6 +95,16 @@ class Concepts(Struct, frozen=True, gc=False):
     requires_name: bool = False  # a document that has none of the names is out of reach
 
 
+class HeldOutCount(Struct, frozen=True, gc=False, array_like=True):
+    """The precision or recall, whichever is the aim, that the threshold reached on training's held-out documents."""
+
+    hits: Annotated[int, Meta(ge=0)]  # relevant and delivered
+    total: Annotated[int, Meta(gt=0)]  # delivered for precision, and relevant for recall
+
+    def __post_init__(self) -> None:
+        _require(self.hits <= self.total)
+
+
 class Extension(Struct, frozen=True, gc=False):
     """One profile's weight and data for a signal that has no fields of its own in `Scoring`."""
 
@@ -124,6 +134,7 @@ class Scoring(Struct, gc=False):
     keywords: Keywords | UnsetType = UNSET
     concepts: Concepts | UnsetType = UNSET
     prototype_terms: list[bytes] | UnsetType = UNSET  # TERM_CELL, by prototype; format 1 has none
+    held_out: HeldOutCount | UnsetType = UNSET  # only from a labelled set, and with a target
 
     def __post_init__(self) -> None:
         _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))

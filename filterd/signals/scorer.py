@@ -13,6 +13,7 @@ from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.profiles.profile import Method
 from filterd.signals.batch import TokenisedBatch
+from filterd.signals.concept_mentions import UnspokenConcepts
 from filterd.signals.concepts import ConceptIndex
 from filterd.signals.keywords import KeywordMatcher, Mentions
 from filterd.signals.probability import margin_of, probability_of
@@ -58,7 +59,8 @@ class Scorer:
             [own.weights for own in scorings],
             np.array([own.pivot for own in scorings], np.float32),
         )
-        self._concepts = ConceptIndex([own.concepts or None for own in scorings])
+        concepts = [own.concepts or None for own in scorings]
+        self._concepts, self._unspoken = ConceptIndex(concepts), UnspokenConcepts(concepts) if any(concepts) else None
         self._biases = np.array([own.bias for own in scorings])
         self.keywords = KeywordMatcher(scorings) if any(own.keywords for own in scorings) else None
         self._nearest = None
@@ -144,8 +146,9 @@ class Scorer:
         return batch.tf_idf if self.traits.tf_idf else batch.vectors
 
     def shares(self, batch: TokenisedBatch, pairs: Pairs) -> dict[str, Array]:
-        """Return what each signal besides `terms` adds to each pair's margin."""
-        shares = {kind.name: np.zeros(len(pairs[0])) for kind in SIGNALS}
+        """Return what any concepts, and each signal besides `terms`, add to each pair's margin."""
+        shares = {"concepts": self._concept_shares(batch, pairs)} if self._unspoken else {}
+        shares |= {kind.name: np.zeros(len(pairs[0])) for kind in SIGNALS}
         for signal, weights in self._weighted:
             shares[signal.name] = weights[pairs[1]] * signal.values(batch, pairs)
         return shares
@@ -156,11 +159,26 @@ class Scorer:
         why.terms = strongest_terms(batch.tokens, self.vectors_of(batch), scored.strongest)
         if self._nearest is not None:
             why.prototypes = self._nearest.ids(self.vectors_of(batch), *pairs)
+        if self._unspoken and (quoted := self._unspoken.quoted(batch.tokens, pairs, scored.strongest[:, 0] >= 0)):
+            places, wordings = np.array(list(quoted)), Column.of_lists(list(quoted.values()))
+            why.terms = why.terms.extended(places, wordings, leading=True, most=STRONGEST_TERMS)
         if scored.mentions is not None:
             _name_keywords(batch, scored.mentions, pairs, why)
         for signal in self._explaining:
             signal.explain(batch, pairs, why)
         return why
+
+    def _concept_shares(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
+        """`select` gives terms and concepts as one sum, and for a pair with no evidence a blank in place of both."""
+        vectors, size = self.vectors_of(batch), len(self._biases)
+        cutoffs, blanks = np.full(size, np.inf, np.float32), np.zeros(size, np.float32)
+
+        def signals(concepts: ConceptIndex) -> Array:
+            coverage = concepts.coverage(batch.tokens, len(batch.documents))
+            return select(self._index, vectors, coverage, cutoffs, blanks, pairs, ranked=False)[0].signals
+
+        shares: Array = signals(self._concepts) - signals(ConceptIndex([None] * size))
+        return shares
 
 
 def margins_of(profile: TrainedProfile, batch: TokenisedBatch) -> Array:

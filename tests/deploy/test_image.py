@@ -41,7 +41,7 @@ trained, examples = LiveTrainer(background, "none").train(draft)
 model = replace(background.as_model(), profiles=[trained], documents=examples)
 trial = Trial(model, Learner(background.as_model()), Window(documents, 7.0, {}, {}))
 trial.engine.judge("draft", documents[1], False)
-trial.scored(), trial.story(trial.questions(2)[0]), trial.learned_words(documents, 5)
+trial.scored, trial.story(trial.questions(2)[0]), trial.learned_words(documents, 5)
 print(uncompiled + [kernel.__name__ for kernel in kernels if len(kernel.signatures) > built[kernel]])
 """
 

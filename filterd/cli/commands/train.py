@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from filterd.cli.model_notes import first_few, report_shares, report_unused_judgements
+from filterd.cli.model_notes import aim_lines, first_few, report_readings, report_shares, report_unused_judgements
 from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import say, show_progress
 from filterd.core.errors import FilterdError
@@ -80,7 +80,10 @@ def train(
     _report(model, previous, output)
     for name, change in changed_meanings(one for one in profiles if one.name not in with_documents):
         say(f"warning: profile {name}: {change}")
+    report_readings(model, previous)
     report_shares(model, previous, sample or model.background)
+    for line in aim_lines(model.profiles, model):
+        say(line)
     reader.finish()
 
 

@@ -15,6 +15,8 @@ from filterd.console.web import shapes
 from filterd.console.web.calls import Call, Route, as_json, checked
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Judgement, Match
+from filterd.engine.explain.aims import aim_report
+from filterd.engine.explain.concepts import concepts_of
 from filterd.engine.snippets import snippet_of
 from filterd.profiles.likely_mistakes import likely_mistakes
 
@@ -22,6 +24,7 @@ MOST_ANSWERS = 200
 
 _PREVIEWED = 10
 _LOST_PREVIEWED = 5
+_MISSES_PREVIEWED = 3
 _BULKY_KEYS = ("examples", "counterexamples", "watch")
 _FLOOD_SHARE = 0.2
 
@@ -39,7 +42,8 @@ def list_profiles(call: Call) -> Response:
 
 def get_profile(call: Call, status: int = HTTPStatus.OK) -> Response:
     """Get a profile. The ETag of a live one is its revision."""
-    shown = _shown(call.desk, call.name)
+    with call.desk.mirror.state():
+        shown = _shown(call.desk, call.name) | {"concepts": concepts_of(call.desk.mirror.profile(call.name))}
     return as_json(shown, status, {"etag": f'"{shown["revision"]}"'} if shown["live"] else {})
 
 
@@ -58,9 +62,10 @@ def delete_profile(call: Call) -> Response:
 
 
 def _shown(desk: Desk, name: str) -> dict[str, Any]:
-    with desk.mirror.state():
+    with desk.mirror.state() as state:
         (keys, revision), profile = desk.profiles.keys(name), desk.mirror.profile(name)
-    own = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns}
+        aim = aim_report(profile, len(state.roster.judgements(name)) if profile.fully_judged else 0)
+    own = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns, "aim": aim}
     return {"enabled": True} | keys | own
 
 
@@ -79,7 +84,7 @@ def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
     with desk.costly():
         profile = desk.profiles.read(checked_name(name), keys)
         trial = desk.draft_trial(profile, _judgements(desk, answers))
-        caught, size = trial.caught(), len(trial.window.documents)
+        caught, size = trial.caught, len(trial.window.documents)
         warnings = [mistake for _, mistake in likely_mistakes([profile])]
         if len(caught) > _FLOOD_SHARE * size:
             warnings.append("it catches more than a fifth of all documents, which may flood its readers")
@@ -88,8 +93,11 @@ def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
         lost_stories = [trial.story(document) for document in lost[:_LOST_PREVIEWED]]
         stories = [trial.story(document) for document in caught[:_PREVIEWED]]
         asked = trial.question_story(question) if question else None
+        concepts, misses = concepts_of(trial.engine.profile(trial.name)), trial.near_misses(_MISSES_PREVIEWED)
     rate = trial.window.per_day(len(caught))
-    shown = shapes.Preview(size, len(caught), rate, trial.threshold, stories, warnings, asked, len(lost), lost_stories)
+    shown = shapes.Preview(
+        size, len(caught), rate, trial.threshold, stories, warnings, asked, len(lost), lost_stories, concepts, misses
+    )
     return shown, question
 
 

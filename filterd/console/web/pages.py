@@ -16,6 +16,8 @@ from filterd.console.web.calls import Call, Route
 from filterd.console.web.rendering import rendered
 from filterd.console.web.volume import volume_of
 from filterd.core.records import Document, Match, Snippet, Source
+from filterd.engine.explain.aims import aim_report
+from filterd.engine.explain.concepts import concepts_of, lacking
 from filterd.engine.snippets import merged_spans
 
 _MATCHES_A_PAGE = 30
@@ -121,7 +123,8 @@ def document(call: Call) -> Response:
     )
     verdict = next((one.relevant for one in desk.verdicts.judgements(name) if one.document.id == doc_id), None)
     values = {"title": title, "text": text, "is_cut": len(found.text) > _SHOWN_CHARACTERS, "verdict": verdict}
-    return _page(call, "document.html", profile=profile, document=found, explanation=explanation, **values)
+    lacks = lacking(explanation.concepts)
+    return _page(call, "document.html", profile=profile, document=found, explanation=explanation, lacks=lacks, **values)
 
 
 def _source_in(call: Call) -> Source:
@@ -160,10 +163,13 @@ def profile(call: Call) -> Response:
     judgements, delivered = desk.verdicts.judgements(name), {one.result.doc_id for one in matches}
     on_matches = [one.relevant for one in judgements if one.document.id in delivered]
     times = [min(one.result.timestamp.timestamp(), one.time) if one.result.timestamp else one.time for one in matches]
+    deployed = desk.mirror.profile(name)
     return _page(
         call,
         "profile.html",
-        profile=desk.mirror.profile(name),
+        profile=deployed,
+        concepts=concepts_of(deployed),
+        aim=aim_report(deployed, len(judgements)),
         keys=keys,
         revision=revision,
         match_count=len(matches),
@@ -182,12 +188,11 @@ def tuning_part(call: Call) -> Response:
     with desk.costly():
         desk.documents.loaded.wait(10)
         trial = desk.trial(name)
-        scored = trial.scored()
+        scored = trial.scored
         documents = [document for _, document in scored]
-        missed = [document for score, document in scored if score < trial.threshold]
         helping, hurting = trial.learned_words([*documents[:200], *trial.engine.model.documents[:100]], _LEARNED_WORDS)
-        near_misses = [trial.story(document) for document in missed[:_NEAR_MISSES]]
-    boundary = max(0, len(scored) - len(missed) - _TRIED_STORIES // 2)
+        near_misses = trial.near_misses(_NEAR_MISSES)
+    boundary = max(0, sum(score >= trial.threshold for score, _ in scored) - _TRIED_STORIES // 2)
     titles = {at: (one.title or one.text)[:120] for at, one in list(enumerate(documents))[boundary:][:_TRIED_STORIES]}
     return rendered(
         "tuning.html",

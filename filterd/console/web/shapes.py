@@ -9,6 +9,8 @@ from filterd.console.problems import Fault
 from filterd.console.trials import Story
 from filterd.core.limits import MAX_ID_LENGTH
 from filterd.core.records import Match
+from filterd.engine.explain.aims import AimReport
+from filterd.engine.explain.concepts import ShownConcept
 from filterd.profiles.validation import ProfileKeys
 
 _Name = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -45,12 +47,14 @@ class Draft(Definition):
 
 
 class ShownProfile(Definition, kw_only=True):
-    """Only a `live` profile can be changed here. A list leaves out examples and watch lists."""
+    """Only a `live` profile can be changed here. A list leaves out examples, watch lists and concepts."""
 
     name: str
     live: bool
     revision: str | None
     learns: bool
+    aim: AimReport | None
+    concepts: list[ShownConcept] = field(default_factory=list)
 
 
 class Profiles(Struct):
@@ -78,6 +82,8 @@ class Preview(Struct):
     question: Story | None
     no_longer_caught: int
     no_longer_matches: list[Story]
+    concepts: list[ShownConcept]
+    near_misses: list[Story]
 
 
 class Question(Story):

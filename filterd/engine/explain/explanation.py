@@ -11,6 +11,7 @@ from filterd.core.packing import ranges_within
 from filterd.core.records import Document, Why
 from filterd.documents.columns.batch import Documents
 from filterd.engine.engine import Engine
+from filterd.engine.explain.concepts import ConceptExplainer, ConceptShare
 from filterd.engine.explain.highlights import Highlight, Mark, TermFinder, as_spans, highlight, phrase_places
 from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.engine.verdicts import DecidingVerdict
@@ -67,6 +68,7 @@ class Explanation(Struct):
     highlights: list[Highlight] = []
     text: str = ""  # as it was matched, without markup; the highlights point into it
     verdict: DecidingVerdict | None = None
+    concepts: list[ConceptShare] = []
 
 
 class Explainer:
@@ -80,6 +82,8 @@ class Explainer:
         if self._profile.scoring and self._profile.scoring.keywords:
             plain = replace(self._profile, scoring=replace(self._profile.scoring, keywords=UNSET))
             self._without_keywords = Scorer([plain], plain.method)
+        concepts = self._profile.scoring and self._profile.scoring.concepts
+        self._concepts = ConceptExplainer(concepts) if concepts else None
         self._watch = WatchMatcher([self._profile]) if self._profile.watched else None
         settings = self._profile.settings
         self._rule_texts = {key: text for key in _RULE_KEYS if (text := getattr(settings, key))}
@@ -108,7 +112,10 @@ class Explainer:
             if verdict := verdicts[at]:
                 explanation.verdict, explanation.score = verdict, float(verdict.relevant)
             is_paused = not self._profile.settings.enabled
-            explanation.reason = "the profile is paused" if is_paused else _reason(explanation, at in negated)
+            shortfall = self._concepts.reason(explanation.concepts) if self._concepts else None
+            explanation.reason = (
+                "the profile is paused" if is_paused else _reason(explanation, at in negated, shortfall)
+            )
             yield explanation
 
     def _bare(self, document: Document, is_matched: bool) -> Explanation:
@@ -142,6 +149,8 @@ class Explainer:
             scored = self._scorer.score(batch, _EVERY_MARGIN, explainable=True)
             self._add_scores(explanations, batch, scored, self._profile.scoring)
             self._add_terms(explanations, batch, scored, self._profile.scoring, marks)
+            if self._concepts:
+                _add_concepts(explanations, batch.tokens, self._concepts, marks)
             if scored.mentions is not None:
                 negated.update(scored.mentions.documents[scored.mentions.negated != 0].tolist())
         if self._watch:
@@ -204,6 +213,15 @@ class Explainer:
             marks[at] += [(signal, *span) for signal, span in zip(signals, spans[len(ranked) :], strict=True)]
 
 
+def _add_concepts(
+    explanations: list[Explanation], tokens: Tokens, explainer: ConceptExplainer, marks: list[list[Mark]]
+) -> None:
+    totals = np.array([explanation.shares["concepts"] for explanation in explanations])
+    for at, (concepts, own_marks) in enumerate(zip(*explainer.explain(tokens, totals), strict=True)):
+        explanations[at].concepts = concepts
+        marks[at] += own_marks
+
+
 def _add_entities(
     explanations: list[Explanation], tokens: Tokens, watch: WatchMatcher, marks: list[list[Mark]]
 ) -> None:
@@ -227,7 +245,8 @@ def _verdict_reason(verdict: DecidingVerdict, doc_id: str) -> str:
     return f"it is a {'near copy' if verdict.near_copy else 'copy'} of {quote(verdict.doc_id)}, which {said}"
 
 
-def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:
+def _reason(explanation: Explanation, has_negated_keyword: bool, shortfall: str | None) -> str:
+    """`shortfall` is what the concepts have against the document."""
     rule, always = explanation.rule, explanation.always
     if rule is not None and not rule.holds:
         return "the rule does not hold"
@@ -248,6 +267,8 @@ def _reason(explanation: Explanation, has_negated_keyword: bool) -> str:
         return "the document has a negated keyword"
     if explanation.shares.get("keywords", 0):
         return "the score is below the threshold, and no keyword is prominent and undisputed"
-    if METHODS[explanation.method].calibrated and not explanation.terms:
+    if shortfall:
+        return shortfall
+    if METHODS[explanation.method].calibrated and not (explanation.terms or explanation.shares.get("concepts")):
         return "the document has none of the profile's words"
     return "the score is below the threshold"

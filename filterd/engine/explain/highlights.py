@@ -26,7 +26,7 @@ class Highlight(Struct, order=True):
     field: str
     start: int
     end: int
-    signal: str  # keywords, terms, phrases, watch, rule or always
+    signal: str  # keywords, concepts, terms, phrases, watch, rule or always
     text: str  # what a reader sees there
 
 
@@ -105,12 +105,12 @@ def highlight(document: Document, marks: Iterable[Mark]) -> list[Highlight]:
 
 
 def _outermost(highlights: list[Highlight]) -> list[Highlight]:
-    """Leave out a word that lies inside a pair or phrase of the same signal, and a term that is part of a keyword."""
+    """Leave out a word inside a pair or phrase of the same signal, and a term that is part of a keyword or concept."""
     kept = []
     reached: dict[tuple[str, str], int] = {}
     for one in sorted(highlights, key=lambda one: (one.start, -one.end, one.signal)):
-        is_in_keyword = one.signal == "terms" and one.end <= reached.get((one.field, "keywords"), -1)
-        if one.end > reached.get((one.field, one.signal), -1) and not is_in_keyword:
+        outer = ("terms", "keywords", "concepts") if one.signal == "terms" else (one.signal,)
+        if all(one.end > reached.get((one.field, signal), -1) for signal in outer):
             reached[one.field, one.signal] = one.end
             kept.append(one)
     return kept

@@ -21,7 +21,7 @@ from filterd.learning.labelled.ensemble import SVMS, TermLearner
 from filterd.learning.labelled.model_selection import HeldOut, choose_hyperparameters, expected_calibration
 from filterd.learning.query import query_vector
 from filterd.learning.solvers import matrix
-from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_for
+from filterd.learning.solvers.calibration import calibrate, held_out_count, log_loss, threshold_for
 from filterd.model.schema import Hyperparameters, Scoring
 from filterd.profiles.profile import Settings
 from filterd.signals.batch import TokenisedBatch
@@ -81,16 +81,17 @@ class LabelledTrainer:
             coefficients = {"bias": mean[0], "terms": mean[1]}
             margins = np.empty(0)
 
-        probabilities = probability_of(margins)
+        aim, probabilities, is_relevant = evidence.settings.aim, probability_of(margins), relevant[: len(margins)]
+        threshold = threshold_for(aim, probabilities, probabilities[is_relevant])
+        fair = slice(len(self._labelled))  # the profile's own examples were picked, and are no sample of the stream
         scoring = Scoring(
             terms=topic.learner.terms[kept].astype("<u8").tobytes(),
             weights=(coefficients["terms"] * weights).astype("<f4").tobytes(),
             pivot=self.hyperparameters.pivot,
             bias=float(coefficients["bias"] + coefficients["terms"] * bias),
-            threshold=threshold_for(
-                evidence.settings.aim, probabilities, probabilities[relevant[: len(probabilities)]]
-            ),
+            threshold=threshold,
             prototype_terms=[],
+            held_out=held_out_count(aim, probabilities[fair] >= threshold, is_relevant[fair]),
         )
         scoring = self._learn_signals(
             scoring, evidence.settings, documents, relevant, np.ones(len(documents), np.bool_)

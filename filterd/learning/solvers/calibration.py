@@ -1,8 +1,12 @@
 """From scores to probabilities, and from probabilities to a threshold."""
 
+import math
+
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from filterd.core.kernel import Array
+from filterd.model.schema import HeldOutCount
 from filterd.profiles.profile import Aim
 from filterd.signals.probability import log_odds_of, margin_of, probability_of, steepness_at
 
@@ -15,6 +19,8 @@ BOUNDARY_MARGIN = float(margin_of(np.array(UTILITY_THRESHOLD)))
 _LEAST_RECALL = 0.1
 _LOWEST_THRESHOLD = 0.001
 _HIGHEST_THRESHOLD = 0.999
+
+_ROUNDING = 1e-9  # 1 - 0.9 is a little under 0.1
 
 
 def log_loss(margins: Array, relevant: Array, weights: Array | float = 1.0) -> float:
@@ -63,7 +69,9 @@ def threshold_for(aim: Aim, probabilities: Array, relevant_probabilities: Array,
     if not len(relevant_probabilities):
         threshold = aim.target if aim.measure == "precision" else 1 - aim.target
     elif aim.measure == "recall":
-        threshold = np.quantile(relevant_probabilities, 1 - aim.target, method="lower") - 1e-6
+        # A new relevant document scores below the k-th lowest of n with a chance of k / (n + 1).
+        rank = int((1 - aim.target) * (len(relevant_probabilities) + 1) + _ROUNDING)
+        threshold = np.sort(relevant_probabilities)[np.clip(rank, 1, len(relevant_probabilities)) - 1] - 1e-6
     else:
         order = np.argsort(-probabilities)
         falling, weights = np.r_[probabilities[order], 0], np.ones(len(order)) if weights is None else weights[order]
@@ -72,3 +80,17 @@ def threshold_for(aim: Aim, probabilities: Array, relevant_probabilities: Array,
         # A target that is out of reach must not silence the profile, or it could never learn better.
         threshold = min(threshold, aim.target, float(np.quantile(relevant_probabilities, 1 - _LEAST_RECALL)))
     return float(np.clip(round(threshold, 6), _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD))
+
+
+def fewest_relevant_for(recall: float) -> float:
+    """With fewer relevant documents, even a threshold below them all is expected to miss this recall.
+
+    >>> fewest_relevant_for(0.9), fewest_relevant_for(0.95)
+    (9, 19)
+    """
+    return math.ceil(recall / (1 - recall) - _ROUNDING) if recall < 1 else math.inf
+
+
+def held_out_count(aim: Aim, delivered: Array, relevant: Array) -> HeldOutCount | UnsetType:
+    total = int(np.sum(delivered if aim.measure == "precision" else relevant))
+    return HeldOutCount(int(np.sum(delivered & relevant)), total) if total and aim.measure != "utility" else UNSET

@@ -122,6 +122,34 @@ def test_the_editor_shows_what_answers_drop_until_they_are_undone_and_saves_a_no
     expect(page.locator("dl")).to_contain_text("For the <b>harbour</b> desk")
 
 
+def test_the_pages_show_a_lines_concepts_what_stories_lack_and_that_its_aim_is_unknown(page, demo):
+    line, text = "Lapland reindeer herding subsidies", "Reindeer herding in Lapland: reindeer herding pays Lapland."
+    demo[1].send([{"id": "herds", "title": "Lapland reindeer herding", "text": text}], partition=0)
+    headers = {"x-csrf-token": page.locator("meta[name=csrf-token]").get_attribute("content")}
+    keys = {"description": line, "threshold": 0.999}
+    assert page.request.put("/api/profiles/herds", data=keys, headers=headers).json()["aim"] is None
+    preview = lambda: page.request.post("/api/preview", data=keys, headers=headers).json()["near_misses"]  # noqa: E731
+    assert eventually(preview, "the story")[0]["lacks"] == ["subsidies"]
+
+    page.goto("/edit?name=herds")
+    expect(page.locator("[data-concepts] strong")).to_have_text(line.split())
+    expect(page.locator(".miss [data-lacks]").first).to_have_text("lacks subsidies")
+    assert_fits_a_phone(page)
+    page.goto("/profile?name=herds")
+    expect(page.locator("[data-concepts] li").first).to_contain_text("a name")
+    expect(page.locator(".story [data-lacks]").first).to_have_text("lacks subsidies")
+    page.locator(".story [data-open]").first.click()
+    expect(page.locator(".sentence")).to_have_text("the document lacks subsidies.")
+    expect(page.locator("[data-lacks]")).to_have_text("subsidies")
+
+    shown = page.request.put("/api/profiles/herds", data={"description": line, "target_recall": 0.9}, headers=headers)
+    assert shown.json()["aim"]["interval"] is None and shown.json()["concepts"][0]["kind"] == "name"
+    assert page.request.put("/api/profiles/herds", data=shown.json(), headers=headers).ok
+    page.goto("/profile?name=herds")
+    expect(page.locator("[data-aim]")).to_contain_text("cannot be known yet")
+    assert_fits_a_phone(page)
+
+
 def test_matches_are_read_judged_and_folded_and_their_text_stays_text(page, demo):
     save_profile(page, "<i>quince<i>", keywords="quince")
     text = "Growers of quince met <script>alert(1)</script> at the market hall to set the price of this year's fruit."

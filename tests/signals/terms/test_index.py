@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from filterd.core.records import Document
+from filterd.signals.concepts import ConceptIndex
 from filterd.signals.scorer import NO_PAIRS
 from filterd.signals.terms import selection
 from filterd.signals.terms.index import build_index
@@ -30,7 +31,9 @@ def index_of(profiles):
 
 def select(profiles, vectors, cutoff, forced=NO_PAIRS):
     index, filled = index_of(profiles), np.ones(len(profiles), np.float32)
-    return selection.select(index, vectors, cutoff * filled, -7 * filled, forced, ranked=True)[0]
+    documents = len(vectors.squared_norms)
+    coverage = ConceptIndex([None] * len(profiles)).coverage(tokenise([Document("")] * documents), documents)
+    return selection.select(index, vectors, coverage, cutoff * filled, -7 * filled, forced, ranked=True)[0]
 
 
 def plain_signal(profile, vectors, document):
