@@ -14,7 +14,7 @@ from filterd.learning import tuned
 from filterd.learning.concepts.finding import presences_in
 from filterd.learning.few_shot.features import Topic
 from filterd.learning.few_shot.intent import intent_of
-from filterd.learning.few_shot.prior import coefficients_for, name_shares
+from filterd.learning.few_shot.prior import coefficients_for
 from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
 from filterd.signals.concepts import NAMELESS_MARGIN
 from filterd.signals.probability import log_odds_of, steepness_at
@@ -24,11 +24,11 @@ NAMES = ["WORDS", "NAME", "UNCHECKED", *(name for name in vars(tuned) if re.matc
 # How much each case counts. Three examples cannot show whether they stand for a story or a category, and the usual
 # meaning is the category.
 _KINDS = {"stories": 0.5, "paragraphs": 0.2, "sogou-zh": 0.7, "events": 1.5}
-_KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "npl": 1.3}
+_KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "npl": 1.6}
 _UNUSUAL = 0.2  # another background, or another number of examples
 # Of a right delivery, where a wrong one costs 1. It is more than T11U's 2, as a silent profile is never corrected.
-_WORTH_BESIDE_EXAMPLES = 2.5
-_WORTH_UNCHECKED = 2.0  # more still without a background, where there is nothing to teach it on
+_WORTH_BESIDE_EXAMPLES = 3.0
+_WORTH_UNCHECKED = 1.0  # more still without a background, where there is nothing to teach it on
 _LOG_LOSS, _RIDGE, _SOFTNESS = 0.03, 2e-6, 0.35
 
 
@@ -51,11 +51,14 @@ def cases_of(world):
             given += [(f"{n} examples", "", own) for n, seed in draws if (own := world.examples(topic, n, seed))]
         for situation, line, examples in given:
             ((own, _),), pivot = world.trainer.sources(intent_of(Settings(line), ()), examples)
-            presences, names = presences_in(world.stream.batch.tokens, own.concepts.concepts), name_shares(own)
+            presences, names = (
+                presences_in(world.stream.batch.tokens, own.concepts.concepts),
+                own.concepts.name_shares,
+            )
             is_nameless = (presences @ names == 0) & names.any() & bool(line)
             columns = [
                 np.ones(len(world.stream)),
-                *(linear.of(world.stream, pivot) for linear in own[:4]),
+                *(linear.of(world.stream, pivot) for linear in own[:3]),
                 presences @ own.concepts.shares,
                 (presences - 1) @ names,
                 -NAMELESS_MARGIN * is_nameless,
@@ -123,7 +126,9 @@ class _Problem:
             np.hstack([own[own > 0] for own in stands_for]),
             np.array([one.relevant.sum() for one in cases]),
         )
-        worths = (np.where(self._topics.is_described, 2, _WORTH_BESIDE_EXAMPLES) + _WORTH_UNCHECKED * self._topics.unchecked)[self._owners]
+        worths = (
+            np.where(self._topics.is_described, 2, _WORTH_BESIDE_EXAMPLES) + _WORTH_UNCHECKED * self._topics.unchecked
+        )[self._owners]
         self._gains = np.where(self._relevant, worths, -1) * counts / (2 * totals[self._owners])
         self._loss_weights = counts * (self._weights / (totals + 2))[self._owners]
 

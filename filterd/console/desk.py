@@ -95,7 +95,8 @@ class Desk:
         with self.mirror.state() as state:
             self.mirror.profile(name)
             model, learner = state.roster.model_of(name), state.roster.learner_of(name)
-        return Trial(replace(model, judgements={name: judgements}), learner, self.documents.window)
+            weights = state.roster.weights.get(name)
+        return Trial(replace(model, judgements={name: judgements}), learner, self.documents.window, weights=weights)
 
     def draft_trial(self, profile: Profile, answers: Sequence[Judgement]) -> Trial:
         """Return a draft with some answers, and with the judgements of any live profile that it would replace."""

@@ -17,6 +17,7 @@ from filterd.engine.explain.concepts import lacking
 from filterd.engine.explain.explanation import Explainer
 from filterd.engine.snippets import passage
 from filterd.engine.teaching import Teacher
+from filterd.engine.weights import Weights
 from filterd.model.judgements import essentials, text_digest
 from filterd.model.schema import Model
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, weights_of
@@ -46,15 +47,23 @@ class Story(Struct):
 class Trial:
     """`model` has the one profile, and `learner` is that of its background. One thread at a time may use it.
 
-    `answers` come on top of the model's judgements.
+    `answers` come on top of the model's judgements. `weights` are the published ones, which spare learning if they fit.
     """
 
-    def __init__(self, model: Model, learner: "Learner", window: Window, answers: Sequence[Judgement] = ()) -> None:
+    def __init__(
+        self,
+        model: Model,
+        learner: "Learner",
+        window: Window,
+        answers: Sequence[Judgement] = (),
+        weights: Weights | None = None,
+    ) -> None:
         (profile,) = model.profiles
         running = replace(profile, settings=replace(profile.settings, enabled=True))
         self.engine = Engine(replace(model, profiles=[running]))
         self.engine.learner = learner
         self.name, self.window = profile.name, window
+        self.engine.load_weights(self.name, weights)
         if answers and self._teacher:  # which thus first sees what is caught without them
             for answer in answers:
                 self.engine.record(self.name, answer.document, answer.relevant)

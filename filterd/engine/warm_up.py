@@ -16,7 +16,11 @@ def rehearse(new_engine: Callable[[Model], Any]) -> None:
     examples = [Document(str(n), "Tidal power", f"The tidal power plant {n} opens. 地铁开通。") for n in range(3)]
     background = [Document(str(n), text=f"Other news, number {n}.") for n in range(250)]
     settings = Settings(
-        keywords=("tidal power", "-lottery"), rule="NOT lottery", always='"power plant"', watch=(("plant",),)
+        "Tidal power at AT&T",
+        keywords=("tidal power", "-lottery"),
+        rule="NOT lottery",
+        always='"power plant"',
+        watch=(("plant",),),
     )
     profiles = [Profile(method, replace(settings, method=method), examples) for method in METHODS]
     model = train(profiles, background=background, encoder="none")

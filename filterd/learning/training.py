@@ -206,8 +206,9 @@ class Training:
     def _with_own_documents(self, profile: TrainedProfile, evidence: Evidence) -> tuple[Scoring, Scoring | UnsetType]:
         """Return the scoring with the examples as rows of the regression; and its prior, if they have changed it."""
         trainer = self._few_shot_trainer
-        prior = replace(profile.scoring or Scoring(), threshold=trainer.aimed_threshold(profile))
         learner = Learner(trainer.background, trainer.space)
+        prior = learner.contrasted(profile, evidence.examples)
+        prior = replace(prior, threshold=trainer.aimed_threshold(replace(profile, scoring=prior)))
         scoring = learner.learned(replace(profile, scoring=prior), evidence.examples, evidence.counterexamples)
         return scoring, UNSET if scoring == prior else prior
 

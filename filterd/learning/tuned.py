@@ -4,26 +4,25 @@
 """
 
 # What each feature adds to the prior's margin. A pair is for a description, and for examples.
-WORDS = 20.01
-NAME = 3.79
-UNCHECKED = -3.73  # where there is no background to compare the coverage with
-NARROW_BIAS = (-6.32, -6.43)
-NARROW_COVERAGE = (13.76, 6.58)
-NARROW_MEANING = 3.78
-NARROW_NEIGHBOURS = 2.23  # for a description only
-BROAD_BIAS = (-2.38, -3.79)
-BROAD_MEANING = (10.81, 21.18)  # the first is also that of the neighbours' meaning, for both
+WORDS = (16.93, 25.61)
+NAME = 3.49
+UNCHECKED = -3.95  # where there is no background to compare the coverage with
+NARROW_BIAS = (-5.46, -7.0)
+NARROW_COVERAGE = (12.92, 5.93)
+NARROW_MEANING = 3.5
+BROAD_BIAS = (-2.58, -3.89)
+BROAD_MEANING = (10.87, 23.73)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (9.89, -1.41, -4.43, -5.7, 4.08)
-EXAMPLES_BREADTH = (-4.04, -5.84, 8.85, 3.29, 5.86)
+DESCRIPTION_BREADTH = (8.0, -0.98, -3.41, -6.33, 3.94)
+EXAMPLES_BREADTH = (-5.84, -5.93, 9.1, 2.89, 6.09)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length
 LENGTH_SHARE = 0.4  # of that, which grows with the document's length: BM25's b
 LIKENESS_POWER = 5.0  # a wording's strength is this power of its cosine to the author's word
 SHARING_POWER = 3.0  # on the weight of a concept that examples share
-NEIGHBOURS = 30  # the background's best documents, which lend their words and meaning
+NEIGHBOURS = 30  # the background's best documents, which lend their meaning
 BEST_SHARE = 0.02  # of the background, whose coverage a document's is compared with
 LATENT_TRUST = 0.5  # in the meaning of a description that no encoder has read
 
@@ -38,5 +37,5 @@ MEANING_VARIANCE = 60.0
 CONCEPT_VARIANCE = 20.0
 SLOPE_VARIANCE = 0.2  # of the share by which the prior's margins stretch about the decision boundary
 APPROVAL_WEIGHT = 1.6  # of a relevant row, where any other weighs 1
-ASKED_MARGIN = 0.5  # how far above the decision boundary the best questions lie
-DOUBT_POWER = 6.0  # how much it counts that a question lies just there
+TRUSTED_EXAMPLES = 50  # from so many, the background counts against them in full
+DOUBT_POWER = 6.0  # how much it counts, in choosing a question, that its answer is in doubt

@@ -12,7 +12,7 @@ from filterd.learning import parameters, tuned
 from filterd.learning.background import Background
 from filterd.learning.common_words import is_common
 from filterd.learning.concepts.lexicon import Lexicon, Wordings, as_concept
-from filterd.learning.concepts.reading import Term
+from filterd.learning.concepts.reading import Term, alternatives_in
 from filterd.learning.meaning.source import Encoded
 from filterd.learning.solvers import matrix
 from filterd.model.schema import Concept, Concepts
@@ -40,9 +40,16 @@ class Found(NamedTuple):
     def shares(self) -> Array:
         return np.array([concept.weight for concept in self.concepts.listed])
 
+    @property
+    def name_shares(self) -> Array:
+        """Each of two names counts in full. More share as much, as few documents have them all."""
+        shares: Array = self.is_name * min(1, 2 / max(self.is_name.sum(), 1))
+        return shares
+
 
 def described(
     asked: Sequence[tuple[Term, ...]],
+    required: frozenset[Term],
     barred: frozenset[str],
     language: str | None,
     encoded: Encoded | None,
@@ -59,8 +66,7 @@ def described(
         for term in alternatives:
             wordings |= {text: own for text, own in of_term[term].items() if own > wordings.get(text, 0)}
         kept = {text: strength for text, strength in wordings.items() if text not in barred or strength == 1}
-        name = " or ".join(term.text for term in alternatives)
-        listed.append(as_concept(name, "name" if alternatives[0].is_name else "word", kept))
+        listed.append(as_concept(_text_of(alternatives), "name" if alternatives[0] in required else "word", kept))
         centralities.append(max(_centrality(term, encoded, lexicon) for term in alternatives))
     in_background = presences_in(background.batch.tokens, unweighted(listed, background))
     weights = _idfs(in_background, listed, background) * np.sqrt(centralities) * list(repeats.values())
@@ -89,6 +95,21 @@ def shared(tokens: Tokens, vectors: Vectors, language: str | None, lexicon: Lexi
     return _found(listed, weights, is_name, in_background, np.array(chosen, np.int64), background)
 
 
+def ruled_out(unwanted: str, wanted: str, language: str | None, lexicon: Lexicon) -> list[Concept]:
+    """One thing that a description rules out cancels all that it asks for. Related words do not count here.
+
+    A longer clause describes a case, whose words the right documents may have too. So it counts for less.
+    """
+    own, spared = (alternatives_in(text, lexicon.language(language)) for text in (unwanted, wanted))
+    kept = []
+    for alternatives in list(dict.fromkeys(own))[:MOST_DESCRIBED]:
+        forms = [text for one in lexicon.wordings(alternatives, language, {}) for text in one if one[text] == 1]
+        # "Oils, but not palm oil" has nothing against oil.
+        if not {term.text.lower() for concept in spared for term in concept} & {*forms}:
+            kept.append((_text_of(alternatives), dict.fromkeys(forms, 1.0)))
+    return [as_concept(text, "unwanted", forms, -tuned.NARROW_COVERAGE[0] / len(kept) ** 2) for text, forms in kept]
+
+
 def unweighted(listed: Sequence[Concept], background: Background) -> Concepts:
     tokens = len(background.batch.tokens.codes) / len(background) if len(background) else parameters.USUAL_TOKENS
     half, share = tuned.HALF_PRESENCE, tuned.LENGTH_SHARE
@@ -97,6 +118,10 @@ def unweighted(listed: Sequence[Concept], background: Background) -> Concepts:
 
 def presences_in(tokens: Tokens, concepts: Concepts) -> Array:
     return presences(concepts, ConceptIndex([concepts]).counts(tokens), np.diff(tokens.bounds[::2]))
+
+
+def _text_of(alternatives: tuple[Term, ...]) -> str:
+    return " or ".join(term.text for term in alternatives)
 
 
 def _found(

@@ -12,7 +12,10 @@ from filterd.text.name_forms import is_place
 
 # These say that something is asked for, and not what. The first are connectives anywhere, and the others are passed
 # over only in a preamble: "Please send reports on", but not "Paper prices".
-_CONNECTIVES = "concerning involve involves involving pertaining pertinent regarding related relating relevant using"
+_CONNECTIVES = """
+    across anywhere around concerning involve involves involving pertaining pertinent regarding related relating
+    relevant using
+"""
 _REQUESTS = """
     abstracts alert alerts anything article articles describe describes detailed details discuss discusses document
     documents everything find give identify information interested latest like looking mention mentions need news papers
@@ -24,6 +27,7 @@ _PREAMBLE = re.compile(
     rf"(?:(?:{_ENGLISH_GLUE}|{'|'.join(_REQUESTS.split())})\s+){{0,9}}(?:{_ENGLISH_GLUE})\s+(?=\w)",
     re.IGNORECASE,
 )
+_INSTANCES = re.compile(r"\b(?:such as|e\.g\.|for (?:example|instance)|including|especially)", re.IGNORECASE)
 _DATES = frozenset(name.lower() for name in (*calendar.month_name, *calendar.day_name))
 _MOST_CHARACTERS = 2000  # that are read
 _LONGEST_NAME = 6  # words
@@ -93,6 +97,14 @@ def alternatives_in(text: str, language: Language) -> list[tuple[Term, ...]]:
     return [tuple(dict.fromkeys(concept)) for concept in concepts]
 
 
+def required_names(text: str, language: Language) -> frozenset[Term]:
+    """Return the names of the request itself. Those of later sentences, or after "such as", are only instances."""
+    first, *rest = _SENTENCE_END.split(text.strip())
+    request = text if all(map(_is_item, [first, *rest])) else first
+    concepts = alternatives_in(_INSTANCES.split(request, maxsplit=1)[0], language)
+    return frozenset(term for concept in concepts for term in concept if term.is_name)
+
+
 def _leading_words(terms: list[Term]) -> int:
     return next((at for at, term in enumerate(terms) if term.is_name), len(terms))
 
@@ -154,7 +166,7 @@ def _name_size(line: str, pieces: list[re.Match[str]], language: Language, case_
             return size
     size = 0
     for at, word in enumerate(words):
-        is_marked = any(map(str.isupper, word[1:])) and not line.isupper()  # AMD, SeaMicro
+        is_marked = any(map(str.isupper, word[1:])) and not (line.isupper() and " " in line)  # AMD, SeaMicro
         is_coded = any(map(str.isdigit, word)) and any(map(str.isalpha, word))  # 76ers, H5N1
         if case_tells and not (is_first and at == 0):
             is_name = word[0].isupper() and (at > 0 or not language.is_function_word(word.lower()))

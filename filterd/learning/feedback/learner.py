@@ -8,15 +8,24 @@ from xxhash import xxh3_64_intdigest
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
+from filterd.learning import tuned
 from filterd.learning.background import Background
 from filterd.learning.feedback import questions
 from filterd.learning.feedback.regression import regressed
 from filterd.learning.feedback.rows import rows_of
 from filterd.learning.meaning.space import SemanticSpace
+from filterd.learning.solvers.calibration import UTILITY_THRESHOLD
 from filterd.model.schema import Model, Scoring, TermVectors, TrainedProfile
+from filterd.signals.probability import probability_of
 from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS
 from filterd.signals.scorer import margins_of
+
+FREE_APPROVALS = 4  # so many approvals of what the profile delivers anyway change nothing
+APPROVALS_AN_OBJECTION = 8  # that each objection lets count in full
+
+_LEAST_CONTRASTED = 5  # examples
+_CONTRASTING_ROWS = 300  # of the background; it bounds the time
 
 
 class Learner:
@@ -63,8 +72,29 @@ class Learner:
         ages = np.r_[np.zeros(len(rows) - len(judgements)), _ages(judgements, prior.settings.half_life)]
         # The solver visits rows in turn. An order by hash is the same for any arrival, and mixes the stories well.
         order = sorted(range(len(rows)), key=lambda at: (xxh3_64_intdigest(rows[at].document.id.encode()), at))
-        is_example = np.array(order) < len(rows) - len(judgements)
-        return regressed(prior, [rows[at] for at in order], ages[order], is_example, self.background, self.space)
+        read = rows_of(prior, [rows[at].document for at in order], self.background, self.space)
+        relevant, weights = np.array([rows[at].relevant for at in order], np.bool_), 0.5 ** ages[order]
+        is_missed = probability_of(read.margins) < prior.threshold
+        weights *= _balance(relevant, is_missed, np.array(order) < len(rows) - len(judgements), weights)
+        return regressed(prior.scoring or Scoring(), read, relevant, weights, self.background, self.space)
+
+    def contrasted(self, prior: TrainedProfile, examples: Sequence[Document]) -> Scoring:
+        """Let many examples show where their topic ends, against the background that the prior only just passes over.
+
+        Together they stand for the relevant documents that the background is expected to have.
+        """
+        scoring, others = prior.scoring or Scoring(), np.flatnonzero(self.background.other_than(examples))
+        if len(examples) < _LEAST_CONTRASTED or not len(others):
+            return scoring
+        probabilities = probability_of(margins_of(prior, self.background.batch))[others]
+        falling = np.argsort(-probabilities, kind="stable")
+        passed_over = others[falling[probabilities[falling] < UTILITY_THRESHOLD]][: 2 * _CONTRASTING_ROWS : 2]
+        documents = [*examples, *(self.background.documents[place] for place in passed_over.tolist())]
+        order = np.random.default_rng(0).permutation(len(documents))
+        relevant, expected = order < len(examples), max(probabilities.sum(), _LEAST_CONTRASTED)
+        weights = np.minimum(np.where(relevant, expected / len(examples), len(examples) / tuned.TRUSTED_EXAMPLES), 1)
+        rows = rows_of(prior, [documents[at] for at in order.tolist()], self.background, self.space)
+        return regressed(scoring, rows, relevant, weights, self.background, self.space)
 
     def most_telling(
         self, profile_as_learned: TrainedProfile, judgements: Sequence[Judgement], candidates: Sequence[Document]
@@ -85,6 +115,20 @@ class Learner:
         for signal in SIGNALS if liked else ():
             scoring = signal.extend(scoring, examples)
         return scoring
+
+
+def _balance(relevant: Array, is_missed: Array, is_example: Array, weights: Array) -> Array:
+    """Return a factor for each row's weight. Relevant rows count only as far as objections balance them.
+
+    Someone who only ever says yes would say it at any threshold. So approvals alone share a weight that grows with
+    the logarithm of their number. The prior already has the examples, so objections alone do not call them up.
+    """
+    approvals = weights * relevant * ~is_example
+    is_counted = relevant & (~is_example | approvals.any() | (is_example & ~relevant).any())
+    news = max(np.sum(approvals * is_missed), approvals.sum() - FREE_APPROVALS)
+    allowance = APPROVALS_AN_OBJECTION * np.sum(weights * ~relevant) + np.log1p(news)
+    each = min(tuned.APPROVAL_WEIGHT, allowance / max(np.sum(weights * is_counted), 1e-9))
+    return np.where(relevant, each * is_counted, 1)
 
 
 def _ages(judgements: Sequence[Judgement], half_life: float | None) -> Array:

@@ -11,18 +11,18 @@ from filterd.core.kernel import Array
 from filterd.learning import tuned
 from filterd.learning.feedback.rows import Rows
 from filterd.learning.solvers import matrix
-from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
 from filterd.signals.probability import margin_of, probability_of, steepness_at
 
 COMPARED = 60  # candidates, and as many of the newest answers; it bounds the time
 
-_EVEN_CHANCE = float(margin_of(np.array(0.5)))
-_LEAST_PROBABILITY = 1e-6  # below it, the answer is known
+# The best questions lie between the threshold and an even chance.
+_ASKED_MARGIN, _EVEN_CHANCE = margin_of(np.array([0.4, 0.5])).tolist()
+_LEAST_PROBABILITY = 1e-4  # below it, the answer is known
 
 
 def in_doubt(margins: Array) -> Array:
     """Return the places of the candidates that are worth comparing."""
-    places = np.argsort(np.abs(margins - BOUNDARY_MARGIN - tuned.ASKED_MARGIN), kind="stable")[:COMPARED]
+    places = np.argsort(np.abs(margins - _ASKED_MARGIN), kind="stable")[:COMPARED]
     worth_asking: Array = places[probability_of(margins[places]) >= _LEAST_PROBABILITY]
     return worth_asking
 
@@ -38,7 +38,7 @@ def most_telling(rows: Rows, candidates: int) -> int:
     variances = posterior.diagonal().copy()
     np.fill_diagonal(posterior, 0)
 
-    doubts = _information(rows.margins[:candidates] - BOUNDARY_MARGIN - tuned.ASKED_MARGIN + _EVEN_CHANCE)
+    doubts = _information(rows.margins[:candidates] - _ASKED_MARGIN + _EVEN_CHANCE)
     reductions = (doubts @ posterior**2 + 1e-9) / (variances + 1 / doubts)
     return int(np.argmax(np.log(reductions) + tuned.DOUBT_POWER * np.log(doubts)))
 

@@ -5,26 +5,19 @@ the weights of the concepts, and the slope of the prior. A verdict that the prof
 several about one story move it little more than one.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from filterd.core.kernel import Array
-from filterd.core.records import Judgement
 from filterd.learning import tuned
 from filterd.learning.background import Background
 from filterd.learning.evidence import strongest, summed
-from filterd.learning.feedback.rows import NO_CONCEPTS, USUAL_PRESENCE, Rows, rows_of
+from filterd.learning.feedback.rows import NO_CONCEPTS, USUAL_PRESENCE, Rows
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
 from filterd.learning.solvers.logistic import most_probable_changes
-from filterd.model.schema import Scoring, TrainedProfile
-from filterd.signals.probability import margin_of
-
-FREE_APPROVALS = 4  # so many approvals of what the profile delivers anyway change nothing
-APPROVALS_AN_OBJECTION = 8  # that each objection lets count in full
+from filterd.model.schema import Scoring
 
 # These bound time and the model's size.
 NEW_TERMS = 1500
@@ -36,26 +29,18 @@ _LEAST_SLOPE = 0.3
 
 
 def regressed(
-    profile: TrainedProfile,
-    judgements: Sequence[Judgement],
-    ages: Array,
-    is_example: Array,
-    background: Background,
-    space: SemanticSpace,
+    prior: Scoring, rows: Rows, relevant: Array, weights: Array, background: Background, space: SemanticSpace
 ) -> Scoring:
-    """Return the most probable scoring, with the profile's as the prior mean. `ages` are in half-lives."""
-    prior = profile.scoring or Scoring()
-    rows = rows_of(profile, [judgement.document for judgement in judgements], background, space)
-    relevant = np.array([judgement.relevant for judgement in judgements], np.bool_)
-    weights = 0.5**ages * (np.diff(rows.words.bounds) > 0)
-    prior = _with_names_required(prior, rows.has[relevant & (weights > 0)])
-    is_missed = rows.margins < margin_of(np.array(profile.threshold))
-    weights = weights * np.where(relevant, _approval_weight(relevant, is_missed, is_example, weights), 1)
+    """Return the most probable scoring. It uses the rows up."""
+    is_empty = np.diff(rows.words.bounds) == 0
+    prior, weights = _with_names_required(prior, rows.has[relevant & ~is_empty]), weights * ~is_empty
     if not weights.any():
         return prior
 
     # A wrong document that lacks a concept shows that the concept matters, and nothing of the documents that have it.
-    lacks = ~rows.has & _needed_concepts(prior, bool(relevant.any())) & ~(relevant | rows.is_prominent)[:, None]
+    lacks = (
+        ~rows.has & _needed_concepts(prior, bool(weights[relevant].any())) & ~(relevant | rows.is_prominent)[:, None]
+    )
     is_whole = ~lacks.any(axis=1)
     rows.words.values[:] *= is_whole.repeat(np.diff(rows.words.bounds))
     dense = np.hstack((rows.meaning, rows.slope, rows.concepts))
@@ -67,17 +52,6 @@ def regressed(
         rows.words, len(rows.terms), dense, rows.margins, relevant, weights, passes
     )
     return _changed(prior, rows, of_words, of_dense, background, space)
-
-
-def _approval_weight(relevant: Array, is_missed: Array, is_example: Array, weights: Array) -> float:
-    """Someone who only ever says yes would say it at any threshold. So approvals count as objections balance them.
-
-    Without objections they share a weight that grows only with the logarithm of their number.
-    """
-    approvals, objections = np.sum(weights * relevant), np.sum(weights * ~relevant)
-    news = max(np.sum(weights * relevant * is_missed), np.sum(weights * relevant * ~is_example) - FREE_APPROVALS)
-    allowance = APPROVALS_AN_OBJECTION * objections + np.log1p(news)
-    return float(min(tuned.APPROVAL_WEIGHT, allowance / max(approvals, 1e-9)))
 
 
 def _needed_concepts(prior: Scoring, is_any_approved: bool) -> Array:

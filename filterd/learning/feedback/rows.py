@@ -54,7 +54,11 @@ def rows_of(
 
     vocabulary, words = matrix.own_rows(background.vectors_of(documents), scoring.pivot)
     # A keyword's floor knows nothing of the rest of the document, so there the rest has more to say.
-    deviations = np.sqrt(tuned.WORD_VARIANCE) * (KEYWORD_DEVIATIONS if scoring.keywords else 1) * background.idfs(vocabulary.terms)
+    deviations = (
+        np.sqrt(tuned.WORD_VARIANCE)
+        * (KEYWORD_DEVIATIONS if scoring.keywords else 1)
+        * background.idfs(vocabulary.terms)
+    )
     # The author's own words are in the right documents and the wrong ones alike.
     authors = matrix.numbers_in(vocabulary, _authors_terms(profile, background))
     deviations[authors[authors >= 0]] = 0

@@ -1,4 +1,4 @@
-"""What the prior knows of a topic: four scores of a document, its concepts, and the traits that tell its breadth."""
+"""What the prior knows of a topic: three scores of a document, its concepts, and the traits that tell its breadth."""
 
 from typing import NamedTuple
 
@@ -44,8 +44,7 @@ class Topic(NamedTuple):
 class Features(NamedTuple):
     words: Linear  # the tf-idf cosine to the author's words, or to the examples
     meaning: Linear  # how far a document lies in their direction, among the term vectors
-    neighbours_words: Linear  # the same two, for the background's best documents
-    neighbours_meaning: Linear
+    neighbours: Linear  # the same, for the direction of the background's best documents
     concepts: Found
     topic: Topic
 
@@ -55,7 +54,7 @@ def of_description(
 ) -> Features:
     """`point` is where an encoder put the author's words: so few say too little for their terms to place them well."""
     idfs = background.idfs(query.terms)
-    words = _cosine_to(query.terms, query.values * idfs, idfs, _length_factor(background.typical_squared_norm))
+    words = _cosine_to(query.terms, query.values * idfs, idfs, background.pivot)
     if point is None:
         point = tuned.LATENT_TRUST * unit(space.points(query, background.pivot)[0] + space.mean)
     features, likeness, spread = _with_neighbours(
@@ -63,14 +62,17 @@ def of_description(
     )
     effective_concepts = 1 / np.sum(concepts.shares**2) if len(concepts.shares) else 1.0
     traits = [1, np.log(effective_concepts), concepts.is_name.any(), np.log(likeness + 0.01), spread]
-    return features._replace(topic=features.topic._replace(is_described=True, breadth_traits=np.array(traits)))
+    topic = features.topic._replace(is_described=True, breadth_traits=np.array(traits))
+    if len(concepts.is_name) and concepts.is_name.all():  # a name means itself, however common it is
+        topic = topic._replace(best_coverage=0.0, unchecked=0.0)
+    return features._replace(topic=topic)
 
 
 def of_examples(
-    vectors: Vectors, typical: float, concepts: Found, others: Array, background: Background, space: SemanticSpace
+    vectors: Vectors, pivot: float, concepts: Found, others: Array, background: Background, space: SemanticSpace
 ) -> Features:
-    """`typical` is a usual document's squared norm, and `others` marks the background apart from the examples."""
-    pivot, count = parameters.BACKGROUND_PIVOT * typical, len(vectors.squared_norms)
+    """`others` marks the background apart from the examples."""
+    count = len(vectors.squared_norms)
     vocabulary, rows = matrix.own_rows(vectors, pivot)
     idfs, centroid = (
         background.idfs(vocabulary.terms),
@@ -79,7 +81,7 @@ def of_examples(
     # What one example alone has is likelier to be its own story than the topic.
     values = centroid * idfs * vocabulary.counts / count**2
     kept = strongest(vocabulary.terms, values, CENTROID_TERMS)
-    words = _cosine_to(vocabulary.terms[kept], values[kept], idfs[kept], _length_factor(typical))
+    words = _cosine_to(vocabulary.terms[kept], values[kept], idfs[kept], np.sqrt(pivot * background.pivot))
     point = unit(unit(space.points(vectors, pivot)).mean(axis=0))
     features, _, spread = _with_neighbours(words, point, concepts, others, background, space)
     own_score = float(words.weights @ centroid[kept]) / count
@@ -97,7 +99,7 @@ def _with_neighbours(
         concepts.in_background[places] @ concepts.shares,
     )
     first_margins = (
-        tuned.WORDS * by_words
+        tuned.WORDS[0] * by_words
         + tuned.NARROW_MEANING * along(space.background_points, point)[places]
         + tuned.NARROW_COVERAGE[0] * coverage
         + tuned.NAME * concepts.in_background[places] @ concepts.is_name
@@ -110,27 +112,25 @@ def _with_neighbours(
     vocabulary, rows = matrix.own_rows(matrix.take(background.batch.vectors, neighbours), background.pivot)
     idfs = background.idfs(vocabulary.terms)
     values = matrix.column_sums(rows, nearness, len(idfs), False) * idfs * (vocabulary.counts > 1)
-    kept = strongest(vocabulary.terms, values, CENTROID_TERMS)
-    neighbours_words = _cosine_to(vocabulary.terms[kept], values[kept], idfs[kept], 1.0)
+    likeness = float(np.linalg.norm(np.sort(values)[-CENTROID_TERMS:])) or 1.0
     meaning, neighbours_meaning = _directions(
         [point, unit(along(space.background_points[neighbours].T, nearness))], background, space
     )
 
     top = np.sort(coverage)[::-1][: max(int(tuned.BEST_SHARE * len(places)), 1)]
     unchecked = parameters.IDF_PRIOR_DOCUMENTS / (parameters.IDF_PRIOR_DOCUMENTS + len(places))
-    topic = Topic(False, np.empty(0), (1 - unchecked) * float(top.mean()) if len(top) else 0.0, unchecked)
+    # Where many documents have every concept, the topic is common. That is no reason to ask for more than a mention.
+    best_coverage = min(float(top.mean()) if len(top) else 0.0, 1 / (1 + tuned.HALF_PRESENCE))
+    topic = Topic(False, np.empty(0), (1 - unchecked) * best_coverage, unchecked)
     spread = float(np.log((by_words.std() if len(neighbours) else 0) + 1e-3))
-    features = Features(words, meaning, neighbours_words, neighbours_meaning, concepts, topic)
-    return features, float(np.linalg.norm(values[kept])), spread
+    features = Features(words, meaning, neighbours_meaning, concepts, topic)
+    return features, likeness, spread
 
 
-def _cosine_to(terms: Array, values: Array, idfs: Array, factor: float) -> Linear:
+def _cosine_to(terms: Array, values: Array, idfs: Array, pivot: float) -> Linear:
+    """Long documents spread over more terms, so all their cosines to a few words are lower. That is made up for."""
+    factor = np.sqrt(pivot / parameters.BACKGROUND_PIVOT / parameters.USUAL_SQUARED_NORM)
     return Linear(*summed((terms, factor * unit(values) * idfs)))
-
-
-def _length_factor(typical_squared_norm: float) -> float:
-    """Long documents spread over more terms, so all their cosines to a few words are lower."""
-    return float(np.sqrt(typical_squared_norm / parameters.USUAL_SQUARED_NORM))
 
 
 def _directions(directions: list[Array], background: Background, space: SemanticSpace) -> list[Linear]:

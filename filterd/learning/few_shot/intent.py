@@ -56,7 +56,7 @@ def intent_of(settings: Settings, keywords: tuple[Keyword, ...]) -> Intent:
     ]
     ruled_out = _terms_of([unwanted, description.ignored, *(form for keyword in negated for form in keyword.forms)])
     barred = np.union1d(np.setdiff1d(ruled_out, spared), prefixes)
-    return Intent(own, description.unwanted, keywords, query, barred)
+    return Intent(own, without_preamble(description.unwanted), keywords, query, barred)
 
 
 def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str | None:

@@ -24,8 +24,7 @@ class Coefficients(NamedTuple):
     bias: Array
     words: Array
     meaning: Array
-    neighbours_words: Array
-    neighbours_meaning: Array
+    neighbours: Array
     coverage: Array
     names: Array
 
@@ -42,19 +41,12 @@ def coefficients_for(topic: Topic) -> Coefficients:
     bias = broad * by_source(*tuned.BROAD_BIAS) + narrow * by_source(*tuned.NARROW_BIAS)
     return Coefficients(
         bias=bias - coverage * topic.best_coverage + tuned.UNCHECKED * topic.unchecked,
-        words=by_source(1, narrow) * tuned.WORDS,
+        words=by_source(1, narrow) * by_source(*tuned.WORDS),
         meaning=broad * by_source(*tuned.BROAD_MEANING) + narrow * tuned.NARROW_MEANING,
-        neighbours_words=narrow * by_source(tuned.NARROW_NEIGHBOURS, 0),
-        neighbours_meaning=broad * tuned.BROAD_MEANING[0],
+        neighbours=broad * tuned.BROAD_MEANING[0],
         coverage=coverage,
         names=np.full_like(broad, tuned.NAME),
     )
-
-
-def name_shares(features: Features) -> Array:
-    """Return each concept's share of the `names` feature. Several names together count for more than one."""
-    shares: Array = features.concepts.is_name / np.sqrt(max(features.concepts.is_name.sum(), 1))
-    return shares
 
 
 def prior_of(sources: list[tuple[Features, float]], pivot: float) -> Scoring:
@@ -62,9 +54,11 @@ def prior_of(sources: list[tuple[Features, float]], pivot: float) -> Scoring:
     parts, bias, concepts = [], 0.0, []
     for features, share in sources:
         own = Coefficients(*(share * value for value in coefficients_for(features.topic)))
-        linear = list(zip(features[:4], own[1:5], strict=True))
+        linear = list(zip(features[:3], own[1:4], strict=True))
         parts += [(one.terms, coefficient * one.weights) for one, coefficient in linear]
-        names = own.names * name_shares(features)  # a name that is there adds nothing, and one that is not takes
+        names = (
+            own.names * features.concepts.name_shares
+        )  # a name that is there adds nothing, and one that is not takes
         bias += float(own.bias + sum(coefficient * one.offset for one, coefficient in linear) - names.sum())
         weights = (own.coverage * features.concepts.shares + names).tolist()
         concepts += [

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
-from filterd.learning import parameters, tuned
+from filterd.learning import parameters
 from filterd.learning.background import Background
 from filterd.learning.collection import median_squared_norm
 from filterd.learning.common_words import telling_shares
 from filterd.learning.concepts import finding
-from filterd.learning.concepts.lexicon import Lexicon, as_concept
-from filterd.learning.concepts.reading import alternatives_in
+from filterd.learning.concepts.lexicon import Lexicon
+from filterd.learning.concepts.reading import alternatives_in, required_names
 from filterd.learning.evidence import Evidence
 from filterd.learning.few_shot import features
 from filterd.learning.few_shot.features import Features
@@ -31,7 +31,6 @@ from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS, learn_signals
 from filterd.signals.scorer import margins_of
 from filterd.signals.terms.vectors import Vectors, vectorise
-from filterd.text.inflections import inflections
 from filterd.text.languages import ENGLISH
 from filterd.text.tokens import Tokens, tokenise
 
@@ -62,21 +61,22 @@ class FewShotTrainer:
     def sources(self, intent: Intent, examples: Sequence[Document]) -> tuple[list[tuple[Features, float]], float]:
         """Return the features of the author's words and of the examples, each with its share; and the pivot."""
         tokens = tokenise(examples)
-        vectors, typical = vectorise(tokens), self.background.typical_squared_norm
+        vectors, pivot = vectorise(tokens), self.background.pivot
         if not vectors.squared_norms.any():
-            return [(self._described(intent), 1.0)], parameters.BACKGROUND_PIVOT * typical
+            return [(self._described(intent), 1.0)], pivot
         language = language_of_profile(intent.settings, examples)
-        typical = typical if len(self.background) else median_squared_norm(vectors.squared_norms)
+        if not len(self.background):  # then only the examples show how long a document is
+            pivot = parameters.BACKGROUND_PIVOT * median_squared_norm(vectors.squared_norms)
         vectors = self._telling(tokens, vectors, language)
         concepts = finding.shared(tokens, vectors, language, self._lexicon, self.background)
         vectors = matrix.take(vectors, np.flatnonzero(vectors.squared_norms))
         others = self.background.other_than(examples)
-        of_examples = features.of_examples(vectors, typical, concepts, others, self.background, self.space)
+        of_examples = features.of_examples(vectors, pivot, concepts, others, self.background, self.space)
         if not intent.settings.description:  # keywords speak for themselves, where a document has them
-            return [(of_examples, 1.0)], parameters.BACKGROUND_PIVOT * typical
+            return [(of_examples, 1.0)], pivot
         # A few examples share much by chance, such as a company's name.
         share = 1 / (1 + (len(vectors.squared_norms) / _EXAMPLES_A_DESCRIPTION) ** 2)
-        return [(self._described(intent), share), (of_examples, 1 - share)], parameters.BACKGROUND_PIVOT * typical
+        return [(self._described(intent), share), (of_examples, 1 - share)], pivot
 
     def aimed_threshold(self, profile: TrainedProfile) -> float:
         """Take the scores of the background for probabilities, and add a few relevant documents that it may lack."""
@@ -90,32 +90,22 @@ class FewShotTrainer:
     def _described(self, intent: Intent) -> Features:
         own_language = language_of_profile(intent.settings, [])
         language, query = own_language or self.background.language, intent.query
-        asked = alternatives_in(intent.settings.description, self._lexicon.language(language))
+        reading = intent.settings.description, self._lexicon.language(language)
+        asked, required = alternatives_in(*reading), required_names(*reading)
         encoded = None
         if len(query.terms) and own_language in (None, self.background.language):
             encoded = self._encode(intent.text, sorted({term.text for concept in asked for term in concept}))
         if own_language is not None and not intent.settings.keywords:
             query = self._telling(tokenise([Document("", text=intent.settings.description)]), query, own_language)
         barred = frozenset(text for one in self._unwanted(intent) for text in one.wordings.split("\n"))
-        concepts = finding.described(asked, barred, language, encoded, self._lexicon, self.background)
+        concepts = finding.described(asked, required, barred, language, encoded, self._lexicon, self.background)
         return features.of_description(query, encoded and encoded.point, concepts, self.background, self.space)
 
     def _unwanted(self, intent: Intent) -> list[Concept]:
-        """All that the description rules out, together, cancels all that it asks for."""
         if not intent.ruled_out:
             return []
         code = language_of_profile(intent.settings, []) or self.background.language
-        wanted, unwanted = (
-            [term.text.lower() for concept in alternatives_in(text, self._lexicon.language(code)) for term in concept]
-            for text in (intent.text, intent.ruled_out)
-        )
-        forms = inflections(unwanted, code)
-        # "Oils, but not palm oil" has nothing against oil.
-        kept = [word for word in forms if not {*forms[word]} & {*wanted}][: finding.MOST_DESCRIBED]
-        return [
-            as_concept(word, "unwanted", dict.fromkeys(forms[word], 1), -tuned.NARROW_COVERAGE[0] / len(kept))
-            for word in kept
-        ]
+        return finding.ruled_out(intent.ruled_out, intent.text, code, self._lexicon)
 
     def _as_intended(self, scoring: Scoring, intent: Intent) -> Scoring:
         """Add what the author has said outright: keywords, required names, and what may not count in favour."""

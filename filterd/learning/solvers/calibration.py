@@ -55,11 +55,11 @@ def calibrate(features: Array, relevant: Array, mean: Array, spread: Array, weig
     return coefficients.round(6)
 
 
-def threshold_for(aim: Aim, probabilities: Array, relevant_probabilities: Array, weights: Array | None = None) -> float:
+def threshold_for(aim: Aim, probabilities: Array, relevant_probabilities: Array) -> float:
     """Return the probability to deliver from.
 
-    `probabilities` are those of unseen documents like the stream's, each standing for `weights` of them, and
-    `relevant_probabilities` those of unseen relevant ones.
+    `probabilities` are those of unseen documents like the stream's, and `relevant_probabilities` those of unseen
+    relevant ones.
 
     >>> threshold_for(Aim("precision", 0.7), np.array([0.9, 0.6, 0.3, 0.1]), np.array([0.9, 0.6]))
     0.45
@@ -73,9 +73,8 @@ def threshold_for(aim: Aim, probabilities: Array, relevant_probabilities: Array,
         rank = int((1 - aim.target) * (len(relevant_probabilities) + 1) + _ROUNDING)
         threshold = np.sort(relevant_probabilities)[np.clip(rank, 1, len(relevant_probabilities)) - 1] - 1e-6
     else:
-        order = np.argsort(-probabilities)
-        falling, weights = np.r_[probabilities[order], 0], np.ones(len(order)) if weights is None else weights[order]
-        taken = int(np.sum(np.cumsum(weights * falling[:-1]) >= aim.target * np.cumsum(weights)))
+        falling = np.r_[np.sort(probabilities)[::-1], 0]
+        taken = int(np.sum(np.cumsum(falling[:-1]) >= aim.target * np.arange(1, len(falling))))
         threshold = (falling[taken - 1] + falling[taken]) / 2 if taken else aim.target
         # A target that is out of reach must not silence the profile, or it could never learn better.
         threshold = min(threshold, aim.target, float(np.quantile(relevant_probabilities, 1 - _LEAST_RECALL)))

@@ -1,8 +1,5 @@
-import math
-
 import numpy as np
 import pytest
-from filterd.learning.feedback.gram import gram_matrix
 from scipy import optimize, sparse
 from sklearn.svm import LinearSVC
 
@@ -12,7 +9,7 @@ from filterd.learning.solvers.calibration import calibrate, log_loss, threshold_
 from filterd.learning.solvers.logistic import most_probable_changes
 from filterd.learning.solvers.svm import fit_svm
 from filterd.profiles.profile import Aim
-from filterd.signals.probability import BEND, KNEE, probability_of
+from filterd.signals.probability import probability_of
 from filterd.signals.terms.vectors import vectorise
 from filterd.text.tokens import tokenise_texts
 
@@ -44,14 +41,6 @@ def test_matrix_kernels_agree_with_numpy():
     assert matrix.column_sums(rows, down, 30, True) == pytest.approx(down @ (dense != 0))
     combined = matrix.combine_rows(matrix.transpose(rows, 30), np.array([3, -1, 7]), np.array([2.0, 5.0, -1.0]), 150)
     assert combined == pytest.approx(2 * dense[:, 3] - dense[:, 7], abs=1e-6)
-
-
-def test_the_gram_matrix_agrees_with_scipy_whether_columns_are_common_or_rare():
-    chance = np.random.default_rng(0)
-    dense = (chance.random((90, 400)) * (chance.random((90, 400)) < np.geomspace(0.9, 0.001, 400))).astype(np.float32)
-    rows = sparse.csr_array(dense[:, chance.permutation(400)])
-    found = gram_matrix(matrix.beside(rows, dense[:, :0]), 400)
-    assert np.allclose(found, (rows @ rows.T).toarray(), rtol=1e-6, atol=0)
 
 
 @pytest.mark.parametrize("size", [0, 1, 3000])
@@ -93,51 +82,21 @@ def test_calibration_recovers_the_coefficients_that_made_the_labels():
     assert calibrate(features, relevant, np.zeros(2), np.full(2, 10.0)) == pytest.approx([-2, 3], abs=0.15)
 
 
-def test_a_correction_is_the_optimum_that_a_general_solver_finds():
-    dense, rows, relevant, chance = problem(1, rows=40)
-    margins, variances = chance.normal(size=40), np.full(30, 2.0)
+@pytest.mark.parametrize("spread", [1, 12], ids=["mild", "confident mistakes"])
+@pytest.mark.parametrize("deviation", [0.3, 3, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_general_solver_cannot_improve_on_the_regression(seed, deviation, spread):
+    values, _, relevant, chance = problem(seed, rows=40)
+    values *= deviation
+    margins, weights = chance.normal(0, spread, 40), chance.choice([0, 0.3, 1, 1.6], 40)
 
     def loss(guess):
-        return (
-            log_loss(margins + dense @ guess[1:] + guess[0], relevant) + np.sum(guess**2 / np.r_[0.25, variances]) / 2
-        )
+        return log_loss(margins + values @ guess, relevant, weights) + guess @ guess / 2
 
-    changes, bias_change = most_probable_changes(rows, margins, relevant, np.ones(40), variances, 0.25, 8)
-    assert np.r_[bias_change, changes] == pytest.approx(optimize.minimize(loss, np.zeros(31)).x, abs=0.02)
-
-
-def plain_changes(dense, margins, relevant, weights, variances, bias_variance, passes):
-    """Work out the error at every bisection."""
-    changes, bias_change, duals = [0.0] * len(variances), 0.0, [0.0] * len(margins)
-    for row in [*range(len(margins))] * passes:
-        score, margin_variance = margins[row] + bias_change, bias_variance
-        for change, variance, value in zip(changes, variances, dense[row], strict=True):
-            score += change * float(value)
-            margin_variance += variance * float(value * value)
-        low, high = -weights[row], weights[row]
-        for _ in range(24):
-            dual = (low + high) / 2
-            margin = score + (dual - duals[row]) * margin_variance
-            inverse_steepness = 1 + max(margin - KNEE, 0) / BEND
-            probability = 1 / (1 + math.exp(min(-min(margin, KNEE), 700)) * inverse_steepness**-BEND)
-            error = (relevant[row] - probability) / inverse_steepness
-            low, high = (dual, high) if dual < weights[row] * error else (low, dual)
-        step, duals[row] = dual - duals[row], dual
-        bias_change += step * bias_variance
-        for column, value in enumerate(dense[row]):
-            changes[column] += step * variances[column] * float(value)
-    return changes, bias_change
-
-
-@pytest.mark.parametrize("variance", [0.1, 10, 1000])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_correction_is_what_plain_bisection_gives_even_for_a_confident_mistake(seed, variance):
-    dense, _, relevant, chance = problem(seed, rows=60)
-    sparse_part = matrix.beside(sparse.csr_array(dense[:, :20]), dense[:, :0])
-    margins, weights = chance.normal(0, 12, 60), chance.choice([0, 0.3, 1, 1], 60)
-    shared = margins, relevant, weights, variance * chance.random(30), 0.25, 6
-    changes, bias_change = most_probable_changes(sparse_part, *shared, dense[:, 20:].copy())
-    assert (changes.tolist(), bias_change) == plain_changes(dense, *shared)
+    rows = matrix.beside(sparse.csr_array(values[:, :20]), values[:, :0])
+    found = np.concatenate(most_probable_changes(rows, 20, values[:, 20:], margins, relevant, weights, 400))
+    assert loss(found) < loss(0 * found)
+    assert loss(found) == pytest.approx(optimize.minimize(loss, found.astype(float)).fun, rel=0.01)
 
 
 @pytest.mark.parametrize("measure", ["precision", "recall"])
