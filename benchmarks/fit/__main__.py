@@ -17,7 +17,6 @@ from filterd.learning import tuned
 OF_TERM_VECTORS = ["TERM_VECTOR_RIDGE", "ENCODED_WHITENING", "LATENT_WHITENING"]
 OF_REGRESSION = [name for name in vars(tuned) if name.endswith("_VARIANCE")] + [
     "APPROVAL_WEIGHT",
-    "ASKED_MARGIN",
     "DOUBT_POWER",
 ]
 SEARCHED = [name for name in vars(tuned) if name.isupper() and name not in prior.NAMES]
@@ -37,6 +36,8 @@ def cases_in(worlds):
 
 
 def merit(name, worlds):
+    if name == "TRUSTED_EXAMPLES":
+        return feedback.from_many_examples([world for world in worlds if world.name == "standard"])
     if name in OF_REGRESSION:
         return feedback.utilities([world for world in worlds if world.name == "standard"])
     for world in worlds if name in OF_TERM_VECTORS else ():
@@ -78,6 +79,7 @@ def main():
     print("As fitted: T11SU (recall, share of silent topics)")
     prior.report(cases, [case.margins() for case in cases])
     feedback.utilities([world for world in worlds if world.name == "standard"])
+    feedback.from_many_examples([world for world in worlds if world.name == "standard"])
     print("With each kind of topic left out of the fit of the prior's coefficients")
     prior.report(cases, prior.left_out(cases))
 

@@ -1,6 +1,7 @@
 """How well the regression does, with twenty answers and with every delivery judged."""
 
 from collections import defaultdict
+from itertools import product
 from statistics import fmean
 
 import numpy as np
@@ -55,6 +56,24 @@ def utilities(worlds):
                 runs["every delivery judged"] = judged(world, topic, world.profile(examples=examples), examples)
             for situation, delivered in runs.items():
                 table[situation][topic.kind].append(scaled_utility(delivered, world.relevant(topic)))
+    return _reported(table)
+
+
+def from_many_examples(worlds):
+    table = defaultdict(lambda: defaultdict(list))
+    for world in worlds:
+        for topic, count in product(world.topics, (10, 50)):
+            if examples := world.examples(topic, count, seed=1):
+                prior = world.profile(examples=examples)
+                margins = margins_of(
+                    replace(prior, scoring=world.learner.contrasted(prior, examples)), world.stream.batch
+                )
+                utility = scaled_utility(margins >= BOUNDARY_MARGIN, world.relevant(topic))
+                table[f"{count} examples, against the background"][topic.kind].append(utility)
+    return _reported(table)
+
+
+def _reported(table):
     for situation, kinds in table.items():
         print(f"  {situation}: {'; '.join(f'{kind} {fmean(own):.3f}' for kind, own in kinds.items())}", flush=True)
     return fmean(fmean(own) for kinds in table.values() for own in kinds.values())

@@ -47,7 +47,7 @@ def cases_of(world):
     for topic in world.topics:
         given = [("one line", topic.line, [])]
         if topic.kind != "paragraphs":
-            draws = [(3, 0), (3, 1), (1, 1), (10, 1), (50, 1)] if world.name == "standard" else [(3, 1)]
+            draws = [(3, 0), (3, 1), (1, 1), (10, 1)] if world.name == "standard" else [(3, 1)]
             given += [(f"{n} examples", "", own) for n, seed in draws if (own := world.examples(topic, n, seed))]
         for situation, line, examples in given:
             ((own, _),), pivot = world.trainer.sources(intent_of(Settings(line), ()), examples)

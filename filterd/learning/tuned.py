@@ -4,18 +4,18 @@
 """
 
 # What each feature adds to the prior's margin. A pair is for a description, and for examples.
-WORDS = (16.93, 25.61)
-NAME = 3.49
-UNCHECKED = -3.95  # where there is no background to compare the coverage with
-NARROW_BIAS = (-5.46, -7.0)
-NARROW_COVERAGE = (12.92, 5.93)
-NARROW_MEANING = 3.5
-BROAD_BIAS = (-2.58, -3.89)
-BROAD_MEANING = (10.87, 23.73)  # the first is also that of the neighbours' meaning, for both
+WORDS = (15.31, 25.34)
+NAME = 3.86
+UNCHECKED = -2.47  # where there is no background to compare the coverage with
+NARROW_BIAS = (-5.42, -6.91)
+NARROW_COVERAGE = (8.02, 4.03)
+NARROW_MEANING = 3.43
+BROAD_BIAS = (-2.79, -3.54)
+BROAD_MEANING = (12.2, 21.49)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (8.0, -0.98, -3.41, -6.33, 3.94)
-EXAMPLES_BREADTH = (-5.84, -5.93, 9.1, 2.89, 6.09)
+DESCRIPTION_BREADTH = (8.48, -1.08, -2.87, -5.84, 3.9)
+EXAMPLES_BREADTH = (-5.91, -6.45, 8.6, 3.09, 7.31)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length

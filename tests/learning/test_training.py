@@ -183,7 +183,7 @@ def test_the_digest_that_decides_on_retraining_covers_all_the_code_that_training
     finally:
         sys.setprofile(None)
     ran = {name for name in ran if name.startswith("filterd.")}
-    assert "filterd.learning.few_shot.ranker" in ran
+    assert "filterd.learning.few_shot.prior" in ran
 
     # Compiled kernels and constants run no Python, so whole folders are required too. Feedback is redone at each start.
     root = Path(training.__file__).parents[2]

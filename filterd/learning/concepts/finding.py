@@ -30,7 +30,10 @@ _ABSENT = 0.02  # the presence that stands in for none, in a geometric mean
 
 
 class Found(NamedTuple):
-    """Concepts whose weights are still their shares of the coverage, which add up to 1."""
+    """Concepts whose weights are still their shares of the coverage.
+
+    Their squares add up to 1, so that the coverage varies as much for a long request as for a short one.
+    """
 
     concepts: Concepts
     is_name: Array
@@ -49,7 +52,6 @@ class Found(NamedTuple):
 
 def described(
     asked: Sequence[tuple[Term, ...]],
-    required: frozenset[Term],
     barred: frozenset[str],
     language: str | None,
     encoded: Encoded | None,
@@ -66,7 +68,7 @@ def described(
         for term in alternatives:
             wordings |= {text: own for text, own in of_term[term].items() if own > wordings.get(text, 0)}
         kept = {text: strength for text, strength in wordings.items() if text not in barred or strength == 1}
-        listed.append(as_concept(_text_of(alternatives), "name" if alternatives[0] in required else "word", kept))
+        listed.append(as_concept(_text_of(alternatives), "name" if alternatives[0].is_name else "word", kept))
         centralities.append(max(_centrality(term, encoded, lexicon) for term in alternatives))
     in_background = presences_in(background.batch.tokens, unweighted(listed, background))
     weights = _idfs(in_background, listed, background) * np.sqrt(centralities) * list(repeats.values())
@@ -127,7 +129,9 @@ def _text_of(alternatives: tuple[Term, ...]) -> str:
 def _found(
     listed: list[Concept], weights: Array, is_name: Array, in_background: Array, chosen: Array, background: Background
 ) -> Found:
-    weighted = [replace(listed[at], weight=float(weights[at] / weights[chosen].sum())) for at in chosen.tolist()]
+    weighted = [
+        replace(listed[at], weight=float(weights[at] / np.linalg.norm(weights[chosen]))) for at in chosen.tolist()
+    ]
     return Found(unweighted(weighted, background), is_name[chosen], in_background[:, chosen])
 
 

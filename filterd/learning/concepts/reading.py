@@ -19,15 +19,18 @@ _CONNECTIVES = """
 _REQUESTS = """
     abstracts alert alerts anything article articles describe describes detailed details discuss discusses document
     documents everything find give identify information interested latest like looking mention mentions need news papers
-    please recent references report reports send show stories supply tell updates want
+    please recent references report reports retrieve search send show stories supply tell updates want
 """
-_ENGLISH_GLUE = "|".join([*function_words(ENGLISH), *_CONNECTIVES.split(), "discusses", "discuss", "mentions?"])
+_ENGLISH_GLUE = "|".join(
+    [*function_words(ENGLISH), *_CONNECTIVES.split(), "discuss(?:es)?", "mentions?", r"(?:will|must|should)\s+\w+"]
+)
 _PREAMBLE = re.compile(
     rf"(?:^|(?<=[.?]\s)|(?<=\n))(?:(?:{_ENGLISH_GLUE})\s+){{0,9}}(?:{'|'.join(_REQUESTS.split())})\s+"
     rf"(?:(?:{_ENGLISH_GLUE}|{'|'.join(_REQUESTS.split())})\s+){{0,9}}(?:{_ENGLISH_GLUE})\s+(?=\w)",
     re.IGNORECASE,
 )
 _INSTANCES = re.compile(r"\b(?:such as|e\.g\.|for (?:example|instance)|including|especially)", re.IGNORECASE)
+_ABOUT_THE_AUTHOR = re.compile(r"\s*(?:I|We|My|Our)\b")
 _DATES = frozenset(name.lower() for name in (*calendar.month_name, *calendar.day_name))
 _MOST_CHARACTERS = 2000  # that are read
 _LONGEST_NAME = 6  # words
@@ -97,12 +100,16 @@ def alternatives_in(text: str, language: Language) -> list[tuple[Term, ...]]:
     return [tuple(dict.fromkeys(concept)) for concept in concepts]
 
 
-def required_names(text: str, language: Language) -> frozenset[Term]:
-    """Return the names of the request itself. Those of later sentences, or after "such as", are only instances."""
-    first, *rest = _SENTENCE_END.split(text.strip())
-    request = text if all(map(_is_item, [first, *rest])) else first
-    concepts = alternatives_in(_INSTANCES.split(request, maxsplit=1)[0], language)
-    return frozenset(term for concept in concepts for term in concept if term.is_name)
+def request_in(description: str) -> str:
+    """Return the sentence that says what is wanted. The others explain it, with cases that need not all be there.
+
+    >>> request_in("We make boats. Strikes in ports, such as Hull. Any cause will do."), request_in("Wheat. Barley.")
+    ('Strikes in ports', 'Wheat. Barley.')
+    """
+    sentences = [one for one in _SENTENCE_END.split(description.strip()) if one.strip()]
+    if not all(map(_is_item, sentences)):
+        description = next((one for one in sentences if not _ABOUT_THE_AUTHOR.match(one)), sentences[0])
+    return _INSTANCES.split(description, maxsplit=1)[0].strip(" ,(") or description
 
 
 def _leading_words(terms: list[Term]) -> int:
@@ -161,7 +168,8 @@ def _name_size(line: str, pieces: list[re.Match[str]], language: Language, case_
     for size in range(min(len(words), 3), 0, -1):
         name = " ".join(words[:size])
         may_be_name = name[0].isupper() or (not case_tells and name not in ("us", "un", "turkey", "polish"))
-        goes_on = size == 1 and case_tells and len(words) > 1 and words[1][0].isupper()  # American Express
+        # American Express is no place.
+        goes_on = size == 1 and case_tells and len(words) > 1 and words[1][0].isupper() and not is_place(words[1])
         if may_be_name and not goes_on and is_place(name):
             return size
     size = 0

@@ -25,6 +25,7 @@ FREE_APPROVALS = 4  # so many approvals of what the profile delivers anyway chan
 APPROVALS_AN_OBJECTION = 8  # that each objection lets count in full
 
 _LEAST_CONTRASTED = 5  # examples
+_EXAMPLE_MARGIN = 5.0  # less than any three examples of the public corpora give themselves
 _CONTRASTING_ROWS = 300  # of the background; it bounds the time
 
 
@@ -85,7 +86,7 @@ class Learner:
         """
         scoring, others = prior.scoring or Scoring(), np.flatnonzero(self.background.other_than(examples))
         if len(examples) < _LEAST_CONTRASTED or not len(others):
-            return scoring
+            return self._matching(prior, examples)
         probabilities = probability_of(margins_of(prior, self.background.batch))[others]
         falling = np.argsort(-probabilities, kind="stable")
         passed_over = others[falling[probabilities[falling] < UTILITY_THRESHOLD]][: 2 * _CONTRASTING_ROWS : 2]
@@ -107,6 +108,14 @@ class Learner:
         documents = [*(candidates[place] for place in places.tolist()), *answered]
         rows = rows_of(profile_as_learned, documents, self.background, self.space)
         return int(places[questions.most_telling(rows, len(places))])
+
+    def _matching(self, prior: TrainedProfile, examples: Sequence[Document]) -> Scoring:
+        """Examples of a few words score low even themselves. A profile that misses them would never deliver."""
+        scoring, batch = prior.scoring or Scoring(), self.background.batch.like(examples)
+        margins = margins_of(prior, batch)[batch.vectors.squared_norms > 0]
+        if not 0 < len(margins) < _LEAST_CONTRASTED or prior.settings.description:
+            return scoring
+        return replace(scoring, bias=scoring.bias + max(_EXAMPLE_MARGIN - float(np.median(margins)), 0))
 
     def _explained_by(self, liked: Sequence[Document], scoring: Scoring, profile: TrainedProfile) -> Scoring:
         """Add relevant documents' phrases and prototypes, and leave the signals' weights as they are."""

@@ -38,6 +38,7 @@ class Topic(NamedTuple):
     is_described: Array | bool  # and not known from examples
     breadth_traits: Array  # weighed by DESCRIPTION_BREADTH or EXAMPLES_BREADTH
     best_coverage: Array | float  # the mean of the background's best
+    full_coverage: Array | float  # of a document that has every concept in full
     unchecked: Array | float  # from 1 for no background, to 0 for a large one
 
 
@@ -60,7 +61,7 @@ def of_description(
     features, likeness, spread = _with_neighbours(
         words, point, concepts, np.ones(len(background), np.bool_), background, space
     )
-    effective_concepts = 1 / np.sum(concepts.shares**2) if len(concepts.shares) else 1.0
+    effective_concepts = max(concepts.shares.sum() ** 2, 1)
     traits = [1, np.log(effective_concepts), concepts.is_name.any(), np.log(likeness + 0.01), spread]
     topic = features.topic._replace(is_described=True, breadth_traits=np.array(traits))
     if len(concepts.is_name) and concepts.is_name.all():  # a name means itself, however common it is
@@ -119,9 +120,10 @@ def _with_neighbours(
 
     top = np.sort(coverage)[::-1][: max(int(tuned.BEST_SHARE * len(places)), 1)]
     unchecked = parameters.IDF_PRIOR_DOCUMENTS / (parameters.IDF_PRIOR_DOCUMENTS + len(places))
+    full_coverage = max(float(concepts.shares.sum()), 1)
     # Where many documents have every concept, the topic is common. That is no reason to ask for more than a mention.
-    best_coverage = min(float(top.mean()) if len(top) else 0.0, 1 / (1 + tuned.HALF_PRESENCE))
-    topic = Topic(False, np.empty(0), (1 - unchecked) * best_coverage, unchecked)
+    best_coverage = min(float(top.mean()) if len(top) else 0.0, full_coverage / (1 + tuned.HALF_PRESENCE))
+    topic = Topic(False, np.empty(0), (1 - unchecked) * best_coverage, full_coverage, unchecked)
     spread = float(np.log((by_words.std() if len(neighbours) else 0) + 1e-3))
     features = Features(words, meaning, neighbours_meaning, concepts, topic)
     return features, likeness, spread

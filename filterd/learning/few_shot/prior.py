@@ -40,7 +40,7 @@ def coefficients_for(topic: Topic) -> Coefficients:
     coverage = narrow * by_source(*tuned.NARROW_COVERAGE)
     bias = broad * by_source(*tuned.BROAD_BIAS) + narrow * by_source(*tuned.NARROW_BIAS)
     return Coefficients(
-        bias=bias - coverage * topic.best_coverage + tuned.UNCHECKED * topic.unchecked,
+        bias=bias - coverage * topic.best_coverage + tuned.UNCHECKED * topic.unchecked * topic.full_coverage,
         words=by_source(1, narrow) * by_source(*tuned.WORDS),
         meaning=broad * by_source(*tuned.BROAD_MEANING) + narrow * tuned.NARROW_MEANING,
         neighbours=broad * tuned.BROAD_MEANING[0],

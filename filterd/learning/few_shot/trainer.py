@@ -14,7 +14,7 @@ from filterd.learning.collection import median_squared_norm
 from filterd.learning.common_words import telling_shares
 from filterd.learning.concepts import finding
 from filterd.learning.concepts.lexicon import Lexicon
-from filterd.learning.concepts.reading import alternatives_in, required_names
+from filterd.learning.concepts.reading import alternatives_in, request_in
 from filterd.learning.evidence import Evidence
 from filterd.learning.few_shot import features
 from filterd.learning.few_shot.features import Features
@@ -32,13 +32,14 @@ from filterd.signals.registry import SIGNALS, learn_signals
 from filterd.signals.scorer import margins_of
 from filterd.signals.terms.vectors import Vectors, vectorise
 from filterd.text.languages import ENGLISH
-from filterd.text.tokens import Tokens, tokenise
+from filterd.text.tokens import Tokens, tokenise, tokenise_texts
 
 Encode = Callable[[str, Sequence[str]], Encoded | None]
 """From a text and its words to what an encoder makes of them, if there is one that can read it."""
 
 _EXAMPLES_A_DESCRIPTION = 4  # so many count for as much as the author's words
 _QUANTILES = (np.arange(200) + 0.5) / 200
+_IMAGINED = np.geomspace(0.001, 0.7, 30)  # probabilities
 
 
 class FewShotTrainer:
@@ -79,27 +80,36 @@ class FewShotTrainer:
         return [(self._described(intent), share), (of_examples, 1 - share)], pivot
 
     def aimed_threshold(self, profile: TrainedProfile) -> float:
-        """Take the scores of the background for probabilities, and add a few relevant documents that it may lack."""
+        """Take the scores of the background for probabilities, with imagined ones for a story that it lacks."""
         if profile.settings.aim.measure == "utility":
             return threshold_for(profile.settings.aim, np.empty(0), np.empty(0))
-        imagined = _QUANTILES[10::20]
-        probabilities = np.sort(np.r_[probability_of(margins_of(profile, self.background.batch)), imagined])
+        probabilities = np.sort(np.r_[probability_of(margins_of(profile, self.background.batch)), _IMAGINED])
         relevant = probabilities[np.searchsorted(probabilities.cumsum(), _QUANTILES * probabilities.sum())]
         return threshold_for(profile.settings.aim, probabilities, relevant)
 
     def _described(self, intent: Intent) -> Features:
         own_language = language_of_profile(intent.settings, [])
         language, query = own_language or self.background.language, intent.query
-        reading = intent.settings.description, self._lexicon.language(language)
-        asked, required = alternatives_in(*reading), required_names(*reading)
+        request = request_in(intent.settings.description)
+        asked = alternatives_in(request, self._lexicon.language(language))
         encoded = None
         if len(query.terms) and own_language in (None, self.background.language):
             encoded = self._encode(intent.text, sorted({term.text for concept in asked for term in concept}))
         if own_language is not None and not intent.settings.keywords:
             query = self._telling(tokenise([Document("", text=intent.settings.description)]), query, own_language)
+        query = self._led_by(request, query)
         barred = frozenset(text for one in self._unwanted(intent) for text in one.wordings.split("\n"))
-        concepts = finding.described(asked, required, barred, language, encoded, self._lexicon, self.background)
+        concepts = finding.described(asked, barred, language, encoded, self._lexicon, self.background)
         return features.of_description(query, encoded and encoded.point, concepts, self.background, self.space)
+
+    def _led_by(self, request: str, query: Vectors) -> Vectors:
+        """However long its explanation is, a request has most of the query's length."""
+        is_own = np.isin(query.terms, vectorise(tokenise_texts([request])).terms)
+        weights = query.values * self.background.idfs(query.terms)
+        own, others = np.linalg.norm(weights[is_own]), np.linalg.norm(weights[~is_own])
+        if not 0 < own < 2 * others:
+            return query
+        return query._replace(values=np.where(is_own, query.values, query.values * own / others / 2).astype(np.float32))
 
     def _unwanted(self, intent: Intent) -> list[Concept]:
         if not intent.ruled_out:
