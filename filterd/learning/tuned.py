@@ -4,18 +4,18 @@
 """
 
 # What each feature adds to the prior's margin. A pair is for a description, and for examples.
-WORDS = (15.31, 25.34)
-NAME = 3.86
-UNCHECKED = -2.47  # where there is no background to compare the coverage with
-NARROW_BIAS = (-5.42, -6.91)
-NARROW_COVERAGE = (8.02, 4.03)
-NARROW_MEANING = 3.43
-BROAD_BIAS = (-2.79, -3.54)
-BROAD_MEANING = (12.2, 21.49)  # the first is also that of the neighbours' meaning, for both
+WORDS = (15.32, 25.24)
+NAME = 3.62
+UNCHECKED = -1.49  # where there is no background to compare the coverage with
+NARROW_BIAS = (-5.68, -7.1)
+NARROW_COVERAGE = (8.54, 3.53)
+NARROW_MEANING = 3.84
+BROAD_BIAS = (-2.82, -3.56)
+BROAD_MEANING = (11.96, 21.3)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (8.48, -1.08, -2.87, -5.84, 3.9)
-EXAMPLES_BREADTH = (-5.91, -6.45, 8.6, 3.09, 7.31)
+DESCRIPTION_BREADTH = (8.28, -1.1, -3.12, -5.94, 3.86)
+EXAMPLES_BREADTH = (-6.28, -6.34, 8.44, 2.92, 7.27)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length

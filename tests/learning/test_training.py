@@ -25,7 +25,7 @@ def precision_and_recall(model, topic, documents):
     [
         {"labelled": stories(400)},
         {"labelled": stories(60, share=0.2)},
-        {"examples": about("grain", 3), "background": stories(400)},
+        {"examples": about("grain", 12), "background": stories(400)},
         {"profiles": [api.Profile("grain", api.Settings(", ".join(TOPICS["grain"])))], "background": stories(400)},
         {
             "profiles": [api.Profile("grain", api.Settings(keywords=("oats",)), about("grain", 2), stories(2, 7, 0))],

@@ -98,7 +98,7 @@ def shared(tokens: Tokens, vectors: Vectors, language: str | None, lexicon: Lexi
 
 
 def ruled_out(unwanted: str, wanted: str, language: str | None, lexicon: Lexicon) -> list[Concept]:
-    """One thing that a description rules out cancels all that it asks for. Related words do not count here.
+    """One thing that a description rules out outweighs all that it asks for. Related words do not count here.
 
     A longer clause describes a case, whose words the right documents may have too. So it counts for less.
     """
@@ -109,7 +109,7 @@ def ruled_out(unwanted: str, wanted: str, language: str | None, lexicon: Lexicon
         # "Oils, but not palm oil" has nothing against oil.
         if not {term.text.lower() for concept in spared for term in concept} & {*forms}:
             kept.append((_text_of(alternatives), dict.fromkeys(forms, 1.0)))
-    return [as_concept(text, "unwanted", forms, -tuned.NARROW_COVERAGE[0] / len(kept) ** 2) for text, forms in kept]
+    return [as_concept(text, "unwanted", forms, -2 * tuned.NARROW_COVERAGE[0] / len(kept) ** 2) for text, forms in kept]
 
 
 def unweighted(listed: Sequence[Concept], background: Background) -> Concepts:

@@ -31,6 +31,7 @@ _PREAMBLE = re.compile(
 )
 _INSTANCES = re.compile(r"\b(?:such as|e\.g\.|for (?:example|instance)|including|especially)", re.IGNORECASE)
 _ABOUT_THE_AUTHOR = re.compile(r"\s*(?:I|We|My|Our)\b")
+_ITEM_MARKS = re.compile(r"^[\s\-*•]+|(?:(?<!\.\w)\.|[。；;])?\s*$")  # but not the last dot of U.S.
 _DATES = frozenset(name.lower() for name in (*calendar.month_name, *calendar.day_name))
 _MOST_CHARACTERS = 2000  # that are read
 _LONGEST_NAME = 6  # words
@@ -118,11 +119,11 @@ def _leading_words(terms: list[Term]) -> int:
 
 def _phrases_and_joints(text: str, language: Language) -> Iterator[list[Term] | str]:
     """Yield runs of content words; between them a joint, or "" for any other break."""
-    sentences = [one.strip(" \n.。；;-*•") if _is_item(one) else one for one in _SENTENCE_END.split(text)]
+    sentences = [_ITEM_MARKS.sub("", one) for one in _SENTENCE_END.split(text)]
     whole = [
         item
         for sentence in filter(None, sentences)
-        for item in ("," if _is_item(sentence) else "", *_terms_and_joints(sentence.strip().rstrip("."), language))
+        for item in ("," if _is_item(sentence) else "", *_terms_and_joints(sentence, language))
     ]
     for is_phrase, items in groupby(whole, lambda item: isinstance(item, Term)):
         if is_phrase:

@@ -134,7 +134,7 @@ def _balance(relevant: Array, is_missed: Array, is_example: Array, weights: Arra
     """
     approvals = weights * relevant * ~is_example
     is_counted = relevant & (~is_example | approvals.any() | (is_example & ~relevant).any())
-    news = max(np.sum(approvals * is_missed), approvals.sum() - FREE_APPROVALS)
+    news = max(np.sum(approvals * is_missed) ** 2, approvals.sum() - FREE_APPROVALS)  # a reported miss says more
     allowance = APPROVALS_AN_OBJECTION * np.sum(weights * ~relevant) + np.log1p(news)
     each = min(tuned.APPROVAL_WEIGHT, allowance / max(np.sum(weights * is_counted), 1e-9))
     return np.where(relevant, each * is_counted, 1)

@@ -65,7 +65,7 @@ def of_description(
     traits = [1, np.log(effective_concepts), concepts.is_name.any(), np.log(likeness + 0.01), spread]
     topic = features.topic._replace(is_described=True, breadth_traits=np.array(traits))
     if len(concepts.is_name) and concepts.is_name.all():  # a name means itself, however common it is
-        topic = topic._replace(best_coverage=0.0, unchecked=0.0)
+        topic = topic._replace(best_coverage=(topic.full_coverage - 1) / 3, unchecked=0.0)
     return features._replace(topic=topic)
 
 
@@ -123,7 +123,9 @@ def _with_neighbours(
     full_coverage = max(float(concepts.shares.sum()), 1)
     # Where many documents have every concept, the topic is common. That is no reason to ask for more than a mention.
     best_coverage = min(float(top.mean()) if len(top) else 0.0, full_coverage / (1 + tuned.HALF_PRESENCE))
-    topic = Topic(False, np.empty(0), (1 - unchecked) * best_coverage, full_coverage, unchecked)
+    # Where none has any, one concept of several must still not pass for them all.
+    best_coverage = max((1 - unchecked) * best_coverage, (full_coverage - 1) / 3)
+    topic = Topic(False, np.empty(0), best_coverage, full_coverage, unchecked)
     spread = float(np.log((by_words.std() if len(neighbours) else 0) + 1e-3))
     features = Features(words, meaning, neighbours_meaning, concepts, topic)
     return features, likeness, spread

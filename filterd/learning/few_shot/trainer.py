@@ -84,7 +84,9 @@ class FewShotTrainer:
         if profile.settings.aim.measure == "utility":
             return threshold_for(profile.settings.aim, np.empty(0), np.empty(0))
         probabilities = np.sort(np.r_[probability_of(margins_of(profile, self.background.batch)), _IMAGINED])
-        relevant = probabilities[np.searchsorted(probabilities.cumsum(), _QUANTILES * probabilities.sum())]
+        # A first guess is too sure of its misses, so low scores get more than their share of the relevant documents.
+        shares = (probabilities ** (2 / 3)).cumsum()
+        relevant = probabilities[np.searchsorted(shares, _QUANTILES * shares[-1])]
         return threshold_for(profile.settings.aim, probabilities, relevant)
 
     def _described(self, intent: Intent) -> Features:

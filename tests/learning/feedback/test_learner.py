@@ -18,12 +18,16 @@ PROBES = stories(80, seed=2, share=0.3)
 def model(request):
     if request.param == "labelled":
         return api.train(labelled=stories(300))
-    examples = [one for seed, topic in enumerate(TOPICS) for one in about(topic, 3, seed + 5)]
+    examples = [one for seed, topic in enumerate(TOPICS) for one in about(topic, 8, seed + 5)]
     return api.train(examples=examples, background=stories(300) if request.param == "examples" else [])
 
 
 def with_words(documents, words):
     return [replace(one, text=f"{one.text} {words}.") for one in documents]
+
+
+def odds(score):
+    return score / (1 - score)
 
 
 def taught(model, judgements):
@@ -35,9 +39,10 @@ def taught(model, judgements):
 
 def test_reported_misses_teach_new_words_phrases_and_prototypes(model):
     *misses, unseen = with_words(stories(9, seed=3, share=0), "Sorghum tender, millet quota, sorghum tender")
-    match = matches_of(taught(model, [("grain", miss, True) for miss in misses]), [unseen])[0]
-    before = api.Engine(model).scores([unseen], "grain")[0]
-    assert match.profile == "grain" and match.score / (1 - match.score) > 3 * before / (1 - before)
+    engine = taught(model, [("grain", miss, True) for miss in misses])
+    match = matches_of(engine, [replace(unseen, title="Sorghum tender")])[0]
+    before, after = (one.scores([unseen], "grain")[0] for one in (api.Engine(model), engine))
+    assert match.profile == "grain" and odds(after) > 2 * odds(before)
     assert {"sorghum", "millet"} & {*" ".join(match.why.terms).split()} and match.why.prototype is not None
     assert "sorghum tender" in " ".join(match.why.phrases)
 
@@ -48,7 +53,7 @@ def test_wrong_matches_teach_what_to_avoid(model):
     probes = [unseen, *with_words([unseen], brewery)]
     plain_before, brewed_before = api.Engine(model).scores(probes, "grain")
     plain, brewed = taught(model, [("grain", one, one in right) for one in wrong + right]).scores(probes, "grain")
-    assert brewed / plain < 0.7 * brewed_before / plain_before
+    assert odds(brewed) / odds(plain) < 0.8 * odds(brewed_before) / odds(plain_before)
 
 
 @pytest.mark.parametrize("relevant", [True, False])

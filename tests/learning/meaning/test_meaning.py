@@ -62,7 +62,7 @@ def test_meaning_finds_what_the_words_do_not(corpora, standard_encoder):
 def test_an_edit_encodes_only_the_new_line_and_equals_a_fresh_model(model, news, encoded):
     profiles = [SUGAR, api.Profile("oil", api.Settings("crude oil"))]
     edited = api.train(profiles, background=news[::-1], previous=model)
-    assert encoded == ["crude oil"]
+    assert encoded == ["crude oil", "crude", "oil"]
     assert edited == api.train(profiles, background=news)
 
 
@@ -86,11 +86,13 @@ def test_offline_training_goes_on_and_says_so_and_a_later_run_mends_it(
     assert api.train([SUGAR], background=news, previous=by_words) == api.train([SUGAR], background=news)
 
 
-def test_offline_an_edit_keeps_the_term_vectors(model, news, offline):
-    assert (
-        api.train([api.Profile("oil", api.Settings("oil"))], background=news, previous=model).term_vectors
-        == model.term_vectors
-    )
+def test_offline_retraining_a_model_that_used_the_encoder_fails_unless_told_to_do_without(model, news, offline):
+    oil = [api.Profile("oil", api.Settings("oil"))]
+    assert api.train([SUGAR], background=news, previous=model) == model
+    for profiles, background in ((oil, news), ([SUGAR], news[1:])):
+        with pytest.raises(api.FilterdError, match=r"cannot be fetched.*--encoder none"):
+            api.train(profiles, background=background, previous=model)
+    assert api.train(oil, background=news, previous=model, encoder="none").term_vectors.encoder is None
 
 
 @pytest.mark.parametrize("choice", ["auto", STANDARD_ENCODER])
