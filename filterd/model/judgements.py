@@ -14,6 +14,7 @@ LEARNED_JUDGEMENTS = 1000
 LEARNED_CHARACTERS = 50_000
 
 _KEPT_JUDGEMENTS = 2 * LEARNED_JUDGEMENTS  # so that withdrawing one brings back the one that it had pushed out
+_STEPS_A_DOUBLING = 8  # of the approvals; so each of the first 15 is learned at once
 
 
 def essentials(document: Document) -> Document:
@@ -34,7 +35,7 @@ class Judgements:
     def __init__(self, keep_old: bool = True) -> None:
         self._keep_old = keep_old
         self._hashes: dict[str, int] = {}  # by id, of all
-        self._sum = 0  # of those hashes
+        self._learned: tuple[list[Judgement], str] | None = None  # with their digest, until the next change
         self._dated: dict[str, Judgement] = {}
         self._by_time: list[Judgement] = []  # the same
         self._undated: dict[str, Judgement] = {}
@@ -52,8 +53,7 @@ class Judgements:
         doc_id, hashed = new.document.id, xxh3_64_intdigest(msgpack.encode(new))
         if self._hashes.get(doc_id) == hashed:
             return False
-        self._sum += hashed - self._hashes.get(doc_id, 0)
-        self._hashes[doc_id] = hashed
+        self._hashes[doc_id], self._learned = hashed, None
         self._remove_dated(doc_id)
         if new.document.timestamp is None:
             self._undated[doc_id] = new
@@ -70,12 +70,13 @@ class Judgements:
         if doc_id not in self._hashes:
             return False
         self._let_go(doc_id)
-        self._sum -= self._hashes.pop(doc_id)
+        del self._hashes[doc_id]
+        self._learned = None
         return True
 
     def digest(self) -> str:
-        """Of the whole set, and of the order of the undated."""
-        return xxh3_64_hexdigest(msgpack.encode((str(self._sum), *self._undated)))
+        """Of what `newest` returns."""
+        return self._to_learn()[1]
 
     def in_order(self) -> list[Judgement]:
         """Return the undated judgements as they came, and then the dated ones by their document's time and id."""
@@ -83,11 +84,29 @@ class Judgements:
 
     def newest(self) -> list[Judgement]:
         """Return the judgements that a profile learns from, in that order."""
-        dated = self._by_time[-LEARNED_JUDGEMENTS:]
-        return [*islice(reversed(self._undated.values()), LEARNED_JUDGEMENTS - len(dated))][::-1] + dated
+        return self._to_learn()[0]
 
     def newest_time(self) -> datetime | None:
         return self._by_time[-1].document.timestamp if self._by_time else None
+
+    def _to_learn(self) -> tuple[list[Judgement], str]:
+        """Once there are many approvals, one more changes little. So the newest wait, and are learned in steps.
+
+        A step ends at an approval whose hash is a multiple of its length, so it depends on the set alone.
+        """
+        if self._learned is None:
+            dated = self._by_time[-_KEPT_JUDGEMENTS:]
+            kept = [*islice(reversed(self._undated.values()), _KEPT_JUDGEMENTS - len(dated))][::-1] + dated
+            approvals = [at for at in range(max(len(kept) - LEARNED_JUDGEMENTS, 0), len(kept)) if kept[at].relevant]
+            step = 1 << max(len(approvals) // _STEPS_A_DOUBLING, 1).bit_length() - 1
+            ends = (at for at in reversed(approvals) if self._hashes[kept[at].document.id] % step == 0)
+            end = next(ends, len(kept)) + 1
+            learned = [*kept[:end], *(one for one in kept[end:] if not one.relevant)][-LEARNED_JUDGEMENTS:]
+            self._learned = (
+                learned,
+                xxh3_64_hexdigest(msgpack.encode([self._hashes[one.document.id] for one in learned])),
+            )
+        return self._learned
 
     def _let_go(self, doc_id: str) -> None:
         self._undated.pop(doc_id, None)

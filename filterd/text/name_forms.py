@@ -15,11 +15,10 @@ _SHORTEST_ROOT = 3
 
 def is_place(name: str) -> bool:
     """Tell whether it is a place or its people, as far as that shows. Case does not matter."""
-    return name.lower() in _places() or (
-        not is_ordinary_word(name, None)
-        and is_listed_name(name.title())
-        and any(map(is_listed_name, _by_endings(name)))
-    )
+    if name.lower() in _places():
+        return True
+    listed = [form for form in (name.title(), *_by_endings(name)) if is_listed_name(form)]
+    return len(listed) > 1 and not all(is_ordinary_word(form, None) for form in listed)
 
 
 def name_forms(name: str) -> list[str]:

@@ -156,10 +156,25 @@ def test_a_judgement_that_cannot_be_applied_says_why(name, reason):
         api.Engine(api.train(profiles)).judge(name, PROBES[0], True)
 
 
+def test_many_approvals_are_learned_in_steps_and_every_objection_at_once():
+    judgements, start, digests = Judgements(), PROBES[0].timestamp, set()
+    for number in range(600):
+        added = Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), number % 20 > 0)
+        judgements.add(added)
+        digests.add(judgements.digest())
+        assert added in judgements.newest() or (added.relevant and number > 15)
+        assert len(judgements.newest()) > number / 2
+    assert len(digests) < 150
+    shuffled = Judgements()
+    for judgement in random.Random(0).sample(judgements.in_order(), 600):
+        shuffled.add(judgement)
+    assert (shuffled.newest(), shuffled.digest()) == (judgements.newest(), judgements.digest())
+
+
 def test_memory_is_bounded_and_the_newest_judgements_are_learned():
     judgements, start = Judgements(keep_old=False), PROBES[0].timestamp
     for number in random.Random(0).sample(range(7000), 7000):
-        judgements.add(Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), True))
+        judgements.add(Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), False))
     judgements.remove("6999")
     assert len(judgements) <= 3 * LEARNED_JUDGEMENTS
     assert [int(one.document.id) for one in judgements.newest()] == list(range(6999 - LEARNED_JUDGEMENTS, 6999))
