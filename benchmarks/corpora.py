@@ -15,6 +15,7 @@ from filterd.api import Document
 
 CORPORA = Path(os.environ.get("FILTERD_CORPORA", Path(__file__).parents[2] / "shared" / "data"))
 LABELLED = ("reuters", "ohsumed", "sogou-zh")
+NARROW = ("reuters-narrow", "npl", "events")
 EXAMPLES_A_TOPIC = 3
 
 Qrels = Mapping[str, Mapping[str, int]]
@@ -61,8 +62,10 @@ def labelled_task(corpus: str) -> Task:
 
 
 def adaptive_task(corpus: str) -> Task:
-    background, examples, stream = (documents_of(corpus, part) for part in ("background", "seeds", "test"))
-    return Task(background, examples, stream, qrels_of(corpus, "qrels-adaptive"))
+    examples = [] if corpus == "events" else documents_of(corpus, "seeds")  # its stories all broke later
+    return Task(
+        documents_of(corpus, "background"), examples, documents_of(corpus, "test"), qrels_of(corpus, "qrels-adaptive")
+    )
 
 
 def training_split(corpus: str, least_relevant: int = 10) -> Split:

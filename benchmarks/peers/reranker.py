@@ -16,7 +16,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from benchmarks.corpora import Task, descriptions_of, documents_of, qrels_of
+from benchmarks.corpora import Task, adaptive_task, descriptions_of
 from benchmarks.peers.bm25 import Bm25
 from benchmarks.peers.cross_encoder import CrossEncoder
 from benchmarks.peers.scores import Measures, measures_above
@@ -81,12 +81,6 @@ def filterd_measures(task: Task, lines: Mapping[str, str]) -> Measures:
     return measures | {RATE: len(task.stream) / (time.process_time() - began)}
 
 
-def one_line_task(corpus: str) -> Task:
-    return Task(
-        documents_of(corpus, "background"), [], documents_of(corpus, "test"), qrels_of(corpus, "qrels-adaptive")
-    )
-
-
 def report(label: str, measures: Measures) -> None:
     print(f"{label}: {sets(measures)}, {measures[RATE]:,.0f} {RATE}", flush=True)
 
@@ -99,7 +93,7 @@ def main() -> None:
         if corpus not in ENGLISH_CORPORA:
             parser.error(f"the peer has no corpus {corpus!r}; choose from {', '.join(ENGLISH_CORPORA)}")
     for corpus in corpora:
-        task, lines = one_line_task(corpus), descriptions_of(corpus)
+        task, lines = adaptive_task(corpus), descriptions_of(corpus)
         report(f"{corpus}, {len(lines)} lines, filterd", filterd_measures(task, lines))
         report(f"{corpus}, {len(lines)} lines, BM25 and a reranker", peer_measures(task, lines))
 
