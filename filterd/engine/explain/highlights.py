@@ -19,6 +19,8 @@ Span = tuple[str, int, int]
 Mark = tuple[str, str, int, int]
 """A signal, and a span of its evidence."""
 
+_HIDDEN_BY = {"concepts": ("keywords",), "terms": ("keywords", "concepts")}
+
 
 class Highlight(Struct, order=True):
     """Offsets count Unicode characters. If a document came as markup, they point into its visible text."""
@@ -105,11 +107,11 @@ def highlight(document: Document, marks: Iterable[Mark]) -> list[Highlight]:
 
 
 def _outermost(highlights: list[Highlight]) -> list[Highlight]:
-    """Leave out a word inside a pair or phrase of the same signal, and a term that is part of a keyword or concept."""
+    """Leave out a word inside a pair or phrase of the same signal, and evidence inside a stronger kind of it."""
     kept = []
     reached: dict[tuple[str, str], int] = {}
-    for one in sorted(highlights, key=lambda one: (one.start, -one.end, one.signal)):
-        outer = ("terms", "keywords", "concepts") if one.signal == "terms" else (one.signal,)
+    for one in sorted(highlights, key=lambda one: (one.start, -one.end, len(_HIDDEN_BY.get(one.signal, ())))):
+        outer = (one.signal, *_HIDDEN_BY.get(one.signal, ()))
         if all(one.end > reached.get((one.field, signal), -1) for signal in outer):
             reached[one.field, one.signal] = one.end
             kept.append(one)

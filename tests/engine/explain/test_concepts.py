@@ -33,6 +33,15 @@ def test_the_reason_names_the_concept(explainer, text, reason):
     assert explainer.explain(api.Document("1", text=text)).reason == reason
 
 
+def test_a_concept_that_is_also_a_keyword_is_highlighted_once():
+    model = api.train([api.Profile("grain", api.Settings("Wheat harvests", keywords=("wheat",)))])
+    explanation = api.Explainer(api.Engine(model), "grain").explain(api.Document("1", "Wheat harvest begins"))
+    assert [(one.text, one.signal) for one in explanation.highlights if " " not in one.text] == [
+        ("Wheat", "keywords"),
+        ("harvest", "concepts"),
+    ]
+
+
 def test_concepts_have_their_wordings_and_highlights(explainer):
     explanation = explainer.explain(api.Document("1", "NORWAY", "Norwegian oils and fish, from Norway."))
     assert [(one.text, one.kind, one.present, one.wordings) for one in explanation.concepts] == [
