@@ -6,7 +6,8 @@ DEMO_MODEL := build/demo.model
 PYTEST_FLAGS ?= -n 3 --dist loadfile
 KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing tests/kafka/test_batches.py \
 	tests/core/test_columns.py tests/documents/columns \
-	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/feedback tests/learning/few_shot
+	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/test_concepts.py \
+	tests/learning/feedback tests/learning/few_shot
 
 .PHONY: demo console test lint kafka bench headlines clean
 .DELETE_ON_ERROR:

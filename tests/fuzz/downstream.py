@@ -11,13 +11,16 @@ from filterd.profiles.profile import Method
 from tests.invented import about, stories
 
 SAMPLE = [*about("tide", 2, seed=3), api.Document("empty"), api.Document("short", "Wheat", "Tidal power, 地铁")]
+SAMPLE.insert(0, api.Document("whole", "Norwegian tidal power", "A turbine in Norway, paid for by a lottery."))
+
+_DESCRIPTION = "Tidal turbines in Norway, but not lotteries"
 
 
 @cache
 def model():
-    """Return a small model with every method, a rule that holds on nearly everything, and a judgement."""
+    """Return a small model with every method, concepts, a rule that holds on nearly everything, and a judgement."""
     profiles = [
-        api.Profile(method, api.Settings(keywords=("tidal power",), method=method), about("tide", 2))
+        api.Profile(method, api.Settings(_DESCRIPTION, keywords=("tidal power",), method=method), about("tide", 2))
         for method in get_args(Method)
     ]
     profiles.append(api.Profile("alert", api.Settings(rule='NOT lottery OR a* OR meta.url:"a b"~1')))

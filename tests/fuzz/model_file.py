@@ -23,6 +23,19 @@ def check(chance):
 
     envelope = msgspec.msgpack.decode(saved)
     note([_change(chance, envelope["model"]) for _ in range(chance.randint(1, 2))])
+    _use_if_accepted(envelope)
+
+
+def check_concepts(chance):
+    """They are so small a part of the file that `check` seldom changes them."""
+    api.save_model(downstream.model(), "saved.model")
+    envelope = msgspec.msgpack.decode(Path("saved.model").read_bytes())
+    concepts = [parent[key] for _, parent, key in _places(envelope["model"], ()) if key == "concepts"]
+    note([_change(chance, chance.choice(concepts)) for _ in range(chance.randint(1, 2))])
+    _use_if_accepted(envelope)
+
+
+def _use_if_accepted(envelope):
     envelope["checksum"] = xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(envelope["model"]))
     if loaded := _load(msgspec.msgpack.encode(envelope)):
         with suppress(api.FilterdError):

@@ -28,6 +28,7 @@ TARGETS = {
     "experiments": experiments.check,
     "profiles": profile_files.check,
     "model": model_file.check,
+    "concepts": model_file.check_concepts,
     "batches": batches.check,
 }
 

@@ -12,6 +12,7 @@ import xxhash
 
 from filterd import api
 from filterd.model import file
+from filterd.model.schema import Concept
 from tests.invented import about, matches_of, stories
 
 
@@ -48,7 +49,13 @@ def test_a_version_1_file_still_gives_its_matches():
         api.Engine(api.load_model(folder / "format-1.msgpack")), list(map(api.document_of, expected["documents"]))
     )
     assert [[match.id, match.profile, match.doc_id] for match in matches] == [row[:3] for row in expected["matches"]]
-    assert [match.score for match in matches] == pytest.approx([row[3] for row in expected["matches"]], abs=0.01)
+    for match, (_, profile, doc_id, score) in zip(matches, expected["matches"], strict=True):
+        if (profile, doc_id) == ("rail", "story-10"):  # the file has a verdict for it, which decides
+            assert match.score == 1
+        elif profile == "rail":  # which today's learner learns from that verdict
+            assert match.score >= score - 0.01
+        else:
+            assert match.score == pytest.approx(score, abs=0.01)
 
 
 def test_a_failed_write_leaves_the_old_model_and_no_litter(path, monkeypatch):
@@ -103,6 +110,42 @@ def test_a_newer_format_asks_for_an_upgrade_whatever_else_has_changed(path):
 def test_arrays_that_do_not_fit_never_reach_a_kernel(path, change):
     rewrite(path, change)
     with pytest.raises(api.FilterdError, match=r"damaged.* at `\$|do not fit"):
+        api.load_model(path)
+
+
+def _with_first_concept(**fields):
+    def change(concepts):
+        concept = dict(zip(Concept.__struct_fields__, concepts["listed"][0], strict=True))
+        concepts["listed"][0] = list((concept | fields).values())
+
+    return change
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        _with_first_concept(wordings="wheat\nbarley", strengths=b"\xff"),
+        _with_first_concept(wordings="wheat", strengths=b"\xff\xff"),
+        _with_first_concept(wordings="", strengths=b""),
+        _with_first_concept(wordings="\n".join(["wheat"] * 9000), strengths=b"\xff" * 9000),  # its count would overflow
+        _with_first_concept(weight=math.nan),
+        _with_first_concept(weight=1e30),
+        _with_first_concept(kind="other"),
+        lambda concepts: concepts.update(listed=concepts["listed"] * 65),
+        lambda concepts: concepts.update(half_count=0),
+        lambda concepts: concepts.update(half_count=math.nan),
+        lambda concepts: concepts.update(half_per_token=-1),
+    ],
+)
+@pytest.mark.parametrize("place", ["scoring", "prior"])
+def test_damaged_concepts_are_refused(path, place, change):
+    def damage(model):
+        grain = model["profiles"][1]
+        grain[place] = copy.deepcopy(grain["scoring"])
+        change(grain[place]["concepts"])
+
+    rewrite(path, damage)
+    with pytest.raises(api.FilterdError, match=rf"damaged.* at `\$.*{place}\.concepts"):
         api.load_model(path)
 
 
