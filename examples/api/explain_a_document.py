@@ -13,7 +13,7 @@ for highlight in explanation.highlights:
 
 # Output:
 # matched: False, because the rule does not hold
-# score 0.96, threshold 0.25
+# score 0.64, threshold 0.33
 #   title 6-11 wheat
 #   text 18-24 barley
 #   text 42-49 harvest

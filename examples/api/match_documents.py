@@ -13,17 +13,17 @@ for candidate in engine.match(documents):
 # With thousands of profiles, take the same results a bounded list at a time.
 print("documents matched:", sum(len(step) for step in engine.match_in_steps(documents)))
 
-print("threshold of rail:", engine.threshold("rail"))
+print(f"threshold of rail: {engine.threshold('rail'):.2f}")
 for document, score in zip(documents, engine.scores(documents, "rail"), strict=True):
     print(f"  {document.id} {score:.2f}")
 
 # Output:
 # Rain lifts hopes for the wheat harvest
-#   grain 0.94 ['wheat', 'harvest', 'grain', 'stocks', 'tonnes']
+#   grain 0.87 ['wheat', 'harvest', 'grain', 'stocks', 'tonnes']
 # Storm closes the mountain railway
-#   rail 0.70 ['railway', 'trains', 'station', 'line', 'track']
+#   rail 0.50 ['railway', 'trains', 'station', 'line', 'passengers']
 # documents matched: 2
-# threshold of rail: 0.25
+# threshold of rail: 0.33
 #   story-1 0.00
 #   story-2 0.00
-#   story-3 0.70
+#   story-3 0.50

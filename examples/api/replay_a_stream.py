@@ -17,5 +17,5 @@ for matches, digests in api.replay(engine, batches, digests=True):
 # match story-7 (new)
 # match story-9 (duplicate of story-1)
 # match story-12 (new)
-# digest from 08:00 ['story-7', 'story-1']
+# digest from 08:00 ['story-9', 'story-7']
 # digest from 09:00 ['story-12']

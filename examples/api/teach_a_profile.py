@@ -17,9 +17,9 @@ for answer in api.answer_from(engine, relevant, ["rail"], questions=3):
 print(f"taught: {api.expected_shares(engine.export())['rail']:.0%}")
 
 # Output:
-# at first: 17%
+# at first: 22%
 # asked about: Runners train for the spring marathon
-# story-10 True
+# story-3 True
 # story-16 True
-# story-1 False
+# story-10 True
 # taught: 17%

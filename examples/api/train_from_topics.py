@@ -25,4 +25,3 @@ for candidate in engine.match(api.read_documents("examples/stream.jsonl")):
 
 # Output:
 # 51 story-10 Second night train planned
-# 51 story-17 Runners train for the spring marathon
