@@ -67,6 +67,12 @@ def test_the_demo_finds_its_stories_and_passes_over_the_decoys(model):
     )
 
 
+@pytest.mark.xfail(strict=True, reason="from three examples and no background, two of them score below the threshold")
+def test_the_demo_finds_every_rail_story(model):
+    matches = records(filterd("replay", model, SAMPLE))
+    assert {match["doc_id"] for match in matches if match["profile"] == "rail"} == {"story-3", "story-10", "story-16"}
+
+
 def test_a_bad_record_is_reported_and_the_rest_go_on(model):
     lines = '{"id": 1, "text": "Ferry strike"}\nnot json\n{"id": 3, "text": "Ferry cancelled"}\n'
     for jobs in (1, 2):

@@ -9,11 +9,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from examples.console.run import STARTER_PROFILES
 from examples.console.stories import TOPICS, Newsroom
+from filterd import api
 from filterd.service.input.decoding import decoder_for
 from filterd.service.settings import DeploymentSettings
 
 NOW, WEEK = datetime(2025, 3, 10, tzinfo=UTC), timedelta(days=7)
+
+_TOO_CAUTIOUS = pytest.mark.xfail(strict=True, reason="the prior puts most of the section below the threshold")
 
 
 def test_the_archive_is_a_week_of_documents_that_say_they_are_invented():
@@ -49,6 +53,25 @@ def test_stories_vary_and_a_few_are_reprints():
 def test_no_topic_is_long_in_coming():
     sections = [story["section"] for story in Newsroom().archive(1000, WEEK, NOW)]
     assert all(set(sections[first : first + 40]) == set(TOPICS) for first in range(len(sections) - 40))
+
+
+@pytest.mark.parametrize(
+    ("line", "section"),
+    [
+        (STARTER_PROFILES["space-flight"]["description"], "space"),
+        ("Interest rates", "rates"),
+        ("Football", "football"),
+        pytest.param("Vaccines", "health", marks=_TOO_CAUTIOUS),
+        pytest.param("Strikes by dockworkers at ports", "ports", marks=_TOO_CAUTIOUS),
+    ],
+)
+def test_a_line_catches_much_of_its_section_and_little_else(line, section):
+    newsroom = Newsroom()
+    background, later = (list(map(api.document_of, newsroom.archive(count, WEEK, NOW))) for count in (400, 800))
+    model = api.train([api.Profile("line", api.Settings(line))], background=background, encoder="none")
+    sections = [story.meta["section"] for story in later]
+    caught = [sections[candidate.position] for candidate in api.Engine(model).match(later)]
+    assert caught.count(section) >= max(0.4 * sections.count(section), 0.9 * len(caught))
 
 
 @pytest.mark.parametrize(("port", "advice"), [("taken", "CONSOLE_PORT=0"), ("65536", "from 0 to 65535")])

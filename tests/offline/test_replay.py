@@ -7,7 +7,7 @@ from tests.invented import TOPICS, about, matches_of, qrels_of, stories
 @pytest.fixture(scope="module")
 def model():
     return api.train(
-        examples=[one for seed, topic in enumerate(TOPICS) for one in about(topic, 3, seed + 5)],
+        examples=[one for seed, topic in enumerate(TOPICS) for one in about(topic, 8, seed + 5)],
         background=stories(300),
     )
 

@@ -166,7 +166,8 @@ def test_questions_are_about_recent_documents_and_a_preview_shows_what_answers_d
     )
     dated = {"title": "Quillon bid for Vantara", "timestamp": "2020-01-01T10:00:00Z", "url": link}
     site.send([{"id": "bid", "text": f"{text} Update {at}."} | dated for at in range(3)])
-    draft = {"description": "Quillon bid for Vantara", "rule": "Vantara"}
+    # The stories are the description word for word, so one "no" only takes the others from about 0.99 to 0.6.
+    draft = {"description": "Quillon bid for Vantara", "rule": "Vantara", "threshold": 0.8}
 
     def preview(**more):
         return console.call("POST", "/api/preview", draft | more).json
