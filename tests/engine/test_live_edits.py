@@ -18,7 +18,7 @@ STREAM = stories(80, seed=1, share=0.3)
 
 @pytest.fixture(scope="module")
 def model():
-    profiles = [Profile("filed", Settings(), about("tide", 3)), Profile("alert", Settings(rule="wheat"))]
+    profiles = [Profile("filed", Settings(), about("tide", 8)), Profile("alert", Settings(rule="wheat"))]
     return train(profiles, background=stories(300), encoder="none")
 
 

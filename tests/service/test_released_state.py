@@ -57,13 +57,23 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
     site.cli("feedback", "learner", "a4", "--relevant", "--wait", 60)
     eventually(lambda: replica.metric("filterd_judgements_applied_total") > applied, "the judgement")
     site.send(sequel["later"])
-    for result in (*sequel["matches"], *(result for digest in sequel["digests"] for result in digest["results"])):
-        if result["doc_id"] == "copy":  # of a4, so that verdict now decides it
-            result["score"] = 1.0
+    # Today's learner learns the judgements, so it scores the later documents its own way. Stored scores must stay.
+    matches = site.await_records("matches", len(sequel["matches"]))
+    learned = {match["doc_id"]: match["score"] for match in matches if match["profile"] == "learner"}
+    assert learned["copy"] == 1  # of a4, so that verdict decides it
+    assert learned["b1"] > max(learned["b2"], 0.25)  # ships were approved and oil was not; untaught, both score 0
+    (digest,) = (digest for digest in sequel["digests"] if digest["profile"] == "learner")
+    for result in (*(match for match in sequel["matches"] if match["profile"] == "learner"), *digest["results"]):
+        result["score"] = learned.get(result["doc_id"], result["score"])
+    digest["results"].sort(key=itemgetter("score"), reverse=True)
+    for rank, result in enumerate(digest["results"], 1):
+        result["rank"] = rank
     for name, order in (("matches", "id"), ("digests", "profile")):
         got = site.await_records(name, len(sequel[name]))
         for now, earlier in zip(*(sorted(own, key=itemgetter(order)) for own in (got, sequel[name])), strict=True):
-            if name == "matches":  # a rule's terms have since been added
+            if name == "matches" and now["profile"] == "learner":
+                del now["why"], earlier["why"]
+            elif name == "matches":  # a rule's terms have since been added
                 assert set(now["why"].pop("terms")) >= set(earlier["why"].pop("terms"))
             else:  # a digest's id is a hash of its content
                 del now["id"], earlier["id"]

@@ -192,7 +192,7 @@ def test_matches_are_read_judged_and_folded_and_their_text_stays_text(page, demo
 
 
 def test_a_profile_is_tuned_paused_edited_and_deleted(page):
-    save_profile(page, "floods", description="Floods and storms", keywords="flood, storm")
+    save_profile(page, "floods", description="Floods and storms", keywords="storm")
     page.goto("/profile?name=floods")
     expect(page.get_by_role("heading", name="What it has learned")).to_be_visible()
     assert_fits_a_phone(page)
