@@ -71,8 +71,10 @@ class Collection:
 
     def spellings_within_sentences(self, word: str, most: int) -> list[str]:
         """Return how a word is written where it does not begin a sentence."""
-        words = self._words
-        number = matrix.numbers_in(words.vocabulary, word_terms(tokenise_texts([word]).codes))[0]
+        words, codes = self._words, tokenise_texts([word]).codes
+        if not len(codes):  # such as a combining mark alone
+            return []
+        number = matrix.numbers_in(words.vocabulary, word_terms(codes))[0]
         places = words.places[words.bounds[number] : words.bounds[number + 1]] if number >= 0 else words.places[:0]
         return self._spellings(places[words.sentences[places] == words.sentences[places - 1]][:most])
 

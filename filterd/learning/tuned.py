@@ -4,18 +4,18 @@
 """
 
 # What each feature adds to the prior's margin. A pair is for a description, and for examples.
-WORDS = (15.32, 25.24)
-NAME = 3.62
-UNCHECKED = -1.49  # where there is no background to compare the coverage with
-NARROW_BIAS = (-5.68, -7.1)
-NARROW_COVERAGE = (8.54, 3.53)
-NARROW_MEANING = 3.84
-BROAD_BIAS = (-2.82, -3.56)
-BROAD_MEANING = (11.96, 21.3)  # the first is also that of the neighbours' meaning, for both
+WORDS = (16.4, 26.15)
+NAME = 3.11
+UNCHECKED = -1.27  # where there is no background to compare the coverage with
+NARROW_BIAS = (-6.3, -7.48)
+NARROW_COVERAGE = (8.61, 3.31)
+NARROW_MEANING = 3.79
+BROAD_BIAS = (-2.76, -3.66)
+BROAD_MEANING = (11.64, 21.72)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (8.28, -1.1, -3.12, -5.94, 3.86)
-EXAMPLES_BREADTH = (-6.28, -6.34, 8.44, 2.92, 7.27)
+DESCRIPTION_BREADTH = (7.96, -1.02, -4.6, -5.76, 3.74)
+EXAMPLES_BREADTH = (-6.4, -6.44, 8.69, 3.0, 7.53)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length

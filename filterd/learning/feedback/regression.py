@@ -25,7 +25,7 @@ _TERMS_A_ROW = 200
 _ROW_VISITS, _PASSES = 2000, (5, 40)
 
 _HIGHEST_BIAS = -1.5  # so that a stray term never makes a match
-_LEAST_SLOPE = 0.3
+_LEAST_SLOPE = 0.8  # a flatter prior would lift what scores far below the threshold
 
 
 def regressed(

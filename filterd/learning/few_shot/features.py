@@ -18,6 +18,7 @@ from filterd.signals.terms.vectors import Vectors
 CENTROID_TERMS = 200
 MEANING_TERMS = 800
 
+_LEAST_LEAD = 0.4  # in coverage, of the very best documents over those that they are compared with
 _BACKGROUND_A_NEIGHBOUR = 25  # so a small background has fewer
 
 
@@ -123,6 +124,8 @@ def _with_neighbours(
     full_coverage = max(float(concepts.shares.sum()), 1)
     # Where many documents have every concept, the topic is common. That is no reason to ask for more than a mention.
     best_coverage = min(float(top.mean()) if len(top) else 0.0, full_coverage / (1 + tuned.HALF_PRESENCE))
+    if best_coverage > full_coverage / 3:  # nor, if they are all much alike, for more than they have
+        best_coverage = min(best_coverage, float(top[: len(top) // 8 + 1].mean()) - _LEAST_LEAD)
     # Where none has any, one concept of several must still not pass for them all.
     best_coverage = max((1 - unchecked) * best_coverage, (full_coverage - 1) / 3)
     topic = Topic(False, np.empty(0), best_coverage, full_coverage, unchecked)

@@ -30,7 +30,7 @@ from filterd.signals.probability import probability_of
 from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS, learn_signals
 from filterd.signals.scorer import margins_of
-from filterd.signals.terms.vectors import Vectors, vectorise
+from filterd.signals.terms.vectors import KIND_MASK, STEM_TERM, WORD_TERM, Vectors, vectorise
 from filterd.text.languages import ENGLISH
 from filterd.text.tokens import Tokens, tokenise, tokenise_texts
 
@@ -99,10 +99,16 @@ class FewShotTrainer:
             encoded = self._encode(intent.text, sorted({term.text for concept in asked for term in concept}))
         if own_language is not None and not intent.settings.keywords:
             query = self._telling(tokenise([Document("", text=intent.settings.description)]), query, own_language)
-        query = self._led_by(request, query)
+        query = self._led_by(request, query if intent.settings.keywords else self._without_unseen_forms(query))
         barred = frozenset(text for one in self._unwanted(intent) for text in one.wordings.split("\n"))
         concepts = finding.described(asked, barred, language, encoded, self._lexicon, self.background)
         return features.of_description(query, encoded and encoded.point, concepts, self.background, self.space)
+
+    def _without_unseen_forms(self, query: Vectors) -> Vectors:
+        """A form that the background lacks, of a word that it has, is no rarer than that word: vaccines, vaccine."""
+        is_seen, kinds = self.background.frequencies(query.terms) > 0, query.terms & KIND_MASK
+        follows_seen_stem = np.isin(query.tokens, query.tokens[is_seen & (kinds == STEM_TERM)])
+        return query._replace(values=query.values * ~(follows_seen_stem & ~is_seen & (kinds == WORD_TERM)))
 
     def _led_by(self, request: str, query: Vectors) -> Vectors:
         """However long its explanation is, a request has most of the query's length."""

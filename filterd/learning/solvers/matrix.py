@@ -70,13 +70,6 @@ def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
     return counts
 
 
-def ascending(vocabulary: Vocabulary) -> Array:
-    """Return the terms' numbers in the terms' order. The table nearly has it, as a term's slot is its top bits."""
-    places = vocabulary.table[np.flatnonzero(vocabulary.table != 0)].astype(np.int64)
-    _insertion_sort(places, vocabulary.keys[places])
-    return places - 1
-
-
 def _writable(terms: Array) -> Array:
     """A model's arrays are read-only, for which numba would compile a kernel a second time."""
     return terms if terms.flags.carray else terms.copy()
@@ -211,16 +204,6 @@ def _look_up(keys: Array, table: Array, shift: np.uint64, terms: Array, numbers:
         prefetch(table, terms[min(at + 4 * _AHEAD, len(terms) - 1)] >> shift)
         prefetch(keys, table[terms[min(at + 2 * _AHEAD, len(terms) - 1)] >> shift])
         numbers[at] = table[_slot_of(keys, table, shift, term)] - 1
-
-
-@lean_kernel
-def _insertion_sort(items: Array, keys: Array) -> None:
-    for start in range(1, len(items)):
-        item, key, at = items[start], keys[start], start
-        while at > 0 and keys[at - 1] > key:
-            items[at], keys[at] = items[at - 1], keys[at - 1]
-            at -= 1
-        items[at], keys[at] = item, key
 
 
 @lean_kernel

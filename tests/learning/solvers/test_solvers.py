@@ -54,7 +54,6 @@ def test_a_vocabulary_numbers_counts_and_orders_terms_that_crowd_its_table(size)
     distinct = list(dict.fromkeys(listed))
     assert vocabulary.terms.tolist() == distinct
     assert vocabulary.terms[numbers].tolist() == listed
-    assert vocabulary.terms[matrix.ascending(vocabulary)].tolist() == sorted(distinct)
     assert matrix.counts_in(vocabulary, pool).tolist() == list(map(listed.count, pool.tolist()))
     expected = [distinct.index(term) if term in distinct else -1 for term in pool.tolist()]
     assert matrix.numbers_in(matrix.quick_vocabulary_of(terms), pool).tolist() == expected
