@@ -61,7 +61,8 @@ def test_no_topic_is_long_in_coming():
         (STARTER_PROFILES["space-flight"]["description"], "space"),
         ("Interest rates", "rates"),
         ("Football", "football"),
-        pytest.param("Vaccines", "health", marks=_TOO_CAUTIOUS),
+        ("Port strikes", "ports"),
+        ("Vaccines", "health"),
         pytest.param("Strikes by dockworkers at ports", "ports", marks=_TOO_CAUTIOUS),
     ],
 )

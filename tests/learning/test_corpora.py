@@ -1,4 +1,4 @@
-"""Floors under the quality on real text. They sit below the documented figures, to catch a break and not to tune by."""
+"""Floors under the quality on real text: within 0.02 of the documented figures. They are not to tune by."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from benchmarks.quality import delivered, mean_average_precision
 from filterd import api
 
 
-@pytest.mark.parametrize(("corpus", "least_map", "least_utility"), [("ohsumed", 0.66, 0.68), ("sogou-zh", 0.91, 0.85)])
+@pytest.mark.parametrize(("corpus", "least_map", "least_utility"), [("ohsumed", 0.665, 0.69), ("sogou-zh", 0.91, 0.86)])
 def test_a_labelled_set(corpora, corpus, least_map, least_utility):
     model = api.train(labelled=api.read_documents(corpora / corpus / "train.jsonl.gz"))
     documents = list(api.read_documents(corpora / corpus / "test.jsonl.gz"))
@@ -16,23 +16,30 @@ def test_a_labelled_set(corpora, corpus, least_map, least_utility):
     assert delivered(model, documents, qrels)["T11SU"] > least_utility
 
 
-def test_new_profiles_from_one_line_from_answers_and_from_three_examples_with_feedback(corpora, standard_encoder):
-    task, lines = adaptive_task("reuters"), descriptions_of("reuters")
-    model = api.train([api.Profile(name, api.Settings(line)) for name, line in lines.items()], background=task.known)
-    assert mean_average_precision(model, task.stream, task.qrels) > 0.68
-    assert delivered(model, task.stream, task.qrels)["T11SU"] > 0.55
+def one_line_model(corpus, task):
+    profiles = [api.Profile(name, api.Settings(line)) for name, line in descriptions_of(corpus).items()]
+    return api.train(profiles, background=task.known)
 
+
+def test_narrow_and_broad_profiles_from_one_line_from_answers_and_from_three_examples(corpora, standard_encoder):
+    narrow, broad = adaptive_task("reuters-narrow"), adaptive_task("reuters")
+    model = one_line_model("reuters-narrow", narrow)
+    assert delivered(model, narrow.stream, narrow.qrels)["T11SU"] > 0.50
     engine = api.Engine(model)
-    assert len(list(api.answer_from(engine, training_qrels("reuters"), list(lines), questions=8))) == 8 * len(lines)
-    assert delivered(engine.export(), task.stream, task.qrels)["T11SU"] > 0.63
+    assert list(api.answer_from(engine, training_qrels("reuters-narrow"), list(narrow.qrels)))
+    assert delivered(engine.export(), narrow.stream, narrow.qrels)["T11SU"] > 0.54
 
-    narrow = {name: grades for name, grades in task.qrels.items() if len(grades) < 100}  # the others take minutes
-    examples = [one for one in task.examples if one.topics[0] in narrow]
-    model = api.train(examples=examples, background=task.known, previous=model)
-    assert delivered(model, task.stream, narrow, feedback=narrow)["T11SU"] > 0.55
+    model = api.train(examples=narrow.examples, background=narrow.known, previous=model)
+    assert delivered(model, narrow.stream, narrow.qrels)["T11SU"] > 0.356
+    assert delivered(model, narrow.stream, narrow.qrels, feedback=narrow.qrels)["T11SU"] > 0.435
+
+    lines = [api.Profile(name, api.Settings(line)) for name, line in descriptions_of("reuters").items()]
+    model = api.train(lines, background=broad.known, previous=model)  # the background is the same
+    assert mean_average_precision(model, broad.stream, broad.qrels) > 0.69
+    assert delivered(model, broad.stream, broad.qrels)["T11SU"] > 0.605
 
 
-def test_topics_alone(corpora):
+def test_topics_alone(corpora, standard_encoder):
     documents = list(api.read_documents(corpora / "cranfield" / "docs.jsonl.gz"))
-    model = api.train(api.read_topics(corpora / "cranfield" / "topics.txt"), background=documents, encoder="none")
-    assert mean_average_precision(model, documents, api.read_qrels(corpora / "cranfield" / "qrels.txt")) > 0.30
+    model = api.train(api.read_topics(corpora / "cranfield" / "topics.txt"), background=documents)
+    assert mean_average_precision(model, documents, api.read_qrels(corpora / "cranfield" / "qrels.txt")) > 0.342

@@ -5,6 +5,8 @@ the weights of the concepts, and the slope of the prior. A verdict that the prof
 several about one story move it little more than one.
 """
 
+from functools import partial
+
 import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -48,9 +50,11 @@ def regressed(
     dense[:, space.size + 1 :] += rows.concepts * lacks
 
     passes = int(np.clip(_ROW_VISITS // len(weights), *_PASSES))
-    of_words, of_dense = most_probable_changes(
-        rows.words, len(rows.terms), dense, rows.margins, relevant, weights, passes
-    )
+    solve = partial(most_probable_changes, rows.words, len(rows.terms), dense, rows.margins, relevant, weights, passes)
+    of_words, of_dense = solve()
+    if _slope_of(of_dense, space) < _LEAST_SLOPE:  # then the other columns must explain the rows
+        dense[:, space.size] = 0
+        of_words, of_dense = solve()
     return _changed(prior, rows, of_words, of_dense, background, space)
 
 
@@ -69,12 +73,16 @@ def _with_names_required(prior: Scoring, approved: Array) -> Scoring:
     return replace(prior, concepts=replace(prior.concepts, requires_name=bool(approved[:, is_name].any(axis=1).all())))
 
 
+def _slope_of(of_dense: Array, space: SemanticSpace) -> float:
+    return float(1 + np.sqrt(tuned.SLOPE_VARIANCE) * of_dense[space.size])
+
+
 def _changed(
     prior: Scoring, rows: Rows, of_words: Array, of_dense: Array, background: Background, space: SemanticSpace
 ) -> Scoring:
     """Turn the solver's changes into a scoring, with the terms that matter most."""
     direction = np.sqrt(tuned.MEANING_VARIANCE) * of_dense[: space.size]
-    slope = max(1 + np.sqrt(tuned.SLOPE_VARIANCE) * float(of_dense[space.size]), _LEAST_SLOPE)
+    slope = _slope_of(of_dense, space)
     terms, changes = summed((space.terms, space.term_weights(direction)), (rows.terms, rows.term_deviations * of_words))
     known = background.look_up(terms)
     kept = strongest(
