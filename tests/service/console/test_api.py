@@ -166,8 +166,7 @@ def test_questions_are_about_recent_documents_and_a_preview_shows_what_answers_d
     )
     dated = {"title": "Quillon bid for Vantara", "timestamp": "2020-01-01T10:00:00Z", "url": link}
     site.send([{"id": "bid", "text": f"{text} Update {at}."} | dated for at in range(3)])
-    # The stories are the description word for word, so one "no" only takes the others from about 0.99 to 0.6.
-    draft = {"description": "Quillon bid for Vantara", "rule": "Vantara", "threshold": 0.8}
+    draft = {"description": "Quillon bid for Vantara", "rule": "Vantara"}
 
     def preview(**more):
         return console.call("POST", "/api/preview", draft | more).json
@@ -176,6 +175,9 @@ def test_questions_are_about_recent_documents_and_a_preview_shows_what_answers_d
     question = first["question"]
     assert (question["title"], question["timestamp"], question["url"]) == tuple(dated.values())
     assert question["doc_id"].startswith("bid#") and first["no_longer_caught"] == 0
+    # The stories are the description word for word, so one "no" lowers the others only a little.
+    draft["threshold"] = min(match["score"] for match in first["matches"]) - 0.001
+    assert preview()["caught"] == 3
     answered = preview(answers=[{"doc_id": question["doc_id"], "relevant": False}])
     assert answered["no_longer_caught"] == len(answered["no_longer_matches"]) == 2 - answered["caught"] > 0
 
