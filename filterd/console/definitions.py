@@ -19,7 +19,7 @@ from filterd.service.settings import ConsoleSettings
 MAX_NAME_LENGTH = 200
 MAX_EXAMPLES = 200
 
-READ_ONLY_KEYS = ("name", "live", "revision", "learns", "concepts", "aim", "current_threshold", "judgements")
+READ_ONLY_KEYS = ("name", "live", "life", "revision", "learns", "concepts", "aim", "current_threshold", "judgements")
 """A profile is shown with these too. They are ignored, so that what was fetched can be put back."""
 
 _EXAMPLE_KEYS = ("examples", "counterexamples")

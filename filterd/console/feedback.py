@@ -2,13 +2,14 @@
 
 import threading
 import time
+from http import HTTPStatus
 from typing import NamedTuple
 
 from xxhash import xxh32_intdigest
 
 from filterd.console.caches.mirror import Mirror
 from filterd.console.link import Link
-from filterd.console.problems import Fault, invalid
+from filterd.console.problems import Fault, Problem, invalid
 from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
 from filterd.core.records import Document, Judgement
@@ -35,9 +36,16 @@ class Verdicts:
         self._waiting: dict[tuple[str, str, str], _Sent] = {}  # by profile, life and document
         self._lock = threading.Lock()
 
-    def send(self, profile: str, doc_id: str, relevant: bool | None, document: Document | None) -> None:
-        """Return once Kafka has the verdict. Without a document, the daemon looks for it."""
+    def checked_life(self, profile: str, meant: str | None) -> str:
+        """Return a profile's life. Raise Problem if the caller means another profile that had the name."""
         life = self._mirror.profile(profile).life or ""
+        if meant not in (None, life):
+            message = f"the profile {quote(profile)} that this is for has been deleted, and another has its name"
+            raise Problem(HTTPStatus.CONFLICT, message, [Fault("life", message)])
+        return life
+
+    def send(self, profile: str, life: str, doc_id: str, relevant: bool | None, document: Document | None) -> None:
+        """Return once Kafka has the verdict. Without a document, the daemon looks for it."""
         if relevant is None and all(one.document.id != doc_id for one in self.judgements(profile)):
             raise invalid(Fault("doc_id", f"{quote(profile)} has no judgement of {quote(doc_id)} to withdraw"))
         try:
@@ -47,7 +55,7 @@ class Verdicts:
         except BadRecord as error:
             raise invalid(Fault("profile", str(error))) from None
         carried = essentials(document) if document and relevant is not None else None
-        keys = {"profile": profile, "doc_id": doc_id, "relevant": relevant}
+        keys = {"profile": profile, "life": life, "doc_id": doc_id, "relevant": relevant}
         value = self._encode(keys | {"document": to_mapping(carried)} if carried else keys)
         record = Outgoing(self._topic, xxh32_intdigest(profile.encode()), None, value)
         self._link.publish([record])

@@ -141,9 +141,10 @@ class LiveProfiles:
 
     def _new_life(self) -> Life:
         with self._link.clients() as clients:
-            cluster = clients.topics.cluster
-            ends = cluster.high_watermarks(cluster.partitions([self._names.feedback]))
-        return Life(secrets.token_hex(8), time.time(), {part.partition: end for part, end in ends.items()})
+            cluster, topic = clients.topics.cluster, self._names.feedback
+            topic_id = clients.topics.require([topic], "WRITE")[topic].id
+            ends = {part.partition: end for part, end in cluster.high_watermarks(cluster.partitions([topic])).items()}
+        return Life(secrets.token_hex(8), time.time(), ends, feedback_topic_id=topic_id)
 
     def _require_routes(self, profile: Profile) -> None:
         if profile.settings.delivery.route is not None:

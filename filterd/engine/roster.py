@@ -56,7 +56,10 @@ class Roster:
         return self._deliveries
 
     def life_of(self, name: str) -> str:
-        """Return nothing for a profile of the model file, and for a name that is free."""
+        """Return what tells a profile from others that had or will have its name. Edits and backups keep it.
+
+        It is empty for a profile of the model file, which is known by its name alone, and for a name that is free.
+        """
         return (self.deployed[name].life or "") if name in self.deployed else ""
 
     def put(self, profile: TrainedProfile, examples: Sequence[Document]) -> None:

@@ -104,6 +104,15 @@ class Life(Struct, gc=False):
     feedback_from: dict[int, int]  # by partition; what is before these offsets was said of an earlier profile
     revision: str = ""
     keys: bytes = b""  # JSON, as the API was given them
+    feedback_topic_id: str = ""  # offsets mean nothing in a later topic of the same name
+
+    def began_after(self, feedback: Record, topic_id: str) -> bool:
+        """Tell whether feedback was sent before this life. Where the topic's id is not known, the clocks must agree."""
+        if feedback.offset >= self.feedback_from.get(feedback.partition, 0):
+            return False
+        return (
+            self.feedback_topic_id == topic_id if self.feedback_topic_id else feedback.timestamp < 1000 * self.created
+        )
 
 
 class StoredProfile(Struct, gc=False):

@@ -66,7 +66,7 @@ def _shown(desk: Desk, name: str) -> dict[str, Any]:
         (keys, revision), profile = desk.profiles.keys(name), desk.mirror.profile(name)
         aim = aim_report(profile, len(state.roster.judgements(name)) if profile.fully_judged else 0)
     own = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns, "aim": aim}
-    return {"enabled": True} | keys | own
+    return {"enabled": True} | keys | own | {"life": profile.life or ""}
 
 
 def post_preview(call: Call) -> Response:
@@ -164,12 +164,12 @@ def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgem
 def post_feedback(call: Call) -> Response:
     """Judge a document, or withdraw a judgement. The answer comes once Kafka has it, and a replica then learns it."""
     desk, feedback = call.desk, checked(call.body, shapes.Feedback)
-    doc_id = str(feedback.doc_id)
+    doc_id, life = str(feedback.doc_id), desk.verdicts.checked_life(feedback.profile, feedback.life)
     document = None
     if feedback.relevant is not None:
         document = _carried(desk, feedback) or desk.find_document(feedback.profile, doc_id)
-    desk.verdicts.send(feedback.profile, doc_id, feedback.relevant, document)
-    return as_json(replace(feedback, document=None), HTTPStatus.ACCEPTED)
+    desk.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document)
+    return as_json(replace(feedback, document=None, life=life), HTTPStatus.ACCEPTED)
 
 
 def get_background(call: Call, status: int = HTTPStatus.OK) -> Response:
@@ -207,7 +207,7 @@ ROUTES = [
     Route("GET", f"{_PROFILE}/judgements", list_judgements, (200, 404), None, shapes.Judgements),
     Route("POST", "/api/preview", post_preview, (200, 422, 429), shapes.Draft, shapes.Preview),
     Route("GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, ("profile", *_PAGED)),
-    Route("POST", "/api/feedback", post_feedback, (202, 404, 422), shapes.Feedback, shapes.Feedback),
+    Route("POST", "/api/feedback", post_feedback, (202, 404, 409, 422), shapes.Feedback, shapes.Feedback),
     Route("GET", "/api/background", get_background, (200,), None, shapes.BackgroundState),
     Route("POST", "/api/background", renew_background, (202, 409), None, shapes.BackgroundState),
 ]

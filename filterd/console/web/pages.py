@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     match: Match
     reasons: list[str]
     copies: list[Match]
+    life: str
     learns: bool
     verdict: bool | None
 
@@ -83,12 +84,14 @@ def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[Entry]:
         groups.setdefault((match.profile, originals.get((match.profile, story)) or story), []).append(match)
     with desk.mirror.state() as state:
         learning = {name for name, _ in groups if name in state.roster.deployed and state.roster.deployed[name].learns}
+        lives = {name: state.roster.life_of(name) for name, _ in groups}
     verdicts = {(name, one.document.id): one.relevant for name in learning for one in desk.verdicts.judgements(name)}
     entries, deadline = [], time.monotonic() + _SECONDS_OF_FETCHING
     for *copies, first in groups.values():
         match = api.with_snippet(desk, first, fetch=time.monotonic() < deadline)
         verdict = verdicts.get((match.profile, match.doc_id))
-        entries.append(Entry(match, reasons_of(match.why), copies, match.profile in learning, verdict))
+        life, learns = lives[match.profile], match.profile in learning
+        entries.append(Entry(match, reasons_of(match.why), copies, life, learns, verdict))
     return entries
 
 

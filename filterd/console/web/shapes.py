@@ -26,9 +26,13 @@ class Answer(Struct):
 
 
 class Feedback(Answer, kw_only=True):
-    """A feedback record. `relevant: null` withdraws the judgement."""
+    """A feedback record. `relevant: null` withdraws the judgement.
+
+    With the profile's `life`, it is refused if the name has since passed to another profile.
+    """
 
     profile: _Name
+    life: str | None = None
 
 
 class Definition(ProfileKeys, forbid_unknown_fields=False):
@@ -51,6 +55,7 @@ class ShownProfile(Definition, kw_only=True):
 
     name: str
     live: bool
+    life: str
     revision: str | None
     learns: bool
     aim: AimReport | None

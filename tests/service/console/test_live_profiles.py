@@ -1,5 +1,7 @@
 """Profiles that are made, changed and deleted through the API, on replicas that keep running."""
 
+import re
+
 import pytest
 
 from filterd.core.records import Document
@@ -71,6 +73,22 @@ def test_a_name_that_is_used_again_starts_clean_and_an_edit_does_not(deploy):
     eventually(lambda: replica.metric("filterd_judgements_applied_total"), "the new judgement")
     assert console.judgements("alert") == {"own": True}
     assert (console.matching("metals"), console.matching("ships")) == (set(), {"alert"})
+
+
+def test_a_verdict_for_a_deleted_profile_does_not_reach_the_next_of_its_name(console, site):
+    old = console.put("reused", keywords=["zinc"]).json["life"]
+    assert console.put("reused", keywords=["zinc", "copper"]).json["life"] == old
+    doc_id = site.read("documents")[0]["id"]
+    tab = console.call("GET", f"/document?profile=reused&id={doc_id}").text
+    assert re.findall(r'data-life="(\w*)"', tab) == [old]
+    console.delete("reused")
+    new = console.put("reused", keywords=["tanker"]).json["life"]
+
+    verdict = {"profile": "reused", "life": old, "doc_id": doc_id, "relevant": True}
+    assert console.call("POST", "/api/feedback", verdict).status == 409
+    site.send([verdict, verdict | {"life": new, "doc_id": "own", "text": "A tanker"}], "feedback")
+    assert eventually(lambda: console.judgements("reused"), "the new profile's verdict") == {"own": True}
+    assert "has since been deleted" in site.await_records("rejected", 1)[0]["reason"]
 
 
 def test_a_model_files_profiles_are_read_and_judged_but_not_changed(deploy, tmp_path):

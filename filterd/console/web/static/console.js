@@ -87,7 +87,7 @@ const givenVerdicts = []; // each with its story and the verdict before it, for 
 let sending = Promise.resolve(); // verdicts go one at a time, so that Kafka has them in order
 
 function sendVerdict(story, relevant) {
-  const feedback = { profile: story.dataset.profile, doc_id: story.dataset.doc, relevant };
+  const feedback = { profile: story.dataset.profile, life: story.dataset.life, doc_id: story.dataset.doc, relevant };
   sending = sending.catch(() => {}).then(() => call("POST", "/api/feedback", feedback));
   return sending;
 }
@@ -312,10 +312,11 @@ function setUpEditor(form) {
     const name = $("#name").value.trim();
     if (!name || name.includes("/") || /^\.+$/.test(name)) return showFaults([{ key: "name", reason: "give it a name, without a slash" }]);
     const guard = revision ? { "if-match": `"${revision}"` } : { "if-none-match": "*" };
-    revision = (await (await call("PUT", profilePath(name), keys(), guard)).json()).revision;
+    const saved = await (await call("PUT", profilePath(name), keys(), guard)).json();
+    revision = saved.revision;
     $("#name").readOnly = hasOwnName = true; // if an answer fails below, saving again goes on from here
     for (const answer of answers.filter(({ relevant }) => relevant !== null)) {
-      await call("POST", "/api/feedback", { profile: name, ...answer });
+      await call("POST", "/api/feedback", { profile: name, life: saved.life, ...answer });
     }
     answers.length = 0;
     location.assign(`/?${new URLSearchParams({ profile: name })}`);

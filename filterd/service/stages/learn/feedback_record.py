@@ -17,11 +17,11 @@ class Feedback(Struct, gc=False):
     doc_id: str
     relevant: bool | None  # None withdraws the judgement
     document: Document | None
-    life: str = ""  # of the profile, once it has been looked up
+    life: str | None = None  # of the profile that the sender meant; None until looked up, if the record does not say
 
     @property
     def key(self) -> wire.VerdictKey:
-        return self.profile, self.life, self.doc_id
+        return self.profile, self.life or "", self.doc_id
 
 
 def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedback:
@@ -36,13 +36,15 @@ def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedba
         raise BadRecord("relevant must be true, false, or null to withdraw a judgement")
     profile = _name(record.get("profile"), "profile")
     doc_id = _name(record.get("doc_id", (carried or {}).get("id")), "doc_id")
+    if not isinstance(life := record.get("life"), str | None):
+        raise BadRecord("life must be a string, as the console's API shows it for the profile")
     if carried is None or record["relevant"] is None:
-        return Feedback(profile, doc_id, record["relevant"], None)
+        return Feedback(profile, doc_id, record["relevant"], None, life)
     document = decoder.from_mapping(carried, source)
     if carried.get("id") is not None and document.id != doc_id:
         raise BadRecord(f"doc_id is {quote(doc_id)}, but the document's id is {quote(document.id)}")
     document.id = doc_id
-    return Feedback(profile, doc_id, record["relevant"], document)
+    return Feedback(profile, doc_id, record["relevant"], document, life)
 
 
 def _name(value: Any, key: str) -> str:

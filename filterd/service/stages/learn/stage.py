@@ -114,13 +114,22 @@ class LearnStage:
                 try:
                     if feedback.relevant is not None:
                         engine.check_judgement(feedback.profile)
-                    feedback.life, life = engine.life_of(feedback.profile), self._live.state.lives.get(feedback.profile)
-                    if life and record.offset < life.feedback_from.get(record.partition, 0):
-                        raise BadRecord(f"it was sent before the present profile {quote(feedback.profile)} was created")
+                    feedback.life = self._life_meant(record, feedback)
                     accepted.append((record, feedback))
                 except BadRecord as error:
                     rejections.append(Rejection.of(record, error))
         return accepted, rejections
+
+    def _life_meant(self, record: Record, feedback: Feedback) -> str:
+        """Return the profile's life, or raise BadRecord if the feedback is for another profile that had its name."""
+        state, name = self._live.state, feedback.profile
+        life = state.roster.life_of(name)
+        if feedback.life not in (None, life):
+            raise BadRecord(f"it is for a profile {quote(name)} that has since been deleted")
+        topic_id = self._member.topic_ids[record.topic]
+        if feedback.life is None and name in state.lives and state.lives[name].began_after(record, topic_id):
+            raise BadRecord(f"it was sent before the present profile {quote(name)} was created")
+        return life
 
     def _judge(
         self, record: Record, feedback: Feedback, found: Mapping[str, Document], verdicts: _Verdicts
@@ -147,7 +156,7 @@ class LearnStage:
         elif earlier is None and not self._live.state.has_in_model(feedback.profile, feedback.doc_id):
             raise BadRecord(f"{quote(feedback.profile)} has no judgement of {quote(feedback.doc_id)} to withdraw")
         judgement = wire.StoredJudgement(
-            feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life
+            feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life or ""
         )
         verdict = Verdict.of(judgement)
         if earlier is not None and is_repeated and earlier.text_hash == verdict.text_hash:
