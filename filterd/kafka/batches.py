@@ -8,7 +8,7 @@ import gzip
 import io
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import lz4.frame
@@ -74,7 +74,7 @@ def write_batch(keys: Texts, values: Texts, codec: int, timestamp: int) -> bytes
     return b"".join([_HEADER.pack(0, size, 0, 2, crc32c(payload, crc32c(checked))), checked, payload])
 
 
-def read_headers(packed: bytes) -> dict[str, str | list[str]]:
+def read_headers(packed: bytes, in_hex: Container[str] = ()) -> dict[str, str | list[str]]:
     """Return a record's headers as text, with a list for a name that repeats. Those that were cut off are left out."""
     headers: dict[str, Any] = {}
     listed, at = varint(packed, 0)
@@ -82,7 +82,8 @@ def read_headers(packed: bytes) -> dict[str, str | list[str]]:
         size, at = varint(packed, at)
         name = packed[at : (at := at + max(size, 0))].decode(errors="replace")
         size, at = varint(packed, at)
-        value = packed[at : (at := at + max(size, 0))].decode(errors="replace")
+        raw = packed[at : (at := at + max(size, 0))]
+        value = raw.hex() if name in in_hex else raw.decode(errors="replace")  # text would garble a binary id
         if at > len(packed):
             break
         if name not in headers:
