@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec import UNSET, msgpack
+from msgspec import UNSET
 from msgspec.structs import replace
-from xxhash import xxh3_128_hexdigest
 
 from filterd.core.code_digest import code_digest
 from filterd.core.records import Document
+from filterd.learning.sources import digest_of
 from filterd.model.schema import Model, Scoring, TrainedProfile
 
 
@@ -27,17 +27,12 @@ class Weights(NamedTuple):
 def learner_digest(model: Model) -> str:
     """Of the code that learns, and of what all the model's profiles share."""
     shared = replace(model, profiles=[], documents=[], judgements={}, version="", live_background=UNSET)
-    return digest_of(code_digest("filterd.engine.roster"), shared)
+    return digest_of((code_digest("filterd.engine.roster"), shared))
 
 
 def basis_digest(learner: str, profile: TrainedProfile, documents: Sequence[Document]) -> str:
     """It leaves out what differs between a running profile, a paused one, and one in a model of its own."""
     examples = [[documents[place] for place in places] for places in (profile.examples, profile.counterexamples)]
     settings = replace(profile.settings, enabled=True)
-    return digest_of(
-        learner, replace(profile, settings=settings, life=UNSET, examples=[], counterexamples=[]), examples
-    )
-
-
-def digest_of(*values: object) -> str:
-    return xxh3_128_hexdigest(msgpack.encode(values))
+    bare = replace(profile, settings=settings, life=UNSET, examples=[], counterexamples=[])
+    return digest_of((learner, bare, examples))

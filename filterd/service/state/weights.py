@@ -14,8 +14,9 @@ import msgspec
 
 from filterd.core.errors import BadRecord
 from filterd.engine.roster import Roster
-from filterd.engine.weights import LearningInputs, Weights, digest_of
+from filterd.engine.weights import LearningInputs, Weights
 from filterd.kafka.structs import Record
+from filterd.learning.sources import digest_of
 from filterd.service import wire
 
 _KEY_START = b"weights:"
@@ -130,7 +131,7 @@ class WeightsLog:
     def _basis(self, name: str, inputs: LearningInputs) -> str:
         if name not in self._filed:
             self._filed[name] = digest_of(self._roster.model.judgements.get(name, []))
-        return digest_of(inputs.basis, self._filed[name])
+        return digest_of((inputs.basis, self._filed[name]))
 
 
 def _parsed(key: bytes) -> tuple[str, Label]:
