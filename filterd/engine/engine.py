@@ -43,8 +43,8 @@ class Engine(Roster):
     Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` lets go of the texts
     that are too old to be learned from. Their verdicts still decide their documents.
 
-    An engine relearns a judged profile before it next matches. With `awaits_weights` set, it does so only for an edit,
-    and otherwise goes on with the weights that it has until `load_weights` gives it others.
+    An engine relearns a judged profile before it next matches. With `awaits_weights` set, it learns nothing, and goes
+    on with the weights that it has until `load_weights` gives it others. For an edit, `learn_edit` has those.
     """
 
     @collection_paused()
@@ -145,7 +145,7 @@ class Engine(Roster):
 
     def catch_up(self) -> None:
         """Index the edited profiles, and relearn those whose judgements have changed. Matching does so too."""
-        for name in list(self._stale & self._edited if self.awaits_weights else self._stale):
+        for name in [] if self.awaits_weights else list(self._stale):
             if not self.has_learned(name):
                 self.load_weights(name, self.learn(name))
         if reweighted := self._reweighted - self._edited:

@@ -157,6 +157,18 @@ class Roster:
         assert inputs and scoring
         return Weights(inputs, scoring)
 
+    def learn_edit(self, edited: TrainedProfile, examples: Sequence[Document]) -> Weights | None:
+        """Return the weights that a live profile will need once it is put, if it needs new ones. Like `learn`."""
+        name = edited.name
+        if not (edited.learns and edited.life == self.life_of(name) and self._judgements.get(name)):
+            return None
+        basis, judgements = basis_digest(self._live_learner_digest, edited, examples), self._judgements[name]
+        if name in self.weights and self.weights[name].inputs.basis == basis:
+            return None
+        scoring = self.live_learner.relearn(edited, examples, judgements.newest()).scoring
+        assert scoring
+        return Weights(LearningInputs(basis, judgements.digest()), scoring)
+
     def load_weights(self, name: str, weights: Weights | None) -> None:
         """Take weights from here or elsewhere, unless they are of another profile, background or learner."""
         if weights and (inputs := self.learning_inputs(name)) and inputs.basis == weights.inputs.basis:

@@ -79,19 +79,24 @@ class LiveModel:
         log(logging.INFO, "model loaded", version=model.version, profiles=profiles, judgements=in_force)
 
     def apply(self, records: list[Record]) -> None:
-        """Apply records of the log, between two batches."""
-        with self._metrics.timing("learn"), self.guard:
-            self._metrics.judgements.inc(
-                self.state.apply(record for record in records if record.offset >= self.state.offset)
-            )
-            self.guard.notify_all()
+        """Apply records of the log, between two batches. Only one thread may call this.
+
+        A judged profile's edit must take effect with its judgements. Those are learned first, while matching goes on.
+        """
+        state = self.state
+        due, start = [record for record in records if record.offset >= state.offset], 0
+        with self._metrics.timing("learn"):
+            for place, record in enumerate(due):
+                if state.edits_judged_profile(record):
+                    self._apply(state, due[start:place], {})
+                    self._apply(state, [record], state.learn_edit(record))
+                    start = place + 1
+            self._apply(state, due[start:], {})
         self._show()
 
     def load_weights(self, state: StoredState, learned: Mapping[str, Weights]) -> None:
         """Give weights to the state that they were learned from, between two batches."""
-        if learned:
-            with self.guard:
-                self._metrics.judgements.inc(state.load_weights(learned))
+        self._apply(state, [], learned)
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
@@ -102,6 +107,12 @@ class LiveModel:
         with self.guard:
             if not self.guard.wait_for(lambda: self.state.offset >= offset, _SECONDS_TO_CATCH_UP):
                 raise Unavailable("this replica is behind with the stored judgements")
+
+    def _apply(self, state: StoredState, records: list[Record], learned: Mapping[str, Weights]) -> None:
+        if records or learned:
+            with self.guard:
+                self._metrics.judgements.inc(state.apply(records, learned))
+                self.guard.notify_all()
 
     def _show(self) -> None:
         """Keep the metrics up with the profiles, and with the background that drift is measured from."""

@@ -18,7 +18,7 @@ from filterd.engine.weights import Weights
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Partition, Record
 from filterd.service import wire
-from filterd.service.logs import log
+from filterd.service.logs import cause, log
 from filterd.service.names import Names
 from filterd.service.state import backgrounds, weights
 from filterd.service.topics import Topics
@@ -56,6 +56,10 @@ def profile_key(name: str) -> bytes:
     return _PROFILE_KEY_START + name.encode()
 
 
+def read_profile(value: bytes) -> wire.StoredProfile:
+    return wire.unpack(value, _profile_decoder)
+
+
 class StoredState:
     """A roster, and the log's records that it has been given: all before `offset`.
 
@@ -74,8 +78,11 @@ class StoredState:
         # Compaction keeps only a profile's last edit, which may follow its judgements.
         self._early: dict[tuple[str, str], list[wire.StoredJudgement]] = defaultdict(list)
 
-    def apply(self, records: Iterable[Record]) -> int:
-        """Apply records, and return how many more verdicts the weights now cover. A bad profile harms no other."""
+    def apply(self, records: Iterable[Record], learned: Mapping[str, Weights] | None = None) -> int:
+        """Apply records, and then any weights that were learned here. A bad profile harms no other.
+
+        Return how many more verdicts the weights now cover.
+        """
         for record in records:
             key = record.key or b""
             try:
@@ -86,21 +93,32 @@ class StoredState:
                 elif key.startswith(weights.KEY_STARTS):
                     self.weights.add(record)
                 elif record.value is not None and key.startswith(_PROFILE_KEY_START):
-                    self._apply_profile(wire.unpack(record.value, _profile_decoder).migrated())
+                    self._apply_profile(read_profile(record.value).migrated())
                 elif record.value is not None:
                     self._apply_judgement(wire.unpack(record.value, _judgement_decoder), record.offset)
             except BadRecord as error:
                 log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
             self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
+        for name, own in (learned or {}).items():
+            self.roster.load_weights(name, own)
+            self.weights.note_changes([name])
         self.roster.catch_up()
         return self.weights.review(self.offset)
 
-    def load_weights(self, learned: Mapping[str, Weights]) -> int:
-        """Take weights that were learned here from this state. Return what `apply` does."""
-        for name, own in learned.items():
-            self.roster.load_weights(name, own)
-        self.weights.note_changes(learned)
-        return self.apply(())
+    def edits_judged_profile(self, record: Record) -> bool:
+        name = (record.key or b"").removeprefix(_PROFILE_KEY_START).decode(errors="replace")
+        is_edit = name in self.lives and record.key == profile_key(name) and record.value is not None
+        return is_edit and bool(self.roster.judgements(name))
+
+    def learn_edit(self, record: Record) -> dict[str, Weights]:
+        """Return the weights to load along with an edit that is to be applied next. This changes nothing."""
+        try:
+            stored = read_profile(record.value or b"").migrated()
+            learned = stored.profile and self.roster.learn_edit(stored.profile, stored.examples)
+        except Exception as error:  # one profile must not hold up the log
+            log(logging.ERROR, "learning failed; the old weights go on", offset=record.offset, cause=cause(error))
+            return {}
+        return {stored.name: learned} if learned else {}
 
     def count_in_force(self) -> int:
         """Count the stored judgements that are not withdrawn, of profiles that there are."""

@@ -3,10 +3,12 @@
 import itertools
 import threading
 import time
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from filterd import api
 from filterd.engine import weights
@@ -14,13 +16,16 @@ from filterd.engine.engine import Engine
 from filterd.kafka.publisher import Refusal
 from filterd.kafka.structs import Record
 from filterd.learning.feedback.learner import Learner
+from filterd.learning.live_training import LiveTrainer, taken_from
 from filterd.model.schema import Scoring
+from filterd.profiles.profile import Profile, Settings
 from filterd.service import wire
 from filterd.service.live_model import LiveModel
 from filterd.service.metrics import Metrics
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.learn.relearning import Relearner
-from filterd.service.state.stored import StoredState, judgement_key
+from filterd.service.state.backgrounds import background_parts
+from filterd.service.state.stored import StoredState, judgement_key, profile_key
 from tests.invented import about, stories
 
 JUDGED = stories(12, seed=3, share=0.4)
@@ -64,10 +69,14 @@ class Log:
     def append(self, key, value):
         self.records.append(Record("log", 0, len(self.records), 0, key, value))
 
-    def judge(self, documents, name="grain", withdraw=False):
+    def put(self, trained, examples):
+        stored = wire.StoredProfile(trained.name, wire.Life("1", 0, {}), replace(trained, life="1"), examples)
+        self.append(profile_key(trained.name), wire.pack(stored))
+
+    def judge(self, documents, name="grain", withdraw=False, life=""):
         for document in documents:
             verdict, kept = (None, None) if withdraw else (name in document.topics, document)
-            stored = wire.StoredJudgement(name, document.id, verdict, (next(_stamps), 0, 0), kept)
+            stored = wire.StoredJudgement(name, document.id, verdict, (next(_stamps), 0, 0), kept, life)
             self.append(judgement_key(stored.key, stored.stamp), wire.pack(stored))
 
     def compacted(self):
@@ -132,13 +141,15 @@ def start(model, log, clock):
     return lambda owner=False, model=model: Replica(model, log, clock, owner)
 
 
-def test_the_owner_learns_without_the_lock_and_the_others_only_load(model, log, start, monkeypatch):
-    owner, other, relearn, free = start(owner=True), start(), Learner.relearn, []
+@contextmanager
+def watching_the_lock(replica):
+    """Yield a list that tells for each relearning whether another thread could have matched meanwhile."""
+    relearn, free = Learner.relearn, []
 
     def try_the_lock():
-        free.append(owner.live.guard.acquire(blocking=False))
+        free.append(replica.live.guard.acquire(blocking=False))
         if free[-1]:
-            owner.live.guard.release()
+            replica.live.guard.release()
 
     def watched(*arguments):
         matching = threading.Thread(target=try_the_lock)
@@ -146,12 +157,18 @@ def test_the_owner_learns_without_the_lock_and_the_others_only_load(model, log, 
         matching.join()
         return relearn(*arguments)
 
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(Learner, "relearn", watched)
+        yield free
+
+
+def test_the_owner_learns_without_the_lock_and_the_others_only_load(model, log, start):
+    owner, other = start(owner=True), start()
     log.judge(JUDGED)
     other.settle()
     assert other.engine.scores(JUDGED, "grain").tolist() == ["grain" in one.topics for one in JUDGED]
     assert other.scoring() == model.profiles[0].scoring and other.applied() == 0
-    with monkeypatch.context() as patched:
-        patched.setattr(Learner, "relearn", watched)
+    with watching_the_lock(owner) as free:
         owner.settle()
     other.settle()
     late = start()
@@ -164,6 +181,27 @@ def test_the_owner_learns_without_the_lock_and_the_others_only_load(model, log, 
         replica.settle()
         assert replica.scoring() == model.profiles[0].scoring
     assert not log.weights()
+
+
+def test_an_edit_is_learned_without_the_lock_and_takes_effect_with_its_judgements(model, log, start):
+    trainer = LiveTrainer(taken_from(model, "none"), "none")
+    for part in background_parts(trainer.background, 1 << 20).items():
+        log.append(*part)
+
+    def put(seed, **settings):
+        log.put(*trainer.train(Profile("live", Settings(**settings), about("grain", 2, seed))))
+
+    put(seed=1)
+    log.judge(JUDGED[:6], "live", life="1")
+    replica = start()
+    before = replica.scoring("live")
+    log.judge(JUDGED[6:], "live", life="1")
+    put(seed=2)
+    put(seed=2, enabled=False)
+    with watching_the_lock(replica) as free:
+        replica.read()
+        after = replica.scoring("live")
+    assert free == [True] and before != after == start().scoring("live")
 
 
 def test_weights_that_lag_a_stream_of_verdicts_are_taken_all_the_same(model, log, start):
