@@ -21,12 +21,34 @@ from filterd.core.errors import FilterdError
 
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = "-"
+MAX_XZ_MEMORY = 200 << 20  # `xz -9` needs 65 MiB, but a file may ask for 4 GiB
+
+
+class _XzFile(io.BufferedIOBase):
+    """As `lzma.open`, which takes no limit on memory."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self._stream = file, lzma.LZMADecompressor(memlimit=MAX_XZ_MEMORY)
+
+    def read1(self, size: int = -1) -> bytes:
+        while True:
+            if self._stream.eof:  # another may follow, after zeros
+                packed = self._stream.unused_data
+                while not (packed := packed.lstrip(b"\0")):
+                    if not (packed := self._file.read1()):
+                        return b""
+                self._stream = lzma.LZMADecompressor(memlimit=MAX_XZ_MEMORY)
+            elif not (packed := self._file.read1() if self._stream.needs_input else b"") and self._stream.needs_input:
+                raise EOFError("it ends before its end-of-stream marker")
+            if piece := self._stream.decompress(packed, size):
+                return piece
+
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     # After its level, bzip2 has the mark of a block, or of the end where the file is empty.
     **{b"BZh%d%b" % (level, mark): bz2.open for level in range(1, 10) for mark in (b"1AY", b"\x17rE")},
-    b"\xfd7zXZ\x00": lzma.open,
+    b"\xfd7zXZ\x00": _XzFile,
 }
 
 

@@ -86,6 +86,8 @@ def _from_number(number: float) -> datetime:
         raise BadRecord("could be a date with its hour, or epoch seconds of a time to come")
     if 1000 <= number < 10**8:
         raise BadRecord("could be a short date, a spreadsheet's day number or epoch seconds")
+    if number == 2**63 - 1:
+        raise BadRecord('stands for "never"')
     for per_second in (1, 10**3, 10**6, 10**9):
         if abs(number) < _LAST_EPOCH_SECOND * per_second:
             if per_second > 1 and number < _FIRST_FINE_SECOND * per_second:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from html import escape
 from itertools import islice
 from types import MappingProxyType
@@ -12,14 +12,14 @@ from filterd.core.errors import BadRecord
 from filterd.core.limits import MAX_ID_LENGTH
 from filterd.core.records import Document, Source
 from filterd.documents.dates import parse_timestamp
-from filterd.documents.markup.inline import has_markup, plain_title, replace_closed_entities, single_spaced
+from filterd.documents.markup.inline import has_markup, literal, plain_title, replace_closed_entities, single_spaced
 from filterd.documents.notices import Notices
-from filterd.documents.records import fields, values
-from filterd.documents.records.envelopes import Headers, unwrapped, with_headers
+from filterd.documents.records import dialects, fields, values
+from filterd.documents.records.envelopes import Deletion, unwrapped, with_headers
 from filterd.documents.records.fields import FIELDS, Plan
-from filterd.documents.records.parsing import Record, Schemas, parse_record
+from filterd.documents.records.parsing import Headers, Record, Registry, parse_record
 from filterd.documents.records.paths import MISSING, fold, look_up, may_lead_to
-from filterd.documents.records.values import LONG_TEXT, portable, read_text
+from filterd.documents.records.values import LONG_TEXT, UNAVAILABLE, portable, read_text
 
 _MOST_REMEMBERED_LAYOUTS = 256
 _MOST_REMEMBERED_KEY_CHARACTERS = 4096
@@ -53,7 +53,7 @@ class Decoder:
         *,
         whole_pages: bool = False,
         passed_meta: Sequence[str] = (),
-        schemas: Schemas | None = None,
+        schemas: Registry | None = None,
         notices: Notices | None = None,
     ) -> None:
         self.aliases = fields.checked_aliases(aliases)
@@ -68,7 +68,8 @@ class Decoder:
 
     def decode(self, raw: bytes, source: Source, headers: Headers | None = None) -> Document:
         """Decode a record, with its Kafka headers if it has any, or raise BadRecord."""
-        record = with_headers(raw, headers, self._schemas) if headers else parse_record(raw, self._schemas)
+        schemas = partial(self._schemas, str(source.get("topic", ""))) if self._schemas else None
+        record = with_headers(raw, headers, schemas) if headers else parse_record(raw, schemas)
         if tuple(record) not in self._plain_layouts:
             record = self._arranged(record, source)
         return self.from_fields(record, source)
@@ -90,7 +91,7 @@ class Decoder:
         """Return the field that each key holds, or None for metadata; unless that would depend on the values."""
         plan = self._plan(tuple(record))
         has_choice = any(len(groups) > 1 or len(groups[0]) > 1 for groups in plan.holders.values())
-        if has_choice or plan.summaries or not plan.has_content or self._paths or "items" in record:
+        if has_choice or plan.summaries or plan.is_dialect or not plan.has_content or self._paths or "items" in record:
             return None
         self._note_keys(record)
         if any(may_lead_to(key, record) for key in self._unseen_keys):
@@ -123,6 +124,9 @@ class Decoder:
         if type(text) is not str:
             text = read_text(text, "text")
         html = read_text(record.pop("html"), "html") if "html" in record else ""
+        if text == UNAVAILABLE or html == UNAVAILABLE:
+            self.notices.add("unchanged_text", "text", source)
+            raise Deletion("the record is an update that leaves out its unchanged text")
 
         timestamp = record.pop("timestamp", None)
         if timestamp is not None:
@@ -156,7 +160,9 @@ class Decoder:
             raise JsonFeed(record)
         if not plan.has_content:
             record = unwrapped(record)
-        elif not (plan.holders or plan.summaries or self._paths or self._unseen_keys or "items" in record):
+        elif not (
+            plan.holders or plan.summaries or plan.is_dialect or self._paths or self._unseen_keys or "items" in record
+        ):
             if keys in self._plans:
                 self._plain_layouts.add(keys)
             return record
@@ -168,6 +174,9 @@ class Decoder:
             if not any(fold(key) == path for key in own_keys) and (value := look_up(record, path)) is not MISSING:
                 record[path] = value
         plan = self._plan(tuple(record))
+        if plan.is_dialect:
+            dialects.translate(record, self.aliases)
+            plan = self._plan(tuple(record))
         if not plan.has_content:
             raise fields.no_content(own_keys, next(values.long_prose(record), ("KEY",))[0][:200])
         if displaced := fields.rename(record, plan):
@@ -248,10 +257,9 @@ def to_mapping(document: Document) -> dict[str, Any]:
     record: dict[str, Any] = {"id": document.id}
     if document.timestamp is not None:
         record["timestamp"] = document.timestamp.astimezone(UTC).isoformat().replace("+00:00", "Z")
-    # Visible text can look like markup, as on a page about HTML. It is then escaped, so that it is not read twice.
     title, text = document.title, document.text if document.html is None else ""
     record["title"] = title if plain_title(title) == title else escape(title)
-    record["text"] = escape(text) if has_markup(text) or replace_closed_entities(text) != text else text
+    record["text"] = literal(text)
     if document.html is not None:
         record["html"] = document.html
     for field in fields.stood_in_for(document.meta):

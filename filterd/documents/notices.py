@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from filterd.core.limits import quote
 from filterd.core.records import Source
 
-Kind = Literal["unread_text", "undated", "unread_id", "unread_topics"]
+Kind = Literal["unread_text", "undated", "unread_id", "unread_topics", "unchanged_text"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _MOST_KEYS = 50
@@ -19,12 +19,15 @@ _OUTCOMES: dict[Kind, str] = {
     "undated": "the timestamp cannot be read, so the document is undated",
     "unread_id": "the id cannot be read, so the document is named by its place",
     "unread_topics": "the topics cannot be read, so the document has no labels",
+    "unchanged_text": "Debezium left the unchanged text out of an update, so it is skipped; to match such updates, set "
+    "REPLICA IDENTITY FULL on the table",
 }
 _TOTALS: dict[Kind, str] = {
     "unread_text": "long text under {key} that was not read",
     "undated": "a timestamp that could not be read",
     "unread_id": "an id that could not be read",
     "unread_topics": "topics that could not be read",
+    "unchanged_text": "a placeholder for unchanged text",
 }
 
 

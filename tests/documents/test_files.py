@@ -7,8 +7,10 @@ import json
 import lzma
 import os
 import pickle
+import re
 import sys
 import tracemalloc
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -221,7 +223,19 @@ def test_a_single_column_may_have_commas(read):
         ("f.csv", "id,kind,message\n1,text,hello\n", "its keys are 'id', 'kind', 'message'"),
         ("f.csv", "text,Text\na,b\n", "names the column 'text' twice"),
         ("f.csv", "id,text\n".encode("utf-16"), "UTF-16"),
-        ("f.xlsx", b"PK\x03\x04", "binary"),
+        ("f.xlsx", b"PK\x03\x04", "Excel workbook.*as CSV"),
+        ("f.bin", b"\7\0\0\0\0", "binary"),
+        ("f.parquet", b"PAR1\x15\4\0", "Parquet.*duckdb"),
+        ("f.warc.gz", gzip.compress(b"WARC/1.0\r\nContent-Type: a\r\n\r\n<html>", mtime=0), "WARC"),
+        ("f.txt", "Provider: A\n\nTY  - JOUR\r\nTI  - Up\r\nER  - ", "RIS.*Zotero"),
+        ("f.nbib", "\nPMID- 1\nTI  - Up", "MEDLINE"),
+        ("f.bib", "% Mine\n@article{a1,\n title={Up}}", "BibTeX"),
+        ("f", "<PubmedArticleSet><PubmedArticle><Article></Article>", "PubMed XML"),
+        ("f.rdf", '<rdf:RDF xmlns:rdf="a" xmlns:bib="b"><bib:Article>Up</bib:Article></rdf:RDF>', "no feed in it"),
+        ("f.opml", '<opml version="2.0"><head></head><body>', "OPML"),
+        ("f.xml", "<!DOCTYPE article []><article><body><p>Up", "JATS"),
+        ("f", "<records><record><p>Up</p></record>", "other XML is not read"),
+        ("f.xml", "<div><p>Up</p></div>", "other XML is not read"),
         ("f.xml", "<sitemap></sitemap>", "other XML is not read"),
         ("f.txt", b"caf\xe9", "not UTF-8"),
     ],
@@ -230,7 +244,7 @@ def test_a_useless_file_stops_the_job_only_if_it_was_named(read, name, content, 
     with pytest.raises(FilterdError, match=f"{name}: .*{cause}"):
         read({name: content})
     documents, (reject,) = read({f"in/{name}": content, "in/z.txt": "x"}, "in")
-    assert ids(documents) == ["in/z.txt"] and cause in reject
+    assert ids(documents) == ["in/z.txt"] and re.search(cause, reject)
 
 
 def test_a_missing_file_is_noticed_before_the_first_is_read():
@@ -336,3 +350,18 @@ def test_a_line_past_the_limit_is_refused_wherever_blocks_end(monkeypatch, size)
 def test_no_declared_encoding_yields_half_a_surrogate_pair(read):
     documents, rejects = read({"pages/a.html": b'<meta charset="unicode_escape">\xe9 \\ud83d'}, "pages")
     assert ([document.text for document in documents], rejects) == (["\ufffd \\ud83d"], [])
+
+
+def test_xz_streams_in_a_row_are_read_and_a_huge_dictionary_is_refused(read):
+    packed = lzma.compress(FILES["docs.jsonl"].encode() + b"\n", preset=0)
+    assert fields(read({"f.jsonl.xz": packed + bytes(4) + packed})[0]) == RECORDS * 2
+    assert "cut short" in read({"f.jsonl.xz": packed[:-20]})[1][-1]
+    header = packed[12:16] + b"\x24" + packed[17:20]  # of the first block, asking for 1 GiB
+    greedy = packed[:12] + header + zlib.crc32(header).to_bytes(4, "little") + packed[24:]
+    assert "Memory usage limit" in read({"f.jsonl.xz": greedy})[1][0]
+
+
+@pytest.mark.parametrize("header", ["Title,Abstract Note", "Article Title,Abstract", "Document Title,Abstract"])
+def test_reference_managers_columns_are_read(read, header):
+    (document,), _ = read({"f.csv": f"Key,{header}\nK1,A trial,Knees healed."})
+    assert (document.title, document.text) == ("A trial", "Knees healed.")

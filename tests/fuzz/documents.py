@@ -47,6 +47,8 @@ _NEWSML = (
     '<newsitem itemid="{id}" date="1996-08-20"><headline>A</headline><text><p>{text}</p></text>\n'
     '<codes class="bip:topics:1.0"><code code="C15"></code></codes></newsitem>\n'
 )
+_G2 = '<newsItem guid="{id}"><headline>A</headline><inlineXML><body><p>{text}</p></body></inlineXML></newsItem>\n'
+_NITF = '<nitf><head><doc-id id-string="{id}"/></head><body><hl1>A</hl1><p>{text}</p></body></nitf>\n'
 
 
 def _as_json_lines(records):
@@ -72,6 +74,8 @@ _FORMATS = [  # a file's name, its writer, its reader, and words to damage it wi
     ("a.sgml", partial(_as_sgml, _TREC), partial(read_sgml, tag="doc", encoding=None), _SGML),
     ("a.sgm", partial(_as_sgml, _REUTERS), partial(read_sgml, tag="reuters", encoding=None), _SGML),
     ("a.xml", partial(_as_sgml, _NEWSML), partial(read_sgml, tag="newsitem", encoding=None), _SGML),
+    ("b.xml", partial(_as_sgml, _G2), partial(read_sgml, tag="newsitem", encoding=None), _SGML),
+    ("c.xml", partial(_as_sgml, _NITF), partial(read_sgml, tag="nitf", encoding=None), _SGML),
 ]
 
 

@@ -23,6 +23,7 @@ from filterd.documents.columns.batch import Documents, seconds_of
 from filterd.documents.columns.scanner import LIST, MARKUP, NULL, PROSE, STRING, VISIBLE, WHOLE, Scan, scan
 from filterd.documents.decoding import Decoder
 from filterd.documents.records.paths import may_lead_to
+from filterd.documents.records.values import UNAVAILABLE
 from filterd.text.tokens import flatten
 
 SCANNED_BYTES = range(16 << 10, 8 << 20)
@@ -108,6 +109,9 @@ class Lines:
         for slot, (key, field) in enumerate(zip(record, fields, strict=True)):
             if field in _FIELDS:
                 self.fields[_FIELDS.index(field), lines] = places[:, slot]
+            if field == "text":
+                starts, ends = values["plain_start"][places[:, slot]], values["plain_end"][places[:, slot]]
+                is_ordinary &= (ends - starts != len(UNAVAILABLE)) | (self.found.plain[starts] != ord(UNAVAILABLE[0]))
             if field == "id":
                 sizes = values["end"][places[:, slot]] - values["start"][places[:, slot]]
                 is_ordinary &= (sizes <= MAX_ID_LENGTH) & (traits[:, slot] & (VISIBLE | WHOLE) != 0)

@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from filterd.documents.blocks import Unreadable, as_text, read_raw_blocks
+from filterd.documents.blocks import as_text, read_raw_blocks
 from filterd.documents.chunks import JsonLines, ReadResult
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats import avro_files, csv_tsv, feeds, json_values, mail, msgpack_files, sgml, whole_file
 from filterd.documents.formats.reader import FileStart, FormatReader
+from filterd.documents.formats.refusals import refuse_known_formats
 
 _SNIFFED_BYTES = 4096
 _COMPRESSION_SUFFIX = re.compile(r"\.(?:gz|bz2|xz)$")
@@ -30,13 +31,6 @@ _BINARY = (msgpack_files.read_msgpack, avro_files.read_avro)
 _IN_ANY_ENCODING = (whole_file.read_html_file, feeds.read_feed)  # a byte-order mark may say UTF-16
 
 
-def _refuse_unread_formats(start: FileStart) -> None:
-    if start.suffix in (".xml", ".sgm", ".sgml") or start.data.startswith(b"<?xml"):
-        raise Unreadable("it is no feed and has no <DOC>, <REUTERS> or <newsitem> element, and other XML is not read")
-    if start.data.startswith(rb"{\rtf"):
-        raise Unreadable("the file is rich text (RTF); save it as plain text")
-
-
 # For other files, the first of these to return a reader decides. The surest signs come first.
 _RECOGNISERS: tuple[_Recogniser, ...] = (
     avro_files.recognise_avro,
@@ -45,8 +39,8 @@ _RECOGNISERS: tuple[_Recogniser, ...] = (
     feeds.recognise_feed,
     sgml.recognise_sgml,
     mail.recognise_mail,
+    refuse_known_formats,
     whole_file.recognise_html,
-    _refuse_unread_formats,
     csv_tsv.recognise_table,
     whole_file.recognise_text,
 )

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from html import escape
 from typing import Any
 
@@ -19,6 +20,14 @@ _END_OF_ROOT = re.compile(r"</(?:rss|(?:\w+:)?feed|(?:rdf:)?RDF)\s*>")
 _ENTITY_DECLARATION = re.compile(r"<!(?=ENTITY|DOCTYPE\s+(?!html))")
 # feedparser would take the &copy of ?a=1&copy=2 for an entity. A CDATA section needs no mending.
 _BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,32};)", re.DOTALL)
+_MOST_COMPARED_TAGS = 100
+# feedparser takes quadratic time over these.
+_TOO_MANY_ATTRIBUTES = re.compile(r"<\w(?:[^<>=]*+=){2000}")
+_TOO_LONG_NAME = re.compile(
+    r"<(?:\w++:)?(?:author|creator|publisher|managingEditor|webMaster)\b[^<>]*+>(?:<!\[CDATA\[)?"
+    r"(?:[\w.+-]{0,999}+[^\w.+<-])*+[\w.+-]{1000}",
+    re.ASCII | re.IGNORECASE,
+)
 
 
 def recognise_feed(start: FileStart) -> FormatReader | None:
@@ -26,8 +35,6 @@ def recognise_feed(start: FileStart) -> FormatReader | None:
 
 
 def read_feed(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
-    import feedparser
-
     raw = whole_content(blocks)
     markup = to_text(raw, declared_encoding(raw.lstrip()[:200]) or "utf-8")
     if (root := _ROOT_IN_TEXT.search(markup)) is None:
@@ -35,15 +42,37 @@ def read_feed(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[
     # All before the root goes, and any later declaration is defused, so that no entity is defined, fetched or expanded.
     markup = _ENTITY_DECLARATION.sub("&lt;!", markup[root.start() :])
     markup = _BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", markup)
+    if _TOO_MANY_ATTRIBUTES.search(markup) or _TOO_LONG_NAME.search(markup):
+        raise Unreadable("the feed has an element with 2,000 attributes, or an author with a word of 1,000 letters")
     try:
-        parsed = feedparser.parse(io.BytesIO(markup.encode()), sanitize_html=False, resolve_relative_uris=False)
+        parsed = _feedparser().parse(io.BytesIO(markup.encode()), sanitize_html=False, resolve_relative_uris=False)
     except Exception as error:  # its lenient parser has no one error for what defeats it
         raise Unreadable(f"the feed is too damaged to be read: {error!r:.200}") from None
+    if not (parsed.entries or parsed.get("version")):
+        raise Unreadable("it is RDF with no feed in it, and other XML is not read")
     for number, entry in enumerate(parsed.entries, 1):
         if entry:
             yield from results_of(decoder, _record(entry, parsed.feed), {"file": file, "item": number})
     if not _END_OF_ROOT.search(markup):
         yield f"{file}: the file ends before the feed does, so items may be missing"
+
+
+@cache
+def _feedparser() -> Any:
+    """feedparser compares each category with all before it, which is quadratic. Let it compare only the first few."""
+    import feedparser  # late, as it is slow to import
+
+    add_if_new = feedparser.mixin._FeedParserMixin._add_tag
+
+    def add_tag(parser: Any, term: str | None, scheme: str | None, label: str | None) -> None:
+        tags = parser._get_context().get("tags", ())
+        if len(tags) < _MOST_COMPARED_TAGS:
+            add_if_new(parser, term, scheme, label)
+        else:
+            tags.append(feedparser.FeedParserDict(term=term, scheme=scheme, label=label))
+
+    feedparser.mixin._FeedParserMixin._add_tag = add_tag
+    return feedparser
 
 
 def _record(entry: Any, feed: Any) -> dict[str, Any]:
@@ -56,7 +85,8 @@ def _record(entry: Any, feed: Any) -> dict[str, Any]:
         "html": _joined([*contents, summary]),
         "url": entry.get("link"),
         "author": entry.get("author"),
-        "tags": [tag["term"] for tag in entry.get("tags", ()) if tag.get("term")],
+        "tags": list(dict.fromkeys(tag["term"] for tag in entry.get("tags", ()) if tag.get("term"))),
+        "source": source.get("title") if isinstance(source := entry.get("source"), dict) else None,
         "feed": feed.get("title"),
     }
     return {"title": single_spaced(entry.get("title", ""))} | {key: value for key, value in record.items() if value}

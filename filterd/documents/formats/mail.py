@@ -12,10 +12,16 @@ from filterd.core.records import Source
 from filterd.documents.blocks import whole_lines
 from filterd.documents.chunks import ReadResult, rejection, results_of
 from filterd.documents.decoding import Decoder
-from filterd.documents.formats.mail_text import QUOTED_ELEMENTS, is_forwarded, own_words
+from filterd.documents.formats.mail_text import (
+    html_body,
+    is_reply,
+    paragraphs_beyond,
+    plain_body,
+    visible_text,
+)
 from filterd.documents.formats.reader import FileStart, FormatReader
-from filterd.documents.markup.charsets import WEB_DEFAULT, to_text
-from filterd.documents.markup.inline import single_spaced
+from filterd.documents.markup.charsets import WEB_DEFAULT, declared_encoding, to_text
+from filterd.documents.markup.inline import literal, single_spaced
 
 if TYPE_CHECKING:
     from email.message import Message
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
 
 MAX_MESSAGE_BYTES = 4 * limits.MAX_DOCUMENT_BYTES  # with its attachments
 MAX_PARTS = 1000
+MAX_LINES = 2_000_000  # the parser makes an object of each
 LONGEST_HEADER = 10_000  # characters that are read of each
 LONGEST_CONTENT_HEADER = 2000
 
@@ -30,12 +37,16 @@ _HEADER = re.compile(rb"([A-Za-z][\w-]*+):[ \t\r\n]")
 _HEADER_NAMES = re.compile(rb"^([\w-]++):", re.MULTILINE)
 _TECHNICAL_HEADERS = {b"message-id", b"received", b"return-path", b"mime-version", b"content-type", b"delivered-to"}
 _USUAL_HEADERS = {b"from", b"to", b"subject", b"date"}
-# A line of the body may start with "From " too, but has no clock and is not followed by a header.
-_MBOX_LINE = rb"From \S[^\n]{0,200}\d:\d\d[^\n]{0,60}\n"
-_MBOX_START = re.compile(rb"From \S[^\n]*\n[\w-]+:")
+# The sender and the time, or the sender alone, or nothing, as Thunderbird has it. A line of the body is none of these.
+_MBOX_LINE = rb"From (?:(?=.{0,260}\d{4})\S.{0,200}\d:\d\d.{0,60}|\S{1,200}@\S{1,200}|MAILER-DAEMON|-|) *\n"
+_MBOX_START = re.compile(rb"From .*\n[\w-]+:")
 _SEPARATOR = re.compile(rb"^%b(?=[\w-]+:|\Z)" % _MBOX_LINE, re.MULTILINE)
 _ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
+_PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")  # RFC 2045 lets a relay pad lines; the library does not
 _META_HEADERS = ("from", "to", "cc", "reply-to", "list-id", "in-reply-to")
+_NOT_PROSE = ("text/calendar", "text/vcard", "text/x-vcard", "text/rtf", "text/css", "text/rfc822-headers")
+# Mail programs send many a text file as application/octet-stream, and Windows sends CSV as Excel's.
+_TEXT_SUFFIXES = (".txt", ".text", ".md", ".log", ".csv", ".tsv")
 
 
 def starts_with_header(start: bytes) -> bool:
@@ -44,9 +55,10 @@ def starts_with_header(start: bytes) -> bool:
 
 def recognise_mail(start: FileStart) -> FormatReader | None:
     """A note may start with "Subject:" too, so a file that is named as text needs a header that only mail has."""
-    if _MBOX_START.match(start.data):
+    is_mbox = _MBOX_START.match(start.data)
+    if is_mbox and _SEPARATOR.match(start.data.replace(b"\r", b"")):
         return read_mail
-    head = start.data.replace(b"\r", b"").partition(b"\n\n")[0] if _HEADER.match(start.data) else b""
+    head = start.data.replace(b"\r", b"").partition(b"\n\n")[0] if is_mbox or _HEADER.match(start.data) else b""
     names = set(_HEADER_NAMES.findall(head.lower()))
     is_named_as_text = start.suffix in (".txt", ".text", ".md")
     return (
@@ -98,8 +110,6 @@ def _messages(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes | None]]:
 def _checked_record(raw: bytes | None) -> dict[str, Any]:
     if raw is None:
         raise BadRecord(f"the message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
-    if raw.count(b"\n--") > MAX_PARTS and raw.lower().count(b"\ncontent-type:") > MAX_PARTS:
-        raise BadRecord(f"the message has more than the limit of {MAX_PARTS:,} parts")
     try:
         record = _record(raw.lstrip())
     except RecursionError:
@@ -121,37 +131,52 @@ def _parser() -> "BytesParser[Message]":
             name, value = super().header_source_parse(sourcelines)
             return name, value[: LONGEST_CONTENT_HEADER if name.lower().startswith("content-") else LONGEST_HEADER]
 
+        def header_fetch_parse(self, name: str, value: str) -> str:
+            """The library would blot out the raw bytes of a file's name."""
+            return to_text(value.encode("ascii", "surrogateescape"), WEB_DEFAULT)
+
     return BytesParser(policy=ShortHeaders())
 
 
+def _parsed(raw: bytes) -> "Message":
+    if raw.count(b"\n--") > MAX_PARTS and raw.lower().count(b"\ncontent-type:") > MAX_PARTS:
+        raise BadRecord(f"the message has more than the limit of {MAX_PARTS:,} parts")
+    if raw.count(b"\n") > MAX_LINES:
+        raise BadRecord(f"the message has more than the limit of {MAX_LINES:,} lines")
+    return _parser().parsebytes(_PADDED_SOFT_BREAK.sub(b"=", raw))
+
+
 def _record(raw: bytes) -> dict[str, Any]:
-    message = _parser().parsebytes(raw)
+    message = _parsed(raw)
     subject = _header(message, "subject")
-    attachments: list[str] = []
-    text = "\n\n".join(filter(None, _texts(message, subject, attachments)))
+    attachments = [_decoded_words(name) for part in message.walk() if (name := part.get_filename())]
+    text = _text(message, is_reply(subject)) or _text(message, whole=True)
     record = {
         "id": _header(message, "message-id").strip("<>")[: limits.MAX_ID_LENGTH],
         "timestamp": _header(message, "date"),
         **{name.replace("-", "_"): _header(message, name) for name in _META_HEADERS},
         "attachments": attachments,
     }
-    return {"title": subject, "text": text} | {key: value for key, value in record.items() if value}
+    return {"title": subject, "text": literal(text)} | {key: value for key, value in record.items() if value}
 
 
 def _header(message: "Message", name: str) -> str:
     """Decode encoded words and raw bytes. The library's own parser of addresses is ten times slower, and can fail."""
-    from email.errors import HeaderParseError
-    from email.header import decode_header
-
     written = ", ".join(value for key, value in message.raw_items() if key.lower() == name)[:LONGEST_HEADER]
     if not written:
         return ""
-    text = to_text(written.encode("ascii", "surrogateescape"), message.get_content_charset(WEB_DEFAULT))
+    return _decoded_words(to_text(written.encode("ascii", "surrogateescape"), message.get_content_charset(WEB_DEFAULT)))
+
+
+def _decoded_words(text: str) -> str:
+    from email.errors import HeaderParseError
+    from email.header import decode_header
+
     with suppress(HeaderParseError):
         if "=?" in text:
             parts = decode_header(" ".join(text.split()))
             text = "".join(_decoded_word(part, charset) for part, charset in parts)
-    return single_spaced(text)
+    return single_spaced(text.encode(errors="replace").decode())
 
 
 def _decoded_word(part: str | bytes, charset: str | None) -> str:
@@ -160,29 +185,33 @@ def _decoded_word(part: str | bytes, charset: str | None) -> str:
     return to_text(part, charset) if charset else part.decode("raw-unicode-escape", "replace")
 
 
-def _texts(part: "Message", subject: str, attachments: list[str]) -> Iterator[str]:
-    """Yield the text of the body, of attached text files, and of attached messages."""
-    kind = part.get_content_type()
-    children: Any = part.get_payload() if part.is_multipart() else None
-    if name := part.get_filename():
-        attachments.append(name.encode(errors="replace").decode())
-    if kind == "multipart/alternative" and isinstance(children, list):
-        # The plain form may be a stub that only points to the HTML.
-        forms = ["\n\n".join(_texts(child, subject, attachments)) for child in children]
-        yield next((form for form in forms if 2 * len(form) >= max(map(len, forms))), "")
-    elif isinstance(children, list):
-        for child in children:
-            if kind == "message/rfc822":
-                yield _header(child, "subject")
-            yield from _texts(child, subject, attachments)
-    elif kind in ("text/plain", "text/html") or kind.startswith(
-        "multipart/"
-    ):  # one without parts has lost its boundary
-        content: Any = part.get_payload(decode=True)
-        text = to_text(content, part.get_content_charset(WEB_DEFAULT))
-        if kind == "text/html":
-            from filterd.documents.markup.html import read_html
-
-            whole = is_forwarded(subject) or not read_html(text, article_only=False, without=QUOTED_ELEMENTS).text
-            text = read_html(text, article_only=False, without="" if whole else QUOTED_ELEMENTS).text
-        yield own_words(text.replace("\r\n", "\n"), is_forwarded(subject))
+def _text(part: "Message", in_reply: bool = False, whole: bool = False) -> str:
+    """Return the text of the body, and of attached text files and messages. `whole` leaves nothing out."""
+    kind, name = part.get_content_type(), _decoded_words(part.get_filename("")).lower()
+    content: Any = part.get_payload() if part.is_multipart() else part.get_payload(decode=True)
+    if kind == "multipart/alternative" and part.is_multipart():
+        # The last form is the one that is shown. But any may be a stub, so what only an earlier one says is added.
+        texts: list[str] = []
+        known: set[str] = set()
+        for form in reversed(content):
+            text = _text(form, in_reply, whole)
+            texts += paragraphs_beyond(known, text) if known else [text]
+            if form is not content[0]:
+                known.update((text if whole else _text(form, whole=True)).split())
+    elif kind.startswith("message/") and part.is_multipart():
+        texts = [text for message in content for text in (_header(message, "subject"), _text(message, whole=whole))]
+    elif part.is_multipart():
+        texts = [_text(child, in_reply, whole) for child in content]
+    elif name.endswith(".eml"):
+        texts = [_header(message := _parsed(content), "subject"), _text(message, whole=whole)]
+    elif kind == "text/html" or name.endswith((".html", ".htm")):
+        html = to_text(content, part.get_content_charset() or declared_encoding(content) or WEB_DEFAULT)
+        texts = [visible_text(html) if whole or name else html_body(html, in_reply)]
+    elif (kind.startswith(("text/", "multipart/")) and kind not in _NOT_PROSE) or name.endswith(_TEXT_SUFFIXES):
+        # A multipart that has no parts has lost its boundary.
+        text = to_text(content, part.get_content_charset(WEB_DEFAULT)).replace("\r\n", "\n")
+        flowed, delsp = (str(part.get_param(key)).lower() for key in ("format", "delsp"))
+        texts = [text.strip() if whole or name else plain_body(text, in_reply, flowed == "flowed", delsp == "yes")]
+    else:
+        return ""
+    return "\n\n".join(filter(None, texts))

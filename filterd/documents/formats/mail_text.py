@@ -1,94 +1,84 @@
-"""What the sender of a mail wrote, without what many mails share: quoted replies, the signature and disclaimers."""
+"""The text of a mail's body. Only what a standard or the mail program marks as quoted or as a signature is left out."""
 
 import re
+from collections.abc import Iterable, Iterator, Set
+from functools import lru_cache
 
-QUOTED_ELEMENTS = (
-    "blockquote[type=cite], .gmail_quote, .gmail_signature, .moz-cite-prefix, .moz-signature, .yahoo_quoted, "
-    "#Signature, #divRplyFwdMsg, #divRplyFwdMsg ~ *"
+_SIGNATURES = ".gmail_signature, .gmail_signature_prefix, .moz-signature, #Signature"
+# Not the <div> of Gmail's quotation, nor Thunderbird's line above it: authors write in those.
+_QUOTATIONS = "blockquote[type=cite], blockquote.gmail_quote, .yahoo_quoted, #divRplyFwdMsg, #divRplyFwdMsg ~ *"
+
+# RFC 5322's "Re:" and its translations, after any tags of a list or a gateway.
+_REPLY = re.compile(
+    r"(?:\[[^\]]*+\]:?\s*|ext(?:ernal)?:\s*)*+(?:re|aw|sv|antw|odp|res|rif|ynt|回复|回覆|答复)\s*[:：]", re.IGNORECASE
 )
-
-_FORWARD_SUBJECT = re.compile(r"(?:\[[^\]]*\]\s*)?(?:fwd?|wg|tr|rv|enc|doorst|转发|転送)\s*[:：]", re.IGNORECASE)
-_FORWARD_MARK = re.compile(r"^[- \t>]*+(?:begin )?forwarded (?:message|by)\b", re.IGNORECASE | re.MULTILINE)
-_QUOTED_LINE = re.compile(r"^[ \t]{0,3}>.*\n?", re.MULTILINE)
-# "On Monday, Ann wrote:", perhaps wrapped. It has a figure of the date, or an address.
-_ATTRIBUTION = re.compile(
-    r"^(?=.{0,200}[\d@])(?:(?:On|Am|Le|El|Em|Op|Il) .{0,200}\n)?.{0,200}"
-    r"(?:wrote|writes|schrieb|schreef|a écrit|escribió|escreveu|ha scritto|писал|写道)\b.{0,100}[:：][ \t]*$",
-    re.MULTILINE,
-)
-_NEXT_IS_QUOTED = re.compile(r"\s*+>")
-# Outlook does not mark the lines that it quotes. All after a ruled title, or a copy of the header, is the earlier mail.
-_EARLIER_MAIL = re.compile(
-    r"^[ \t]*-{2,80} ?(?:original message|ursprüngliche nachricht|message d'origine|mensaje original|原始邮件) ?-{2,}"
-    r"|^(?:_{10,200}\n+)?\*?(?:from|von|de|van|da|发件人) ?[:：].{1,300}\n+"
-    r"\*?(?:sent|date|gesendet|envoyé|enviado(?: el)?|verzonden|inviato|发送时间) ?[:：]",
-    re.IGNORECASE | re.MULTILINE,
-)
-_SIGNATURE_MARK = re.compile(r"^-- ?$|^_{20,200}$(?=\n.*mailing list)", re.MULTILINE)
-_SIGN_OFF = re.compile(
-    r"^(?:(?:(?:best|kind|warm|with) )*(?:regards|wishes)|best|(?:many )?thanks|thank you|cheers|(?:yours )?sincerely"
-    r"|yours(?: faithfully| truly)?|(?:mit freundlichen|viele|beste) grüßen?|cordialement|saludos|atentamente"
-    r"|met vriendelijke groet(?:en)?)[,.!]?[ \t]*$|^(?:sent from my|get outlook for) \w+(?: \w+){0,3}$",
-    re.IGNORECASE | re.MULTILINE,
-)
-# Two words in lower case and then a full stop, or a postscript. A name, a job's title and an address have neither.
-_SENTENCE = re.compile(
-    r" [a-z]++ (?:\S{1,40} ){0,9}[a-z]++(?: \w{1,40}){0,3}[.?!](?:\s|$)|[。？]|^P\.? ?S\b", re.MULTILINE
-)
-_LONGEST_SIGNATURE = 2000  # characters
-_LEGAL_PHRASE = re.compile(
-    r"th(?:is|e) (?:e-?mail|message|communication|transmission)|confidential|privileged|intended (?:solely|only|recip)"
-    r"|addressee|in error|by mistake|notify the sender|prohibited|unauthori[sz]ed|viruses|liability|disclaimer"
-    r"|registered (?:office|in)|company (?:no|number)|before printing|the environment|unsubscribe|you (?:are )?receiv"
-    r"|diese e-?mail|vertraulich|irrtümlich|adressat|ce message|confidentiel|destinata|par erreur|este mensaje",
-    re.IGNORECASE,
-)
-_PARAGRAPH_BREAK = re.compile(r"\n[ \t]*\n\s*")
-_LEAST_LEGAL_PHRASES = 3
+_QUOTED_LINE = re.compile(r">+(?:\s|$)")  # ">50 cases" is the author's, and so is the ">From " of an mbox
+_SIGNATURE_LINE = "-- "  # RFC 3676; without its space it is only a divider
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t]*\n")
+_LINK = re.compile(r"(?:https?|mailto|cid|tel):\S+")
+_WORD = re.compile(r"[^\W\d_]+")
 
 
-def is_forwarded(subject: str) -> bool:
-    return _FORWARD_SUBJECT.match(subject) is not None
+def is_reply(subject: str) -> bool:
+    """Programs mark a forwarded mail just as they mark a quotation, so only a reply's is known to be old news."""
+    return _REPLY.match(subject) is not None
 
 
-def own_words(text: str, forwarded: bool = False) -> str:
-    """Return the sender's words. What is forwarded counts among them. If there are none, return it all.
+def plain_body(text: str, in_reply: bool, flowed: bool = False, delsp: bool = False) -> str:
+    """Return a plain body without its signature, and without a reply's quotations.
 
-    >>> own_words("Agreed.\\n\\n-- \\nAnn\\n\\nOn 3 May, Bo wrote:\\n> Shall we sail?")
-    'Agreed.'
+    >>> plain_body("> Shall we sail?\\nAgreed.\\n-- \\nAnn\\n\\nPS: At noon.", in_reply=True)
+    'Agreed.\\n\\nPS: At noon.'
     """
-    if forwarded or _FORWARD_MARK.search(text):
-        start = _FORWARD_MARK.search(text) or _EARLIER_MAIL.search(text)
-        note, passed_on = (text[: start.start()], text[start.start() :]) if start else ("", text)
-        return "\n\n".join(filter(None, (_without_footer(note), _without_footer(passed_on))))
-    return _without_footer(_without_quotations(text)) or text.strip()
+    lines = _unflowed(text, delsp) if flowed else ((one, bool(_QUOTED_LINE.match(one))) for one in text.split("\n"))
+    kept = [line for line, is_quoted in lines if not (is_quoted and in_reply)]
+    if _SIGNATURE_LINE in kept:
+        # Nothing marks its end, and a postscript or a forwarded mail may follow. So only one paragraph goes.
+        start = len(kept) - 1 - kept[::-1].index(_SIGNATURE_LINE)
+        del kept[start : next((at for at in range(start, len(kept)) if not kept[at].strip()), None)]
+    return "\n".join(kept).strip()
 
 
-def _without_quotations(text: str) -> str:
-    if earlier := _EARLIER_MAIL.search(text):
-        text = text[: earlier.start()]
-    if ">" not in text:
-        return text
-    text = _ATTRIBUTION.sub(lambda found: "" if _NEXT_IS_QUOTED.match(text, found.end()) else found[0], text)
-    return _QUOTED_LINE.sub("", text)
+def _unflowed(text: str, delsp: bool) -> Iterator[tuple[str, bool]]:
+    """Join the lines that RFC 3676's format=flowed has wrapped. Yield each with whether it is quoted."""
+    pieces: list[str] = []
+    open_depth = 0
+    for line in text.split("\n"):
+        depth = len(line) - len(line.lstrip(">"))
+        line = line[depth:].removeprefix(" ")
+        if pieces and (depth != open_depth or line == _SIGNATURE_LINE):
+            yield "".join(pieces), open_depth > 0
+            pieces = []
+        goes_on, open_depth = line.endswith(" ") and line != _SIGNATURE_LINE, depth
+        pieces.append(line[:-1] if goes_on and delsp else line)
+        if not goes_on:
+            yield "".join(pieces), depth > 0
+            pieces = []
+    yield "".join(pieces), open_depth > 0
 
 
-def _without_footer(text: str) -> str:
-    paragraphs = _PARAGRAPH_BREAK.split(text.strip())
-    legal = [place for place, paragraph in enumerate(paragraphs) if place and _is_legal(paragraph)]
-    # A disclaimer ends the mail, but for more of its kind and for a short line such as an address.
-    for place in reversed(legal):
-        if sum(map(len, paragraphs[place + 1 :])) <= _LONGEST_SIGNATURE // 10:
-            del paragraphs[place:]
-    text = "\n\n".join(paragraphs)
-    tail = max(1, len(text) - _LONGEST_SIGNATURE)
-    if mark := _SIGNATURE_MARK.search(text, tail):
-        text = text[: mark.start()]
-    for sign_off in _SIGN_OFF.finditer(text, tail):
-        if not _SENTENCE.search(text, sign_off.end()):  # a name and an address follow, and no more of the message
-            return text[: sign_off.start()].strip()
-    return text.strip()
+def html_body(html: str, in_reply: bool) -> str:
+    if in_reply:
+        return visible_text(html, f"{_SIGNATURES}, {_QUOTATIONS}")
+    return visible_text(html, _SIGNATURES) if "ignature" in html else visible_text(html)
 
 
-def _is_legal(paragraph: str) -> bool:
-    return len({phrase.lower() for phrase in _LEGAL_PHRASE.findall(paragraph)}) >= _LEAST_LEGAL_PHRASES
+@lru_cache(maxsize=1)  # a body is read again to compare it with its plain form
+def visible_text(html: str, without: str = "") -> str:
+    from filterd.documents.markup.html import read_html  # late, as its parser is slow to import
+
+    return read_html(html, article_only=False, without=without).text
+
+
+def paragraphs_beyond(known: Set[str], text: str) -> list[str]:
+    """Return the paragraphs of a text that have a word which is not in the known text, given split at white space.
+
+    Links and figures do not count: a plain form spells them out where HTML has attributes and numbered lists.
+    """
+    if not (new := _words(set(text.split()) - known)) or not (new := new - _words(known)):
+        return []
+    return [paragraph for paragraph in _PARAGRAPH_BREAK.split(text) if not new.isdisjoint(_words(paragraph.split()))]
+
+
+def _words(pieces: Iterable[str]) -> set[str]:
+    return set(_WORD.findall(_LINK.sub("", " ".join(pieces))))

@@ -1,10 +1,16 @@
 """What the reader of a format must do, and what there is to recognise a format by."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from filterd.documents.chunks import JsonLines, ReadResult
 from filterd.documents.decoding import Decoder
+from filterd.documents.markup.html_elements import KNOWN
+
+_TEXT_SUFFIXES = (".txt", ".text", ".md")
+_ROOT = re.compile(rb"(?:\s|<!--.*?-->|<\?.*?>|<![^<>]*+>?|\]>)*+<(?:[\w.-]+:)?([A-Za-z][\w.-]*+)[\s/>]", re.DOTALL)
+_XML_PROLOG = re.compile(rb"<\?xml|<!DOCTYPE\s+(?!html)", re.IGNORECASE)
 
 
 class FormatReader(Protocol):
@@ -36,4 +42,20 @@ class FileStart(NamedTuple):
 
     @property
     def may_be_prose(self) -> bool:
-        return self.in_folder or self.suffix in (".txt", ".text", ".md")
+        return self.in_folder or self.suffix in _TEXT_SUFFIXES
+
+    @property
+    def root(self) -> str:
+        """The first element's name, in lower case and without a prefix, if the file starts with markup."""
+        found = self.data.startswith(b"<") and _ROOT.match(self.data)
+        return found[1].decode().lower() if found else ""
+
+    @property
+    def is_xml(self) -> bool:
+        """Tell XML from a web page, and from a text that starts with a ticker such as <IBM>."""
+        if self.root == "html":
+            return False
+        if self.suffix in (".xml", ".nxml", ".sgm", ".sgml") or _XML_PROLOG.match(self.data):
+            return True
+        is_unknown = bool(self.root) and self.root not in KNOWN and self.suffix not in _TEXT_SUFFIXES
+        return is_unknown and (b"</" in self.data or b"/>" in self.data)

@@ -1,4 +1,4 @@
-"""The markup of the classic test collections: TREC, Reuters-21578 and RCV1."""
+"""Stories in SGML and XML: the test collections TREC, Reuters-21578 and RCV1, and news agencies' NewsML and NITF."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -17,19 +17,22 @@ from filterd.documents.markup.charsets import declared_encoding, to_text
 
 _Record = dict[str, Any]
 
-_RECORD_START = re.compile(rb"<(doc|reuters|newsitem)[\s>]", re.IGNORECASE)
+_RECORD_START = re.compile(rb"<(?:\w{1,12}:(?=n))?(doc|reuters|newsitem|nitf|newsml|newsmessage)[\s>]", re.IGNORECASE)
+_PREFIX = re.compile(r"(</?)\w+:(?=[a-zA-Z][\w.-]*+[\s/>])")
 _LONGEST_BOUNDARY = 32
 _TREC_TITLES = "head|headline|hl|title|ti|ttl|doctitle"
 _TREC_TEXTS = "text|lp|leadpara"
 _TREC_METADATA = ("date", "date_time", "dd", "dateline", "byline", "url")
 _REUTERS_DATE = re.compile(r"(\d\d?-[A-Z]{3}-\d{4})(?: +\d\d?:\d\d:\d\d(?:\.\d+)?)?", re.IGNORECASE)
-_NEWSML_CODE = re.compile(r"<code\s([^<>]*+)>", re.IGNORECASE)
+_AGENCY_BODIES = "inlinexml|inlinedata|datacontent"
+_RCV1_CODE = re.compile(r"<code\s([^<>]*+)>", re.IGNORECASE)
 
 
 def record_tag(start: bytes) -> str | None:
     """Return the name of the element that holds each document, if a file starts like one of these formats."""
     first = _RECORD_START.search(start)
-    return first[1].decode().lower() if first else None
+    name = first[1].decode().lower() if first else None
+    return "newsitem" if name in ("newsml", "newsmessage") else name  # a long envelope may come before the first item
 
 
 def recognise_sgml(start: FileStart) -> FormatReader | None:
@@ -58,7 +61,8 @@ def read_sgml(
 
 def _split(blocks: Iterable[bytes], tag: str) -> Iterator[tuple[int, bytes | str | None]]:
     """Yield each record's line with its bytes up to the end tag, or with its fault. None follows each block."""
-    boundary = re.compile(rf"<{tag}[\s>]|</{tag}\s{{0,8}}>".encode(), re.IGNORECASE)
+    name = tag if tag in ("doc", "reuters") else rf"(?:\w{{1,12}}:)?{tag}"  # XML's may have a namespace
+    boundary = re.compile(rf"<{name}[\s>]|</{name}\s{{0,8}}>".encode(), re.IGNORECASE)
     unclosed = f"<{tag.upper()}> is not closed"
     buffer = bytearray()  # starts at `line`, and with the open record if there is one
     line, scanned = 1, 0
@@ -126,8 +130,53 @@ def _reuters(attributes: dict[str, str], content: str) -> _Record:
     return record
 
 
-def _newsml(attributes: dict[str, str], content: str) -> _Record:
+def _news_item(attributes: dict[str, str], content: str) -> _Record:
+    """RCV1, NewsML 1 and NewsML-G2 all call a story so, and the last two may hold it as NITF."""
     content = sgml_tags.without_comments(content)
+    if "itemid" in attributes or ("<text>" in content and "guid" not in attributes and "<DataContent" not in content):
+        return _rcv1(attributes, content)
+    content = _PREFIX.sub(r"\1", content)
+    bodies = [body for _, body in sgml_tags.elements(sgml_tags.without(content, "encoding"), _AGENCY_BODIES)]
+    record = _agency_story(content, "\f".join(bodies))
+    # Without its revision, so that an update has the id of its story.
+    urn = re.sub(r"(?<=.):\d+[A-Z]?$", "", _first(content, "publicidentifier"))
+    record["id"] = attributes.get("guid") or urn or _first(content, "newsitemid") or record["id"]
+    return record
+
+
+def _nitf(attributes: dict[str, str], content: str) -> _Record:
+    content = _PREFIX.sub(r"\1", sgml_tags.without_comments(content))
+    return _agency_story(content, content)
+
+
+def _agency_story(content: str, body: str) -> _Record:
+    title = _first(content, "headline", "hl1", "title")
+    text = sgml_tags.plain(sgml_tags.without(body, "head|script|style")).removeprefix(title + "\n").strip()
+    leads = sgml_tags.elements(content, "headline|subheadline|newslinetext" + "|description|caption" * (not text))
+    lines = dict.fromkeys(" ".join(sgml_tags.plain(lead).split()) for _, lead in leads)
+    record: _Record = {
+        "id": _attribute(content, "doc-id", "id-string"),
+        "timestamp": _first(content, "versioncreated", "thisrevisioncreated", "firstcreated", "contentcreated")
+        or _attribute(content, r"date\.issue|date\.release|story\.date", "norm")
+        or _attribute(content, "pubdata", "date.publication"),
+        "title": title,
+        "text": [*(line for line in lines if line != title), text],
+    }
+    return record | {name: value for name in ("byline", "dateline", "slugline") if (value := _first(content, name))}
+
+
+def _first(content: str, *names: str) -> str:
+    """Return the first text that an element has, trying each name in turn."""
+    texts = (sgml_tags.plain(inner) for name in names for _, inner in sgml_tags.elements(content, name))
+    return " ".join(next(filter(None, texts), "").split())
+
+
+def _attribute(content: str, names: str, attribute: str) -> str | None:
+    values = (sgml_tags.attributes(tag).get(attribute) for tag, _ in sgml_tags.elements(content, names))
+    return next(filter(None, values), None)
+
+
+def _rcv1(attributes: dict[str, str], content: str) -> _Record:
     record: _Record = {
         "id": attributes.get("itemid"),
         "timestamp": attributes.get("date"),
@@ -139,9 +188,14 @@ def _newsml(attributes: dict[str, str], content: str) -> _Record:
         kind = sgml_tags.attributes(start_tag).get("class", "")
         for name in ("topics", "countries", "industries"):
             if name in kind:
-                codes = (sgml_tags.attributes(code).get("code") for code in _NEWSML_CODE.findall(listed))
+                codes = (sgml_tags.attributes(code).get("code") for code in _RCV1_CODE.findall(listed))
                 record.setdefault(name, []).extend(filter(None, codes))
     return record
 
 
-_PARSERS: dict[str, Callable[[dict[str, str], str], _Record]] = {"doc": _trec, "reuters": _reuters, "newsitem": _newsml}
+_PARSERS: dict[str, Callable[[dict[str, str], str], _Record]] = {
+    "doc": _trec,
+    "reuters": _reuters,
+    "newsitem": _news_item,
+    "nitf": _nitf,
+}

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from html import unescape
+from html import escape, unescape
 from html.entities import html5
 
 from filterd.documents.markup.html_elements import KNOWN
@@ -45,6 +45,11 @@ def has_markup(text: str) -> bool:
         if sign[1].lower() in opened:
             return True
     return False
+
+
+def literal(text: str) -> str:
+    """Escape text that only looks like markup, as on a page about HTML, so that the decoder takes it as it stands."""
+    return escape(text) if has_markup(text) or replace_closed_entities(text) != text else text
 
 
 def plain_title(title: str) -> str:

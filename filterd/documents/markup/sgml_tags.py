@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from filterd.documents.markup.html_elements import BLOCKS, KNOWN
+from filterd.documents.markup.html_elements import BLOCKS, BOXES, KNOWN
 from filterd.documents.markup.inline import replace_entities
 
 _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]++))""")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w.:-]*+)([^<>]*+)>")
+_NITF_BLOCKS = ("hl1", "hl2", "block", "body.head")
 _TREC_ENTITIES = {"&hyph;": "-", "&blank;": " "}
 
 
@@ -59,10 +60,10 @@ def _without_tags(markup: str) -> str:
 
     def gap(tag: re.Match[str]) -> str:
         name = tag[2].lower()
-        if name in BLOCKS:
+        if name in BLOCKS or name in _NITF_BLOCKS:
             return "\f"
         if name in ended:
-            return "" if name in KNOWN else " "
+            return "" if name in KNOWN and name not in BOXES and name != "br" else " "
         return " " if "=" in tag[3] or tag[3].endswith("/") else tag[0]
 
     return _TAG.sub(gap, markup)

@@ -4,22 +4,19 @@ What is inside comes to the top. The wrapper's keys stay beside it, so a path fr
 """
 
 import base64
-from collections.abc import Mapping
 from typing import Any
 
 from filterd.core.errors import BadRecord
-from filterd.documents.records.parsing import Record, Schemas, parse_record
+from filterd.documents.records.parsing import SCHEMA_ID_HEADERS, Headers, Record, Schemas, parse_record
 from filterd.documents.records.paths import fold
 from filterd.documents.records.size import is_msgpack_map
-
-Headers = Mapping[str, str | list[str]]
 
 _DEEPEST = 3  # a CloudEvent may hold Kafka Connect's envelope, and that Debezium's
 _WITHOUT_A_ROW = ("d", "t", "m")  # Debezium's operations: delete, truncate, and a message
 
 
 class Deletion(BadRecord):
-    """The record says that a document is gone. Like a tombstone, it is skipped and not rejected."""
+    """The record says that a document is gone, or is as it was. Like a tombstone, it is skipped and not rejected."""
 
 
 def unwrapped(record: Record) -> Record:
@@ -30,7 +27,7 @@ def unwrapped(record: Record) -> Record:
     """
     merged = record
     for _ in range(_DEEPEST):
-        inner, time = _opened(record)
+        inner, time = _opened(record, merged.get("iodebeziumop"))
         if inner is None:
             break
         merged = _beneath({key: value for key, value in merged.items() if key != "schema"}, time, inner)
@@ -38,13 +35,15 @@ def unwrapped(record: Record) -> Record:
     return merged
 
 
-def _opened(record: Record) -> tuple[Record | None, Any]:
-    """Return what an envelope holds, and when that happened."""
+def _opened(record: Record, operation: object) -> tuple[Record | None, Any]:
+    """Return what an envelope holds, and when that happened. Debezium's CloudEvents name the `operation` outside."""
+    if "op" in record and ("after" in record or "before" in record or "source" in record):
+        operation = record["op"]
+    if operation in _WITHOUT_A_ROW:
+        raise Deletion("the record is a change event that deletes, and holds no document")
     if "specversion" in record:
         return _event_data(record), record.get("time")
-    if "op" in record and ("after" in record or "before" in record or "source" in record):
-        if record["op"] in _WITHOUT_A_ROW:
-            raise Deletion("the record is a change event that deletes, and holds no document")
+    if operation and "after" in record:
         source, row = record.get("source"), record.get("after")
         time = (source.get("ts_ms") if isinstance(source, dict) else None) or record.get("ts_ms")
         return parse_record(row.encode()) if isinstance(row, str) else _if_object(row), time  # MongoDB's is a string
@@ -80,6 +79,7 @@ def _by_content_type(data: bytes, content_type: object, schemas: Schemas | None)
 def _beneath(outer: Record, time: Any, inner: Record) -> Record:
     """The envelope's id and time hold only where the document has none of its own."""
     own = {fold(key) for key, value in inner.items() if value not in (None, "")}
+    own |= {"id"} if "_id" in own else set()  # MongoDB's
     merged = outer | inner
     for field, value in (("id", outer.get("id")), ("timestamp", time or outer.get("timestamp"))):
         if field not in own and value:
@@ -91,11 +91,16 @@ def _beneath(outer: Record, time: Any, inner: Record) -> Record:
 
 def with_headers(raw: bytes, headers: Headers, schemas: Schemas | None) -> Record:
     """Parse a Kafka record, and add its headers. A CloudEvent in binary mode has its id and time among them."""
-    if "ce_specversion" in headers:
-        data = _by_content_type(raw, headers.get("content-type"), schemas)
-        record = _beneath({"id": headers.get("ce_id")}, headers.get("ce_time"), data)
+    if not headers.keys().isdisjoint(SCHEMA_ID_HEADERS):
+        record = parse_record(raw, schemas, headers)
+    elif "ce_specversion" in headers:
+        record = _by_content_type(raw, headers.get("content-type"), schemas)
     else:
         record = parse_record(raw, schemas)
+    if "ce_specversion" in headers:
+        record = _beneath({"id": headers.get("ce_id")}, headers.get("ce_time"), record)
+        if "ce_iodebeziumop" in headers:
+            record["iodebeziumop"] = headers["ce_iodebeziumop"]
     own = record.get("headers")
     if own is None or isinstance(own, dict):
         record["headers"] = {**headers, **(own or {})}

@@ -5,14 +5,22 @@ from typing import Any, NamedTuple
 
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.limits import quote
+from filterd.documents.records.dialects import is_dialect
 from filterd.documents.records.parsing import Record
 from filterd.documents.records.paths import check_path, fold
 from filterd.documents.records.values import is_filled, is_text, read_text
 
 CONTENT_FIELDS = ("title", "text", "html")
 FIELDS = ("id", *CONTENT_FIELDS, "timestamp", "topics")
-STAND_INS = {"body": "text", "content": "text", "content_text": "text", "content_html": "html", "headline": "title"}
-SUMMARIES = ("summary", "description", "abstract", "excerpt")
+STAND_INS = {
+    **dict.fromkeys(("headline", "article title", "document title", "item title", "primary_title"), "title"),
+    **dict.fromkeys(("body", "content", "content_text", "body_text"), "text"),
+    **dict.fromkeys(("content_html", "body_html", "body_xhtml", "body_nitf"), "html"),
+}
+SUMMARIES = (
+    *("summary", "description", "abstract", "excerpt"),
+    *("abstract note", "abstractnote", "descriptions", "description_text", "description_html"),  # Zotero's and ninjs's
+)
 """They are the text where there is no other, and stay metadata as well."""
 
 _MOST_LISTED_KEYS = 20
@@ -24,6 +32,7 @@ class Plan(NamedTuple):
     holders: dict[str, list[list[str]]]  # for a field, groups of keys; the first group with a value is read
     summaries: list[str]
     has_content: bool
+    is_dialect: bool
 
 
 def checked_aliases(aliases: Mapping[str, str]) -> dict[str, str]:
@@ -60,7 +69,8 @@ def plan_for(keys: tuple[str, ...], aliases: Mapping[str, str]) -> Plan:
             holders[field] = list(filter(None, groups))
     summaries = [key for key, name in free if name in SUMMARIES]
     has_content = bool(summaries) or not holders.keys().isdisjoint(CONTENT_FIELDS)
-    return Plan({field: own for field, own in holders.items() if own != [[field]]}, summaries, has_content)
+    moved = {field: own for field, own in holders.items() if own != [[field]]}
+    return Plan(moved, summaries, has_content, is_dialect({name for _, name in folded}))
 
 
 def no_content(keys: tuple[str, ...], example: str = "KEY") -> BadRecord:

@@ -17,15 +17,21 @@ from filterd.documents.records.parsing import kind_of
 LONG_TEXT = 100
 """Characters from which prose in the metadata is taken for a text that someone meant to be read."""
 
+UNAVAILABLE = "__debezium_unavailable_value"
+"""Stands, in an update of a PostgreSQL row, for a long value that has not changed."""
+
+_BOXES = frozenset(["string", "long", "int", "$oid", "$date", "$numberLong", "$numberInt", "$uuid"])
 _TOPIC_SEPARATOR = re.compile(r"[,;|]")
 _UNSPACED_PROSE = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{8}")
 _LEAST_SPACES = 10
 
 
 def unboxed(value: Any) -> Any:
-    """WordPress writes `{"rendered": ...}`, and Avro's JSON form of a union is `{"string": ...}`."""
+    """WordPress writes `{"rendered": ...}`, Avro's JSON `{"string": ...}`, and MongoDB's `{"$oid": ...}`."""
+    while isinstance(value, dict) and len(value) == 1 and not _BOXES.isdisjoint(value):
+        (value,) = value.values()
     if isinstance(value, dict):
-        return value.get("rendered", value.get("string", value) if len(value) == 1 else value)
+        return value["value"] if isinstance(value.get("value"), str) else value.get("rendered", value)
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
@@ -35,8 +41,25 @@ def is_filled(value: Any) -> bool:
 
 
 def is_text(value: Any) -> bool:
+    """Tell a string, a list of them, or a list of blocks such as `{"type": "paragraph", "value": ...}`."""
     value = unboxed(value)
-    return isinstance(value, str) or (isinstance(value, list) and all(isinstance(one, str | None) for one in value))
+    if not isinstance(value, list):
+        return isinstance(value, str)
+    return all(isinstance(one, str | None) for one in value) or any(
+        type(one) is dict and "value" in one for one in value
+    )
+
+
+def _paragraphs(value: Any, depth: int = 1) -> Iterator[str]:
+    if depth > limits.MAX_NESTING:
+        raise BadRecord(limits.TOO_DEEP)
+    if isinstance(value, dict):
+        value = [value["value"]] if "value" in value else [item for key, item in value.items() if key != "type"]
+    if isinstance(value, list):
+        for item in value:
+            yield from _paragraphs(item, depth + 1)
+    elif isinstance(value, str) and value:
+        yield value
 
 
 def read_text(value: object, field: str) -> str:
@@ -46,7 +69,7 @@ def read_text(value: object, field: str) -> str:
     if isinstance(value, str) or type(value) in (int, float):
         return str(value)
     if isinstance(value, list) and is_text(value):
-        return "\n\n".join(filter(None, value))
+        return UNAVAILABLE if UNAVAILABLE in value else "\n\n".join(_paragraphs(value))
     remedy = f"; name the key with the text, as in --field {field}.KEY={field}" if isinstance(value, dict) else ""
     raise BadRecord(f"{field} must be a string, not {kind_of(value)}{remedy}")
 

@@ -9,6 +9,7 @@ from filterd.core.records import Document, Source
 from filterd.documents.columns.scanned import SCANNED_BYTES, Lines, Sources
 from filterd.documents.decoding import Decoder
 from filterd.documents.notices import Notice, Notices
+from filterd.documents.records.parsing import SCHEMA_ID_HEADERS
 from filterd.kafka.batches import read_headers
 from filterd.kafka.structs import Record, runs_by_partition
 from filterd.service import wire
@@ -34,7 +35,8 @@ def decoder_for(settings: DeploymentSettings, notices: Notices | None = None, pa
 def document_in(record: Record, decoder: Decoder) -> Document:
     """Raise BadRecord if the record has none, and Unavailable if that cannot be told until the registry is back."""
     value = record.value if record.value and not record.cut else wire.whole_value(record)
-    return decoder.decode(value, record.source, read_headers(record.headers) if record.headers else None)
+    headers = read_headers(record.headers, in_hex=SCHEMA_ID_HEADERS) if record.headers else None
+    return decoder.decode(value, record.source, headers)
 
 
 def scanned(records: Sequence[Record], decoder: Decoder) -> Lines | None:

@@ -3,6 +3,7 @@
 import base64
 import http.client
 import ipaddress
+import re
 import ssl
 import time
 import urllib.error
@@ -12,6 +13,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlsplit
+from uuid import UUID
 
 import msgspec
 
@@ -28,6 +30,7 @@ _SECONDS_TO_ANSWER = 5
 _SECONDS_TO_REMEMBER_REFUSAL = 10
 _MOST_REMEMBERED = 1000
 _NO_SUCH_SCHEMA = 40403  # any other 404 may come from a wrong URL or a proxy, and is no fault of the record
+_CONTEXT = re.compile(r":\.[^:]*:")  # before a subject's name
 
 _Parser = Callable[[bytes], Any]
 
@@ -41,6 +44,11 @@ class _Schema(msgspec.Struct, rename="camel"):
     schema: str
     schema_type: str | None = None  # Avro, unless it is named
     references: list[_Reference] | None = None
+    subject: str | None = None
+
+
+class _Refused(Unavailable):
+    """The registry is up, and has answered that it will not give this."""
 
 
 class SchemaRegistry:
@@ -48,37 +56,48 @@ class SchemaRegistry:
 
     def __init__(self, url: str, authorization: str | None, trusted: ssl.SSLContext) -> None:
         self._url, self._authorization, self._trusted = url.rstrip("/"), authorization, trusted
-        self._parsers: dict[int, tuple[_Parser | str, float]] = {}  # or why there is none; and until when
+        self._parsers: dict[object, tuple[_Parser | str, float]] = {}  # or why there is none; and until when
 
-    def parser(self, schema_id: int) -> _Parser:
+    def parser(self, topic: str, schema_id: int | UUID) -> _Parser:
         """Raise BadRecord if no such record can be read, and Unavailable if the registry does not say."""
-        known, until = self._parsers.get(schema_id, ("", 0.0))
+        known, until = self._parsers.get((topic, schema_id), ("", 0.0))
         if time.monotonic() >= until:
             try:
-                known, until = self._fetch_parser(schema_id), float("inf")
+                known, until = self._fetch_parser(topic, schema_id), float("inf")
             except BadRecord as refusal:
                 known, until = f"schema {schema_id}: {refusal}", time.monotonic() + _SECONDS_TO_REMEMBER_REFUSAL
             if len(self._parsers) >= _MOST_REMEMBERED:
                 self._parsers.clear()
-            self._parsers[schema_id] = known, until
+            self._parsers[topic, schema_id] = known, until
         if isinstance(known, str):
             raise BadRecord(known)
         return known
 
-    def _fetch_parser(self, schema_id: int) -> _Parser:
+    def _fetch_parser(self, topic: str, schema_id: int | UUID) -> _Parser:
         from filterd.documents.records.avro import avro_parser
 
-        schema = self._get(f"schemas/ids/{schema_id}")
+        schema = self._schema(topic, schema_id)
         if schema.schema_type == "JSON":
             return parse_record
         if schema.schema_type not in (None, "AVRO"):
             raise BadRecord(f"it is {schema.schema_type:.20}, and only Avro and JSON are read")
         return avro_parser(self._with_references(schema, set()))
 
+    def _schema(self, topic: str, schema_id: int | UUID) -> _Schema:
+        """The topic's subject leads the registry to the right context, as it does for Confluent's own clients."""
+        if isinstance(schema_id, UUID):
+            return self._get(f"schemas/guids/{schema_id}")
+        if topic:
+            with suppress(BadRecord, _Refused):  # subjects need not be named after topics
+                return self._get(f"schemas/ids/{schema_id}?subject={quote(topic, safe='')}-value")
+        return self._get(f"schemas/ids/{schema_id}")
+
     def _with_references(self, schema: _Schema, seen: set[_Reference]) -> list[str]:
         """Return a schema's text after those that it refers to."""
         texts = []
         for reference in schema.references or ():
+            if (context := _CONTEXT.match(schema.subject or "")) and not _CONTEXT.match(reference.subject):
+                reference = _Reference(context[0] + reference.subject, reference.version)
             if reference not in seen:
                 seen.add(reference)
                 if len(seen) > MAX_REFERENCES:
@@ -88,6 +107,7 @@ class SchemaRegistry:
         return [*texts, schema.schema]
 
     def _get(self, path: str) -> _Schema:
+        kind = Unavailable
         request = urllib.request.Request(f"{self._url}/{path}", headers={"Accept": "application/json"})
         if self._authorization:
             request.add_unredirected_header("Authorization", self._authorization)
@@ -101,12 +121,12 @@ class SchemaRegistry:
             if _error_code(error) == _NO_SUCH_SCHEMA:
                 raise BadRecord("the Schema Registry has no such schema") from None
             remedy = "; check its user name and password" if error.code in (401, 403) else ""
-            fault = f"HTTP {error.code}{remedy}"
+            kind, fault = _Refused if error.code in (403, 404) else kind, f"HTTP {error.code}{remedy}"
         except msgspec.DecodeError:
             fault = "its answer is not a schema"
         except (OSError, http.client.HTTPException) as error:
             fault = str(getattr(error, "reason", error))
-        raise Unavailable(f"the Schema Registry at {self._url} did not give {path.partition('?')[0]}: {fault}")
+        raise kind(f"the Schema Registry at {self._url} did not give {path.partition('?')[0]}: {fault}")
 
 
 def _error_code(error: urllib.error.HTTPError) -> object:

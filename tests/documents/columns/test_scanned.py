@@ -24,8 +24,10 @@ ODD_VALUES = [
     *([[], {}], {"name": "Ann", "more": [{"a": {}}]}, {"rendered": "Up"}, "a long text " * 20, "https://a.org/" * 20),
     *("2024-01-31T09:00:00Z", "2024-02-30T09:00:00Z", "2024-01-31T09:00:60Z", "2024-01-31 09:00:00Z", "yesterday"),
     *("2024-01-31T09:00:00.5+02:00", "0000-01-01T00:00:00Z", 1706691600, "y" * 5000),
+    *("__debezium_unavailable_value", "true", [{"type": "p", "value": "Up"}]),
 ]
 ODD_KEYS = ["html", "Title", "summary", "items", "body", "headline", "topics", "author", "tags", "", "ü\n", "id"]
+ODD_KEYS += ["__deleted", "_id", "versioncreated", "body_text"]
 
 
 @pytest.fixture(autouse=True)
@@ -131,3 +133,11 @@ def test_text_that_is_not_utf_8_is_left_to_the_decoder():
     data = b'{"id": "1", "text": "fine"}\n' * 3 + b'{"id": "2", "text": "caf\xe9"}\n'
     documents, rejects = JsonLines(Decoder(), "f", 1, data).columns()
     assert (len(documents), rejects) == (3, ["f:4: the text is not UTF-8; save it as UTF-8"])
+
+
+@pytest.mark.parametrize("odd", [{"text": "__debezium_unavailable_value"}, {"__deleted": "true"}])
+def test_what_the_decoder_skips_is_not_scanned(odd):
+    records = [{"id": number, "text": "Up"} | (odd if number == 5 else {}) for number in range(9)]
+    data = "".join(json.dumps(record) + "\n" for record in records).encode()
+    documents, _ = JsonLines(Decoder(), "f", 1, data).columns()
+    assert isinstance(documents, ScannedDocuments) and documents.every_id() == list("01234678")

@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime
 
+import feedparser
 import pytest
 
 from filterd import api
@@ -79,3 +80,19 @@ def test_real_feeds_give_all_their_items(corpora):
         assert len({one.id for one in documents}) == counts[path.stem]
         assert all(one.title and one.timestamp and one.meta["url"].startswith("http") for one in documents)
         assert not any("\ufffd" in one.title or "</" in one.text for one in documents)
+
+
+@pytest.mark.parametrize("layout", ["<category>{}</category>", "<itunes:keywords>a,{}</itunes:keywords>"])
+def test_categories_take_linear_time(read, monkeypatch, layout):
+    comparisons = []
+    monkeypatch.setattr(feedparser.FeedParserDict, "__eq__", lambda *pair: comparisons.append(1) or dict.__eq__(*pair))
+    feed = RSS.replace("<author>", "".join(map(layout.format, range(2000))) + "<author>")
+    documents, _ = read(
+        {"f.rss": feed.replace("<rss", '<rss xmlns:itunes="http://www.itunes.com/dtds/podcast-1.0.dtd"')}
+    )
+    assert documents[0].meta["tags"][-1] == "1999" and len(comparisons) < 20_000
+
+
+@pytest.mark.parametrize("name", ["Ann" * 400, "<a" + ' b="c"' * 2000 + "/>"], ids=range(2))
+def test_what_would_take_quadratic_time_is_refused(read, name):
+    assert "2,000 attributes, or an author" in read({"in/f.rss": RSS.replace("Ann", name)}, "in")[1][0]

@@ -1,3 +1,4 @@
+import base64
 import gzip
 import mailbox
 from datetime import UTC, datetime
@@ -7,15 +8,10 @@ import pytest
 
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats import mail
-from filterd.documents.formats.mail_text import own_words
 from tests.documents.outcomes import drain_into
 
 WORDS = "Die Fähre fällt aus.\nFrom now on, take the bus."
 SUBJECT = "Fähre: all crossings to the islands are cancelled until further notice, auch die nach Föhr"
-DISCLAIMER = (
-    "This email and any attachments are confidential and intended solely for the addressee. If you have received it "
-    "in error, please notify the sender."
-)
 
 
 def message(number=1, text=WORDS, **options):
@@ -27,8 +23,8 @@ def message(number=1, text=WORDS, **options):
 
 
 def with_html():
-    made = message(text="See HTML.")
-    html = "<html><body><div>Die Fähre fällt aus.<br>From now on, take the bus.</div><blockquote type=cite>Old"
+    made = message()
+    html = "<html><body><div>Die Fähre fällt aus.<br>From now on, take the bus.</div><div class=moz-signature>Jörg"
     made.add_alternative(html, "html")
     made.add_attachment(b"\0\1", "application", "pdf", filename="a.pdf")
     return made
@@ -45,8 +41,9 @@ def with_html():
         bytes(message(charset="iso-8859-1", cte="8bit")),
         message().as_bytes(policy=message().policy.clone(utf8=True)),
         bytes(with_html()),
+        bytes(message(cte="quoted-printable")).replace(b"take", b"ta=  \nke"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_message_is_decoded(read, name, raw):
     (document,), rejects = read({name: raw})
@@ -60,8 +57,53 @@ def test_a_message_is_decoded(read, name, raw):
     assert document.meta["from"] == "Jörg <ops@example.org>"
 
 
-def test_a_charset_of_seven_bits_is_decoded(read):
-    assert read({"a.eml": bytes(message(text="フェリー欠航", charset="iso-2022-jp"))})[0][0].text == "フェリー欠航"
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("iso-2022-jp", "iso2022_jp_ext", "フェリー欠航 ｶﾅ"),
+        *((label, "cp932", "髙橋①欠航") for label in ("cp932", "shift_jis", "windows-31j")),
+        *((label, "cp949", "똠방 결항") for label in ("cp949", "ks_c_5601-1987", "euc-kr")),
+        ("iso-2022-kr", "iso-2022-kr", "결항"),
+        *((label, "gbk", "镕渡轮") for label in ("gb2312", "cp936")),
+        ("cp850", "cp850", "Fähre"),
+    ],
+)
+def test_charsets_are_read_as_programs_write_them(read, label, codec, text):
+    subject = f"=?{label}?B?{base64.b64encode(text.encode(codec)).decode()}?="
+    head = f"Subject: {subject}\nContent-Type: text/plain; charset={label}\n\n"
+    (document,), _ = read({"a.eml": head.encode() + text.encode(codec)})
+    assert (document.title, document.text) == (text, text)
+
+
+@pytest.mark.parametrize(
+    "name", ['="=?UTF-8?B?RsOkaHJlLmNzdg==?="', "*=utf-8''F%C3%A4hre.csv", '="Fähre.csv"'], ids=range(3)
+)
+@pytest.mark.parametrize("kind", ["text/csv", "application/vnd.ms-excel"])
+def test_an_attached_table_is_read_whole_and_named(read, name, kind):
+    part = f"Content-Type: {kind}\nContent-Disposition: attachment; filename{name}\n\n> 5,a\n-- \nb"
+    raw = f"Subject: Re: a\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nSee.\n--b\n{part}\n--b--"
+    (document,), _ = read({"a.eml": raw})
+    assert (document.text, document.meta["attachments"]) == ("See.\n\n> 5,a\n-- \nb", ["Fähre.csv"])
+
+
+def test_an_attached_message_is_read(read):
+    outer = message(text="See.")
+    outer.add_attachment(message(text="> First"))
+    outer.add_attachment(bytes(message(text="Second")), "application", "octet-stream", filename="b.eml")
+    assert read({"a.eml": bytes(outer)})[0][0].text.split("\n\n") == ["See.", SUBJECT, "> First", SUBJECT, "Second"]
+
+
+@pytest.mark.parametrize(
+    "line", ["From ", "From - Fri Mar 15 12:00:00 2024", "From a@example.org", "From MAILER-DAEMON"]
+)
+@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+def test_every_separator_of_an_mbox_is_known(read, line, end):
+    raw = b"".join(b"%b\n%b\n" % (line.encode(), message(number)) for number in range(3))
+    assert [one.text for one in read({"Inbox": raw.replace(b"\n", end)})[0]] == [WORDS] * 3
+
+
+def test_a_message_of_too_many_lines_is_refused(read):
+    assert "2,000,000 lines" in read({"a.eml": b"Subject: a\n" + b"\n" * 2_000_001 + b"a"})[1][0]
 
 
 def test_an_mbox_and_a_maildir_give_every_message(read, tmp_path):
@@ -98,42 +140,6 @@ def test_a_message_past_the_limit_costs_only_itself(read, monkeypatch):
 
 def test_a_note_that_starts_like_a_header_is_text(read):
     assert read({"a.txt": "Subject: ferries\nDate: soon\n\nLate."})[0][0].text.startswith("Subject:")
-
-
-@pytest.mark.parametrize(
-    "rest",
-    [
-        "On Fri, 15 Mar 2024 at 12:00, Bo <bo@example.org>\nwrote:\n\n> Is it late?\n>> Earlier",
-        "Am 15.03.2024 um 12:00 schrieb Bo:\n> Spät?",
-        "-----Original Message-----\nFrom: Bo\n\nIs it late?",
-        "________________________________\nFrom: Bo\nSent: Friday\nTo: Ann\n\nIs it late?",
-        "-- \nAnn Lee\nWe sail the seven seas for you.",
-        "Kind regards,\nAnn Lee\nHead of Operations, Coast Lines Ltd.\n+44 20 0000",
-        "Sent from my iPhone",
-        DISCLAIMER,
-        f"Thanks\nAnn\n\n{DISCLAIMER}\n\nCoast Lines, 1 Quay Street\n\n> Is it late?",
-    ],
-)
-def test_what_many_mails_share_is_left_out(rest):
-    assert own_words(f"The ferry is late.\n\n{rest}\n") == "The ferry is late."
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Hello,\n\nThanks!\nThe ferry is late again today.",
-        "Hi\n\nThe inspector wrote:\nthe hull is sound.",
-        "Hi\n\nThe merger is confidential.",
-        "> Only a quotation",
-        "See this.\n\n---------- Forwarded message ---------\nFrom: Bo\nDate: Friday\n\n> The ferry is late.",
-    ],
-)
-def test_the_sender_s_words_stay(text):
-    assert own_words(text) == text
-
-
-def test_an_answer_between_quotations_stays():
-    assert own_words("> Late?\nYes.\n> Why?\nFog.") == "Yes.\nFog."
 
 
 @pytest.mark.parametrize(

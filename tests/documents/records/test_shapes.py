@@ -11,10 +11,12 @@ from filterd.core.errors import BadRecord, FilterdError
 from filterd.documents.decoding import Decoder, to_mapping
 from filterd.documents.notices import Notices
 from filterd.documents.records.envelopes import Deletion
+from filterd.documents.records.values import UNAVAILABLE
 
 SOURCE = {"file": "f", "line": 1}
 NOON = datetime(2024, 3, 15, 12, tzinfo=UTC)
 ROW = {"id": 7, "title": "Ferry", "body": "It is late.", "desk": "sea"}
+MONGO_ROW = {"_id": {"$oid": "7"}} | {key: ROW[key] for key in ("title", "body", "desk")}
 CHANGE = {"op": "u", "before": ROW | {"body": "Old " * 50}, "after": ROW, "source": {"ts_ms": 1710504000000}}
 EVENT = {"specversion": "1.0", "id": "e1", "source": "/news", "type": "story", "time": "2024-03-15T12:00:00Z"}
 PROSE = "The harbour master said that all crossings are cancelled until the storm has passed on Sunday night. "
@@ -34,12 +36,16 @@ def decode(record, aliases=None, headers=None):
         {"schema": {"type": "struct"}, "payload": CHANGE},
         CHANGE | {"after": json.dumps(ROW)},
         EVENT | {"data": ROW},
+        EVENT | {"iodebeziumop": "c", "data": {"before": None, "after": ROW}},
+        EVENT | {"iodebeziumop": "r", "data": {"schema": {}, "payload": {"after": json.dumps(MONGO_ROW)}}},
+        CHANGE | {"after": json.dumps(MONGO_ROW | {"_id": {"$numberLong": "7"}})},
+        MONGO_ROW | {"__deleted": "false", "timestamp": {"$date": {"$numberLong": "1710504000000"}}},
         EVENT | {"data": json.dumps(ROW)},
         EVENT | {"data_base64": base64.b64encode(json.dumps(ROW).encode()).decode()},
         EVENT | {"data": {"schema": {}, "payload": CHANGE}},
         ROW | {"title": {"rendered": "Ferry"}, "body": {"rendered": "<p>It is late.</p>"}, "timestamp": 1710504000},
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_envelopes_open_unaided(record):
     document, notices = decode(record)
@@ -56,7 +62,20 @@ def test_an_event_of_text_takes_its_id_and_time(kind, data):
         assert (document.id, document.text, document.timestamp) == ("e1", "It is late.", NOON)
 
 
-@pytest.mark.parametrize("record", [CHANGE | {"op": "d", "after": None}, {"schema": None, "payload": None}])
+@pytest.mark.parametrize(
+    "record",
+    [
+        CHANGE | {"op": "d", "after": None},
+        {"schema": None, "payload": None},
+        EVENT | {"iodebeziumop": "d", "data": {"before": ROW, "after": None}},
+        ROW | {"__deleted": "true"},
+        ROW | {"__op": "d"},
+        {"schema": {}, "payload": {"id": 7, "__deleted": True}},
+        CHANGE | {"after": ROW | {"body": UNAVAILABLE}},
+        {"id": 7, "title": "Ferry", "text": UNAVAILABLE},
+        {"id": 7, "title": "Ferry", "summary": UNAVAILABLE},
+    ],
+)
 def test_a_deletion_is_no_document_and_no_rejection(read, record):
     with pytest.raises(Deletion):
         decode(record)
@@ -85,6 +104,9 @@ def test_a_rejection_names_the_path_of_the_text():
     "record",
     [
         {"summary": "Late"},
+        {"content": [{"type": "text/html", "value": "<p>Late</p>"}]},
+        {"text": {"type": "text", "value": "Late"}},
+        {"body": [{"type": "image", "value": 7}, {"type": "quote", "value": {"words": "Late"}}]},
         {"title": "T", "Description": "<p>Late</p>"},
         {"content_html": "<p>Late</p>", "summary": "Other"},
         *({"text": blank, "body": "Late"} for blank in (None, "", " ", [], float("nan"))),
@@ -168,3 +190,11 @@ def test_json_needs_no_registry_and_avro_names_the_setting():
     assert decode(b'\0\0\0\0\7{"text": "Late"}')[0].text == "Late"
     with pytest.raises(BadRecord, match=r"schema 7 .* schema_registry_url"):
         decode(b"\0\0\0\0\7\x08Late")
+
+
+def test_an_update_without_its_text_is_reported():
+    decoder = Decoder(notices=Notices(lambda _: None))
+    with pytest.raises(Deletion):
+        decoder.from_mapping(CHANGE | {"after": ROW | {"body": UNAVAILABLE}}, SOURCE)
+    assert list(decoder.notices.totals()) == ["1 record had a placeholder for unchanged text"]
+    assert decode(CHANGE | {"after": ROW | {"desk": UNAVAILABLE}})[0].text == ROW["body"]

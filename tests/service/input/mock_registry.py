@@ -1,10 +1,11 @@
-"""A Schema Registry on loopback, with the two calls that filterd makes."""
+"""A Schema Registry on loopback, with the calls that filterd makes."""
 
 import base64
 import io
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import UUID
 
 import fastavro
 
@@ -13,6 +14,10 @@ AUTHOR = {"type": "record", "name": "Author", "fields": [{"name": "name", "type"
 FIELDS = {"id": "string", "body": ["null", "string"], "author": "Author"}
 STORY = {"type": "record", "name": "Story", "fields": [{"name": name, "type": kind} for name, kind in FIELDS.items()]}
 AVRO, JSON, PROTOBUF, UNKNOWN = 1, 2, 3, 4
+GUID = UUID("ff80c3fe-0001-4000-8000-00000000feff")
+# In the context of the topic "staged", the same id is another schema, and its reference another too.
+SWAPPED = STORY | {"fields": [STORY["fields"][0] | {"name": "title"}, *STORY["fields"][1:]]}
+PEN_NAME = AUTHOR | {"fields": [{"name": "pen_name", "type": "string"}]}
 
 _ANSWERS = {
     f"/schemas/ids/{AVRO}": {
@@ -22,6 +27,12 @@ _ANSWERS = {
     "/subjects/people%2Fauthor/versions/1": {"schema": json.dumps(AUTHOR)},
     f"/schemas/ids/{JSON}": {"schema": "{}", "schemaType": "JSON"},
     f"/schemas/ids/{PROTOBUF}": {"schema": "message A {}", "schemaType": "PROTOBUF"},
+    "/subjects/%3A.staging%3Apeople%2Fauthor/versions/1": {"schema": json.dumps(PEN_NAME)},
+}
+_ANSWERS[f"/schemas/guids/{GUID}"] = _ANSWERS[f"/schemas/ids/{AVRO}"]
+_ANSWERS[f"/schemas/ids/{AVRO}?subject=staged-value"] = _ANSWERS[f"/schemas/ids/{AVRO}"] | {
+    "schema": json.dumps(SWAPPED),
+    "subject": ":.staging:staged-value",
 }
 
 
@@ -53,7 +64,7 @@ class MockRegistry(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        path = self.path.partition("?")[0]
+        path = self.path if self.path in _ANSWERS or "=unlisted" in self.path else self.path.partition("?")[0]
         if self.server.is_down:
             self._answer(503, {})
         elif self.headers["Authorization"] != "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode():

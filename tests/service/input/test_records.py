@@ -9,7 +9,7 @@ from filterd.service.input.decoding import decoder_for
 from filterd.service.settings import load_settings
 from tests.service import wire_service
 from tests.service.harness import eventually, json_lines
-from tests.service.input.mock_registry import AVRO, JSON, PASSWORD, PROTOBUF, UNKNOWN, MockRegistry, framed
+from tests.service.input.mock_registry import AVRO, GUID, JSON, PASSWORD, PROTOBUF, UNKNOWN, MockRegistry, framed
 
 STORY = {"id": "avro", "body": "The zeppelin is late.", "author": {"name": "Ann"}}
 
@@ -26,8 +26,34 @@ def model(tmp_path):
     return wire_service.write_model(tmp_path / "model", **{name: Settings(rule=rule) for name, rule in rules.items()})
 
 
-def decode(raw, settings):
-    return decoder_for(load_settings(settings, environment={})).decode(raw, {})
+def decode(raw, settings, topic="news", headers=None):
+    return decoder_for(load_settings(settings, environment={})).decode(raw, {"topic": topic}, headers)
+
+
+def test_an_id_is_looked_up_in_its_topic_s_context(registry):
+    usual, staged, unlisted = (
+        decode(framed(AVRO, STORY), registry.settings, one) for one in ("a", "staged", "unlisted")
+    )
+    assert (usual.id, usual.title) == (unlisted.id, unlisted.title) == ("avro", "")
+    assert (staged.title, staged.meta) == ("avro", {"author": {"pen_name": "Ann"}})
+
+
+@pytest.mark.parametrize(
+    ("frame", "headers"),
+    [
+        (b"\1" + GUID.bytes, None),
+        (b"", {"__value_schema_id": "01" + GUID.hex}),
+        (b"", {"__value_schema_id": f"{AVRO:010x}"}),
+        (b"", {"apicurio.value.contentId": f"{AVRO:016x}"}),
+    ],
+)
+def test_a_schema_may_be_named_by_a_guid_or_in_a_header(registry, frame, headers):
+    assert decode(frame + framed(AVRO, STORY)[5:], registry.settings, headers=headers).text == STORY["body"]
+
+
+def test_an_id_that_the_registry_would_mistake_is_refused(registry):
+    with pytest.raises(BadRecord, match="use-id=contentId"):
+        decode(framed(AVRO, STORY)[5:], registry.settings, headers={"apicurio.value.globalId": f"{AVRO:016x}"})
 
 
 def test_a_schema_is_fetched_once_with_its_references(registry):
@@ -73,11 +99,13 @@ def test_each_shape_of_record_becomes_a_match(deploy, model, registry):
     undated = {"id": "undated", "text": "One zeppelin.", "timestamp": "Di, 23 Jan 2018", "note": "Long words. " * 20}
     site.send([{"schema": {}, "payload": change}, change | {"op": "d", "after": None}, event, undated])
     site.send([framed(AVRO, STORY), framed(JSON, STORY | {"id": "json"})])
+    site.send([framed(AVRO, STORY | {"id": "guid"})[5:]], headers=[("__value_schema_id", b"\1" + GUID.bytes)])
     headers = {"ce_specversion": b"1.0", "ce_id": b"binary", "content-type": b"text/plain", "priority": b"high"}
     site.send([b"Storm warning"], headers=list(headers.items()))
 
     by_author = {"author.name": "Ann"}
-    assert {match["doc_id"]: (match["profile"], match["meta"]) for match in site.await_records("matches", 6)} == {
+    assert {match["doc_id"]: (match["profile"], match["meta"]) for match in site.await_records("matches", 7)} == {
+        "guid": ("air", by_author),
         **dict.fromkeys(("debezium", "avro", "json"), ("air", by_author)),
         **dict.fromkeys(("event", "undated"), ("air", {})),
         "binary": ("urgent", {"headers.priority": "high"}),
