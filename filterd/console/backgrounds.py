@@ -1,7 +1,7 @@
 """The background of the live profiles: made once, kept in Kafka, and replaced only when someone asks."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from filterd.console.caches.documents import RecentDocuments
@@ -28,7 +28,7 @@ class Backgrounds:
         self._mirror, self._documents, self._settings = mirror, documents, mirror.settings
         self._link = Link(mirror)  # of its own, as sampling takes a while
         self._making, self._training = threading.Lock(), threading.Lock()
-        self._held_at_sampling = 0
+        self._held_at_sampling: dict[str | None, int] = {}  # by the id of the log that the sample went to
         self._trainer: LiveTrainer | None = None
 
     @property
@@ -39,8 +39,9 @@ class Backgrounds:
     @property
     def is_outgrown(self) -> bool:
         """Tell whether the topic now holds a much better sample."""
-        size = len(self.current.documents)
-        return 2 * size <= BACKGROUND_DOCUMENTS and self._documents.held > 2 * max(size, self._held_at_sampling)
+        with self._mirror.state() as state:
+            size, held_then = len(self.current.documents), self._held_at_sampling.get(state.topic_id, 0)
+        return 2 * size <= BACKGROUND_DOCUMENTS and self._documents.held > 2 * max(size, held_then)
 
     @contextmanager
     def trainer(self) -> Iterator[LiveTrainer]:
@@ -60,13 +61,11 @@ class Backgrounds:
             return
         with self._making:
             if live_training.is_outdated(current := self.current):
-                with self._showing_progress():
-                    self._store(live_training.prepared_again(current, self._settings.encoder, self._show))
+                self._replace(lambda: live_training.prepared_again(current, self._settings.encoder, self._show))
             with self._mirror.state() as state:
                 model, is_first = state.roster.model, not state.roster.live_background.id
             if is_first and model.background:
-                with self._showing_progress():
-                    self._store(live_training.taken_from(model, self._settings.encoder, self._show))
+                self._replace(lambda: live_training.taken_from(model, self._settings.encoder, self._show))
             elif not model.background and not self.is_settled:
                 with self._link.clients() as clients:
                     self._documents.refresh(clients.topics, clients.reader)
@@ -86,34 +85,35 @@ class Backgrounds:
         return is_in_use and len(current.documents) >= _FEWEST_WORTH_KEEPING and not live_training.is_outdated(current)
 
     def _sample(self) -> None:
-        with self._showing_progress():
-            held = self._documents.held
-            with self._link.clients() as clients:
-                sampled = sample(clients.topics, _SAMPLED, decoder_for(self._settings), lambda _: None)
-                background = live_training.prepared(sampled, self._settings.encoder, self._show)
-            if background.documents:
+        held = self._documents.held
+        self._replace(self._from_the_topic)
+        with self._mirror.state() as state:
+            self._held_at_sampling = {state.topic_id: held}
+
+    def _from_the_topic(self) -> LiveBackground:
+        with self._link.clients() as clients:
+            sampled = sample(clients.topics, _SAMPLED, decoder_for(self._settings), lambda _: None)
+            return live_training.prepared(sampled, self._settings.encoder, self._show)
+
+    def _replace(self, make: Callable[[], LiveBackground]) -> None:
+        """Making one takes a while. If another has come meanwhile, as from `filterd restore`, that one stays."""
+        replaced, self.progress = self.current.id, "reading documents"
+        try:
+            background = make()
+            if background.documents and self.current.id == replaced:
                 self._store(background)
-            self._held_at_sampling = held
+        finally:
+            self.progress = None
 
     def _store(self, background: LiveBackground) -> None:
         """The old one's parts are deleted only when the new one is whole."""
         with self._link.clients() as clients:
             topic = clients.topics.names.judgements
             parts = background_parts(background, clients.topics.record_bytes(topic))
-        records = [Outgoing(topic, 0, key, value) for key, value in parts.items()]
-        self._link.publish(records)
-        self._mirror.wait_for(records[-1].offset + 1)
+        self._link.store([Outgoing(topic, 0, key, value) for key, value in parts.items()])
         with self._mirror.state() as state:
             old_keys = state.backgrounds.keys - parts.keys()
         self._link.publish([Outgoing(topic, 0, key, None) for key in old_keys])
-
-    @contextmanager
-    def _showing_progress(self) -> Iterator[None]:
-        self.progress = "reading documents"
-        try:
-            yield
-        finally:
-            self.progress = None
 
     def _show(self, step: str, done: int, total: int | None) -> None:
         self.progress = f"{step}: {done:,}" + (f" of {total:,}" if total else "")

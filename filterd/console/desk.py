@@ -130,7 +130,9 @@ class Desk:
 
     def document_at(self, source: Source, doc_id: str, fetch: bool = True) -> Document | None:
         """Return a result's document, or None if Kafka no longer holds it. Without `fetch`, only if it is at hand."""
-        document = self.documents.window.at(source) or (self._fetched(*place_of(source)) if fetch else None)
+        document = self.documents.window.at(source)
+        if document is None and fetch:
+            document = self._fetched(*place_of(source), self.documents.topic_ids.get(str(source.get("topic"))))
         return document if document and document.id == doc_id else None
 
     def find_document(self, profile: str | None, doc_id: str) -> Document | None:
@@ -147,7 +149,8 @@ class Desk:
         named = (one for one in (*known, *self.documents.window.documents) if is_named(one, doc_id))
         return next((replace(one, id=doc_id) for one in named), None)
 
-    def _fetch(self, topic: Any, partition: Any, offset: Any) -> Document | None:
+    def _fetch(self, topic: Any, partition: Any, offset: Any, _topic_id: str | None) -> Document | None:
+        """The topic's id only keeps the cache from answering for an earlier topic of the same name."""
         if topic not in self.names.inputs or type(partition) is not int or type(offset) is not int:
             return None
         with self._reading.clients() as (topics, _, reader):

@@ -27,6 +27,7 @@ class _Sent(NamedTuple):
     judgement: Judgement | None  # None withdraws
     offset: int
     time: float
+    log_id: str | None  # of the topic that was to store it
 
 
 class Verdicts:
@@ -52,6 +53,7 @@ class Verdicts:
             with self._mirror.state() as state:
                 if relevant is not None:
                     state.roster.check_judgement(profile)
+                log_id = state.topic_id
         except BadRecord as error:
             raise invalid(Fault("profile", str(error))) from None
         carried = essentials(document) if document and relevant is not None else None
@@ -63,7 +65,7 @@ class Verdicts:
             with self._lock:
                 self._waiting.pop((profile, life, doc_id), None)
                 judgement = Judgement(carried, bool(relevant)) if carried else None
-                self._waiting[profile, life, doc_id] = _Sent(judgement, record.offset, time.monotonic())
+                self._waiting[profile, life, doc_id] = _Sent(judgement, record.offset, time.monotonic(), log_id)
                 if len(self._waiting) > _MOST_WAITING:
                     del self._waiting[next(iter(self._waiting))]
 
@@ -74,7 +76,7 @@ class Verdicts:
             by_id: dict[str, Judgement | None] = {one.document.id: one for one in state.roster.judgements(profile)}
             for key, sent in [item for item in self._waiting.items() if item[0][:2] == (profile, life)]:
                 is_stored = key in state.verdicts and state.verdicts[key].stamp[2] >= sent.offset
-                if is_stored or time.monotonic() > sent.time + _SECONDS_TO_WAIT:
+                if is_stored or sent.log_id != state.topic_id or time.monotonic() > sent.time + _SECONDS_TO_WAIT:
                     del self._waiting[key]
                 else:
                     by_id[key[2]] = sent.judgement

@@ -12,6 +12,7 @@ from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing
+from filterd.service.state.stored import log_end
 from filterd.service.topics import Topics, connect
 
 _SECONDS_TO_WAIT = 30
@@ -56,6 +57,13 @@ class Link:
                 if refusal.too_large:
                     raise Problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"it is too large for Kafka: {refusal.reason}")
                 raise Refused(refusal.reason)
+
+    def store(self, records: Sequence[Outgoing]) -> None:
+        """Publish records of the log, and return once the console has read them back."""
+        self.publish(records)
+        with self.clients() as clients:
+            end = log_end(clients.topics)
+        self._mirror.wait_for(end)
 
 
 def _out_of_reach(cause: str) -> Problem:

@@ -156,6 +156,4 @@ class LiveProfiles:
 
     def _store(self, stored: wire.StoredProfile) -> None:
         value = wire.pack(replace(stored, version=wire.PROFILE_VERSION))
-        record = Outgoing(self._names.judgements, 0, profile_key(stored.name), value)
-        self._link.publish([record])
-        self._mirror.wait_for(record.offset + 1)
+        self._link.store([Outgoing(self._names.judgements, 0, profile_key(stored.name), value)])

@@ -76,17 +76,10 @@ class Daemon:
 
     def _prepare(self) -> dict[Partition, Bookmark]:
         """Find what is wrong with the setup before joining any group. A replica that stalls in joining stalls all."""
-        names, model = self._names, model_at(self._model_path)
-        deliveries = {profile.name: profile.settings.delivery for profile in model.profiles}
-        names.routes(deliveries)
-        longest_window = max((delivery.window for delivery in deliveries.values()), default=0.0)
-        internal = [names.candidates, names.checkpoints, names.index, names.judgements]
-        internal += map(names.notifications, self._settings.destination_names)
+        model = model_at(self._model_path)
+        self._names.routes({profile.name: profile.settings.delivery for profile in model.profiles})
         with connect(self._settings) as topics:
-            topics.require([*names.inputs, names.feedback], "READ")
-            topics.require([*internal, names.matches, names.digests, names.rejected], "WRITE", longest_window)
-            topics.require(internal, "READ")
-            topics.check_cleanup()
+            topics.require_for_replica(model)
             starts = starting_points(topics, self._settings)
             self._live.deploy(model, topics)
         RecentDocuments(1).warm_up()  # these load the kernels that the engine does not use

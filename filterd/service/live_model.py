@@ -17,7 +17,7 @@ from filterd.service.logs import log
 from filterd.service.metrics import Metrics
 from filterd.service.notifications.destinations import check_notify
 from filterd.service.settings import DaemonSettings
-from filterd.service.state.stored import StoredState
+from filterd.service.state.stored import LogPlace, StoredState
 from filterd.service.topics import Topics
 
 _SECONDS_TO_CATCH_UP = 60
@@ -34,6 +34,7 @@ class LiveModel:
     def __init__(self, settings: DaemonSettings, metrics: Metrics) -> None:
         self.version = ""
         self.guard = threading.Condition()
+        self._replacing = threading.Lock()  # held while a new engine is built
         self._settings, self._metrics = settings, metrics
         self._shown: tuple[object, object] = None, None
         self._owns_feedback_until = self._behind_until = 0.0
@@ -53,30 +54,40 @@ class LiveModel:
         self._behind_until = time.monotonic() + _SECONDS_OF_BACKLOG
 
     def deploy(self, model: Model, topics: Topics) -> None:
-        """Build everything first and swap last, between two batches. On any failure the old model goes on.
-
-        Until the swap, the engine learns for itself whatever has no stored weights that fit.
-        """
-        engine = Engine(model, self._settings.meta, include=self._settings.include, keep_old_judgements=False)
+        """Build everything first and swap last, between two batches. On any failure the old model goes on."""
+        engine = self._engine_for(model)
         for name, delivery in engine.deliveries.items():
             check_notify(name, delivery.notify, self._settings.destination_names)
         topics.require(topics.names.routes(engine.deliveries), "WRITE")
+        with self._replacing:
+            self._switch_to(engine, topics, refuse_clashes=True)
+
+    def read_anew(self, topics: Topics) -> None:
+        """Go on with the same model file, and with only what the log holds now."""
+        with self._replacing:
+            self._switch_to(self._engine_for(self._engine.model), topics, refuse_clashes=False)
+
+    def _engine_for(self, model: Model) -> Engine:
+        return Engine(model, self._settings.meta, include=self._settings.include, keep_old_judgements=False)
+
+    def _switch_to(self, engine: Engine, topics: Topics, refuse_clashes: bool) -> None:
+        """Until the swap, the engine learns for itself whatever has no stored weights that fit."""
         engine.warm_up()
         state, reader = StoredState(engine), PartitionReader(topics.cluster)
         with self._metrics.timing("learn"):
             applied = state.read_to_end(topics, reader)
         with self.guard:
             applied += state.read_to_end(topics, reader)  # what the old model has been given meanwhile
-            if state.clashes:
+            if state.clashes and refuse_clashes:
                 raise FilterdError(min(state.clashes.values()))
             in_force, profiles = state.count_in_force(), len(engine.deployed)
             engine.awaits_weights = True
-            self.state, self._engine, self.version = state, engine, model.version
+            self.state, self._engine, self.version = state, engine, engine.model.version
             self._shown = None, None
             self.guard.notify_all()
         self._metrics.judgements.inc(applied)
         self._show()
-        log(logging.INFO, "model loaded", version=model.version, profiles=profiles, judgements=in_force)
+        log(logging.INFO, "model loaded", version=self.version, profiles=profiles, judgements=in_force)
 
     def apply(self, records: list[Record]) -> None:
         """Apply records of the log, between two batches. Only one thread may call this.
@@ -103,9 +114,9 @@ class LiveModel:
         with self.guard:
             yield self._engine
 
-    def await_judgements(self, offset: int) -> None:
+    def await_judgements(self, place: LogPlace) -> None:
         with self.guard:
-            if not self.guard.wait_for(lambda: self.state.offset >= offset, _SECONDS_TO_CATCH_UP):
+            if not self.guard.wait_for(lambda: self.state.has_reached(place), _SECONDS_TO_CATCH_UP):
                 raise Unavailable("this replica is behind with the stored judgements")
 
     def _apply(self, state: StoredState, records: list[Record], learned: Mapping[str, Weights]) -> None:

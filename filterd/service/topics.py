@@ -10,6 +10,7 @@ from filterd.kafka.cluster import Cluster, NewTopic, Topic
 from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.structs import MAX_RECORD_BYTES
+from filterd.model.schema import Model
 from filterd.service.logs import log
 from filterd.service.names import Names
 from filterd.service.settings import DeploymentSettings
@@ -54,6 +55,17 @@ class Topics:
                 found |= self.cluster.describe(missing, operation)
             required |= found
         return required
+
+    def require_for_replica(self, model: Model) -> None:
+        """Create or check all the topics that a replica of this model needs, but for the profiles' routes."""
+        names = self.names
+        longest_window = max((profile.settings.delivery.window for profile in model.profiles), default=0.0)
+        internal = [names.candidates, names.checkpoints, names.index, names.judgements]
+        internal += map(names.notifications, self.settings.destination_names)
+        self.require([*names.inputs, names.feedback], "READ")
+        self.require([*internal, names.matches, names.digests, names.rejected], "WRITE", longest_window)
+        self.require(internal, "READ")
+        self.check_cleanup()
 
     def route_partitions(self) -> int:
         """Profiles are spread over this many for good, so partitions added to one of the two topics go unused."""

@@ -58,6 +58,7 @@ class RecentDocuments(Watcher):
         self._decoder: Decoder = decoder_for(settings)
         self._kept: dict[Partition, deque[_Kept]] = {}
         self._reached: Offsets = {}
+        self.topic_ids: dict[str, str] = {}  # offsets mean nothing in a later topic of the same name
         self._lock = threading.Lock()
 
     def follow(self, topics: Topics) -> Iterator[float]:
@@ -70,7 +71,10 @@ class RecentDocuments(Watcher):
     def refresh(self, topics: Topics, reader: PartitionReader) -> None:
         """Each partition gives its share of the window, by how much it holds."""
         with self._lock:
-            partitions = topics.cluster.partitions(topics.names.inputs)
+            found = topics.cluster.describe(topics.names.inputs)
+            if (topic_ids := {name: topic.id for name, topic in found.items()}) != self.topic_ids:
+                self.topic_ids, self._reached, self.held, self.window = topic_ids, {}, 0, _window([])
+            partitions = [Partition(name, at) for name, topic in found.items() for at in range(len(topic.leaders))]
             beginnings, ends = topics.cluster.beginnings(partitions), topics.cluster.ends(partitions)
             if ends == self._reached:
                 return

@@ -13,11 +13,11 @@ from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.engine.roster import Roster
 from filterd.kafka.reader import PartitionReader
-from filterd.model.schema import TrainedProfile
+from filterd.model.schema import Model, TrainedProfile
 from filterd.service.logs import cause, log
 from filterd.service.reloading import file_state, model_at
 from filterd.service.settings import ConsoleSettings
-from filterd.service.state.stored import StoredState, judgements_log
+from filterd.service.state.stored import LogPlace, StoredState, judgements_log
 from filterd.service.topics import Topics
 
 _SECONDS_BETWEEN_CHECKS = 2.0
@@ -28,7 +28,7 @@ class Mirror(Watcher):
     def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
         super().__init__("profiles", settings)
         self._path, self._file_state = model_path, file_state(model_path)
-        self._state = self._new_state()
+        self._state = _unread_state(model_at(model_path))
         self._guard = threading.Condition()
 
     @contextmanager
@@ -47,10 +47,10 @@ class Mirror(Watcher):
                 raise not_found(f"there is no profile {quote(name)}")
             return state.roster.deployed[name]
 
-    def wait_for(self, offset: int) -> None:
+    def wait_for(self, place: LogPlace) -> None:
         """Wait until the log has been read up to here, so that a caller reads what it has written."""
         with self._guard:
-            if not self._guard.wait_for(lambda: self._state.offset >= offset, _SECONDS_TO_CATCH_UP):
+            if not self._guard.wait_for(lambda: self._state.has_reached(place), _SECONDS_TO_CATCH_UP):
                 raise unavailable("Kafka has the change, but the console has not read it back yet")
 
     def follow(self, topics: Topics) -> Iterator[float]:
@@ -59,6 +59,8 @@ class Mirror(Watcher):
         topics.require([names.feedback, names.judgements], "WRITE")
         topics.check_cleanup()
         reader = PartitionReader(topics.cluster, wait=0.5)
+        if self._state.is_lost(topics):
+            self._read_anew(self._state.roster.model, topics, reader)
         with self._guard:
             self._state.read_to_end(topics, reader)
             self._guard.notify_all()
@@ -72,22 +74,27 @@ class Mirror(Watcher):
                     with self._guard:
                         self._state.apply(records)
                         self._guard.notify_all()
-                with topics.cluster.impatient():  # a poll does not tell that the brokers are gone
-                    topics.cluster.high_watermarks([stored])
+                with topics.cluster.impatient():  # a poll does not tell that the brokers or the log are gone
+                    self._state.checked_end(topics)
             self._reload(topics, reader)
-
-    def _new_state(self) -> StoredState:
-        return StoredState(Roster(model_at(self._path), keep_old_judgements=False), keep_keys=True)
 
     def _reload(self, topics: Topics, reader: PartitionReader) -> None:
         file_now = file_state(self._path)
         try:
-            state = self._new_state()
+            model = model_at(self._path)
         except FilterdError as error:
             log(logging.ERROR, "reload failed; the old model goes on", cause=cause(error))
         else:
-            state.read_to_end(topics, reader)
-            with self._guard:
-                self._state = state
-                self._guard.notify_all()
+            self._read_anew(model, topics, reader)
         self._file_state = file_now
+
+    def _read_anew(self, model: Model, topics: Topics, reader: PartitionReader) -> None:
+        state = _unread_state(model)
+        state.read_to_end(topics, reader)
+        with self._guard:
+            self._state = state
+            self._guard.notify_all()
+
+
+def _unread_state(model: Model) -> StoredState:
+    return StoredState(Roster(model, keep_old_judgements=False), keep_keys=True)

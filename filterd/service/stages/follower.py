@@ -10,22 +10,28 @@ from filterd.service.logs import cause, log
 from filterd.service.stages.learn.relearning import Relearner
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait
-from filterd.service.state.stored import judgements_log
+from filterd.service.state.stored import LogLost, judgements_log
 
 
 class Follower:
     def __init__(self, context: StageContext, live: LiveModel) -> None:
         _, topics, _, self._metrics, self._monitor = context
-        self._cluster, self._live, self._log = topics.cluster, live, judgements_log(topics.names)
+        self._topics, self._live, self._log = topics, live, judgements_log(topics.names)
+        if live.state.is_lost(topics):
+            topics.require_for_replica(live.state.roster.model)
+            live.read_anew(topics)
         self._reader = PartitionReader(topics.cluster, wait=2.0)
-        self._reader.follow({self._log: live.state.offset})
+        self._follow()
         self._relearner = Relearner(topics, live, self._metrics)
         self._survey_at = 0.0
 
     def step(self) -> None:
         if time.monotonic() >= self._survey_at:
             self._survey()
-        if records := self._reader.poll(min(self._relearner.seconds_to_wait(), 2.0)):
+        records = self._reader.poll(min(self._relearner.seconds_to_wait(), 2.0))
+        if self._live.state is not self._state:  # a reload has read the log for itself
+            self._follow()
+        elif records:
             self._live.apply(records)
             self._monitor.note_work()
         self._relearner.work()
@@ -34,11 +40,17 @@ class Follower:
     def finish(self) -> None:
         """Nothing is kept: the next start reads the judgements again."""
 
+    def _follow(self) -> None:
+        self._state = self._live.state
+        self._reader.follow({self._log: self._state.offset})
+
     def _survey(self) -> None:
         self._survey_at = time.monotonic() + SECONDS_BETWEEN_SURVEYS
         try:
-            with self._cluster.impatient():
-                end = self._cluster.high_watermarks([self._log])[self._log]
+            with self._topics.cluster.impatient():
+                end = self._state.checked_end(self._topics)
+        except LogLost:
+            raise  # the loop starts afresh, and the replica is not ready until it has read the new log
         except Unavailable as error:
             log(logging.WARNING, "cannot reach Kafka", stage="model", cause=cause(error))
             return

@@ -15,6 +15,7 @@ from xxhash import xxh3_64_intdigest
 from filterd.core.errors import BadRecord
 from filterd.engine.roster import NameClash, Roster
 from filterd.engine.weights import Weights
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Partition, Record
 from filterd.service import wire
@@ -42,8 +43,24 @@ class Verdict(NamedTuple):
         return cls(judgement.stamp, judgement.relevant, xxh3_64_intdigest(msgspec.msgpack.encode(text)))
 
 
+class LogPlace(NamedTuple):
+    topic_id: str  # offsets mean nothing in a later topic of the same name
+    offset: int
+
+
+class LogLost(Unavailable):
+    """What was read from the log is no longer in it, as when the brokers come back empty."""
+
+
 def judgements_log(names: Names) -> Partition:
     return Partition(names.judgements, 0)
+
+
+def log_end(topics: Topics) -> LogPlace:
+    stored = judgements_log(topics.names)
+    if (topic := topics.cluster.describe([stored.topic]).get(stored.topic)) is None:
+        raise LogLost(f"the topic {stored.topic} does not exist")
+    return LogPlace(topic.id, topics.cluster.ends([stored])[stored])
 
 
 def judgement_key(key: wire.VerdictKey, stamp: wire.Stamp) -> bytes:
@@ -68,6 +85,7 @@ class StoredState:
 
     def __init__(self, roster: Roster, keep_keys: bool = False) -> None:
         self.roster = roster
+        self.topic_id: str | None = None  # until the log is first looked at
         self.offset = 0
         self.verdicts: dict[wire.VerdictKey, Verdict] = {}
         self.lives: dict[str, Life] = {}
@@ -129,9 +147,32 @@ class StoredState:
         """An exported model brings judgements of its own."""
         return any(judgement.document.id == doc_id for judgement in self.roster.model.judgements.get(profile, ()))
 
+    def has_reached(self, place: LogPlace) -> bool:
+        return self.topic_id == place.topic_id and self.offset >= place.offset
+
+    def checked_end(self, topics: Topics) -> int:
+        """Return where the log ends now. Raise LogLost if this state is not of that log."""
+        reached, end = self.offset, log_end(topics)
+        if self.topic_id not in (None, end.topic_id):
+            raise LogLost(f"the topic {topics.names.judgements} has been created anew")
+        if end.offset < reached:
+            raise LogLost(f"the topic {topics.names.judgements} has lost its records from offset {end.offset} on")
+        self.topic_id = end.topic_id
+        return end.offset
+
+    def is_lost(self, topics: Topics) -> bool:
+        """Tell whether this state must be replaced by one that is read from the log's beginning, and log why."""
+        try:
+            self.checked_end(topics)
+        except LogLost as loss:
+            details = {"cause": str(loss), "live_profiles": len(self.lives), "remedy": "filterd restore FILE"}
+            log(logging.ERROR, "stored profiles and judgements are gone; going on with what Kafka has now", **details)
+            return True
+        return False
+
     def read_to_end(self, topics: Topics, reader: PartitionReader) -> int:
-        cluster, stored = topics.cluster, judgements_log(topics.names)
-        first, end = cluster.beginnings([stored])[stored], cluster.ends([stored])[stored]
+        stored, end = judgements_log(topics.names), self.checked_end(topics)
+        first = topics.cluster.beginnings([stored])[stored]
         changes = self.apply(reader.read(stored, max(first, self.offset), end))
         self.offset = max(self.offset, end)
         return changes

@@ -23,7 +23,7 @@ from filterd.service.stages.learn.throttle import Throttle
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
-from filterd.service.state.stored import Verdict, judgement_key, judgements_log
+from filterd.service.state.stored import Verdict, judgement_key, log_end
 
 _RECORDS_AT_ONCE = 500
 # Each batch has a fixed cost, here and on every replica, so after one the next is given time to gather.
@@ -38,7 +38,7 @@ _stamp = attrgetter("timestamp", "partition", "offset")
 class LearnStage:
     def __init__(self, context: StageContext, live: LiveModel) -> None:
         _, topics, settings, self._metrics, self._monitor = context
-        self._cluster, self._names, self._live = topics.cluster, topics.names, live
+        self._topics, self._names, self._live = topics, topics.names, live
         self._decoder = decoder_for(settings)
         self._writer = ResultWriter(topics, self._metrics)
         self._finder = DocumentFinder(topics, self._writer.publisher, self._while_searching)
@@ -71,8 +71,7 @@ class LearnStage:
         self._throttle.pause()
 
     def _process(self, records: list[Record]) -> None:
-        stored = judgements_log(self._names)
-        self._live.await_judgements(self._cluster.ends([stored])[stored])
+        self._live.await_judgements(log_end(self._topics))
         verdicts: _Verdicts = ChainMap({}, self._live.state.verdicts)
         accepted, rejections = self._read(records)
         found = self._finder.find(
