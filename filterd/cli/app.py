@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from filterd.cli.commands import backtest, check, daemon, evaluate, explain, live, phrases, replay, teach, train
+from filterd.cli.commands import backtest, backup, check, daemon, evaluate, explain, live, phrases, replay, teach, train
 from filterd.cli.terminal import say
 from filterd.core.errors import FilterdError
 
@@ -35,7 +35,7 @@ def _options(
     pass
 
 
-for _module in (check, train, teach, replay, explain, backtest, evaluate, phrases, daemon, live):
+for _module in (check, train, teach, replay, explain, backtest, evaluate, phrases, daemon, live, backup):
     for _command in _module.COMMANDS:
         app.command()(_command)
 

@@ -11,8 +11,8 @@ from filterd.core.limits import quote
 from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
 from filterd.model.judgements import text_digest
-from filterd.profiles.profile import Profile, Settings
-from filterd.profiles.validation import ProfileErrors, as_keys, profile_of
+from filterd.profiles.profile import Profile
+from filterd.profiles.validation import ProfileErrors, profile_of
 from filterd.service.names import Names
 from filterd.service.settings import ConsoleSettings
 
@@ -26,7 +26,6 @@ _EXAMPLE_KEYS = ("examples", "counterexamples")
 _KEY_AND_REASON = re.compile(
     r"(?:(\w+): (?:position (\d+): )?|(?=unknown key '([^']*)'|(\w+) (?:and|has no) ))(.*)", re.DOTALL
 )
-_DEFAULT_KEYS = as_keys(Settings())
 
 
 def checked_name(name: str) -> str:
@@ -62,11 +61,6 @@ def profile_in(name: str, keys: Mapping[str, Any], settings: ConsoleSettings, de
         raise invalid(*faults)
     profile.examples, profile.counterexamples = examples
     return profile
-
-
-def keys_of(settings: Settings) -> dict[str, Any]:
-    """Return the keys that a profile of the model file has set."""
-    return {key: value for key, value in as_keys(settings).items() if value != _DEFAULT_KEYS.get(key)}
 
 
 def document_in_body(record: object, decoder: Decoder) -> Document:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from filterd.console.backgrounds import Backgrounds
 from filterd.console.caches.mirror import Mirror
-from filterd.console.definitions import checked_name, keys_of, profile_in
+from filterd.console.definitions import checked_name, profile_in
 from filterd.console.link import Link
 from filterd.console.problems import Fault, Problem, invalid, not_found
 from filterd.core.errors import FilterdError
@@ -24,11 +24,12 @@ from filterd.kafka.structs import Outgoing
 from filterd.learning.training import plain_alert
 from filterd.model.schema import TrainedProfile
 from filterd.profiles.profile import Profile
+from filterd.profiles.validation import keys_of
 from filterd.service import wire
 from filterd.service.input.decoding import decoder_for
 from filterd.service.logs import cause, log
 from filterd.service.names import Names
-from filterd.service.state.stored import judgement_key, profile_key
+from filterd.service.state.stored import feedback_end, judgement_key, profile_key
 from filterd.service.wire import Life
 
 _TRIES_TO_RETRAIN = 3
@@ -141,9 +142,7 @@ class LiveProfiles:
 
     def _new_life(self) -> Life:
         with self._link.clients() as clients:
-            cluster, topic = clients.topics.cluster, self._names.feedback
-            topic_id = clients.topics.require([topic], "WRITE")[topic].id
-            ends = {part.partition: end for part, end in cluster.high_watermarks(cluster.partitions([topic])).items()}
+            topic_id, ends = feedback_end(clients.topics)
         return Life(secrets.token_hex(8), time.time(), ends, feedback_topic_id=topic_id)
 
     def _require_routes(self, profile: Profile) -> None:

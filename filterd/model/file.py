@@ -1,13 +1,9 @@
 """The model file: one msgpack map of a format name, a format version, a checksum and the model. It is only data."""
 
-import hashlib
 import io
 import logging
 import os
-import shutil
-import uuid
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Container
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +14,7 @@ from msgspec.structs import replace
 from filterd.core.errors import FilterdError
 from filterd.core.memory import collection_paused
 from filterd.core.records import Judgement
+from filterd.core.safe_files import check_replaceable, copy_aside, replacing
 from filterd.model.migration import migrated_model
 from filterd.model.schema import Model, check_numbers
 
@@ -46,15 +43,7 @@ def versioned(model: Model) -> Model:
 
 def check_destination(path: str | os.PathLike[str]) -> None:
     """Refuse a place where a model cannot go, or would take the place of something else."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FilterdError(f"{path}: cannot write the model: the folder does not exist")
-    if target.exists() and not target.is_file():
-        raise FilterdError(f"{path}: cannot write the model: it is not a regular file")
-    if target.exists() and target.stat().st_size:
-        with target.open("rb") as file:
-            if not _starts_like_a_model(file):
-                raise FilterdError(f"{path}: not a filterd model, so it is not overwritten; choose another name")
+    check_replaceable(path, "model", is_model)
 
 
 def save_model(
@@ -75,10 +64,10 @@ def save_model(
     head = msgspec.msgpack.encode(replace(envelope, model=msgspec.Raw()))
     backup = None
     try:
-        with _replacing(target, permissions_of=target) as file:
+        with replacing(target, permissions_of=target) as file:
             file.writelines((head, envelope.model))
             if reason:
-                backup = _back_up(target)
+                backup = copy_aside(target)
                 logging.getLogger("filterd").warning("the earlier %s %s; it is kept as %s", path, reason, backup)
     except OSError as error:
         raise FilterdError(f"{path}: cannot write the model: {error.strerror}") from error
@@ -97,7 +86,7 @@ def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content,
     try:
         _check_size(path, os.stat(path).st_size)
         with open(path, "rb") as file:
-            if not _starts_like_a_model(file):
+            if not is_model(file):
                 raise FilterdError(f"{path}: not a filterd model; make one with `filterd train`")
             envelope = msgspec.msgpack.decode(file.read(), type=_Envelope)
         if envelope.format_version not in FORMAT_VERSIONS:
@@ -137,34 +126,7 @@ def _verdict(judgement: Judgement) -> tuple[str, str, str, bool]:
     return judgement.document.id, judgement.document.title, judgement.document.text, judgement.relevant
 
 
-def _back_up(target: Path) -> Path:
-    """The name follows from the content, so one backup never replaces a different one."""
-    with target.open("rb") as earlier:
-        digest = hashlib.file_digest(earlier, "sha256").hexdigest()[:12]
-        backup = target.with_name(f"{target.name}.{digest}.bak")
-        earlier.seek(0)
-        with _replacing(backup, permissions_of=target) as file:
-            shutil.copyfileobj(earlier, file)
-    return backup
-
-
-@contextmanager
-def _replacing(target: Path, permissions_of: Path) -> Iterator[io.BufferedWriter]:
-    """Yield a draft, which takes the target's place once it is whole and on disk."""
-    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        with draft.open("xb") as file:
-            if permissions_of.exists():
-                shutil.copymode(permissions_of, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _starts_like_a_model(file: io.BufferedReader) -> bool:
+def is_model(file: io.BufferedReader) -> bool:
     return msgspec.msgpack.encode({"format": FORMAT})[1:] in file.peek(64)[:64]
 
 

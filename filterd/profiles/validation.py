@@ -176,6 +176,12 @@ def as_keys(settings: Settings) -> dict[str, Any]:
     return {key: without_surrogates(value) for key, value in table.items()}
 
 
+def keys_of(settings: Settings) -> dict[str, Any]:
+    """Like `as_keys`, without those that have their default."""
+    defaults = as_keys(Settings())
+    return {key: value for key, value in as_keys(settings).items() if value != defaults.get(key)}
+
+
 def _key_fault(key: str, value: object) -> str | None:
     if key not in EXPECTED:
         close = difflib.get_close_matches(key.lower(), EXPECTED, n=1)

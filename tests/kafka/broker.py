@@ -123,6 +123,13 @@ class Broker:
             self.process.kill()
             self.process.wait()
 
+    def start_empty(self):
+        """Come back at the same address with no data, as a container without a volume does."""
+        self.kill()
+        shutil.rmtree(self.folder / "data")
+        (self.folder / "server.properties").unlink()
+        self.start()
+
     def companion(self, folder):
         """Return a second broker of the same cluster, not yet started."""
         own = f"PLAINTEXT://127.0.0.1:{(port := free_port())}"

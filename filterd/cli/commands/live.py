@@ -8,7 +8,7 @@ import typer
 
 from filterd.cli.flags import with_settings
 from filterd.cli.reading import Reader
-from filterd.cli.terminal import printable, say, show_progress
+from filterd.cli.terminal import counted, printable, say, show_progress
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.service.settings import DeploymentSettings, read_start
 
@@ -27,7 +27,7 @@ def send(
     reader = Reader(settings.field, settings.whole_pages)
     with connect(settings) as topics, show_progress() as progress:
         sent = send_documents(topics, reader.batches(docs), reader.reject, progress)
-    say(f"sent {_counted(sent, 'document')} to {Names(settings).inputs[0]}")
+    say(f"sent {counted(sent, 'document')} to {Names(settings).inputs[0]}")
     reader.finish()
 
 
@@ -111,11 +111,11 @@ def feedback(
     with connect(settings) as topics:
         reasons = send_feedback(topics, profile, documents, None if withdraw else relevant, wait)
     if reasons is None:
-        say(f"sent {_counted(len(documents), 'judgement')}; no daemon has answered yet (see `filterd tail rejected`)")
+        say(f"sent {counted(len(documents), 'judgement')}; no daemon has answered yet (see `filterd tail rejected`)")
     else:
         for reason in reasons:
             reader.reject(f"feedback: {reason}")
-        say(f"{profile}: {_counted(len(documents) - len(reasons), 'judgement')} {'withdrawn' if withdraw else 'taken'}")
+        say(f"{profile}: {counted(len(documents) - len(reasons), 'judgement')} {'withdrawn' if withdraw else 'taken'}")
     reader.finish()
 
 
@@ -150,7 +150,7 @@ def sample(
         sys.stdout.buffer.writelines(lines)
     else:
         output.write_bytes(gzip.compress(b"".join(lines), 6) if output.suffix == ".gz" else b"".join(lines))
-    say(f"sampled {_counted(len(lines), 'document')}")
+    say(f"sampled {counted(len(lines), 'document')}")
     reader.finish()
 
 
@@ -173,9 +173,9 @@ def export(
         learned, stored = exporting.export(topics, deployed)
     save_model(learned, output, superseded=stored)
     count = sum(map(len, learned.judgements.values()))
-    say(f"wrote {output}: {_counted(count, 'judgement')} of {_counted(len(learned.judgements), 'profile')}")
+    say(f"wrote {output}: {counted(count, 'judgement')} of {counted(len(learned.judgements), 'profile')}")
     if live := sum(bool(profile.life) for profile in learned.profiles):
-        say(f"it has {_counted(live, 'live profile')}")
+        say(f"it has {counted(live, 'live profile')}")
     report_unused_judgements(learned)
 
 
@@ -192,11 +192,7 @@ def reprocess(
     start = read_start(since)
     with connect(settings) as topics:
         count = rewind(topics, start)
-    say(f"{_counted(count, 'record')} will be read again when a replica starts")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    say(f"{counted(count, 'record')} will be read again when a replica starts")
 
 
 COMMANDS = [send, tail, feedback, sample, export, reprocess]

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from filterd.core.errors import BadRecord
+from filterd.core.errors import BadRecord, FilterdError
 from filterd.engine.roster import NameClash, Roster
 from filterd.engine.weights import Weights
 from filterd.kafka.failures import Unavailable
@@ -25,7 +25,8 @@ from filterd.service.state import backgrounds, weights
 from filterd.service.topics import Topics
 from filterd.service.wire import Life
 
-_PROFILE_KEY_START = b"profile:"
+PROFILE_KEY_START = b"profile:"
+JUDGEMENT_KEY_START = b"["
 _judgement_decoder = msgspec.msgpack.Decoder(wire.StoredJudgement)
 _profile_decoder = msgspec.msgpack.Decoder(wire.StoredProfile)
 
@@ -56,6 +57,19 @@ def judgements_log(names: Names) -> Partition:
     return Partition(names.judgements, 0)
 
 
+def require_log(topics: Topics) -> None:
+    """For a command that only reads, and so must not create it."""
+    if not topics.cluster.partitions([topic := topics.names.judgements]):
+        raise FilterdError(f"the topic {topic} does not exist; check --prefix and --brokers")
+
+
+def feedback_end(topics: Topics) -> tuple[str, dict[int, int]]:
+    """Return the feedback topic's id, and the end of each partition, from which a new life takes feedback."""
+    cluster, topic = topics.cluster, topics.names.feedback
+    topic_id = topics.require([topic], "WRITE")[topic].id
+    return topic_id, {part.partition: end for part, end in cluster.high_watermarks(cluster.partitions([topic])).items()}
+
+
 def log_end(topics: Topics) -> LogPlace:
     stored = judgements_log(topics.names)
     if (topic := topics.cluster.describe([stored.topic]).get(stored.topic)) is None:
@@ -70,7 +84,11 @@ def judgement_key(key: wire.VerdictKey, stamp: wire.Stamp) -> bytes:
 
 
 def profile_key(name: str) -> bytes:
-    return _PROFILE_KEY_START + name.encode()
+    return PROFILE_KEY_START + name.encode()
+
+
+def read_judgement(value: bytes) -> wire.StoredJudgement:
+    return wire.unpack(value, _judgement_decoder)
 
 
 def read_profile(value: bytes) -> wire.StoredProfile:
@@ -110,10 +128,10 @@ class StoredState:
                         self.weights.note_changes(self.roster.weights)
                 elif key.startswith(weights.KEY_STARTS):
                     self.weights.add(record)
-                elif record.value is not None and key.startswith(_PROFILE_KEY_START):
+                elif record.value is not None and key.startswith(PROFILE_KEY_START):
                     self._apply_profile(read_profile(record.value).migrated())
                 elif record.value is not None:
-                    self._apply_judgement(wire.unpack(record.value, _judgement_decoder), record.offset)
+                    self._apply_judgement(read_judgement(record.value), record.offset)
             except BadRecord as error:
                 log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
             self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
@@ -124,7 +142,7 @@ class StoredState:
         return self.weights.review(self.offset)
 
     def edits_judged_profile(self, record: Record) -> bool:
-        name = (record.key or b"").removeprefix(_PROFILE_KEY_START).decode(errors="replace")
+        name = (record.key or b"").removeprefix(PROFILE_KEY_START).decode(errors="replace")
         is_edit = name in self.lives and record.key == profile_key(name) and record.value is not None
         return is_edit and bool(self.roster.judgements(name))
 
@@ -193,6 +211,7 @@ class StoredState:
         self.lives[name] = life if self._keep_keys else replace(life, keys=b"")
         for judgement in self._early.pop((name, life.id), ()):
             self._tell(judgement)
+            self.weights.note_judgement(name, self.offset)
 
     def _apply_judgement(self, judgement: wire.StoredJudgement, offset: int) -> None:
         key = judgement.key
@@ -203,6 +222,7 @@ class StoredState:
             self._tell(judgement)
         elif judgement.life:
             self._early[key[:2]].append(judgement)
+            return
         if judgement.profile in self.roster.deployed:
             self.weights.note_judgement(judgement.profile, offset)
 

@@ -34,7 +34,7 @@ class Label(NamedTuple):
     judgements: str
 
 
-_NO_LABEL = Label(-1, "", "")
+NO_LABEL = Label(-1, "", "")
 _key_decoder = msgspec.json.Decoder(tuple[str, Label])
 _value_decoder = msgspec.msgpack.Decoder(wire.StoredWeights)
 
@@ -67,7 +67,7 @@ class WeightsLog:
     def add(self, record: Record) -> None:
         """Raise BadRecord if it is damaged. Another learner's weights are not even decoded."""
         key = record.key or b""
-        name, label = _parsed(key)
+        name, label = parse_key(key)
         self._changed.add(name)
         if record.value is None:
             self._labels[name].pop(key, None)
@@ -119,7 +119,7 @@ class WeightsLog:
 
     def will_not_come(self, name: str) -> bool:
         """Tell whether awaited weights are stored in no form that fits here, or whoever should store them is silent."""
-        newest = max(self._labels.get(name, {}).values(), default=_NO_LABEL)
+        newest = max(self._labels.get(name, {}).values(), default=NO_LABEL)
         silence = time.monotonic() - max(self.awaited[name], self._last_taken_at)
         return newest.offset > self.learned_to(name) or silence > _SECONDS_OF_PATIENCE
 
@@ -134,9 +134,9 @@ class WeightsLog:
         return digest_of((inputs.basis, self._filed[name]))
 
 
-def _parsed(key: bytes) -> tuple[str, Label]:
+def parse_key(key: bytes) -> tuple[str, Label]:
     if key.startswith(_RETIRED_KEY_START):
-        return key.removeprefix(_RETIRED_KEY_START).decode(errors="replace"), _NO_LABEL
+        return key.removeprefix(_RETIRED_KEY_START).decode(errors="replace"), NO_LABEL
     try:
         return _key_decoder.decode(key.removeprefix(_KEY_START))
     except (msgspec.DecodeError, ValueError):

@@ -4,7 +4,7 @@ from filterd.core.errors import FilterdError
 from filterd.engine.roster import Roster
 from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model
-from filterd.service.state.stored import StoredState
+from filterd.service.state.stored import StoredState, require_log
 from filterd.service.topics import Topics
 
 
@@ -13,8 +13,7 @@ def export(topics: Topics, model: Model) -> tuple[Model, set[tuple[str, str]]]:
 
     Also return the profile and document id of every stored verdict and withdrawal.
     """
-    if not topics.cluster.partitions([topic := topics.names.judgements]):
-        raise FilterdError(f"the topic {topic} does not exist; check --prefix and --brokers")
+    require_log(topics)
     stored = StoredState(Roster(model))
     stored.read_to_end(topics, PartitionReader(topics.cluster))
     if stored.clashes:

@@ -1,0 +1,1 @@
+"""Copying what people made out of Kafka, and back into it."""

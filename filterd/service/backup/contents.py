@@ -1,0 +1,117 @@
+"""What a log holds once all that is superseded is left out. A backup is this, and so is what a restore adds to.
+
+A kind of record that is not named here is copied as it is, and in a merge the prefix's own record of that key stays.
+So a new kind needs code here only if it holds offsets, or must go when its profile does.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from filterd.core.errors import BadRecord
+from filterd.core.progress import Progress
+from filterd.kafka.reader import PartitionReader
+from filterd.model.schema import LiveBackground
+from filterd.service import wire
+from filterd.service.state import backgrounds, stored, weights
+from filterd.service.topics import Topics
+
+KeyAndValue = tuple[bytes, bytes]
+
+
+class Contents:
+    def __init__(self) -> None:
+        self.topic_id = ""  # of the log, if it was read from one
+        self.background: LiveBackground | None = None
+        self.background_parts = backgrounds.BackgroundParts()
+        self.profiles: dict[str, wire.StoredProfile] = {}  # with the deleted ones
+        self.weights: dict[str, dict[bytes, bytes]] = defaultdict(dict)  # by profile; they only spare learning again
+        self.others: dict[bytes, bytes] = {}
+        self._judgements: dict[wire.VerdictKey, wire.StoredJudgement] = {}
+
+    @classmethod
+    def of_log(cls, topics: Topics, on_damage: Callable[[str], None], progress: Progress) -> "Contents":
+        contents, log, reader = cls(), stored.judgements_log(topics.names), PartitionReader(topics.cluster)
+        contents.topic_id, reached = stored.log_end(topics).topic_id, topics.cluster.beginnings([log])[log]
+        for _ in range(2):  # compaction may drop a record for one that was written during the first pass
+            end = stored.log_end(topics)
+            if end.topic_id != contents.topic_id:
+                raise stored.LogLost(f"the topic {log.topic} was created anew while it was read")
+            for record in reader.read(log, reached, end.offset):
+                try:
+                    contents.add(record.key or b"", record.value)
+                except BadRecord as error:
+                    on_damage(f"{log}:{record.offset}: {error}")
+                progress(f"reading {log.topic}", record.offset, end.offset)
+            reached = end.offset
+        return contents
+
+    def add(self, key: bytes, value: bytes | None) -> None:
+        """Take the log's next record, or raise BadRecord."""
+        if key.startswith(backgrounds.KEY_START):
+            self.background = self.background_parts.add(key, value) or self.background
+        elif key.startswith(weights.KEY_STARTS):
+            name, label = weights.parse_key(key)
+            if label != weights.NO_LABEL:
+                _put(self.weights[name], key, value)
+        elif not key.startswith((stored.PROFILE_KEY_START, stored.JUDGEMENT_KEY_START)):
+            _put(self.others, key, value)
+        elif value is not None and key.startswith(stored.PROFILE_KEY_START):
+            profile = stored.read_profile(value)
+            self.profiles[profile.name] = profile
+        elif value is not None:
+            self.add_judgement(stored.read_judgement(value))
+
+    def add_judgement(self, judgement: wire.StoredJudgement) -> None:
+        earlier = self._judgements.get(judgement.key)
+        if earlier is None or earlier.stamp < judgement.stamp:
+            self._judgements[judgement.key] = judgement
+
+    def life_of(self, name: str) -> str:
+        """Return nothing unless the name is a live profile's."""
+        life = self.profiles[name].life if name in self.profiles else None
+        return life.id if life else ""
+
+    def live_profiles(self) -> list[str]:
+        return list(filter(self.life_of, self.profiles))
+
+    def judgements(self) -> list[wire.StoredJudgement]:
+        """Return the verdicts and withdrawals, but for those of lives that are over.
+
+        The profile of a life need not be here, as a replica may have it from an exported model.
+        """
+        return [
+            one
+            for one in self._judgements.values()
+            if not one.life or one.profile not in self.profiles or one.life == self.life_of(one.profile)
+        ]
+
+    def count_verdicts(self) -> int:
+        return sum(judgement.relevant is not None for judgement in self.judgements())
+
+    @property
+    def has_peoples_work(self) -> bool:
+        """A background does not count: a console makes one by itself."""
+        return bool(self.live_profiles() or self.count_verdicts() or self.others)
+
+    def records(self, part_bytes: int) -> Iterator[KeyAndValue]:
+        """Yield a log that holds this. A profile follows its judgements, so a log that is cut short has it whole."""
+        if self.background:
+            yield from backgrounds.background_parts(self.background, part_bytes).items()
+        judgements = defaultdict(list)
+        for judgement in self.judgements():
+            judgements[judgement.profile].append(judgement)
+        for name in self.profiles | judgements:
+            yield from ((stored.judgement_key(one.key, one.stamp), wire.pack(one)) for one in judgements[name])
+            if name in self.profiles:
+                yield stored.profile_key(name), wire.pack(self.profiles[name])
+            if judgements[name] and (own := self.weights.get(name)):
+                newest = max(own, key=weights.parse_key)
+                yield newest, own[newest]
+        yield from self.others.items()
+
+
+def _put(records: dict[bytes, bytes], key: bytes, value: bytes | None) -> None:
+    """Keep them as compaction does: the last of each key, in the log's order."""
+    records.pop(key, None)
+    if value is not None:
+        records[key] = value

@@ -1,0 +1,42 @@
+"""The live profiles and judgements of a model that `export` wrote, as a log would hold them."""
+
+import secrets
+import time
+
+import msgspec
+from msgspec.structs import replace
+
+from filterd.documents.decoding import to_mapping
+from filterd.model.schema import Model, TrainedProfile
+from filterd.profiles.validation import keys_of
+from filterd.service import wire
+from filterd.service.backup.contents import Contents
+
+_OLDEST_STAMP = (0, 0, -1)
+
+
+def contents_of(model: Model) -> Contents:
+    contents = Contents()
+    contents.background = model.live_background or None
+    contents.profiles = {profile.name: _stored(profile, model) for profile in model.profiles if profile.life}
+    for name, judgements in model.judgements.items():
+        for one in judgements:
+            life = contents.life_of(name)
+            contents.add_judgement(
+                wire.StoredJudgement(name, one.document.id, one.relevant, _OLDEST_STAMP, one.document, life)
+            )
+    return contents
+
+
+def _stored(profile: TrainedProfile, model: Model) -> wire.StoredProfile:
+    """A model lacks the keys as they were written, so they are made again from the settings and the examples."""
+    examples = [model.documents[place] for place in profile.examples]
+    counterexamples = [model.documents[place] for place in profile.counterexamples]
+    keys = keys_of(profile.settings)
+    for key, documents in (("examples", examples), ("counterexamples", counterexamples)):
+        if documents:
+            keys[key] = list(map(to_mapping, documents))
+    life = wire.Life(profile.life or "", time.time(), {}, secrets.token_hex(8), msgspec.json.encode(keys))
+    places = list(range(len(examples) + len(counterexamples)))
+    alone = replace(profile, examples=places[: len(examples)], counterexamples=places[len(examples) :])
+    return wire.StoredProfile(profile.name, life, alone, examples + counterexamples, wire.PROFILE_VERSION)

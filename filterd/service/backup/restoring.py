@@ -1,0 +1,94 @@
+"""Writing a backup into a prefix. What the prefix has stays, and the backup adds what it lacks."""
+
+import secrets
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
+from filterd.core.progress import Progress
+from filterd.kafka.failures import Refused
+from filterd.kafka.structs import Outgoing
+from filterd.service.backup.contents import Contents
+from filterd.service.backup.file import in_chunks
+from filterd.service.state import weights
+from filterd.service.state.backgrounds import background_parts
+from filterd.service.state.stored import PROFILE_KEY_START, feedback_end
+from filterd.service.topics import Topics
+
+
+def restore(
+    topics: Topics, backup: Contents, merge: bool, on_reject: Callable[[str], None], progress: Progress
+) -> Contents:
+    """Return what was added. After a failure, a merge of the same backup goes on from there."""
+    topic = topics.names.judgements
+    topics.require([topic, topics.names.feedback], "WRITE")
+    topics.check_cleanup()
+    present = Contents.of_log(topics, lambda _: None, progress)
+    if present.has_peoples_work and not merge:
+        raise FilterdError(
+            f"the prefix {topics.settings.prefix} already has profiles or judgements; choose another --prefix, or pass "
+            "--merge to keep them and add what it lacks, as after a restore that was cut short"
+        )
+    added = _lacking(backup, present, *feedback_end(topics), on_reject)
+    _write(topics, added, present, on_reject, progress)
+    return added
+
+
+def _lacking(
+    backup: Contents,
+    present: Contents,
+    feedback_topic_id: str,
+    feedback_from: dict[int, int],
+    on_reject: Callable[[str], None],
+) -> Contents:
+    """Return what the prefix lacks, without the offsets of the feedback topic that the backup's own prefix had."""
+    added, new_lives = Contents(), {}
+    for name, stored in backup.profiles.items():
+        if present.life_of(name):
+            if backup.life_of(name) not in ("", present.life_of(name)):
+                on_reject(f"profile {quote(name)}: the prefix has another profile of that name, which stays")
+        elif stored.life and stored.profile:
+            # Readers remember the verdicts of a life that has ended here, and would take the same ones for repeats.
+            life_id = secrets.token_hex(8) if name in present.profiles else stored.life.id
+            life = replace(stored.life, id=life_id, feedback_from=feedback_from, feedback_topic_id=feedback_topic_id)
+            added.profiles[name] = replace(stored, life=life, profile=replace(stored.profile, life=life_id))
+            new_lives[name, stored.life.id] = life_id
+        elif name not in present.profiles:
+            added.profiles[name] = stored
+
+    judged = {judgement.key for judgement in present.judgements()}
+    for one in backup.judgements():
+        life_id = new_lives.get((one.profile, one.life), one.life)
+        is_for_another = one.life and present.life_of(one.profile) not in ("", one.life)
+        if (one.profile, life_id, one.doc_id) not in judged and not is_for_another:
+            added.add_judgement(replace(one, life=life_id, stamp=(one.stamp[0], 0, -1)))
+
+    judged_profiles = {name for name, _, _ in judged}
+    added.weights = {name: own for name, own in backup.weights.items() if name not in judged_profiles}
+    added.others = {key: value for key, value in backup.others.items() if key not in present.others}
+    is_background_in_use = any(stored.profile and stored.profile.scoring for stored in present.profiles.values())
+    added.background = None if present.background and is_background_in_use else backup.background
+    return added
+
+
+def _write(
+    topics: Topics, added: Contents, present: Contents, on_reject: Callable[[str], None], progress: Progress
+) -> None:
+    topic, publisher = topics.names.judgements, topics.publisher()
+    part_bytes, written = topics.record_bytes(topic), 0
+    for chunk in in_chunks(added.records(part_bytes)):
+        for refusal in publisher.offer([Outgoing(topic, 0, key, value) for key, value in chunk]):
+            if not refusal.too_large:
+                raise Refused(refusal.reason)
+            key = chunk[refusal.index][0]
+            if key.startswith(PROFILE_KEY_START):
+                del added.profiles[key.removeprefix(PROFILE_KEY_START).decode()]
+            if not key.startswith(weights.KEY_STARTS):  # those are learned again
+                on_reject(f"{quote(key.decode(errors='replace'))}: {refusal.reason}")
+        written += len(chunk)
+        progress("writing records", written, None)
+    if added.background and present.background_parts.keys:
+        old_keys = present.background_parts.keys - background_parts(added.background, part_bytes).keys()
+        publisher.publish([Outgoing(topic, 0, key, None) for key in old_keys])
