@@ -187,6 +187,7 @@ class Member:
     def _follow_rebalance(self) -> None:
         self.reached, self._committed, self._uncommitted, self._held = {}, {}, {}, set()
         if (assigned := self._consumer.assignment()) is None:
+            self._check_topics_while_joining()
             return
         self._check_topics()
         if gone := {partition.topic for partition in assigned} - self.topic_ids.keys():
@@ -195,6 +196,19 @@ class Member:
         self._survey_at = 0.0
         self._metrics.partitions.labels(self._stage).set(len(assigned))
         log(logging.INFO, "partitions assigned", stage=self._stage, count=len(assigned))
+
+    def _check_topics_while_joining(self) -> None:
+        """A consumer that rejoins while its topic is missing, as on brokers that came back empty, never finishes."""
+        if not self.topic_ids or time.monotonic() < self._survey_at:
+            return
+        self._survey_at = time.monotonic() + self._survey_interval
+        try:
+            with self._cluster.impatient():
+                self._check_topics()
+        except _CreatedAnew:
+            raise
+        except Unavailable:
+            pass  # the joining has its own time limit
 
     def _within_range(self, offsets: Offsets) -> Offsets:
         """Move the offsets that Kafka does not hold to their partitions' beginnings, and say what that means."""

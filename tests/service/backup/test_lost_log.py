@@ -58,7 +58,7 @@ def test_brokers_that_come_back_empty_are_followed_and_a_backup_brings_all_back(
         broker.start_empty()
         eventually(lambda: names_in(console) == [] and replica.events(LOSS), "both to notice")
         replica.wait_ready()
-        assert not scores("meanwhile")
+        assert not scores("meanwhile") and "joining the consumer group has stalled" not in replica.log.read_text()
 
         site.cli("restore", tmp_path / "backup")
         eventually(lambda: replica.metric("filterd_judgements_applied_total") == 8, "the restored verdicts")

@@ -59,9 +59,7 @@ def test_an_export_of_the_last_release_matches_as_it_did_and_can_be_edited_and_j
     for name, after in caught_up(site).roster.deployed.items():
         assert (after.settings, after.life) == (before[name].settings, before[name].life)
         assert len(after.examples) == len(before[name].examples)
-    site.send(
-        [{"profile": "line-judged", "doc_id": "500000", "relevant": False, "text": "Other"}], "feedback"
-    )
+    site.send([{"profile": "line-judged", "doc_id": "500000", "relevant": False, "text": "Other"}], "feedback")
     eventually(lambda: console.judgements("line-judged")["500000"] is False, "the changed verdict")
 
 
