@@ -44,17 +44,19 @@ class Daemon:
         if settings.stages == ("notify",) and not settings.destinations:
             raise FilterdError("stages is notify alone, and the settings file has no [destinations.NAME]")
         self._model_path, self._settings = model_path, settings
-        self._notifiers = {
-            f"notify.{destination.name}": partial(NotifyStage, destination=destination, sender=sender_for(destination))
-            for destination in settings.destinations
-            if "notify" in settings.stages
-        }
         self._names = Names(settings)
         self._metrics = Metrics(settings.profile_series)
         self._metrics.ready.set_function(lambda: not self._readiness())
         for name in settings.destination_names:
             self._metrics.add_destination(name)
         self._live = LiveModel(settings, self._metrics)
+        self._notifiers = {
+            f"notify.{destination.name}": partial(
+                NotifyStage, live=self._live, destination=destination, sender=sender_for(destination)
+            )
+            for destination in settings.destinations
+            if "notify" in settings.stages
+        }
         self._reloader = Reloader(model_path, self._live, settings, self._metrics)
         self._loops: dict[str, Loop] = {}
         self._next_stall_lines: dict[str, float] = {}  # by stalled loop

@@ -33,6 +33,7 @@ class LiveModel:
 
     def __init__(self, settings: DaemonSettings, metrics: Metrics) -> None:
         self.version = ""
+        self.loaded_at = 0.0  # the model file, in epoch seconds
         self.guard = threading.Condition()
         self._replacing = threading.Lock()  # held while a new engine is built
         self._settings, self._metrics = settings, metrics
@@ -61,6 +62,7 @@ class LiveModel:
         topics.require(topics.names.routes(engine.deliveries), "WRITE")
         with self._replacing:
             self._switch_to(engine, topics, refuse_clashes=True)
+            self.loaded_at = time.time()
 
     def read_anew(self, topics: Topics) -> None:
         """Go on with the same model file, and with only what the log holds now."""

@@ -26,6 +26,9 @@ VERSION = 2
 PROFILE_VERSION = 2
 """Of `StoredProfile`. Version 1 had no `note`, and a plain alert's description served as one."""
 
+NOTIFYING_REWIND = "notify-"
+"""Begins the id of a rewind whose results are to be notified again."""
+
 _HEADER_BYTES = len(MAGIC) + 1
 DAMAGED = "this record of an internal topic is damaged"
 _Kind = TypeVar("_Kind")
@@ -140,15 +143,6 @@ class StoredWeights(Struct, gc=False):
     """A profile's weights after its judgements. Its key says what they were learned from, and by which code."""
 
     scoring: Scoring | None = None  # None if they are too large for a record
-
-
-class Notification(Struct, gc=False):
-    """A published result that waits for one destination."""
-
-    kind: str  # "match" or "digest"
-    id: str
-    queued_at: float  # in epoch seconds
-    result: bytes  # JSON
 
 
 def pack(record: Struct) -> bytes:

@@ -182,6 +182,7 @@ def export(
 @with_settings(DeploymentSettings)
 def reprocess(
     since: Annotated[str, typer.Option(metavar="earliest|TIME", help="By the timestamps of Kafka's records.")],
+    notify: Annotated[bool, typer.Option("--notify", help="Also send the results to their destinations.")] = False,
     *,
     settings: DeploymentSettings,
 ) -> None:
@@ -191,7 +192,7 @@ def reprocess(
 
     start = read_start(since)
     with connect(settings) as topics:
-        count = rewind(topics, start)
+        count = rewind(topics, start, notify)
     say(f"{counted(count, 'record')} will be read again when a replica starts")
 
 

@@ -1,60 +1,57 @@
-"""Sending a result to mail or chat, through Apprise."""
+"""Sending a message to mail or chat, through Apprise."""
 
 import re
 import threading
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
-import msgspec
-from apprise import Apprise, AppriseAsset, NotifyFormat
+from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, OverflowMode
+from apprise.conversion import convert_between
+from apprise.plugins.email import NotifyEmail
+from xxhash import xxh3_64_hexdigest
 
 from filterd.core.errors import FilterdError
-from filterd.service.notifications.message import message_of
-from filterd.service.notifications.sender import Failure, words_in
-from filterd.service.wire import Notification
+from filterd.service.notifications.mail import send_mail
+from filterd.service.notifications.message import Message, message_of
+from filterd.service.notifications.sender import Failure, Parcel, words_in
 
 _STATUS = re.compile(r"\berror=([345]\d\d)\b")  # as most of Apprise's services log it
 _UNEXPLAINED = Failure("Apprise could not deliver it; try the URL with `apprise -vv --body test URL`")
-
-
-class _Attempt(threading.Thread):
-    """Apprise's own time limit runs calls in one shared pool, which a service that hangs could fill."""
-
-    def __init__(self, service: Apprise, notification: Notification) -> None:
-        super().__init__(daemon=True)
-        self.id, self._service = notification.id, service
-        self.failure: Failure | None = _UNEXPLAINED
-        self._title, self._body = message_of(notification.kind, msgspec.json.decode(notification.result))
-
-    def run(self) -> None:
-        if result := self._service.notify(self._body, self._title, body_format=NotifyFormat.TEXT):
-            self.failure = None
-        elif status := _STATUS.search("\n".join(entry.message for entry in result.logs())):
-            self.failure = Failure.of_status(int(status[1]))
+_TITLE_MARKUP = len("<b></b><br />\r\n")  # the most that joins a title to its body
 
 
 class AppriseSender:
-    """An attempt cannot be cut off. While one is overdue, no other begins, and its outcome still counts."""
+    """Each attempt has a thread. Apprise's time limit uses one shared pool, which a hanging service could fill."""
 
     def __init__(self, file: Path, timeout: float) -> None:
         self._file, self._timeout = file, timeout
-        self._loaded: tuple[list[str], Apprise] | None = None
-        self._attempt: _Attempt | None = None
+        self._loaded: tuple[list[str], NotifyBase] | None = None
+        self._lock = threading.Lock()  # an attempt can outlive the stage that began it
 
     def check(self) -> None:
         self._service()
 
-    def send(self, notification: Notification) -> Failure | None:
-        attempt = self._attempt
-        if attempt is None or (attempt.id != notification.id and not attempt.is_alive()):
-            attempt = self._attempt = _Attempt(self._service(), notification)
-            attempt.start()
-        attempt.join(self._timeout)
-        if attempt.is_alive() or attempt.id != notification.id:
-            return Failure(f"it did not answer within {self._timeout:g}s")
-        self._attempt = None
-        return attempt.failure
+    def begin(self, parcel: Parcel) -> Future[Failure | None]:
+        outcome: Future[Failure | None] = Future()
 
-    def _service(self) -> Apprise:
+        def attempt() -> None:
+            try:
+                with self._lock:
+                    outcome.set_result(self._send(parcel))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        return outcome
+
+    def _send(self, parcel: Parcel) -> Failure | None:
+        service = self._service()
+        message = message_of(parcel, partial(_fits, service))
+        send = send_mail if type(service) is NotifyEmail else _send_chat
+        return send(service, message, parcel.notifications[0].delivered)  # type: ignore[arg-type]
+
+    def _service(self) -> NotifyBase:
         urls = words_in(self._file)
         if self._loaded is None or self._loaded[0] != urls:
             asset = AppriseAsset(app_id="filterd", app_desc="filterd", async_mode=False, service_timeout=0)
@@ -63,5 +60,44 @@ class AppriseSender:
                 raise FilterdError(f"{self._file} must hold one URL that Apprise knows, such as mailtos://...")
             service.redirects = False
             service.socket_read_timeout = max(service.socket_read_timeout, self._timeout)
-            self._loaded = urls, Apprise(service, asset)
+            self._loaded = urls, service
         return self._loaded[1]
+
+
+def _send_chat(service: NotifyBase, message: Message, delivered: frozenset[str]) -> Failure | None:
+    """Apprise skips the targets that have a message only within one call, so its two hooks for that are replaced."""
+    reached = set(delivered)
+
+    def is_delivered(key: object, per_message: bool = False) -> bool:
+        return _digest_of(key) in reached
+
+    def mark_delivered(key: object, per_message: bool = False) -> None:
+        if not per_message:  # that is something beside the message, such as an icon
+            reached.add(_digest_of(key))
+
+    # Apprise would cut a message that fits, as it measures some before their last conversion.
+    service.overflow_mode = OverflowMode.UPSTREAM if _fits(service, message) else OverflowMode.TRUNCATE
+    vars(service).update(is_delivered=is_delivered, mark_delivered=mark_delivered)
+    if result := Apprise(service, service.asset).notify(message.body, message.title, body_format=NotifyFormat.TEXT):
+        return None
+    status = _STATUS.search("\n".join(entry.message for entry in result.logs()))
+    return (Failure.of_status(int(status[1])) if status else _UNEXPLAINED)._replace(delivered=frozenset(reached))
+
+
+def _digest_of(target: object) -> str:
+    """A target can be a token, which must not be stored."""
+    return xxh3_64_hexdigest(repr(target).encode())
+
+
+def _fits(service: NotifyBase, message: Message) -> bool:
+    """Measure a message as the service gets it: escaped for its format, and with the title if that shares the limit."""
+    form = service.resolve_format(NotifyFormat.TEXT)
+
+    def size(text: str) -> int:
+        text = service.dialect_convert(convert_between(NotifyFormat.TEXT, form, text), form)
+        return len(text.encode()) if service.maxlen_in_bytes else len(text.encode("utf-16-le")) // 2
+
+    is_joined = service.title_maxlen <= 0
+    shared = size(message.title) + _TITLE_MARKUP if is_joined or service.overflow_amalgamate_title else 0
+    lines = message.body.count("\n") + 1 + is_joined
+    return not (0 < service.body_maxlen < shared + size(message.body) or 0 < service.body_max_line_count < lines)

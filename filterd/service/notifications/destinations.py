@@ -3,6 +3,7 @@
 A URL can be a secret, so no error here repeats a value.
 """
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,8 @@ from filterd.core.options import choice, duration, path, text
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")  # it ends a topic's name, where a dot equals an underscore
 _ADDRESSES = ("webhook", "webhook_file", "apprise_file")
+_KINDS = {"matches": "match", "digests": "digest"}
+_MAX_AGE_FOR_PEOPLE = 2 * 86400.0
 _MOST_LISTED = 20
 
 
@@ -31,10 +34,21 @@ class Destination:
     send: str = "matches"
     timeout: float = 15.0
     retry_for: float = 86400.0
+    max_age: float | None = None  # as it was given; see `age_limit`
+
+    @property
+    def is_for_people(self) -> bool:
+        return self.apprise_file is not None
+
+    @property
+    def age_limit(self) -> float:
+        if self.max_age is None:
+            return _MAX_AGE_FOR_PEOPLE if self.is_for_people else math.inf
+        return self.max_age
 
     def takes(self, kind: str) -> bool:
-        """Tell whether it is sent results of a kind, "match" or "digest"."""
-        return (kind == "match") == (self.send == "matches")
+        """Tell whether it is sent notifications of a kind. What is neither a match nor a digest is for people."""
+        return _KINDS[self.send] == kind if kind in _KINDS.values() else self.is_for_people
 
     def relative_to(self, folder: Path) -> Self:
         paths: dict[str, Any] = {key: folder / value for key, value in vars(self).items() if isinstance(value, Path)}
@@ -59,14 +73,19 @@ def _file(value: object) -> Path:
     return path(value)
 
 
+def _age(value: object) -> float:
+    return math.inf if str(value).strip().lower() == "none" else duration(1)(value)
+
+
 _READERS: dict[str, Callable[[object], object]] = {
     "webhook": webhook_address,
     "webhook_file": _file,
     "secret_file": _file,
     "apprise_file": _file,
-    "send": choice("matches", "digests"),
+    "send": choice(*_KINDS),
     "timeout": duration(0.1, 120),
     "retry_for": duration(0),
+    "max_age": _age,
 }
 
 

@@ -9,8 +9,8 @@ import msgspec
 from filterd.core.records import Match
 from filterd.kafka.structs import Outgoing
 from filterd.routing.digests import Digest
-from filterd.service import wire
 from filterd.service.metrics import Metrics
+from filterd.service.notifications.records import Notification
 from filterd.service.stages.output import Rejection, ResultWriter, short_form
 from filterd.service.topics import Topics
 
@@ -43,8 +43,10 @@ class Outbox:
         return name not in self._destinations or self._destinations[name].takes(_kind(result))
 
     def _outgoing(self, name: str, result: Match | Digest) -> Outgoing:
-        notification = wire.Notification(_kind(result), result.id, time.time(), msgspec.json.encode(result))
-        return Outgoing(self._names.notifications(name), 0, result.id.encode(), wire.pack(notification))
+        date = result.timestamp if isinstance(result, Match) else result.window_end
+        notification = Notification(_kind(result), result.id, time.time(), msgspec.json.encode(result), result.profile)
+        notification.dated = date.timestamp() if date else None
+        return notification.outgoing(self._names.notifications(name))
 
 
 def _kind(result: Match | Digest) -> str:

@@ -1,38 +1,75 @@
 """What a webhook and an Apprise service have in common."""
 
+import os
+import socket
+import ssl
+from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from filterd.kafka.secrets import read_secret
-from filterd.service.wire import Notification
+from filterd.service.notifications.records import Notification
 
 # These are about one message, or say that no more are wanted. A 401 or a 404 can be mended, and then all should arrive.
 _FINAL_STATUSES = (400, 410, 413, 415, 422)
+_OUTAGE_STATUSES = (401, 429)  # any other may be about one message: a firewall answers 403, and a crash 502 or 503
+
+
+class Parcel(NamedTuple):
+    """What one message is made of. Only mail and chat are given several notifications, all of one profile and kind."""
+
+    notifications: list[Notification]
+    unlisted: int = 0  # further matches
 
 
 class Failure(NamedTuple):
     reason: str  # in filterd's own words, since a library's or a server's could hold the URL
     is_final: bool = False
     retry_after: float | None = None  # seconds, if the destination asked for a pause
+    is_outage: bool = False  # any other message would fail too
+    delivered: frozenset[str] = frozenset()  # the recipients that have it all the same
 
     @classmethod
     def of_status(cls, status: int, retry_after: float | None = None) -> "Failure":
         note = ", and redirects are not followed" if 300 <= status < 400 else ""
-        return cls(f"it answered with status {status}{note}", status in _FINAL_STATUSES, retry_after)
+        reason = f"it answered with status {status}{note}"
+        if status in _FINAL_STATUSES:
+            return cls(reason, is_final=True)
+        return cls(reason, retry_after=retry_after, is_outage=status in _OUTAGE_STATUSES or retry_after is not None)
+
+    @classmethod
+    def of_timeout(cls, seconds: float) -> "Failure":
+        return cls(f"it did not answer within {seconds:g}s")
 
 
 class Sender(Protocol):
-    """One thread uses it. It reads its files for each attempt, so that a secret can be replaced while it runs."""
+    """It reads its files for each attempt, so that a secret can be replaced while it runs."""
 
     def check(self) -> None:
         """Raise FilterdError if the destination's files are wrong. Nothing is sent."""
 
-    def send(self, notification: Notification) -> Failure | None:
-        """Make one attempt, within the destination's timeout. Return None if it was acknowledged.
+    def begin(self, parcel: Parcel) -> Future[Failure | None]:
+        """Start one attempt in another thread. It gives None if it is acknowledged, and may raise as `check` does.
 
-        Raise FilterdError as `check` does.
+        It leaves out the recipients that the notifications have been `delivered` to.
         """
 
 
 def words_in(file: Path) -> list[str]:
     return (read_secret("", None, file) or "").split()
+
+
+def why_unreachable(error: BaseException) -> str:
+    """Find the system's error under the library's. Neither's own message is shown, as it can name the address."""
+    inner: BaseException | None = error
+    while inner is not None:
+        if isinstance(inner, ssl.SSLCertVerificationError):
+            return "its certificate cannot be verified; for a private authority, set SSL_CERT_FILE"
+        if isinstance(inner, ssl.SSLError):
+            return "the TLS handshake failed"
+        if isinstance(inner, socket.gaierror):
+            return "its host name cannot be resolved"
+        if isinstance(inner, OSError) and inner.errno:
+            return f"the connection failed: {os.strerror(inner.errno)}"
+        inner = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else inner.__cause__ or inner.__context__
+    return f"the connection failed: {type(error).__name__}"

@@ -3,13 +3,14 @@
 import asyncio
 import base64
 import ipaddress
-import os
-import socket
 import ssl
+import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from pathlib import Path
 
 import httpx2
@@ -18,8 +19,8 @@ from standardwebhooks import Webhook
 
 from filterd.core.errors import FilterdError
 from filterd.service.notifications.destinations import Destination, webhook_address
-from filterd.service.notifications.sender import Failure, words_in
-from filterd.service.wire import Notification
+from filterd.service.notifications.records import Notification
+from filterd.service.notifications.sender import Failure, Parcel, why_unreachable, words_in
 
 _LEAST_SECRET_BYTES = 16
 _BODY_BYTES, _BODY_SECONDS = 64 << 10, 1.0  # an answer's body is read only so that the connection can be used again
@@ -30,14 +31,23 @@ class WebhookSender:
 
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
-        self._runner = asyncio.Runner()
         self._clients: dict[bool, httpx2.AsyncClient] = {}
 
     def check(self) -> None:
-        self._url()
+        self._client_for(self._url())  # now, as it takes long enough to make a first attempt seem slow
         self._signers()
 
-    def send(self, notification: Notification) -> Failure | None:
+    def begin(self, parcel: Parcel) -> Future[Failure | None]:
+        (notification,) = parcel.notifications
+        return asyncio.run_coroutine_threadsafe(self._send(notification), self._loop)
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=loop.run_forever, name=f"webhook.{self._destination.name}", daemon=True).start()
+        return loop
+
+    async def _send(self, notification: Notification) -> Failure | None:
         queued = datetime.fromtimestamp(notification.queued_at, UTC)
         body = msgspec.json.encode(
             {"type": notification.kind, "timestamp": queued, "data": msgspec.Raw(notification.result)}
@@ -52,17 +62,17 @@ class WebhookSender:
         if signers := self._signers():
             headers["webhook-signature"] = " ".join(signer.sign(notification.id, now, body) for signer in signers)
         try:
-            answer = self._runner.run(self._post(self._url(), headers, body))
+            answer = await self._post(self._url(), headers, body)
         except TimeoutError:
-            return Failure(f"it did not answer within {self._destination.timeout:g}s")
+            return Failure.of_timeout(self._destination.timeout)
         except (httpx2.HTTPError, OSError) as error:
-            return Failure(_reason(error))
+            return Failure(why_unreachable(error), is_outage=isinstance(error, httpx2.ConnectError | httpx2.ProxyError))
         if answer.is_success:
             return None
         return Failure.of_status(answer.status_code, retry_after(answer.headers.get("retry-after", ""), time.time()))
 
     async def _post(self, url: httpx2.URL, headers: dict[str, str], body: bytes) -> httpx2.Response:
-        client = self._client(use_proxies=not _is_loopback(url.host))
+        client = self._client_for(url)
         async with asyncio.timeout(self._destination.timeout):
             answer = await client.send(client.build_request("POST", url, headers=headers, content=body), stream=True)
         client.cookies.clear()
@@ -74,7 +84,8 @@ class WebhookSender:
         await answer.aclose()
         return answer
 
-    def _client(self, use_proxies: bool) -> httpx2.AsyncClient:
+    def _client_for(self, url: httpx2.URL) -> httpx2.AsyncClient:
+        use_proxies = not _is_loopback(url.host)
         if use_proxies not in self._clients:
             self._clients[use_proxies] = httpx2.AsyncClient(
                 verify=ssl.create_default_context(), trust_env=use_proxies, follow_redirects=False, timeout=None
@@ -124,19 +135,3 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _reason(error: BaseException) -> str:
-    """Find the system's error under the library's. Neither's own message is shown, as it can name the address."""
-    inner: BaseException | None = error
-    while inner is not None:
-        if isinstance(inner, ssl.SSLCertVerificationError):
-            return "its certificate cannot be verified; for a private authority, set SSL_CERT_FILE"
-        if isinstance(inner, ssl.SSLError):
-            return "the TLS handshake failed"
-        if isinstance(inner, socket.gaierror):
-            return "its host name cannot be resolved"
-        if isinstance(inner, OSError) and inner.errno:
-            return f"the connection failed: {os.strerror(inner.errno)}"
-        inner = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else inner.__cause__ or inner.__context__
-    return f"the connection failed: {type(error).__name__}"

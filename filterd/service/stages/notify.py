@@ -1,28 +1,34 @@
 """The notify stage of one destination. With its own thread, topic and consumer group, it delays no other."""
 
-import logging
-import random
 import time
-from collections import deque
+from contextlib import suppress
 from itertools import chain
 
 import msgspec
 
 from filterd.core.errors import BadRecord, FilterdError
-from filterd.kafka.structs import Offsets, Outgoing, Partition, Record
-from filterd.service import wire
-from filterd.service.logs import cause, log
+from filterd.kafka.failures import Unavailable
+from filterd.kafka.structs import Offsets, Partition, Record
+from filterd.service.live_model import LiveModel
 from filterd.service.notifications.destinations import Destination
-from filterd.service.notifications.sender import Failure, Sender
+from filterd.service.notifications.dispatcher import Dispatcher
+from filterd.service.notifications.journal import Journal
+from filterd.service.notifications.old_news import OldNews
+from filterd.service.notifications.records import Settled, read_record
+from filterd.service.notifications.sender import Sender
+from filterd.service.notifications.standing import ProfileStanding
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
-from filterd.service.stages.output import Rejection, ResultWriter
+from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS
+from filterd.service.stages.output import Rejection
 
-_RECORDS_AT_ONCE = 500
+_RECORDS_AT_ONCE = 5000
+_SECONDS_OF_SENDING = 0.25  # between two polls
+_SECONDS_WHILE_BEHIND = 0.02  # likewise, as another profile's notification may be among what is unread
+_SECONDS_BETWEEN_LOOKS = 0.1  # at queues in which nothing was due
 _SECONDS_BETWEEN_COMMITS = 0.5
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 1.0, 60.0, 3600.0
-_FAILURES_TO_STEP_ASIDE = 3
-_decoder = msgspec.msgpack.Decoder(wire.Notification)
+_SECONDS_TO_FINISH = 3.0
+_MOST_SETTLED_HELD = 100_000
 
 
 def sender_for(destination: Destination) -> Sender:
@@ -43,101 +49,135 @@ def sender_for(destination: Destination) -> Sender:
     return sender
 
 
-def pause_after(failures: int, retry_after: float | None) -> float:
-    """Return the seconds to wait after so many failures in a row."""
-    backoff = min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 20), _LONGEST_PAUSE) * random.uniform(0.75, 1)
-    return max(backoff, min(retry_after or 0, _LONGEST_ASKED_PAUSE))
-
-
 class NotifyStage:
-    """It holds one poll's records. The rest wait in Kafka, and only those that are settled are committed."""
+    """It reads the topic to its end, however much waits, and sorts the notifications into their profiles' queues.
 
-    def __init__(self, context: StageContext, destination: Destination, sender: Sender) -> None:
-        _, topics, _, metrics, self._monitor = context
-        self._destination, self._sender = destination, sender
-        self._counts = metrics.notifications
-        self._delay = metrics.notification_delay.labels(destination.name)
-        self._writer = ResultWriter(topics, metrics)
-        self._waiting: deque[Record] = deque()
-        self._failures, self._resume_at = 0, 0.0
-        topic = topics.names.notifications(destination.name)
-        topics.require([topic], "READ")
-        self._member = Member(context, [topic], self._take_up)
+    Its commit is the first offset that is not settled. So it rebuilds the queues before it sends anything.
+    """
+
+    def __init__(self, context: StageContext, live: LiveModel, destination: Destination, sender: Sender) -> None:
+        self._name, topics, _, self._metrics, _ = context
+        self._cluster, self._destination, self._sender = topics.cluster, destination, sender
+        self._journal = Journal(topics, self._metrics, destination.name)
+        self._partition = partition = self._journal.partition
+        self._standing = ProfileStanding(topics, live)
+        self._start_afresh()
+        self._commit_at = self._check_at = 0.0
+        self._has_more_due = False
+        self._member = Member(
+            context,
+            [partition.topic],
+            self._take_up,
+            state_of=lambda _: self._old_news,
+            hand_over=self._await_open_attempts,
+        )
+        self._member.topic_ids[partition.topic] = self._journal.topic_id
 
     def step(self) -> None:
-        member = self._member
-        # Polling goes on during a pause, or the group would drop this member.
-        longest_wait = self._resume_at - time.monotonic() if self._waiting else None
-        self._waiting += chain.from_iterable(member.poll(_RECORDS_AT_ONCE, longest_wait).values())
-        if member.joining:
-            return
-        commit_at = time.monotonic() + _SECONDS_BETWEEN_COMMITS
-        while self._waiting and self._resume_at <= time.monotonic() < commit_at:
-            if self._settle(self._waiting[0]):
-                record = self._waiting.popleft()
-                member.advance({Partition(record.topic, record.partition): record.offset + 1})
-        member.commit(member.reached)
-        member.hold(set(member.reached) if self._waiting else set())
-        if self._waiting:
-            member.advance({})  # a destination's outage has its own alert, and must not make the replica unready
+        member, journal = self._member, self._journal
+        records = list(chain.from_iterable(member.poll(_RECORDS_AT_ONCE, self._longest_wait()).values()))
+        if records:
+            self._read(records)
+            member.advance({self._partition: records[-1].offset + 1})
+        if self._has_rebuilt():
+            is_behind = sum(member.fetched_lags().values()) > _RECORDS_AT_ONCE
+            self._has_more_due = self._dispatcher.work(_SECONDS_WHILE_BEHIND if is_behind else _SECONDS_OF_SENDING)
+            if time.monotonic() >= self._commit_at:
+                self._commit()
         else:
-            self._delay.set_function(lambda: 0.0)
-        member.survey()
+            self._dispatcher.collect(0)
+        journal.flush()
+        self._check_topic()
+        if (lags := member.survey()) is not None:
+            self._unread = sum(lags.values())
+        self._show()
 
     def finish(self) -> None:
-        """Each step has been committed."""
+        self._await_open_attempts()
+        if self._has_rebuilt():
+            self._commit()
 
-    def _settle(self, record: Record) -> bool:
-        """Make one attempt. Tell whether the record is done with: sent, rejected, or stored again further back."""
-        try:
-            notification = wire.unpack(record.value, _decoder)
-        except BadRecord as error:
-            self._writer.reject("internal", [Rejection.of(record, error)])
-            return True
-        if not self._destination.takes(notification.kind):
-            return True
-        self._delay.set_function(lambda: max(0.0, time.time() - notification.queued_at))
-        failure = self._attempt(notification)
-        if failure is None:
-            if self._failures:
-                log(logging.INFO, "destination answers again", destination=self._destination.name)
-            self._failures = 0
-            self._count("sent")
-            return True
-        self._count("failed")
-        log(logging.WARNING, "notification failed", destination=self._destination.name, cause=failure.reason)
-        is_overdue = time.time() - notification.queued_at >= self._destination.retry_for
-        if not failure.is_final:
-            self._failures += 1
-            # With a pause for each, what is overdue would be given up more slowly than new results come.
-            if not is_overdue or failure.retry_after is not None:
-                self._resume_at = time.monotonic() + pause_after(self._failures, failure.retry_after)
-        if failure.is_final or is_overdue:
-            self._reject(record, notification, failure)
-            return True
-        return failure.retry_after is None and self._failures >= _FAILURES_TO_STEP_ASIDE and self._step_aside(record)
+    def _await_open_attempts(self) -> None:
+        """One that is still open afterwards will be repeated."""
+        deadline = time.monotonic() + _SECONDS_TO_FINISH
+        while self._dispatcher.is_sending and time.monotonic() < deadline:
+            self._dispatcher.collect(deadline - time.monotonic())
+        self._journal.flush()
 
-    def _attempt(self, notification: wire.Notification) -> Failure | None:
-        try:
-            with self._monitor.away():
-                return self._sender.send(notification)
-        except Exception as error:
-            return Failure(cause(error) if isinstance(error, FilterdError) else f"unexpected {type(error).__name__}")
+    def _longest_wait(self) -> float | None:
+        """Polling goes on during a pause, or the group would drop this member."""
+        if self._dispatcher.is_sending:
+            return 0.0
+        if not self._dispatcher.queues.count():
+            return None
+        return max(self._dispatcher.resume_at - time.time(), 0.0 if self._has_more_due else _SECONDS_BETWEEN_LOOKS)
 
-    def _step_aside(self, record: Record) -> bool:
-        """Move a record to the back of the queue. It may be the only one that the destination fails on."""
-        return not self._writer.publisher.offer([Outgoing(record.topic, record.partition, record.key, record.value)])
+    def _read(self, records: list[Record]) -> None:
+        destination, journal, rejections, now = self._destination, self._journal, [], time.time()
+        for record in records:
+            try:
+                entry = read_record(record)
+            except BadRecord as error:
+                rejections.append(Rejection.of(record, error))
+                continue
+            if isinstance(entry, Settled):
+                if record.offset < self._rebuilt_at and entry.topic_id == journal.topic_id:
+                    self._settled.update(entry.offsets)
+            elif not destination.takes(entry.kind):
+                continue
+            elif entry.dated is None or entry.queued_at - entry.dated <= destination.age_limit:
+                self._dispatcher.queues.add(record.offset, entry)
+                journal.remember(record.offset, entry)
+            elif self._old_news.add(record.offset, entry, now):
+                journal.count("old")
+        journal.reject_unreadable(rejections)
+        if self._settled and (records[-1].offset + 1 >= self._rebuilt_at or len(self._settled) > _MOST_SETTLED_HELD):
+            for queue in self._dispatcher.queues:
+                queue.discard(self._settled)
+            self._settled.clear()
 
-    def _reject(self, record: Record, notification: wire.Notification, failure: Failure) -> None:
-        note = "" if failure.is_final else ", and retry_for has passed"
-        reason, result = f"destination {self._destination.name}: {failure.reason}{note}", notification.result
-        place = record.topic, record.partition, record.offset
-        self._writer.reject("notification", [Rejection(reason, *place, len(result), result)])
-        self._count("rejected")
+    def _has_rebuilt(self) -> bool:
+        return not self._member.joining and self._member.reached.get(self._partition, -1) >= self._rebuilt_at
 
-    def _count(self, result: str) -> None:
-        self._counts.labels(self._destination.name, result).inc()
+    def _commit(self) -> None:
+        self._commit_at = time.monotonic() + _SECONDS_BETWEEN_COMMITS
+        self._dispatcher.prune()
+        if self._destination.is_for_people and (notice := self._old_news.take_notice(time.time())):
+            self._journal.append(notice)
+            self._journal.count("queued")
+        self._journal.flush()
+        lowest = self._dispatcher.lowest_offset()
+        self._member.commit(self._member.reached if lowest is None else {self._partition: lowest})
+
+    def _check_topic(self) -> None:
+        """A topic that was deleted is created again by starting afresh."""
+        if time.monotonic() < self._check_at or self._member.joining:
+            return
+        self._check_at, is_there = time.monotonic() + SECONDS_BETWEEN_SURVEYS, True
+        with suppress(Unavailable), self._cluster.impatient():
+            is_there = bool(self._cluster.describe([self._partition.topic]))
+        if not is_there:
+            raise Unavailable(f"the topic {self._partition.topic} has been deleted")
+
+    def _show(self) -> None:
+        dispatcher = self._dispatcher
+        waiting, since = dispatcher.count_waiting() + self._unread, dispatcher.waiting_since()
+        self._metrics.lag.labels(self._name).set_function(lambda: waiting)
+        delay = self._metrics.notification_delay.labels(self._destination.name)
+        delay.set_function(lambda: 0.0 if since is None else max(0.0, time.time() - since))
+
+    def _start_afresh(self) -> None:
+        self._dispatcher = Dispatcher(self._destination, self._sender, self._journal, self._standing)
+        self._old_news = OldNews()
+        self._settled: set[int] = set()  # read while rebuilding, and not yet taken out of the queues
+        self._rebuilt_at = self._unread = 0
 
     def _take_up(self, partitions: list[Partition]) -> Offsets:
-        self._waiting.clear()
-        return {partition: bookmark.offset for partition, bookmark in self._member.bookmarks(partitions, {}).items()}
+        """Another replica may have had the topic meanwhile, so the queues are rebuilt."""
+        self._start_afresh()
+        if self._partition not in partitions:
+            return {}
+        bookmark = self._member.bookmarks([self._partition], {})[self._partition]
+        self._old_news = msgspec.convert(bookmark.state or {}, OldNews)
+        self._rebuilt_at = self._cluster.ends([self._partition])[self._partition]
+        return {self._partition: bookmark.offset}

@@ -96,9 +96,12 @@ class _Hook(BaseHTTPRequestHandler):
 
 
 class Mailbox(_Mock, ThreadingTCPServer):
+    """`replies` has the code for each address that is refused. `recipients` are those of the mails that it took."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Smtp)
-        self.messages, self.recipients = [], []
+        self.messages, self.recipients, self.replies = [], [], {}
+        self.reply_to_message = lambda _: 250
 
     @property
     def url(self):
@@ -108,15 +111,23 @@ class Mailbox(_Mock, ThreadingTCPServer):
 class _Smtp(StreamRequestHandler):
     def handle(self):
         self.wfile.write(b"220 mock\r\n")
+        server, recipients = self.server, []
         for line in self.rfile:
-            command = line[:4].upper()
+            command, code = line[:4].upper(), 250
+            if command == b"MAIL":
+                recipients = []
             if command == b"RCPT":
-                self.server.recipients.append(line.decode().partition("<")[2].partition(">")[0])
+                address = line.decode().partition("<")[2].partition(">")[0]
+                if (code := server.replies.get(address, 250)) == 250:
+                    recipients.append(address)
             if command == b"DATA":
                 self.wfile.write(b"354 go on\r\n")
                 content = b"".join(iter(self.rfile.readline, b".\r\n"))
-                self.server.messages.append(email.message_from_bytes(content, policy=email.policy.default))
-            self.wfile.write(b"221 bye\r\n" if command == b"QUIT" else b"250 ok\r\n")
+                message = email.message_from_bytes(content, policy=email.policy.default)
+                if (code := server.reply_to_message(message)) == 250:
+                    server.recipients += recipients
+                    server.messages.append(message)
+            self.wfile.write(b"%d hunter2\r\n" % (221 if command == b"QUIT" else code))
 
 
 def write_settings(folder, **destinations):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from itertools import pairwise
 
 import pytest
@@ -20,12 +21,14 @@ def ids(results):
 
 def test_each_destination_gets_its_own_results_whatever_the_others_do(deploy, tmp_path):
     with Receiver() as receiver, Mailbox() as mailbox:
-        hooks = {name: {"webhook": receiver.url(name)} for name in ("desk", "dead", "slow", "picky", "busy", "brief")}
+        names = ("desk", "dead", "broken", "slow", "picky", "busy", "brief")
+        hooks = {name: {"webhook": receiver.url(name)} for name in names}
         hooks["desk"]["secret_file"], hooks["brief"]["retry_for"], hooks["slow"]["timeout"] = "secret", "0s", "2s"
         (tmp_path / "mail").write_text(mailbox.url)
         config = write_settings(tmp_path, **hooks, mail={"apprise_file": "mail", "send": "digests"})
         receiver.answers = {
-            "dead": lambda _: 503,
+            "dead": lambda _: 401,
+            "broken": lambda _: 503,
             "brief": lambda _: 503,
             "slow": lambda _: "drip",
             "picky": lambda request: {"0": 422, "1": 500}.get(request.json["data"]["doc_id"], 200),
@@ -39,6 +42,7 @@ def test_each_destination_gets_its_own_results_whatever_the_others_do(deploy, tm
         )
         site = deploy(model, config=config, encoding="msgpack", log_level="debug", stall_timeout="4s")
         replica = site.start().wait_ready()
+        stalls_in_joining = replica.events("stage stalled")
         sent = [str(number) for number in range(20)]
         site.send([*map(story, sent), {"id": "own-route", "text": "special"}], partition=0)
 
@@ -57,10 +61,11 @@ def test_each_destination_gets_its_own_results_whatever_the_others_do(deploy, tm
 
         gaps = [later.at - earlier.at for earlier, later in pairwise(receiver.attempts["dead"])]
         assert gaps[0] >= 0.75 and gaps[1] >= 1.5
+        assert len(receiver.attempts["broken"]) <= 2 + 6 * (time.monotonic() - receiver.attempts["broken"][0].at)
         eventually(lambda: replica.metric("filterd_consumer_lag", stage="notify.dead") == 20, "the lag")
         assert replica.metric("filterd_notification_delay_seconds", destination="dead") > 3
         assert replica.metric("filterd_notifications_total", destination="desk", result="sent") == 21
-        assert replica.get("/readyz")[0] == 200 and not replica.events("stage stalled")
+        assert replica.get("/readyz")[0] == 200 and replica.events("stage stalled") == stalls_in_joining
 
         rejected = site.await_records("rejected", 21)
         assert sorted((one["reason"], json.loads(one["value"])["doc_id"]) for one in rejected) == sorted(

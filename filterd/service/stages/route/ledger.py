@@ -46,6 +46,10 @@ class Ledger(Struct):
             return position.topic_id != account.topic_id
         return all(other.offset < 0 for other in self.accounts.values())
 
+    def reached(self) -> dict[str, tuple[str, int]]:
+        """Return each input partition's last reported offset, after its topic's id."""
+        return {key: (one.topic_id, one.offset) for key, one in self.accounts.items() if one.offset >= 0}
+
     def settle(self, position: Position) -> int:
         """Return how many matches have been lost since the partition's last position.
 

@@ -5,6 +5,7 @@ replica's, is a sound place to resume from, and what is published again is the s
 """
 
 from collections import deque
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from filterd.routing.watermarks import Watermarks
 from filterd.routing.windows import Window
 from filterd.service import wire
 from filterd.service.names import Names
+from filterd.service.notifications.reprocessed import Reprocessed
 from filterd.service.stages.route import format_1
 from filterd.service.stages.route.ledger import Ledger
 
@@ -37,6 +39,7 @@ class Checkpoint(Struct):
     allowances: dict[str, Allowance] = {}
     previewed: set[str] = set()
     ledger: Ledger = field(default_factory=Ledger)
+    reprocessed: Reprocessed = field(default_factory=Reprocessed)
 
 
 class Output(Struct):
@@ -58,6 +61,7 @@ class Shard:
         self.watermarks = checkpoint.watermarks
         self._names, self._grace, self._remembered = names, grace, remembered
         self._previewed, self._ledger = checkpoint.previewed, checkpoint.ledger
+        self._reprocessed = checkpoint.reprocessed
         self._router = Router(grace, remembered, windows=checkpoint.windows, allowances=checkpoint.allowances)
         self._admissions: deque[tuple[int, int]] = deque()  # a record's offset, and how many were admitted by its end
 
@@ -98,6 +102,7 @@ class Shard:
             self._router.allowances,
             self._previewed,
             self._ledger,
+            self._reprocessed,
         )
 
     def _route(self, record: wire.Forwarded, candidates: Candidates, output: Output) -> None:
@@ -113,13 +118,15 @@ class Shard:
         output.matches.append((list(map(topics.__getitem__, matches.profiles)), matches))
         if notified := {profile: delivery.notify for profile, delivery in deliveries.items() if delivery.notify}:
             wanted = matches.take(np.flatnonzero([profile in notified for profile in matches.profiles]))
-            output.notifications += [(notified[match.profile], match) for match in wanted.matches()]
+            news = filterfalse(self._reprocessed.covers, wanted.matches())
+            output.notifications += [(notified[match.profile], match) for match in news]
         output.arrivals += record.arrivals
 
     def _advance(self, record: wire.Reports, output: Output) -> None:
         is_rewound = any(map(self._ledger.is_rewound, record.positions))
         if is_rewound or any(map(self._ledger.is_new_input, record.positions)):
             self.watermarks = Watermarks()  # what comes now may be of any date, and is not late
+        reached = self._ledger.reached() if is_rewound else {}
         expired = sum(map(self._ledger.settle, record.positions))
         closed = self._start_over(record.positions[0].rewind_id) if is_rewound else []
         self.watermarks.expect(record.partition_counts)
@@ -132,8 +139,11 @@ class Shard:
         for window in closed:
             digest, delivery = window.digest(), window.delivery
             output.digests.append((self._names.digests_of(delivery.route), digest))
-            if delivery.notify:
+            if delivery.notify and not self._reprocessed.covers(digest):
                 output.notifications.append((delivery.notify, digest))
+        if is_rewound:  # only now, as the windows that the rewind closed have not been notified yet
+            self._reprocessed = self._reprocessed.after_rewind(reached, record.positions[0].rewind_id)
+        self._reprocessed.forget_replaced_topics(record.positions)
 
     def _start_over(self, rewind_id: str) -> list[Window]:
         """Close every window and forget every document, so that reprocessing publishes what a replay would."""

@@ -1,0 +1,77 @@
+"""The records of a destination's topic. What is still to be sent follows from them alone."""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from filterd.core.errors import BadRecord
+from filterd.kafka.structs import Outgoing, Record
+from filterd.service import wire
+
+SETTLED_KEY = b"(settled)"
+NOTICE = "notice"
+
+
+class QueueKey(NamedTuple):
+    """Whose queue a notification waits in: one life of one profile. Notices have the name ""."""
+
+    profile: str
+    life: str | None
+
+
+class Notification(Struct, gc=False):
+    """Something that waits for one destination. Earlier versions wrote only the first four fields."""
+
+    kind: str  # "match", "digest" or NOTICE
+    id: str
+    queued_at: float  # in epoch seconds, as are the other times
+    result: bytes  # JSON: the published result, or a Notice
+    profile: str | None = None
+    life: str | None = None
+    dated: float | None = None  # the date of a match's document, or the end of a digest's window
+    failures: int = 0
+    retry_at: float = 0.0
+    delivered: frozenset[str] = frozenset()  # the recipients that have it already, as the sender knows them
+    left_out: int = 0  # further matches, which were folded into its message as a number
+
+    @property
+    def key(self) -> QueueKey:
+        return QueueKey(self.profile or "", self.life)
+
+    def outgoing(self, topic: str) -> Outgoing:
+        return Outgoing(topic, 0, self.id.encode(), wire.pack(self))
+
+
+class Notice(Struct):
+    """A message that is already worded, and belongs to no profile."""
+
+    title: str
+    text: str
+
+
+class Settled(Struct, gc=False):
+    """The notifications at these offsets are done with. A commit cannot say so, as they are not sent in one order."""
+
+    topic_id: str  # offsets mean nothing in a later topic of the same name
+    offsets: list[int]
+
+
+class _Result(Struct):
+    profile: str
+
+
+_notifications, _settled = msgspec.msgpack.Decoder(Notification), msgspec.msgpack.Decoder(Settled)
+
+
+def read_record(record: Record) -> Notification | Settled:
+    """Raise BadRecord for what filterd did not write."""
+    if record.key == SETTLED_KEY:
+        return wire.unpack(record.value, _settled)
+    notification = wire.unpack(record.value, _notifications)
+    if notification.profile is None:
+        try:
+            notification.profile = msgspec.json.decode(notification.result, type=_Result).profile
+        except msgspec.DecodeError:
+            raise BadRecord(wire.DAMAGED) from None
+    return notification
