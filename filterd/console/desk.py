@@ -160,7 +160,7 @@ class Desk:
                     with suppress(BadRecord):
                         document = document_in(record, self.decoder)
                         link = link_of(document.meta)
-                        meta = {"url": link} if len(record.value or b"") > _MOST_WHOLE_BYTES else document.meta
+                        meta = {"url": link} if record.size > _MOST_WHOLE_BYTES else document.meta
                         return replace(essentials(document), meta=meta)
         return None
 

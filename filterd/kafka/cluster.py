@@ -10,13 +10,14 @@ from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, OffsetSpec
 from kafka.admin import ConfigResource
 
 from filterd.kafka.connection_settings import ConnectionSettings
-from filterd.kafka.failures import Refused, Unavailable, hearing_failures, translated, why_unreachable
-from filterd.kafka.internals import make_network
+from filterd.kafka.connections import make_network
+from filterd.kafka.failures import Refused, Unavailable, is_transient, translated, why_unreachable
 from filterd.kafka.security import security_options
 from filterd.kafka.structs import Commit, Offsets, Partition
 
 _PATIENCE_SECONDS = 30
 _CLOSING_SECONDS = 2
+_IDLE_MS = 180_000  # Azure drops a connection that is idle for 240 s, and tells neither end
 
 
 class Topic(NamedTuple):
@@ -42,6 +43,8 @@ class Cluster:
             "client_id": client_id,
             "bootstrap_timeout_ms": settings.connect_timeout * 1000,
             "request_timeout_ms": int(settings.request_timeout * 1000),
+            "connections_max_idle_ms": _IDLE_MS,
+            "metadata_max_age_ms": _IDLE_MS,
             "reconnect_backoff_max_ms": 1000,
             "receive_message_max_bytes": 100_000_000,  # a bare client would take only a megabyte
             **security_options(settings),
@@ -58,11 +61,11 @@ class Cluster:
     @contextmanager
     def impatient(self) -> Iterator[None]:
         """Do not retry: for a question that can wait, and must not hold up the partitions that are well."""
-        self._patience = 0
+        before, self._patience = self._patience, 0
         try:
             yield
         finally:
-            self._patience = _PATIENCE_SECONDS
+            self._patience = before
 
     @translated()
     def describe(self, topics: Collection[str], operation: str | None = None) -> dict[str, Topic]:
@@ -85,8 +88,12 @@ class Cluster:
 
     def partitions(self, topics: Collection[str]) -> list[Partition]:
         """Return the partitions of those of the topics that exist."""
-        found = self.describe(topics)
-        return [Partition(name, number) for name, topic in found.items() for number in range(len(topic.leaders))]
+        return list(self.leaders(topics))
+
+    def leaders(self, topics: Collection[str]) -> dict[Partition, int]:
+        """Return the broker of each of those partitions, or -1."""
+        found = self.describe(topics).items()
+        return {Partition(name, number): broker for name, topic in found for number, broker in enumerate(topic.leaders)}
 
     @translated()
     def configs(self, topics: Collection[str]) -> dict[str, dict[str, str]]:
@@ -114,10 +121,10 @@ class Cluster:
             reason = f"cannot create the topic {name}: {answer['error_message'] or error.__name__}"
             if issubclass(error, errors.AuthorizationError):
                 raise Refused(f"the topic {name} does not exist, and there is no permission to create it")
-            if issubclass(error, errors.RetriableError):
-                raise error(name)
             if error in (errors.PolicyViolationError, errors.InvalidConfigurationError, errors.InvalidRequestError):
                 disallowed[name] = reason
+            elif is_transient(error):
+                raise error(name)
             elif error not in (errors.NoError, errors.TopicAlreadyExistsError):
                 raise Refused(reason)
         return disallowed
@@ -153,7 +160,7 @@ class Cluster:
         deadline = time.monotonic() + self._patience
         while True:  # a broker that has just started may still be loading the group
             answers = self._ask("alter_group_offsets", group, wanted).values()
-            if not any(issubclass(error, errors.RetriableError) for error in answers) or time.monotonic() > deadline:
+            if not any(map(is_transient, answers)) or time.monotonic() > deadline:
                 break
             time.sleep(0.1)
         for error in answers:
@@ -193,7 +200,9 @@ class Cluster:
         while True:
             try:
                 return getattr(self.admin, request)(*arguments, **options)
-            except (errors.RetriableError, errors.UnknownBrokerIdError):
+            except errors.KafkaError as error:
+                if not (is_transient(type(error)) or isinstance(error, errors.UnknownBrokerIdError)):
+                    raise
                 with suppress(Unavailable):
                     stale, self.admin = self.admin, self._connect(KafkaAdminClient, bootstrap_timeout_ms=1000)
                     stale.close()
@@ -203,7 +212,7 @@ class Cluster:
 
     def _connect(self, make: Any, **options: Any) -> Any:
         """A client that fails to connect leaves its thread and sockets behind, and an outage has many failures."""
-        with hearing_failures() as failures, ExitStack() as leftovers:
+        with ExitStack() as leftovers:
 
             def make_closable_network(**config: Any) -> Any:
                 network = make_network(**config)
@@ -213,7 +222,7 @@ class Cluster:
             try:
                 client = make(kafka_client=make_closable_network, **self._options | options)
             except errors.KafkaError as error:
-                raise Unavailable(why_unreachable(self.settings, error, failures)) from None
+                raise Unavailable(why_unreachable(self.settings, error)) from None
             leftovers.pop_all()
         return client
 

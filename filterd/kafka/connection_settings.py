@@ -16,7 +16,7 @@ class ConnectionSettings:
     brokers: tuple[str, ...] = setting(("127.0.0.1:9092",), several(address, 1), "HOST:PORT,...", "Kafka's brokers.")
     compression: str = setting("none", choice(*CODECS), "CODEC", "none, gzip, snappy, lz4 or zstd.")
     connect_timeout: float = setting(10.0, duration(0.1), "DURATION", "How long to wait for a broker at the start.")
-    request_timeout: float = setting(15.0, duration(3, 120), "DURATION", "A connection silent for so long is dead.")
+    request_timeout: float = setting(30.0, duration(3, 120), "DURATION", "A connection silent for so long is dead.")
     tls: bool | None = setting(None, switch, "", "Use TLS. Any other TLS or SASL setting turns it on.")
     tls_ca_file: Path | None = setting(None, path, "FILE", "Trust these certificates, not the system's.")
     tls_cert_file: Path | None = setting(None, path, "FILE", "The client's certificate.")

@@ -1,6 +1,5 @@
 """Kafka's failures as filterd's errors, worded so that they name their cause. None holds any text of a document."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,13 @@ from filterd.core.errors import FilterdError
 from filterd.kafka.connection_settings import ConnectionSettings
 
 _WRONG_SETUP = (errors.AuthorizationError, errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError)
+_TRANSIENT = (
+    errors.RetriableError,
+    errors.CorruptRecordError,  # damaged on the way
+    errors.BrokerNotAvailableError,
+    errors.PolicyViolationError,  # how Event Hubs throttles
+    errors.UnknownError,  # also any code that is newer than kafka-python
+)
 
 
 class Unavailable(FilterdError):
@@ -18,6 +24,15 @@ class Unavailable(FilterdError):
 
 class Refused(FilterdError):
     """Kafka will not do it until someone changes a permission, a topic or a setting."""
+
+
+class NoBrokerAnswers(errors.KafkaTimeoutError):  # type: ignore[misc]
+    """A client could not connect. The arguments say how its last attempts failed."""
+
+
+def is_transient(error: type[Exception]) -> bool:
+    """Tell whether an error that a broker answered may pass if the same request is sent again."""
+    return issubclass(error, _TRANSIENT)
 
 
 @contextmanager
@@ -38,9 +53,10 @@ def _describe(error: Exception) -> str:
     return f"Kafka: {error}"
 
 
-def why_unreachable(settings: ConnectionSettings, error: Exception, failures: list[str]) -> str:
-    brokers, heard = ",".join(settings.brokers), " ".join([*failures, str(error)])
-    last = failures[-1] if failures else str(error)
+def why_unreachable(settings: ConnectionSettings, error: Exception) -> str:
+    failures = error.args if isinstance(error, NoBrokerAnswers) else (str(error),)
+    brokers, heard = ",".join(settings.brokers), " ".join(failures)
+    last = failures[-1] if failures else "silent until connect_timeout"
     login = {"oauthbearer": "the token", "aws_msk_iam": "the AWS credentials"}.get(
         settings.sasl_mechanism or "", "the user name or the password"
     )
@@ -58,21 +74,3 @@ def why_unreachable(settings: ConnectionSettings, error: Exception, failures: li
             return f"Kafka at {brokers} hung up during the login; it probably refused {login}, or the mechanism"
         return f"{brokers} closed the connection; does it need TLS, a client certificate or SASL? ({last})"
     return f"no Kafka broker answers at {brokers}; start one (`make kafka`) or set --brokers ({last})"
-
-
-@contextmanager
-def hearing_failures() -> Iterator[list[str]]:
-    """Whatever stops a client from connecting, it raises a timeout. Only its log tells the cause."""
-    failures: list[str] = []
-
-    class Listener(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if str(record.msg).startswith(("Bootstrap connection", "Bootstrap attempt")):
-                failures[-20:] = [*failures[-19:], record.getMessage().partition("failed: ")[2].partition(" (back")[0]]
-
-    logger, listener = logging.getLogger("kafka.net.manager"), Listener(logging.WARNING)
-    logger.addHandler(listener)
-    try:
-        yield failures
-    finally:
-        logger.removeHandler(listener)

@@ -1,81 +1,20 @@
-"""Every use of kafka-python's private parts. tests/kafka/test_internals.py says which an upgrade has changed."""
+"""How a consumer unpacks what it has fetched.
 
-import socket
-import time
+This overrides private parts of kafka-python. tests/kafka/test_internals.py says which an upgrade has changed.
+"""
+
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain
 from typing import Any
 
 from kafka import errors
 from kafka.consumer.fetcher import Fetcher
-from kafka.net.compat import KafkaNetClient
-from kafka.net.connection import KafkaConnection
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 
 from filterd.kafka.batches import read_batch
 from filterd.kafka.structs import Offsets, Partition, Record
 
 POLL_BYTES = 4 << 20
 """A poll ends with the record that brings it to so many bytes, counted after decompression."""
-
-_READ_BYTES = 256 << 10
-_SOCKET_OPTIONS = [
-    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-    # Or the system would take megabytes at once, and a slow link would seem silent while it carries them.
-    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 << 10),
-]
-
-
-def make_network(**config: Any) -> Any:
-    """Return what a client talks through. Its requests time out by silence, and it never creates a topic."""
-    config["socket_options"] = _SOCKET_OPTIONS
-    selector = NetworkSelector(**config)
-    network = KafkaNetClient(selector, _Connections(selector, **config))
-    network.cluster.config["allow_auto_create_topics"] = False  # the clients ignore their own option
-    return network
-
-
-class _Connections(KafkaConnectionManager):  # type: ignore[misc]
-    def get_connection(self, *arguments: Any, **options: Any) -> Any:
-        connection = super().get_connection(*arguments, **options)
-        connection.__class__ = _PatientConnection
-        return connection
-
-    async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
-        transport = await super()._build_transport(*arguments, **options)
-        transport._sock.__class__ = _reading_widely(transport._sock.__class__)
-        return transport
-
-
-@cache
-def _reading_widely(kind: type) -> type:
-    """kafka-python reads 4 KB at a time, and at each read another thread takes the interpreter."""
-
-    class WideSocket(kind):  # type: ignore[misc]
-        __slots__ = ()
-
-        def recv(self, _: int) -> Any:
-            return super().recv(_READ_BYTES)
-
-    return WideSocket
-
-
-class _PatientConnection(KafkaConnection):  # type: ignore[misc]
-    """On a slow link, a fixed time limit would fail the same large request for ever."""
-
-    def _request_timed_out(self, future: Any, sent_at: float, timeout_at: float) -> None:
-        if self.closed or future.is_done:
-            return
-        # Writing a later request shows nothing: the first bytes into a dead link always fit its buffer.
-        is_alone = len(self.in_flight_requests) == 1
-        moved_at = self.transport.last_activity if is_alone else self.transport.last_read
-        silent_at = moved_at + self.config["request_timeout_ms"] / 1000
-        if silent_at > time.monotonic():
-            self.net.call_at(silent_at, lambda: self._request_timed_out(future, sent_at, silent_at))
-        else:
-            super()._request_timed_out(future, sent_at, timeout_at)
 
 
 class ConsumerInternals:
@@ -105,7 +44,7 @@ class _Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         records, room = [], self.room
         for record in self.record_iterator:
             records.append(record)
-            room -= len(record.value or b"") + len(record.key or b"")
+            room -= record.size
             if room <= 0 or len(records) == most:
                 self.next_fetch_offset = record.offset + 1
                 break

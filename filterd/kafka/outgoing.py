@@ -36,6 +36,10 @@ class OutgoingColumns(NamedTuple):
         topics, shards, keys, values = zip(*parts, strict=True)
         return cls(list(chain.from_iterable(topics)), np.concatenate(shards), Texts.joined(keys), Texts.joined(values))
 
+    def take(self, indices: Array) -> "OutgoingColumns":
+        topics = list(map(self.topics.__getitem__, indices.tolist()))
+        return OutgoingColumns(topics, self.shards[indices], self.keys.take(indices), self.values.take(indices))
+
     def sizes(self) -> Array:
         """Return the bytes of each record's key and value."""
         keys, values = (np.maximum(own.ends - own.starts, 0) for own in (self.keys, self.values))

@@ -5,13 +5,12 @@ futures cost more than scoring the document did, one refused record kills it, an
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, pairwise
 from typing import Any
 
-import numpy as np
 from kafka import errors
+from kafka.future import Future
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.producer import ProduceRequest
 from msgspec import Struct
@@ -20,13 +19,16 @@ from filterd.core.kernel import Array
 from filterd.kafka.batches import write_batch
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.connection_settings import CODECS
-from filterd.kafka.failures import Refused, translated
-from filterd.kafka.frames import RECORD_OVERHEAD
+from filterd.kafka.connections import send_to
+from filterd.kafka.failures import Refused, Unavailable, is_transient, translated
 from filterd.kafka.outgoing import OutgoingColumns
-from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
+from filterd.kafka.structs import Outgoing
+from filterd.kafka.transfer import Queue, Refusal, Transfer
 
-_SECONDS_WITHOUT_PROGRESS = 60
-_SECONDS_BETWEEN_CHECKS = 5.0
+_SECONDS_OF_FAILURE = 60  # after which `offer` raises
+_SECONDS_BETWEEN_CHECKS = 5.0  # of a topic that cannot be used
+_SECONDS_OF_LOOKUPS = 0.1  # at a time, as hundreds of topics can fail together
+_POLL_MS = 50
 _REQUEST_BYTES = 960_000  # below the lowest limit of the managed services
 _MODEST_REQUEST_BYTES = 32 << 10  # no broker hangs up on less for its size
 _HANG_UPS_THAT_REFUSE = 3
@@ -34,74 +36,47 @@ _BATCH_OVERHEAD = 400  # bytes, at most
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 _Topic = ProduceRequest.TopicProduceData
 
-_Place = tuple[str, int]  # a topic and a partition
 
+class _Batch(Struct):
+    """The leading records of a queue."""
 
-class Refusal(Struct):
-    """The broker will not take a record, and sending it again at once would not help."""
-
-    index: int
-    reason: str
-    too_large: bool = False
-
-
-class _Queue(Struct):
-    """The records for one partition."""
-
-    indices: Array
-    bytes_before: Array  # each record, and after the last
-    done: int = 0
-    batch_bytes: int = MAX_RECORD_BYTES  # less once the topic has refused a batch for its size
-
-    def leading(self, room: int) -> tuple[Array, int]:
-        """Return the waiting records that fit, or else the first, and their size."""
-        start = self.bytes_before[self.done]
-        end = max(int(self.bytes_before.searchsorted(start + min(room, self.batch_bytes), "right")) - 1, self.done + 1)
-        return self.indices[self.done : end], int(self.bytes_before[end] - start)
-
-
-class _PartitionBatch(Struct):
-    place: _Place
+    transfer: Transfer
+    queue: Queue
     indices: Array
     size: int
 
 
-class _Delivery(Struct):
-    """The records of one call."""
-
-    records: OutgoingColumns
-    offsets: Array  # of those that are stored, and otherwise -1
-    queues: dict[_Place, _Queue] = {}
-    refusals: list[Refusal] = []
-    hang_ups: dict[int, int] = {}  # in a row, by broker
-    advanced_at: float = 0.0
-
-    def finish(self, batch: _PartitionBatch) -> None:
-        queue = self.queues[batch.place]
-        queue.done += len(batch.indices)
-        if queue.done == len(queue.indices):
-            del self.queues[batch.place]
-        self.advanced_at = time.monotonic()
-
-    def refuse(self, batch: _PartitionBatch, reason: str, too_large: bool = False) -> None:
-        self.refusals += [Refusal(index, reason, too_large) for index in batch.indices.tolist()]
-        self.finish(batch)
+class _Request(Struct):
+    future: Any
+    batches: dict[tuple[str, int | None], _Batch]  # by topic and partition
+    is_probe: bool = False  # the broker hung up on these batches, and is asked whether it is there
 
 
 class Publisher:
-    """A partition has one batch in flight at a time, so a retry can repeat records but never reorder them.
+    """A queue has one batch in flight at a time, so a retry can repeat records but never reorder them.
+
+    Each broker has a request of its own, so a silent one holds up only its partitions. There is no thread: records move
+    only during a call.
 
     `find_leaders` returns the broker of each of a topic's partitions, or raises Refused. It may create the topic.
+    `note_throttling` is told, as they pass, of the seconds for which a quota holds records back.
     """
 
-    def __init__(self, cluster: Cluster, find_leaders: Callable[[str], list[int]]) -> None:
-        self._client = cluster.open_client()
+    def __init__(
+        self, cluster: Cluster, find_leaders: Callable[[str], list[int]], note_throttling: Callable[[float], None]
+    ) -> None:
+        self._cluster, self._client = cluster, cluster.open_client()
         self._codec = CODECS.index(cluster.settings.compression)
-        self._timeout_ms = int(cluster.settings.request_timeout * 1000)
-        self._find_leaders = find_leaders
+        self._replication_timeout_ms = int(cluster.settings.request_timeout * 750)  # so that its answer is in time
+        self._find_leaders, self._note_throttling = find_leaders, note_throttling
         self._request_bytes = _REQUEST_BYTES
         self._leaders: dict[str, list[int]] = {}
+        self._outdated: set[str] = set()  # topics that have failed since their leaders were found
         self._unusable: dict[str, tuple[float, str]] = {}  # until when, and why
+        self._transfers: list[Transfer] = []
+        self._requests: dict[int, _Request] = {}  # in flight, by broker
+        self._hang_ups: Counter[int] = Counter()  # in a row, by broker
+        self._any_answer = Future()
 
     def publish(self, records: Sequence[Outgoing]) -> None:
         """Return only when every record is safely stored."""
@@ -117,172 +92,198 @@ class Publisher:
             record.offset = offset
         return refusals
 
-    @translated()
     def offer_columns(self, records: OutgoingColumns) -> tuple[list[Refusal], Array]:
         """Like `offer`. Also return the offset at which each record is stored."""
-        delivery, pause = self._enqueue(records), 0.0
-        while delivery.queues:
-            if failures := self._send_round(delivery):
-                if time.monotonic() - delivery.advanced_at > _SECONDS_WITHOUT_PROGRESS:
-                    raise next(iter(failures.values()))
-                time.sleep(pause)
-                pause = min(2 * pause + 0.05, 1.0)
-                self._find_leaders_again(delivery, {topic for topic, _ in failures})
-        return sorted(delivery.refusals, key=lambda refusal: refusal.index), delivery.offsets
+        transfer = self.begin(records)
+        try:
+            while transfer.queues:
+                self.wait([transfer], 1.0)
+                for failure in transfer.failures():
+                    if failure.seconds > _SECONDS_OF_FAILURE:
+                        raise Unavailable(failure.cause)
+        finally:
+            transfer.queues.clear()
+        return sorted(transfer.refusals, key=lambda refusal: refusal.index), transfer.offsets
 
-    def _enqueue(self, records: OutgoingColumns) -> _Delivery:
-        delivery, sizes = _Delivery(records, np.full(len(records.topics), -1)), records.sizes() + RECORD_OVERHEAD
-        topics = list(dict.fromkeys(records.topics))
-        numbers = np.fromiter(map(dict(zip(topics, count())).__getitem__, records.topics), np.int64, len(sizes))
-        for number, indices in _groups(numbers, np.arange(len(sizes))):
-            topic, is_large = topics[number], sizes[indices] > MAX_RECORD_BYTES
-            try:
-                partitions = len(self._leaders.get(topic) or self._open(topic))
-            except Refused as error:
-                delivery.refusals += [Refusal(index, str(error)) for index in indices.tolist()]
-                continue
-            for index in indices[is_large].tolist():
-                delivery.refusals.append(Refusal(index, _too_large(records, index, "max.message.bytes of"), True))
-            indices = indices[~is_large]
-            for partition, own in _groups(records.shards[indices] % partitions, indices):
-                delivery.queues[topic, partition] = _Queue(own, np.append(0, sizes[own].cumsum()))
-        delivery.advanced_at = time.monotonic()
-        return delivery
+    def begin(self, records: OutgoingColumns) -> Transfer:
+        """Return at once. The records are tried during every later call, for as long as the transfer has queues."""
+        self._transfers.append(Transfer(records))
+        return self._transfers[-1]
 
-    def _send_round(self, delivery: _Delivery) -> dict[_Place, Exception]:
-        """Send each leader one request. Return the failures that are worth a retry."""
-        by_leader = defaultdict(list)
-        for topic, partition in delivery.queues:
-            by_leader[self._leaders[topic][partition]].append((topic, partition))
-        failures: dict[_Place, Exception] = {}
-        sent = []
-        for leader, places in by_leader.items():
-            batches = self._fill_request(delivery, places)
-            try:
-                sent.append((leader, batches, self._client.send(leader, self._request(delivery, batches))))
-            except errors.UnknownBrokerIdError:
-                failures |= dict.fromkeys(places, errors.LeaderNotAvailableError(places[0][0]))
-        for leader, batches, future in sent:
-            self._await(future)
-            if future.failed():
-                if not future.retriable():
-                    raise future.exception
-                failures |= dict.fromkeys(batches, future.exception)
-                if isinstance(future.exception, errors.KafkaConnectionError):
-                    self._note_hang_up(delivery, leader, list(batches.values()))
-                continue
-            delivery.hang_ups[leader] = 0
-            for topic in future.value.responses:
-                for answer in topic.partition_responses:
-                    if failure := _settle(delivery, batches[topic.name, answer.index], answer):
-                        failures[topic.name, answer.index] = failure
-        return failures
+    @translated()
+    def wait(self, transfers: Sequence[Transfer], patience: float) -> None:
+        """Return when these transfers are done, or when none of them has advanced for `patience` seconds."""
+        began = time.monotonic()
+        self._client.poll(0)  # this closes the connections that have been idle for too long
+        while True:
+            self._read_answers()
+            self._look_up_leaders()
+            is_throttled, now = self._send(), time.monotonic()
+            advanced_at = [max(transfer.advanced_at, began) for transfer in transfers if transfer.queues]
+            if not advanced_at or now - max(advanced_at) > patience:
+                break
+            if not any(request.future.is_done for request in self._requests.values()):
+                self._any_answer = Future()
+                self._client.poll(_POLL_MS, self._any_answer)
+            if is_throttled:
+                self._note_throttling(time.monotonic() - now)
+        self._transfers = [transfer for transfer in self._transfers if transfer.queues]
 
-    def _fill_request(self, delivery: _Delivery, places: list[_Place]) -> dict[_Place, _PartitionBatch]:
+    def _due(self) -> Iterator[tuple[Transfer, Queue]]:
+        now = time.monotonic()
+        for transfer in self._transfers:
+            for queue in list(transfer.queues):
+                if not queue.is_in_flight and (queue.failure is None or queue.failure.retry_at <= now):
+                    yield transfer, queue
+
+    def _look_up_leaders(self) -> None:
+        """Find the leaders of the topics that are new or have failed, and give each partition a queue."""
+        deadline, failed = time.monotonic() + _SECONDS_OF_LOOKUPS, {}
+        for transfer, queue in self._due():
+            topic = queue.topic
+            if topic not in failed and (topic in self._outdated or topic not in self._leaders):
+                if queue.failure and time.monotonic() > deadline:
+                    continue
+                try:
+                    self._look_up(topic)
+                except (Refused, Unavailable) as error:
+                    failed[topic] = error
+            if isinstance(failure := failed.get(topic), Refused):
+                transfer.refuse(queue, None, str(failure))
+            elif failure:
+                queue.fail(failure)
+            elif queue.partition is None:
+                transfer.spread(queue, len(self._leaders[topic]))
+
+    def _look_up(self, topic: str) -> None:
+        until, reason = self._unusable.get(topic, (0.0, ""))
+        if time.monotonic() < until:
+            raise Refused(reason)
+        try:
+            with self._cluster.impatient():
+                leaders = self._find_leaders(topic)
+        except Refused as error:
+            self._unusable[topic] = (time.monotonic() + _SECONDS_BETWEEN_CHECKS, str(error))
+            raise
+        if len(leaders) < len(self._leaders.get(topic, ())):
+            raise errors.UnknownTopicOrPartitionError(f"{topic} has lost partitions")
+        self._leaders[topic] = leaders
+        self._outdated.discard(topic)
+
+    def _send(self) -> bool:
+        """Send a request to each leader that has none in flight. Tell whether a quota holds any back."""
+        by_leader, is_throttled = defaultdict(list), False
+        for transfer, queue in self._due():
+            if queue.partition is not None and queue.topic not in self._outdated:
+                by_leader[self._leaders[queue.topic][queue.partition]].append((transfer, queue))
+        for leader, queues in by_leader.items():
+            if leader < 0:
+                for _, queue in queues:
+                    self._fail(queue, f"its partition {queue.partition} has no leader")
+            elif self._client.throttle_delay(leader):
+                is_throttled = True
+                for _, queue in queues:
+                    queue.failure = None  # the wait is no part of a run of failures
+            elif leader not in self._requests:
+                batches = self._fill_request(queues)
+                self._requests[leader] = _Request(self._ask(leader, self._produce_request(batches)), batches)
+        return is_throttled
+
+    def _ask(self, broker: int, request: Any) -> Any:
+        return send_to(self._client, broker, request).add_both(lambda _: self._any_answer.success(None))
+
+    def _fill_request(self, queues: list[tuple[Transfer, Queue]]) -> dict[tuple[str, int | None], _Batch]:
         """Take the partitions' first records while there is room. A record larger than a request goes alone."""
-        batches: dict[_Place, _PartitionBatch] = {}
+        batches: dict[tuple[str, int | None], _Batch] = {}
         room = self._request_bytes
-        for place in places:
+        for transfer, queue in queues:
+            if (queue.topic, queue.partition) in batches:
+                continue
             room -= _BATCH_OVERHEAD
-            indices, size = delivery.queues[place].leading(room)
+            indices, size = queue.leading(room)
             if size > room and batches:
                 break
-            batches[place] = _PartitionBatch(place, indices, size)
+            batches[queue.topic, queue.partition], queue.is_in_flight = _Batch(transfer, queue, indices, size), True
             room -= size
         return batches
 
-    def _request(self, delivery: _Delivery, batches: dict[_Place, _PartitionBatch]) -> Any:
+    def _produce_request(self, batches: dict[tuple[str, int | None], _Batch]) -> Any:
         by_topic, now = defaultdict(list), int(time.time() * 1000)
-        keys, values = delivery.records.keys, delivery.records.values
         for (topic, partition), batch in batches.items():
+            keys, values = batch.transfer.records.keys, batch.transfer.records.values
             written = write_batch(keys.take(batch.indices), values.take(batch.indices), self._codec, now)
             by_topic[topic].append(_Topic.PartitionProduceData(index=partition, records=written))
         return ProduceRequest(
             transactional_id=None,
             acks=-1,  # from every replica in sync
-            timeout_ms=self._timeout_ms // 2,
+            timeout_ms=self._replication_timeout_ms,
             topic_data=[_Topic(name=topic, partition_data=own) for topic, own in by_topic.items()],
             max_version=9,  # later versions name a topic by its id
         )
 
-    def _await(self, future: Any) -> None:
-        """The connection fails the request once it has been silent for too long."""
-        while not future.is_done:
-            self._client.poll(self._timeout_ms, future)
+    def _read_answers(self) -> None:
+        for broker, request in list(self._requests.items()):
+            future, batches = request.future, list(request.batches.values())
+            if not future.is_done:
+                continue
+            del self._requests[broker]
+            for batch in batches:
+                batch.queue.is_in_flight = False
+            wanted = [batch for batch in batches if batch.queue in batch.transfer.queues]  # not given up meanwhile
+            if request.is_probe:
+                self._note_probe(broker, future.succeeded(), wanted)
+            elif future.failed():
+                self._note_lost_request(broker, request, wanted)
+            else:
+                self._hang_ups[broker] = 0
+                topics = future.value.responses
+                answers = {(topic.name, one.index): one for topic in topics for one in topic.partition_responses}
+                for batch in wanted:
+                    self._settle(batch, answers[batch.queue.topic, batch.queue.partition])
 
-    def _note_hang_up(self, delivery: _Delivery, leader: int, batches: list[_PartitionBatch]) -> None:
+    def _note_lost_request(self, broker: int, request: _Request, batches: list[_Batch]) -> None:
         """A broker refuses too large a request only by hanging up. Unlike a dead one, it answers a small one."""
-        size = sum(batch.size for batch in batches)
-        is_refusal = size > _MODEST_REQUEST_BYTES and self._answers(leader)
-        delivery.hang_ups[leader] = delivery.hang_ups.get(leader, 0) + 1 if is_refusal else 0
-        if delivery.hang_ups[leader] < _HANG_UPS_THAT_REFUSE:
-            return
-        delivery.hang_ups[leader], delivery.advanced_at = 0, time.monotonic()
-        if len(batches) == len(batches[0].indices) == 1:
-            reason = _too_large(delivery.records, batches[0].indices[0], "the brokers take in one request, for")
-            delivery.refuse(batches[0], reason, too_large=True)
+        error = request.future.exception
+        if not request.future.retriable():
+            raise error
+        for batch in batches:
+            self._fail(batch.queue, error)
+        if isinstance(error, errors.KafkaConnectionError) and sum(one.size for one in batches) > _MODEST_REQUEST_BYTES:
+            self._requests[broker] = _Request(self._ask(broker, ApiVersionsRequest(version=0)), request.batches, True)
+            for batch in batches:
+                batch.queue.is_in_flight = True
         else:
-            self._request_bytes = size // 2
+            self._hang_ups[broker] = 0
 
-    def _answers(self, broker: int) -> bool:
-        try:
-            future = self._client.send(broker, ApiVersionsRequest(version=0))
-        except errors.UnknownBrokerIdError:
-            return False
-        self._await(future)
-        return bool(future.succeeded())
+    def _note_probe(self, broker: int, is_answered: bool, batches: list[_Batch]) -> None:
+        self._hang_ups[broker] = self._hang_ups[broker] + 1 if is_answered and batches else 0
+        if self._hang_ups[broker] < _HANG_UPS_THAT_REFUSE:
+            return
+        self._hang_ups[broker], first = 0, batches[0]
+        if len(batches) == len(first.indices) == 1:
+            reason = first.transfer.too_large(first.indices[0], "the brokers take in one request, for")
+            first.transfer.refuse(first.queue, first.indices, reason, too_large=True)
+        else:
+            self._request_bytes = sum(batch.size for batch in batches) // 2
+            for batch in batches:
+                batch.queue.failure = None
 
-    def _find_leaders_again(self, delivery: _Delivery, topics: set[str]) -> None:
-        for topic in topics:
-            counted = len(self._leaders.pop(topic))
-            try:
-                if len(self._open(topic)) < counted:
-                    raise errors.UnknownTopicOrPartitionError(f"{topic} has lost partitions")
-            except Refused as error:
-                for place in [place for place in delivery.queues if place[0] == topic]:
-                    queue = delivery.queues.pop(place)
-                    delivery.refusals += [Refusal(index, str(error)) for index in queue.indices[queue.done :].tolist()]
-        self._client.poll(self._timeout_ms, self._client.cluster.request_update())
+    def _settle(self, batch: _Batch, answer: Any) -> None:
+        """Act on the broker's answer to a batch."""
+        transfer, queue, indices, error = batch.transfer, batch.queue, batch.indices, errors.for_code(answer.error_code)
+        if error is errors.NoError:
+            transfer.store(queue, indices, answer.base_offset)
+        elif error in _TOO_LARGE and len(indices) > 1:
+            queue.batch_bytes = batch.size // 2
+        elif error in _TOO_LARGE:
+            transfer.refuse(queue, indices, transfer.too_large(indices[0]), too_large=True)
+        elif is_transient(error):
+            self._fail(queue, f"{error.__name__} (code {answer.error_code})")
+        elif error is errors.TopicAuthorizationFailedError:
+            transfer.refuse(queue, indices, f"no permission to write the topic {queue.topic}")
+        else:  # whatever a topic's settings forbid
+            transfer.refuse(queue, indices, f"the topic {queue.topic} refused the record: {error.__name__}")
 
-    def _open(self, topic: str) -> list[int]:
-        until, reason = self._unusable.get(topic, (0.0, ""))
-        if time.monotonic() < until:
-            raise Refused(reason)
-        try:
-            self._leaders[topic] = self._find_leaders(topic)
-        except Refused as error:
-            self._unusable[topic] = (time.monotonic() + _SECONDS_BETWEEN_CHECKS, str(error))
-            raise
-        return self._leaders[topic]
-
-
-def _groups(numbers: Array, indices: Array) -> Iterator[tuple[int, Array]]:
-    """Yield each small number that occurs, with its indices in their order."""
-    indices = indices[numbers.argsort(kind="stable")]
-    for number, (start, end) in enumerate(pairwise([0, *np.bincount(numbers).cumsum().tolist()])):
-        if start < end:
-            yield number, indices[start:end]
-
-
-def _settle(delivery: _Delivery, batch: _PartitionBatch, answer: Any) -> Exception | None:
-    """Act on the broker's answer to a batch. Return the error if the batch should be sent again."""
-    error, topic = errors.for_code(answer.error_code), batch.place[0]
-    if error is errors.NoError:
-        delivery.offsets[batch.indices] = answer.base_offset + np.arange(len(batch.indices))
-        delivery.finish(batch)
-    elif error in _TOO_LARGE and len(batch.indices) > 1:
-        delivery.queues[batch.place].batch_bytes = batch.size // 2
-    elif error in _TOO_LARGE:
-        delivery.refuse(batch, _too_large(delivery.records, batch.indices[0], "max.message.bytes of"), too_large=True)
-    elif issubclass(error, errors.RetriableError) or error is errors.UnknownError:
-        return error(topic)  # type: ignore[no-any-return]
-    elif error is errors.TopicAuthorizationFailedError:
-        delivery.refuse(batch, f"no permission to write the topic {topic}")
-    else:  # whatever a topic's settings or a policy forbid
-        delivery.refuse(batch, f"the topic {topic} refused the record: {error.__name__}")
-    return None
-
-
-def _too_large(records: OutgoingColumns, index: int, limit: str) -> str:
-    size = max(records.values.ends[index] - records.values.starts[index], 0)
-    return f"{size:,} bytes are more than {limit} the topic {records.topics[index]}"
+    def _fail(self, queue: Queue, cause: object) -> None:
+        queue.fail(cause)
+        self._outdated.add(queue.topic)

@@ -49,6 +49,11 @@ class Record(Struct, gc=False):
     def source(self) -> Source:
         return {"topic": self.topic, "partition": self.partition, "offset": self.offset}
 
+    @property
+    def size(self) -> int:
+        """The bytes that it holds. Whatever bounds its memory counts these, as headers can outweigh the value."""
+        return len(self.value or b"") + len(self.key or b"") + len(self.headers)
+
     def shorten(self, size: int) -> None:
         """Let go of all but the first bytes of the value."""
         if self.value is not None and len(self.value) > size:

@@ -116,7 +116,7 @@ class DocumentFinder:
                 age = (record.timestamp, record.offset)
                 if document.id in ids and (document.id not in newest or newest[document.id][0] <= age):
                     kept = essentials(dated(document, record))
-                    if len(record.value or b"") + len(record.headers) <= _BYTES_WITH_METADATA:
+                    if record.size <= _BYTES_WITH_METADATA:
                         kept.meta = document.meta  # for rules, when a profile is tested on the document
                     newest[document.id] = age, kept
         return {doc_id: document for doc_id, (_, document) in newest.items()}

@@ -23,7 +23,7 @@ STAGES = ("match", "route", "learn")  # each destination adds one of its own
 LOOPS = (*STAGES, "model")
 _REJECTED_KINDS = ("document", "feedback", "output", "internal", "notification")
 _NOTIFICATION_RESULTS = ("queued", "sent", "failed", "rejected", "dropped", "old")
-_STEPS = ("decode", "match", "forward", "route", "publish", "checkpoint", "resolve", "learn")
+_STEPS = ("decode", "match", "forward", "route", "publish", "checkpoint", "resolve", "learn", "throttled")
 _SCORE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.99, 1.0)  # a quantile is never shown above the last bound
 _LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0, 3600.0)
 
@@ -68,6 +68,7 @@ class Metrics:
         )
         self.stalled = gauge("stalled", "1 while work of a loop waits with no progress.", stage=LOOPS)
         self.open_windows = gauge("open_windows", "Windows that await their digest.")
+        self.deferred = gauge("deferred_results", "Matches and digests that wait for their route.")
         self.notification_delay = gauge(
             "notification_delay_seconds", "How long the notification at hand has waited.", destination=()
         )

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import product
 
@@ -34,9 +34,13 @@ class Topics:
 
     def __init__(self, cluster: Cluster, settings: DeploymentSettings) -> None:
         self.cluster, self.settings, self.names = cluster, settings, Names(settings)
+        self.note_throttling: Callable[[float], None] = lambda _: None  # given to the publishers that are made later
 
     def publisher(self) -> Publisher:
-        return Publisher(self.cluster, lambda topic: self.require([topic], "WRITE")[topic].leaders)
+        def find_leaders(topic: str) -> list[int]:
+            return self.require([topic], "WRITE")[topic].leaders
+
+        return Publisher(self.cluster, find_leaders, self.note_throttling)
 
     def require(self, topics: Collection[str], operation: str, longest_window: float = 0) -> dict[str, Topic]:
         """Return the topics, once they exist and permit the operation, READ or WRITE."""

@@ -1,9 +1,10 @@
-"""What filterd/kafka/internals.py assumes of kafka-python. After an upgrade, a failure here names what has moved."""
+"""What connections.py and internals.py assume of kafka-python. After an upgrade, a failure names what has moved."""
 
 import inspect
 
 import pytest
 from kafka import KafkaConsumer
+from kafka.cluster import ClusterMetadata
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.connection import KafkaConnection
 from kafka.net.manager import KafkaConnectionManager
@@ -11,12 +12,18 @@ from kafka.net.transport import KafkaTCPTransport
 from kafka.protocol.parser import KafkaProtocol
 from kafka.record.default_records import DefaultRecordBatch
 
-from filterd.kafka.internals import make_network
+from filterd.kafka.connections import make_network
 
 OVERRIDDEN = [  # a class, its method, the method's first parameters, and what calls it
     (KafkaConnection, "_request_timed_out", ["future", "sent_at", "timeout_at"], KafkaConnection._send_request),
     (KafkaConnectionManager, "get_connection", ["node_id"], KafkaConnectionManager.send),
     (KafkaConnectionManager, "_build_transport", ["node"], KafkaConnectionManager._connect),
+    (
+        KafkaConnectionManager,
+        "send",
+        ["request", "node_id", "request_timeout_ms"],
+        ClusterMetadata._do_refresh_metadata,
+    ),
     (Fetcher, "fetched_records", [], Fetcher.fetch_records),
     (Fetcher, "_append", ["drained", "part", "max_records", "update_offsets"], Fetcher.fetched_records),
     (Fetcher.PartitionRecords, "take", ["n"], Fetcher._append),
@@ -24,7 +31,7 @@ OVERRIDDEN = [  # a class, its method, the method's first parameters, and what c
 ]
 USED = {
     KafkaConsumer: ["_fetcher", "_subscription", "_manager"],
-    KafkaConnectionManager: ["_conns"],
+    KafkaConnectionManager: ["_conns", "_net", "_do_bootstrap"],
     KafkaConnection: ["in_flight_requests", "transport", "parser", "net"],
     KafkaTCPTransport: ["last_read", "last_write", "_sock"],
     KafkaProtocol: ["_receiving"],

@@ -96,7 +96,7 @@ class RecentDocuments(Watcher):
             with suppress(BadRecord):
                 document = document_in(record, self._decoder)
                 document.html = None
-                kept.append(_Kept(document, arrival_times([record], now).item(), len(record.value or b"")))
+                kept.append(_Kept(document, arrival_times([record], now).item(), record.size))
                 size += kept[-1].size
             while len(kept) > 1 and (size > room or int(kept[0].document.source["offset"]) < first):
                 size -= kept.popleft().size

@@ -13,6 +13,8 @@ from filterd.console.caches.mirror import Mirror
 from filterd.console.caches.watcher import Watcher
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
+from filterd.kafka.failures import Unavailable
+from filterd.kafka.reachability import Reachability
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Offsets, Record
 from filterd.routing.digests import Digest
@@ -88,10 +90,11 @@ class RecentResults(Watcher):
     def follow(self, topics: Topics) -> Iterator[float]:
         """It rests for most of the time, and skips ahead when it falls behind, as only the newest are kept."""
         reader, followed = PartitionReader(topics.cluster, wait=0.3), None
+        reachability = Reachability(topics.cluster)
         while True:
-            ends = self._skip_ahead(topics)
-            if self._positions != followed:
-                reader.follow(self._positions)
+            ends = self._skip_ahead(topics, reachability)
+            if (wanted := {partition: self._positions[partition] for partition in ends}) != followed:
+                reader.follow(wanted)
             look_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS
             while time.monotonic() < look_at:
                 began = time.thread_time()
@@ -100,9 +103,10 @@ class RecentResults(Watcher):
                 self._positions |= reader.positions()
                 if self.loaded.is_set() or all(self._positions[part] >= end for part, end in ends.items()):
                     yield _REST_A_WORK * (time.thread_time() - began) * self.loaded.is_set()
-            followed = dict(self._positions)
+            followed = {partition: self._positions[partition] for partition in ends}
 
-    def _skip_ahead(self, topics: Topics) -> Offsets:
+    def _skip_ahead(self, topics: Topics, reachability: Reachability) -> Offsets:
+        """Return the ends of the partitions to read. One whose broker is away keeps its place, and is read later."""
         names, cluster = topics.names, topics.cluster
         with self._mirror.state() as state:
             deliveries = state.roster.deliveries
@@ -110,12 +114,18 @@ class RecentResults(Watcher):
         ends: Offsets = {}
         positions: Offsets = {}
         for topic_of, most in ((names.matches_of, MOST_MATCHES), (names.digests_of, MOST_DIGESTS)):
-            partitions = cluster.partitions(set(map(topic_of, routes)))
-            beginnings, ends = cluster.beginnings(partitions), ends | cluster.ends(partitions)
-            for partition in partitions:
-                first = max(beginnings[partition], ends[partition] - most // len(partitions))
-                reached = self._positions.get(partition, 0)
-                positions[partition] = reached if first <= reached <= ends[partition] else first
+            leaders = cluster.leaders(set(map(topic_of, routes)))
+            positions |= {partition: self._positions.get(partition, 0) for partition in leaders}
+            shared = [partition for partition in leaders if partition.topic == topic_of(None)]
+            answering = reachability.answering({leaders[part] for part in leaders.keys() - shared})
+            routed = [partition for partition in leaders.keys() - shared if leaders[partition] in answering]
+            beginnings, ends = cluster.beginnings(shared), ends | cluster.ends(shared)
+            with suppress(Unavailable), cluster.impatient():
+                beginnings, ends = beginnings | cluster.beginnings(routed), ends | cluster.ends(routed)
+            for partition in beginnings:
+                first = max(beginnings[partition], ends[partition] - most // len(leaders))
+                if not first <= positions[partition] <= ends[partition]:
+                    positions[partition] = first
         self._positions = positions
         return ends
 

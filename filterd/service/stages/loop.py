@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from filterd.core.errors import FilterdError
 from filterd.kafka.failures import Unavailable
 from filterd.service.logs import cause, log
-from filterd.service.metrics import Metrics
+from filterd.service.metrics import STAGES, Metrics
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.monitor import StageMonitor
 from filterd.service.topics import Topics, connect
@@ -66,9 +66,16 @@ class Loop(threading.Thread):
 
     def _run_stage(self) -> None:
         with connect(self._settings) as topics:
+            topics.note_throttling = self._note_throttling
             stage = self._make_stage(StageContext(self.name, topics, self._settings, self._metrics, self.monitor))
             while not self.stopping.is_set():
                 self._has_worked = self._has_worked or self.monitor.is_connected
                 stage.step()
                 self.monitor.pulse()
             stage.finish()
+
+    def _note_throttling(self, seconds: float) -> None:
+        self.monitor.note_throttling(seconds)
+        self._metrics.seconds.labels("throttled").inc(seconds)
+        if self.name in STAGES:
+            self._metrics.progress.labels(self.name).set(time.time())

@@ -43,6 +43,14 @@ class StageMonitor:
         self.note_contact()
         self._worked_at, self.failure = self._heard_at, ""
 
+    def note_throttling(self, seconds: float) -> None:
+        """The brokers' quota has held the stage for so long. It is as quick as it may be, so that is no stall."""
+        self.note_work()
+        self._waits = {
+            kind: {subject: (wait, since + seconds) for subject, (wait, since) in waits.items()}
+            for kind, waits in self._waits.items()
+        }
+
     def note_failure(self, cause: str) -> None:
         self._is_connected, self.failure = False, cause
 

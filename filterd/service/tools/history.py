@@ -37,7 +37,7 @@ def batches_since(
         try:
             if record.value is not None:
                 batch.append(dated(document_in(record, decoder), record))
-                size += len(record.value)
+                size += record.size
         except Deletion:
             continue
         except BadRecord as error:
@@ -55,7 +55,7 @@ def _records(reader: PartitionReader, partition: Partition, first: int, end: int
         held, size = [], 0
         for record in reader.read(partition, first, end):
             held.append(record)
-            size += len(record.value or b"") + len(record.headers) + _RECORD_OVERHEAD
+            size += record.size + _RECORD_OVERHEAD
             if size >= room:
                 break
         first = held[-1].offset + 1 if size >= room else end

@@ -55,3 +55,14 @@ def test_a_wait_for_a_destination_is_no_lost_connection(clock):
     assert watched.is_connected
     clock.now += 100
     assert not watched.is_connected and watched.stalls()
+
+
+def test_time_under_a_quota_is_neither_a_stall_nor_a_lost_connection(clock):
+    watched = StageMonitor(stall_timeout=30)
+    watched.note_waits("checkpoints", {"all": Wait("a checkpoint waits")})
+    for _ in range(400):
+        clock.now += 1
+        watched.note_throttling(1)
+    assert (watched.stalls(), watched.is_connected, watched.is_alive) == ([], True, True)
+    clock.now += 31
+    assert "a checkpoint waits" in watched.stalls()

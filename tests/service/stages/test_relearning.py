@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from filterd import api
 from filterd.engine import weights
 from filterd.engine.engine import Engine
-from filterd.kafka.publisher import Refusal
 from filterd.kafka.structs import Record
+from filterd.kafka.transfer import Refusal
 from filterd.learning.feedback.learner import Learner
 from filterd.learning.live_training import LiveTrainer, taken_from
 from filterd.model.schema import Scoring
