@@ -47,6 +47,14 @@ groups:
           summary: '{{ $value | humanize }} records wait for the {{ $labels.stage }} stage.'
           action: Add replicas, up to the number of partitions, or partitions if each replica already has only one.
 
+      - alert: FilterdRouteDown
+        expr: filterd_deferred_results > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanize }} results wait on {{ $labels.instance }} for a route that does not take them.'
+          action: The replica's log names the topic and the cause. The results are rejected after route_timeout.
+
       - alert: FilterdRejecting
         # Over 1% of documents, or any record of another kind.
         expr: |

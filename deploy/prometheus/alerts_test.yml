@@ -104,6 +104,17 @@ tests:
           - {labels: '{alertname="FilterdRejecting", kind="document"}', value: 1}
           - {labels: '{alertname="FilterdRejecting", kind="output"}', value: 1}
 
+  - name: a route is down for a minute, and later for long
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'filterd_deferred_results{job="filterd", instance="a"}', values: 0 7 0x3 9x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 12m}
+      - expr: *firing
+        eval_time: 18m
+        exp_samples: [{labels: '{alertname="FilterdRouteDown", instance="a"}', value: 1}]
+
   - name: records expire before the first scrape, and again later
     interval: 1m
     input_series:

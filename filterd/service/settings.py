@@ -141,6 +141,7 @@ class DaemonSettings(ServerSettings):
     checkpoint_interval: float = setting(2.0, duration(0), "DURATION", "Between checkpoints of the route stage.")
     session_timeout: float = setting(10.0, duration(1, 1800), "DURATION", "A replica silent for so long is dead.")
     stall_timeout: float = setting(30.0, duration(1), "DURATION", "Work that waits for so long has stalled.")
+    route_timeout: float = setting(86400.0, duration(0), "DURATION", "How long results wait for a route that is down.")
     profile_series: int = setting(200, count(0, 10**6), "N", "The most profiles with metric series of their own.")
 
 

@@ -3,7 +3,7 @@
 Readers ignore fields that they do not know, so a field with a default can be added at the end within a version.
 """
 
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -20,8 +20,9 @@ from filterd.model.schema import Scoring, TrainedProfile
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"
-VERSION = 2
-"""The newest that is read. Only `Forwarded` is written with it, so that an older replica can still read the rest."""
+VERSION = 3
+"""The newest that is read. Each record is written with the oldest that has its kind, so that an older replica can still
+read the rest."""
 
 PROFILE_VERSION = 2
 """Of `StoredProfile`. Version 1 had no `note`, and a plain alert's description served as one."""
@@ -64,6 +65,21 @@ class Reports(Struct, tag=True, gc=False):
     partition_counts: dict[str, int]
     reports: list[Report]
     positions: list[Position] = []
+
+
+class Deferred(Struct, tag=True, gc=False):
+    """Results that wait, among the candidates, for a route that did not take them. The record's key is its topic."""
+
+    deferred_at: float  # in epoch seconds
+    results: list[tuple[int, bytes, bytes]]  # each with its shard, key and value
+
+
+class Backlog(NamedTuple):
+    """Where one route's deferred results are, in one partition of candidates."""
+
+    first: int
+    end: int
+    results: int
 
 
 class IndexPage(Struct, gc=False):
@@ -145,8 +161,10 @@ class StoredWeights(Struct, gc=False):
     scoring: Scoring | None = None  # None if they are too large for a record
 
 
-def pack(record: Struct) -> bytes:
-    return MAGIC + bytes([VERSION if isinstance(record, Forwarded) else 1]) + msgspec.msgpack.encode(record)
+def pack(record: Struct, version: int = 1) -> bytes:
+    """`version` is the oldest that may read this record, where its content asks for a later one than its kind does."""
+    version = max(version, {Forwarded: 2, Deferred: 3}.get(type(record), 1))
+    return MAGIC + bytes([version]) + msgspec.msgpack.encode(record)
 
 
 def unpack(raw: bytes | None, decoder: "msgspec.msgpack.Decoder[_Kind]") -> _Kind:

@@ -18,12 +18,13 @@ from filterd.core.errors import BadRecord
 from filterd.core.records import Match
 from filterd.kafka.failures import Refused
 from filterd.kafka.outgoing import OutgoingColumns, packed_bytes
-from filterd.kafka.publisher import Refusal
 from filterd.kafka.structs import Outgoing, Record
+from filterd.kafka.transfer import Refusal
 from filterd.routing.digests import Digest
 from filterd.service import wire
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
+from filterd.service.stages.deferral import Refusals, RoutePublisher
 from filterd.service.topics import Topics
 
 REJECTED_BYTES = 512 << 10
@@ -68,15 +69,19 @@ class ResultWriter:
         self._names = topics.names
         self._encode = wire.encoder(topics.settings.encoding)
         self._is_json = topics.settings.encoding == "json"
+        self._shared_topics = {self._names.matches, self._names.digests}
         self._metrics = metrics
 
     def deliver(
-        self, matches: Sequence[tuple[list[str], Candidates]], digests: Sequence[tuple[str, Digest]]
+        self,
+        matches: Sequence[tuple[list[str], Candidates]],
+        digests: Sequence[tuple[str, Digest]],
+        routes: RoutePublisher,
     ) -> set[str]:
         """Publish results to their topics, and return the ids of those that had to go to the rejected topic instead.
 
-        One that is too large is sent again in short form. If a shared topic refuses a modest record, this raises, so
-        that the stream waits for the operator. A profile's own route harms only that profile.
+        If a shared topic is down or refuses a modest record, this raises, so that the stream waits for the operator. A
+        profile's own route harms only that profile.
 
         The key is the id, so that compaction removes only repeats. A profile's results stay in order.
         """
@@ -84,16 +89,22 @@ class ResultWriter:
             Outgoing(topic, shard_of(one.profile), one.id.encode(), self._encode(one)) for topic, one in digests
         ]
         records = OutgoingColumns.joined([*starmap(self._match_records, matches), OutgoingColumns.of(summaries)])
-        first_digest = len(records.topics) - len(digests)
-        again = [
-            self._shortened(records.record(one.index), Match if one.index < first_digest else Digest)
-            if one.too_large
-            else records.record(one.index)
-            for one in self.publisher.offer_columns(records)[0]
-        ]
-        refusals = self.publisher.offer(again)
-        self.reject("output", [self._give_up(again[refusal.index], refusal) for refusal in refusals])
-        return {(again[refusal.index].key or b"").decode() for refusal in refusals}
+        return self.settle(self._offer(records, routes), routes)
+
+    def settle(self, refused: Refusals, routes: RoutePublisher) -> set[str]:
+        """Send results that were too large again in short form. Reject the others, and return their ids."""
+        given_up: Refusals = []
+        while refused:
+            again = []
+            for record, refusal in refused:
+                short = self._shortened(record) if refusal.too_large else record
+                if len(short.value or b"") < len(record.value or b""):
+                    again.append(short)
+                else:
+                    given_up.append((record, refusal))
+            refused = self._offer(OutgoingColumns.of(again), routes)
+        self.reject("output", list(starmap(self._give_up, given_up)))
+        return {(record.key or b"").decode() for record, _ in given_up}
 
     def reject(self, kind: str, rejections: Sequence[Rejection]) -> None:
         if not rejections:
@@ -118,14 +129,24 @@ class ResultWriter:
         shards = np.fromiter(map(shard_of, matches.profiles.tolist()), np.int64, len(matches))
         return OutgoingColumns(topics, shards, matches.id_texts(), values)
 
-    def _shortened(self, record: Outgoing, kind: type[Match | Digest]) -> Outgoing:
-        result = (msgspec.json.decode if self._is_json else msgspec.msgpack.decode)(record.value or b"", type=kind)
+    def _offer(self, records: OutgoingColumns, routes: RoutePublisher) -> Refusals:
+        shared, routed = records, None
+        if not self._shared_topics.issuperset(records.topics):
+            is_shared = np.fromiter(map(self._shared_topics.__contains__, records.topics), bool, len(records.topics))
+            shared, routed = records.take(np.flatnonzero(is_shared)), records.take(np.flatnonzero(~is_shared))
+        refusals = self.publisher.offer_columns(shared)[0] if shared.topics else []
+        return [(shared.record(one.index), one) for one in refusals] + (routes.offer(routed) if routed else [])
+
+    def _shortened(self, record: Outgoing) -> Outgoing:
+        value = record.value or b""
+        # A deferred result may be from before a change of `encoding`.
+        decode = msgspec.json.decode if value.startswith(b"{") else msgspec.msgpack.decode
+        result = decode(value, type=Digest if "results" in decode(value) else Match)
         return replace(record, value=self._encode(short_form(result)))
 
     def _give_up(self, record: Outgoing, refusal: Refusal) -> Rejection:
         value = record.value or b""
-        is_shared = record.topic in (self._names.matches, self._names.digests)
-        if is_shared and not (refusal.too_large and len(value) > _MODEST_BYTES):
+        if record.topic in self._shared_topics and not (refusal.too_large and len(value) > _MODEST_BYTES):
             raise Refused(refusal.reason)
         return Rejection(refusal.reason, record.topic, None, None, len(value), value)
 

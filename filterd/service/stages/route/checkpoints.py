@@ -61,7 +61,8 @@ class CheckpointStore:
         return sum(len(record.value or b"") for parts in records.values() for record in parts)
 
     def _cut(self, shard: int, checkpoint: Checkpoint) -> list[Outgoing]:
-        whole = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(wire.pack(checkpoint))
+        packed = wire.pack(checkpoint, 3 if checkpoint.backlogs else 1)  # an older replica would lose them
+        whole = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(packed)
         name, size = f"{self._source}.{checkpoint.offset}.{secrets.token_hex(8)}", self._part_bytes
         starts = range(0, len(whole), size)
         return [

@@ -26,7 +26,8 @@ from filterd.service.stages.route import format_1
 from filterd.service.stages.route.ledger import Ledger
 
 _MOST_REREAD_RECORDS = 100_000
-_decoder: "msgspec.msgpack.Decoder[Any]" = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | format_1.Forwarded)
+_Record = wire.Forwarded | wire.Reports | wire.Deferred
+_decoder: "msgspec.msgpack.Decoder[Any]" = msgspec.msgpack.Decoder(_Record | format_1.Forwarded)
 
 
 class Checkpoint(Struct):
@@ -40,6 +41,7 @@ class Checkpoint(Struct):
     previewed: set[str] = set()
     ledger: Ledger = field(default_factory=Ledger)
     reprocessed: Reprocessed = field(default_factory=Reprocessed)
+    backlogs: dict[str, wire.Backlog] = {}  # by route; the stage adds them, as they do not follow from the records
 
 
 class Output(Struct):
@@ -89,7 +91,7 @@ class Shard:
             else:
                 self._route(record, candidates, output)
             self._note_admissions(offset)
-        elif not is_reread:
+        elif isinstance(record, wire.Reports) and not is_reread:
             self._advance(record, output)
 
     def checkpoint(self) -> Checkpoint:
@@ -172,9 +174,9 @@ class Shard:
             admissions.popleft()
 
 
-def _read(value: bytes | None) -> tuple[wire.Forwarded | wire.Reports, Candidates]:
+def _read(value: bytes | None) -> tuple[_Record, Candidates]:
     record = wire.unpack(value, _decoder)
-    if isinstance(record, wire.Reports):
+    if isinstance(record, wire.Reports | wire.Deferred):
         return record, NO_CANDIDATES
     try:
         forwarded = record.migrated() if isinstance(record, format_1.Forwarded) else record

@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from filterd.core.errors import BadRecord
 from filterd.kafka.structs import Offsets, Partition, Record
 from filterd.service.notifications.outbox import Outbox
+from filterd.service.stages.deferral import RoutePublisher
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.monitor import Wait
@@ -28,6 +30,7 @@ class RouteStage:
         self._cluster, self._names = topics.cluster, topics.names
         self._shard_count = topics.route_partitions()
         self._writer = ResultWriter(topics, self._metrics)
+        self._routes = RoutePublisher(context, self._writer.publisher, self._shard_count)
         self._outbox = Outbox(topics, self._writer, self._metrics)
         candidates = self._names.candidates
         source = topics.require([candidates], "READ")[candidates].id
@@ -43,11 +46,13 @@ class RouteStage:
         self._member.topic_ids[candidates] = source
 
     def step(self) -> None:
-        for records in _portions(self._member.poll(_RECORDS_AT_ONCE)):
+        for records in _portions(self._member.poll(_RECORDS_AT_ONCE, self._routes.seconds_to_wait())):
             self._process(records)
+        if not self._member.joining:
+            self._writer.settle(self._routes.catch_up(), self._routes)
         if (lags := self._member.survey()) is not None:
             self._watch_readers(lags)
-        has_news = any(shard.has_news for shard in self._shards.values())
+        has_news = bool(self._routes.changed_shards) or any(shard.has_news for shard in self._shards.values())
         interval = self._interval if has_news else max(self._interval, _SECONDS_BETWEEN_QUIET_CHECKPOINTS)
         if time.monotonic() - self._saved_at >= interval and not self._member.joining:
             self._member.commit(self._checkpoint())
@@ -57,8 +62,8 @@ class RouteStage:
         deadline = time.monotonic() + _SECONDS_TO_DRAIN
         lags = self._member.survey(now=True) or {}
         ends = {partition: self._member.reached[partition] + lag for partition, lag in lags.items()}
-        while time.monotonic() < deadline and any(
-            self._member.reached.get(partition, end) < end for partition, end in ends.items()
+        while time.monotonic() < deadline and (
+            self._routes.is_catching_up or any(self._member.reached.get(part, end) < end for part, end in ends.items())
         ):
             self.step()
         self._member.commit(self._checkpoint())
@@ -73,7 +78,7 @@ class RouteStage:
                 except BadRecord as error:
                     rejections.append(Rejection.of(record, error))
         with self._metrics.timing("publish"):
-            refused = self._writer.deliver(output.matches, output.digests)
+            refused = self._writer.deliver(output.matches, output.digests, self._routes)
             self._outbox.queue([(names, result) for names, result in output.notifications if result.id not in refused])
             self._writer.reject("internal", rejections)
         self._count(output, refused)
@@ -112,11 +117,20 @@ class RouteStage:
 
     def _checkpoint(self) -> Offsets:
         """Store the shards that have moved on. Their offsets are committed too, for tools that show lag."""
-        moved = {number: shard for number, shard in self._shards.items() if shard.offset > self._saved[number]}
+        routes = self._routes
+        moved = {
+            number: shard
+            for number, shard in self._shards.items()
+            if shard.offset > self._saved[number]
+            # One that is still rereading does not know yet from where to reread next time.
+            or (number in routes.changed_shards and shard.read_up_to == shard.offset)
+        }
         if moved:
             self._monitor.note_waits("checkpoints", {"all": Wait("a checkpoint waits to be stored")})
         with self._metrics.timing("checkpoint"):
-            size = self._store.save({number: shard.checkpoint() for number, shard in moved.items()})
+            states = {n: replace(shard.checkpoint(), backlogs=routes.backlogs_of(n)) for n, shard in moved.items()}
+            size = self._store.save(states)
+        routes.changed_shards.clear()
         self._monitor.note_waits("checkpoints", {})
         for number, shard in moved.items():
             self._saved[number], shard.has_news = shard.offset, False
@@ -127,19 +141,21 @@ class RouteStage:
     def _take_up(self, partitions: list[Partition]) -> Offsets:
         partitions = [partition for partition in partitions if partition.partition < self._shard_count]
         beginnings, ends = self._cluster.beginnings(partitions), self._cluster.ends(partitions)
-        before, self._shards, offsets = self._shards, {}, {}
+        before, self._shards, offsets, backlogs = self._shards, {}, {}, {}
         for partition in partitions:
             number = partition.partition
             checkpoint = self._store.load(number, ends[partition]) or Checkpoint(0, 0)
             self._saved[number] = checkpoint.offset
             shard = before.get(number)
             if shard is not None and shard.read_up_to >= checkpoint.offset:
-                offsets[partition] = shard.offset
+                offsets[partition], backlogs[number] = shard.offset, self._routes.backlogs_of(number)
             else:
                 shard = Shard(checkpoint, self._names, self._settings.grace, self._settings.remembered)
+                backlogs[number] = checkpoint.backlogs
                 # Records that were only to be reread may have expired; that is no loss.
                 offsets[partition] = min(checkpoint.offset, max(checkpoint.reread_from, beginnings[partition]))
             self._shards[number] = shard
+        self._routes.take_up(backlogs)
         self._show_open_windows()
         return offsets
 
