@@ -7,48 +7,32 @@ python -m benchmarks.soak length                             the cost of a docum
 
 import argparse
 import itertools
-import random
 import tempfile
 import time
 from pathlib import Path
 
 from benchmarks.daemon import endless, load, read_reuters, reuters_site, work_off
-from tests.kafka.broker import Broker
-from tests.service import wire_service
-from tests.service.faults import Storm
-from tests.service.harness import QUICK, Deployment, eventually
+from tests.kafka.broker import ThreeBrokers
+from tests.service.faults import Storm, plan_of, storm_site
+from tests.service.harness import eventually
 from tests.service.notifications.mocks import Receiver
-
-_KILLS = ["kill"] * 4 + ["kill_all", "kill_while_joining"]
-_OTHER_FAULTS = ["leave_and_join", "freeze", "restart_broker", "add_partitions", "refuse_output", "poison", "compress"]
-_OTHER_FAULTS += ["abort", "slow_link", "cut_link", "reset_link", "undated", "tombstones", "recreate_topic"]
 
 
 def faults(options):
-    kinds = _KILLS + _OTHER_FAULTS + ["fail_webhook"] * options.webhooks + ["kill_console"] * 2 * options.edits
-    plan = list(itertools.islice(itertools.cycle(kinds), options.faults))
-    write_model = wire_service.write_notifying_model if options.webhooks else wire_service.write_model
-    random.Random(options.seed).shuffle(plan)
-    with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker, Receiver() as receiver:
-        model = write_model(Path(folder, "model"))
-        with Deployment(broker.address, model, folder, **QUICK) as site:
-            hours = wire_service.hours(4 * len(plan), options.seed)
-            storm = Storm(site, broker, hours, options.seed, receiver if options.webhooks else None, options.edits)
-            storm.run(announced(plan))
+    plan = plan_of(options.faults, options.seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        with ThreeBrokers(folder) as kafka, Receiver() as receiver, storm_site(kafka, folder) as site:
+            storm = Storm(site, kafka, receiver, plan, options.seed)
+            storm.run()
             got = storm.await_results()
-    print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(storm.inflicted.items())))
+    for fault, count in storm.inflicted.most_common():
+        print(f"{count:4} {fault}, {storm.seconds[fault] / count:.1f} s each")
     print(f"{len(storm.sent):,} documents gave replay's {len(got.matches):,} matches and {len(got.digests):,} digests;")
     print(f"{got.repeats:,} were published again, each with its id and content; {storm.poisoned} records were rejected")
-    if options.webhooks:
-        print(f"the webhooks acknowledged them all, and {storm.notified.repeats:,} again")
-    if options.edits:
-        print("acknowledged and kept:", ", ".join(f"{count:,} {kind}" for kind, count in storm.editor.done.items()))
-
-
-def announced(plan):
-    for number, fault in enumerate(plan, 1):
-        print(f"{number} of {len(plan)}: {fault}", flush=True)
-        yield fault
+    print(f"the webhooks acknowledged them all, and {storm.notified.repeats:,} again")
+    print("acknowledged and kept:", ", ".join(f"{count:,} {kind}" for kind, count in storm.editor.done.items()))
 
 
 def memory(options):
@@ -86,8 +70,7 @@ def main():
     runs = {run.__name__: run for run in (faults, memory, length)}
     parser.add_argument("run", choices=runs)
     parser.add_argument("--faults", type=int, default=300)
-    parser.add_argument("--webhooks", action="store_true", help="also notify two webhooks, and make one fail")
-    parser.add_argument("--edits", action="store_true", help="also edit and judge live profiles, and kill the console")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder, to keep the logs of `faults` in")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--documents", type=int, default=1_000_000)
     options = parser.parse_args()

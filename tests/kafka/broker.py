@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.kafka.link import Link
@@ -23,6 +24,10 @@ VERSION = "4.3.2"
 OLDEST_JAVA = 17
 JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "filterd" / f"kafka-{VERSION}"
 
+_QUIET = [  # but for the line that says that it has started
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+]
 _POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>filterd</groupId><artifactId>test-broker</artifactId><version>1</version>
@@ -93,7 +98,7 @@ class Broker:
         self._properties = properties or {}
         self._format_options = ["--standalone", *format_options]
         self._cluster = base64.urlsafe_b64encode(b"filterd" + uuid.uuid4().bytes[:9]).decode().rstrip("=")
-        self._java_options = ["-XX:TieredStopAtLevel=1"] if quick_start else []
+        self._java_options = ["-Xmx1G", *(["-XX:TieredStopAtLevel=1"] if quick_start else [])]
 
     def __enter__(self):
         self.start()
@@ -105,7 +110,7 @@ class Broker:
 
     def start(self):
         fetch()
-        run_java = [java(), "-Xmx1G", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", *self._java_options]
+        run_java = [java(), "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", *self._java_options]
         run_java += ["-cp", f"{JARS}/*{os.pathsep}{self.folder}"]
         config = self.folder / "server.properties"
         if not config.exists():
@@ -130,14 +135,11 @@ class Broker:
         (self.folder / "server.properties").unlink()
         self.start()
 
-    def companion(self, folder):
-        """Return a second broker of the same cluster, not yet started."""
-        own = f"PLAINTEXT://127.0.0.1:{(port := free_port())}"
-        properties = {"process.roles": "broker", "node.id": 2, "listeners": own, "advertised.listeners": own}
-        properties["controller.quorum.bootstrap.servers"] = f"127.0.0.1:{self.ports['CONTROLLER']}"
-        other = Broker(folder, port, properties=properties)
-        other._cluster, other._format_options = self._cluster, ["--no-initial-controllers"]
-        return other
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
 
     def _format(self, run_java, config):
         listeners = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
@@ -161,10 +163,11 @@ class Broker:
             # After a kill, the node cannot register again until its old session has run out.
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 500,
+            "quota.window.num": 2,  # so that a quota's pauses are short
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             "log.index.size.max.bytes": 1 << 20,
         } | self._properties
-        config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+        config.write_text("".join(f"{key}={value}\n" for key, value in properties.items() if value is not None))
         command = ["kafka.tools.StorageTool", "format", "-t", self._cluster, "-c", config]
         done = subprocess.run([*run_java, *command, *self._format_options], capture_output=True, text=True)
         if done.returncode:
@@ -176,6 +179,60 @@ class Broker:
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise Unavailable(f"Kafka did not start:\n{log[-3000:]}")
             time.sleep(0.1)
+
+
+class ThreeBrokers:
+    """A cluster that outlives any one of its nodes, and drops a silent one within about `SECONDS_TO_FENCE`.
+
+    Each topic has three replicas unless it is created otherwise. `brokers` are by their ids, which are 1 to 3.
+    """
+
+    SECONDS_TO_FENCE = 1.5
+
+    def __init__(self, folder, **properties):
+        self.brokers = {number: Broker(Path(folder, f"broker-{number}")) for number in (1, 2, 3)}
+        self.addresses = ",".join(broker.address for broker in self.brokers.values())
+        self.links = [broker.link for broker in self.brokers.values()]
+        self.link_addresses = ",".join(link.address for link in self.links)
+        voters = ",".join(f"{number}@127.0.0.1:{one.ports['CONTROLLER']}" for number, one in self.brokers.items())
+        shared = {
+            "controller.quorum.voters": voters,
+            "controller.quorum.bootstrap.servers": None,
+            "initial.broker.registration.timeout.ms": 180_000,  # on a busy machine, elections can take long
+            "num.network.threads": 1,
+            "num.io.threads": 4,
+            "default.replication.factor": 3,
+            "min.insync.replicas": 2,
+            "offsets.topic.replication.factor": 3,
+            "offsets.topic.num.partitions": 3,
+            "transaction.state.log.replication.factor": 3,
+            "broker.session.timeout.ms": int(self.SECONDS_TO_FENCE * 1000),
+            "broker.heartbeat.interval.ms": 300,
+            "replica.fetch.backoff.ms": 100,
+            "leader.imbalance.check.interval.seconds": 5,  # so that a broker that is back soon leads again
+        }
+        for number, broker in self.brokers.items():
+            broker.folder.mkdir()
+            broker._properties = shared | properties | {"node.id": number}
+            broker._cluster, broker._format_options = self.brokers[1]._cluster, []
+            broker._java_options += ["-Xmx300M", "-XX:-UsePerfData", *_QUIET]
+
+    def start(self):
+        fetch()
+        with ThreadPoolExecutor(len(self.brokers)) as pool:  # none is ready without a quorum
+            list(pool.map(Broker.start, self.brokers.values()))
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for broker in self.brokers.values():
+            broker.__exit__()
 
 
 def _serve(port):

@@ -11,27 +11,30 @@ import urllib.error
 import urllib.request
 import uuid
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
 from kafka import KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
+from kafka.protocol.admin import AlterClientQuotasRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from filterd.kafka.cluster import Cluster
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
-from filterd.kafka.structs import MAX_RECORD_BYTES
+from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 from filterd.service import wire
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.route import format_1
-from filterd.service.topics import connect
+from filterd.service.topics import Topics
 
 FILTERD = [sys.executable, "-m", "filterd"]
 QUICK = {"idle": "1s", "session_timeout": "3s", "checkpoint_interval": "0.5s", "partitions": 4, "route_partitions": 2}
 PATIENCE = int(os.environ.get("FILTERD_TEST_PATIENCE", 120))  # seconds to wait for what should come at once
 
-_for_routing = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | format_1.Forwarded)
+_for_routing = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | wire.Deferred | format_1.Forwarded)
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -130,9 +133,9 @@ class Deployment:
         self.settings = {"brokers": address, "prefix": self.prefix, "listen": "127.0.0.1:0", **settings}
         self.replicas, self._clients = [], ExitStack()
         layout = {name: settings[name] for name in ("partitions", "route_partitions") if name in settings}
-        own = DaemonSettings(brokers=(address,), prefix=self.prefix, connect_timeout=60, **layout)
-        self.topics = self._clients.enter_context(connect(own))
-        self.cluster = self.topics.cluster
+        own = DaemonSettings(brokers=tuple(address.split(",")), prefix=self.prefix, connect_timeout=60, **layout)
+        self.cluster = self._clients.enter_context(Cluster(own, "harness"))  # under no quota of the deployment's
+        self.topics = Topics(self.cluster, own)
 
     def __enter__(self):
         return self
@@ -176,6 +179,42 @@ class Deployment:
 
     def create(self, name):
         return len(self.topics.require([self.topic(name)], "WRITE")[self.topic(name)].leaders)
+
+    def create_on(self, broker, *names):
+        """Create topics whose only replica is on one broker."""
+        layout = {"assignments": {0: [broker], 1: [broker]}, "configs": {"min.insync.replicas": "1"}}
+        self.cluster.admin.create_topics(dict.fromkeys(map(self.topic, names), layout))
+
+    def await_replication(self):
+        """Wait until every replica of every partition in the cluster is in sync, so that a broker can be spared."""
+
+        def is_in_sync():
+            with suppress(Unavailable):
+                self.cluster.describe([])  # this waits for a broker
+                partitions = [part for topic in self.cluster.admin.describe_topics() for part in topic["partitions"]]
+                return all(
+                    one["leader_id"] > 0 and len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions
+                )
+
+        eventually(is_in_sync, "the brokers to catch up")
+
+    @contextmanager
+    def producer_quota(self, bytes_a_second, client_id=None):
+        """Limit what the deployment's processes, or another client, may write to each broker."""
+        entry, client = AlterClientQuotasRequest.EntryData, self.cluster.open_client()
+
+        def alter(remove):
+            entity = entry.EntityData(entity_type="client-id", entity_name=client_id or self.prefix)
+            change = entry.OpData(key="producer_byte_rate", value=float(bytes_a_second), remove=remove)
+            future = client.send(None, AlterClientQuotasRequest(entries=[entry(entity=[entity], ops=[change])]))
+            client.poll(future=future)
+            assert future.value.entries[0].error_code == 0
+
+        alter(remove=False)
+        try:
+            yield
+        finally:
+            alter(remove=True)
 
     def delete(self, name):
         """Wait for the topic's id to go. Its name may be back at once, since a replica creates what it misses."""
@@ -239,18 +278,26 @@ class Deployment:
         producer.flush(PATIENCE)
         return [future.get(PATIENCE) for future in futures]
 
+    def publish(self, publisher, stories, partition=None):
+        """Send stories or tombstones with filterd's own publisher: kafka-python's waits long for a frozen broker."""
+        records = []
+        for one in stories:
+            key, value = (one["id"].encode(), msgspec.json.encode(one)) if one else (b"key", None)
+            shard = zlib.crc32(key) if partition is None else partition
+            records.append(Outgoing(self.topic("documents"), shard, key, value))
+        publisher.publish(records)
+
     @cached_property
     def _reader(self):
         return PartitionReader(self.cluster)
 
-    def raw(self, name):
-        partitions = self.partitions(name)
-        return [
-            record for part, end in self.cluster.ends(partitions).items() for record in self._reader.read(part, 0, end)
-        ]
+    def raw(self, name, last=None):
+        """Return a topic's records, or the last of each partition."""
+        ends = self.cluster.ends(self.partitions(name)).items()
+        return [one for part, end in ends for one in self._reader.read(part, max(end - (last or end), 0), end)]
 
-    def read(self, name):
-        return [wire.decode_public(record.value) for record in self.raw(name)]
+    def read(self, name, last=None):
+        return [wire.decode_public(record.value) for record in self.raw(name, last)]
 
     def count(self, name):
         return sum(self.cluster.ends(self.partitions(name)).values())
@@ -263,13 +310,15 @@ class Deployment:
         """Return what `filterd replay` makes of these documents."""
         return Results.of_replay(self.model, write_documents(self.folder / f"{self.prefix}.jsonl", documents))
 
-    def await_results(self, expected, seconds=PATIENCE):
+    def await_results(self, expected, seconds=PATIENCE, routes=()):
         """Wait for as many matches and digests as a replay gave, and insist that they are the same."""
+        topics = ["matches", *routes], ["digests", *(f"{route}.digests" for route in routes)]
 
         def arrived():
-            if self.count("matches") < len(expected.matches) or self.count("digests") < len(expected.digests):
+            matches, digests = (sum(map(self.count, names)) for names in topics)
+            if matches < len(expected.matches) or digests < len(expected.digests):
                 return False
-            self.got = Results(self.read("matches"), self.read("digests"))
+            self.got = Results(*([result for name in names for result in self.read(name)] for names in topics))
             return self.got.ranked() >= expected.ranked() and len(self.got.matches) >= len(expected.matches)
 
         eventually(arrived, "the matches and digests", seconds)

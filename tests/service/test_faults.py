@@ -1,59 +1,17 @@
-"""The short form of the fault suite. `python -m benchmarks.soak faults` runs the long one."""
+"""Bad records, topics that refuse or vanish, and an outage, each on one broker."""
 
 import base64
 import time
-from contextlib import nullcontext
 
 import pytest
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from filterd.core.records import Delivery
 from tests.service import wire_service
-from tests.service.faults import Storm
 from tests.service.harness import eventually
-from tests.service.notifications.mocks import Receiver
 from tests.service.wire_service import story
 
 pytestmark = pytest.mark.kafka
-
-STORMS = {
-    "kills": ["kill", "kill_while_joining", "kill_all", "fail_webhook"],
-    "membership": ["join", "add_partitions", "leave_and_join", "freeze"],
-    "broker": ["restart_broker", "refuse_output"],
-    "edits": ["kill_console", "kill_all", "kill_console", "restart_broker", "reset_link", "kill_console"],
-    "input": ["poison", "compress", "add_partitions", "abort", "undated", "tombstones", "recreate_topic", "undated"],
-    "link": ["slow_link", "cut_link", "reset_link"],
-}
-
-
-@pytest.mark.parametrize("name", STORMS)
-def test_a_storm_changes_no_match_and_no_digest(deploy, broker, wire_model, tmp_path, name):
-    notifies = "fail_webhook" in STORMS[name]
-    model = wire_service.write_notifying_model(tmp_path / "model") if notifies else wire_model
-    with Receiver() if notifies else nullcontext() as receiver:
-        storm = Storm(deploy(model), broker, wire_service.hours(30), name, receiver, "kill_console" in STORMS[name])
-        storm.run(STORMS[name])
-        got = storm.await_results()
-    assert len(got.matches) > 800 and len(got.digests) > 100
-    for replica in storm.running:
-        replica.wait_ready()
-        eventually(lambda replica=replica: replica.metric("filterd_consumer_lag") == 0, "every partition to advance")
-
-
-def test_writes_follow_a_partition_to_its_new_leader(deploy, broker, wire_model, tmp_path_factory):
-    hours, site = wire_service.hours(30), deploy(wire_model, replication=2)
-    expected = site.replay([story for hour in hours for story in hour])
-    site.committed("any")  # so that the offsets, which have no replica, are on the broker that stays
-    with broker.companion(tmp_path_factory.mktemp("companion")):
-        replica = site.start().wait_ready()
-        (candidates,) = site.cluster.describe([site.topic("internal.candidates")]).values()
-        assert set(candidates.leaders) == {1, 2}
-        site.send([story for hour in hours[:10] for story in hour])
-        site.await_records("matches", 100)
-        site.send([story for hour in hours[10:20] for story in hour])
-    site.send([story for hour in hours[20:] for story in hour])
-    site.await_results(expected)
-    assert replica.metric("filterd_restarts_total") == 0
 
 
 def test_a_bad_record_is_rejected_with_its_reason_place_and_bytes(deploy, tmp_path):

@@ -57,12 +57,6 @@ def write_model(path, background=(), **settings):
     return path
 
 
-def write_notifying_model(path):
-    """Every profile notifies the destinations `matches` and `digests`."""
-    settings = Settings(delivery=Delivery(top_k=3, notify=("matches", "digests")))
-    return write_model(path, **dict.fromkeys(SUBJECTS, settings))
-
-
 def write_rules(path, **profiles):
     """Write a model of plain rules. A profile is a rule, or a rule and its Delivery."""
     pairs = {name: own if isinstance(own, tuple) else (own, Delivery()) for name, own in profiles.items()}

@@ -32,7 +32,7 @@ class Editor:
         stopping = threading.Event()
 
         def work():
-            while not stopping.wait(0.1):
+            while not stopping.wait(0.25):
                 self._act(self.chance.choice(_NAMES))
 
         with ThreadPoolExecutor(1) as pool:
@@ -44,7 +44,7 @@ class Editor:
             working.result()
 
     def await_progress(self):
-        goal = self.done.total() + 8
+        goal = self.done.total() + 3
         eventually(lambda: self.done.total() >= goal, "more edits")
 
     def replace_console(self):
