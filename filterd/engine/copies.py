@@ -9,6 +9,7 @@ from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
 from filterd.model.judgements import LEARNED_CHARACTERS, essentials
 from filterd.text.characters import Folding
+from filterd.text.furniture import without_furniture
 from filterd.text.likeness import are_alike, band_of
 from filterd.text.sketches import BANDS, BINS, FORMAT, MIX, SKETCH, fill_bins, hash_pairs, sketches
 from filterd.text.tokens import Tokens, tokenise
@@ -74,6 +75,7 @@ class CopyIndex:
     def screen(self, tokens: Tokens) -> Array:
         """Return the positions of the documents that `find` could find anything for. Most need no whole sketch."""
         passed, room = _are_long(tokens), np.empty(BINS, np.uint32)
+        tokens = without_furniture(tokens, np.flatnonzero(~passed))
         _screen(tokens, self._sketches, self._heads, self._links, room, np.zeros(1, SKETCH), passed)
         return np.flatnonzero(passed)
 

@@ -3,6 +3,8 @@
 Two documents are near-duplicates if most of their word pairs are the same, as their sketches estimate it, and they do
 not merely fill in one template. An edit adds, cuts or rewords; a template replaces figures, names and title. Nor may
 their meaning differ: a negation, an opposite or another figure makes news of the same words.
+
+A revision, which has the id of an earlier document, must pass the stricter test of `say_the_same`.
 """
 
 from typing import Any
@@ -10,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from filterd.core.kernel import Array, inlined, subroutine
-from filterd.text.sketches import BINS, BORROWED, FORMAT
+from filterd.text.sketches import BINS, BORROWED, FORMAT, LETTERS, letter_value
 
 MIN_SIMILARITY = 0.6
 TERSE_WORDS = 40  # a shorter text says little that its title does not
 SHORT_WORDS = 60  # in a shorter text, one other figure is other news
 PASSAGE_WORDS = 8  # so many more words may bring a negation along, and deny nothing that was said
+NAME_WORDS = 3  # so few replaced words may be a name, where more are a new headline
 
 
 @inlined
@@ -34,6 +37,8 @@ def are_alike(one: Any, other: Any) -> bool:
         return False
     if _has_other_figures(one, other) or (one.length and other.length and _means_otherwise(one, other)):
         return False
+    if one.wording and other.wording and _names_otherwise(one, other):
+        return False
     is_untitled = one.title[0] == 0 or other.title[0] == 0
     is_retitled = _replaced(one.title, other.title, 8) > 0
     if is_retitled and min(one.words, other.words) < TERSE_WORDS:
@@ -42,6 +47,59 @@ def are_alike(one: Any, other: Any) -> bool:
 
 
 @inlined
+def say_the_same(one: Any, other: Any) -> bool:
+    """Tell whether two texts have the same words, but for furniture and for one slip in a word that is no name."""
+    if not one.wording or not other.wording or one.signs != other.signs or _has_replaced_name(one, other):
+        return False
+    if _has_same_words(one, other):
+        return True
+    is_slip = _has_one_other_word(one, other) and not one.is_caseless and _has_one_other_letter(one, other)
+    return is_slip and one.all_names == other.all_names and not _means_otherwise(one, other)
+
+
+@inlined
+def _has_same_words(one: Any, other: Any) -> bool:
+    return bool(one.wording == other.wording and one.word_order == other.word_order)
+
+
+@inlined
+def _has_one_other_word(one: Any, other: Any) -> bool:
+    """The second sum of the checksum then differs by a whole multiple of what the first does."""
+    for times in range(1, one.length + 1 if one.length == other.length else 0):
+        if (one.wording - other.wording) * np.uint64(times) == one.word_order - other.word_order:
+            return True
+    return False
+
+
+@inlined
+def _has_one_other_letter(one: Any, other: Any) -> bool:
+    """Letters may change places. One may be added, dropped or replaced, but not in a short word such as "mg"."""
+    most = LETTERS if one.short_words == other.short_words else 0
+    for dropped in range(most + 1):
+        for added in range(most + 1):
+            if np.uint32(one.letters - letter_value(dropped) + letter_value(added)) == other.letters:
+                return True
+    return False
+
+
+@inlined
+def _names_otherwise(one: Any, other: Any) -> bool:
+    """Where no capital shows a name, any change that leaves the length much as it was may have replaced one."""
+    is_as_long = abs(np.int64(one.length) - np.int64(other.length)) < NAME_WORDS
+    may_have_other_name = one.is_caseless and other.is_caseless and is_as_long and not _has_same_words(one, other)
+    return bool(may_have_other_name or one.corrections != other.corrections or _has_replaced_name(one, other))
+
+
+@subroutine
+def _has_replaced_name(one: Any, other: Any) -> bool:
+    gained = lost = np.uint64(0)
+    for place in range(len(one.name_set)):
+        gained |= one.name_set[place] & ~other.name_set[place]
+        lost |= other.name_set[place] & ~one.name_set[place]
+    return bool((gained and lost) or (one.name_count == other.name_count and one.all_names != other.all_names))
+
+
+@subroutine
 def _means_otherwise(one: Any, other: Any) -> bool:
     if one.figure_count == other.figure_count and one.all_figures != other.all_figures:
         return True
@@ -55,16 +113,25 @@ def _means_otherwise(one: Any, other: Any) -> bool:
         gained = np.int64(one.sides[side]) - np.int64(other.sides[side])
         if gained * (np.int64(one.sides[side + 1]) - np.int64(other.sides[side + 1])) < 0:
             return True
-    return _has_one_other_title_word(one, other)
+    return _has_few_other_title_words(one, other)
 
 
 @inlined
-def _has_one_other_title_word(one: Any, other: Any) -> bool:
-    """No list has every opposite in every language. A last word is let off, as it is often the publisher's name."""
-    differences = 0
-    for place in range(min(int(one.title_words) - 1, len(one.title))):
-        differences += one.title[place] != other.title[place]
-    return bool(one.title_words == other.title_words and differences == 1)
+def _has_few_other_title_words(one: Any, other: Any) -> bool:
+    """No list has every opposite in every language, and a title's capitals do not always show its names."""
+    listed = len(one.title) + len(one.title_rest) * (one.wording != 0 and other.wording != 0)
+    one_end, other_end, start = min(np.int64(one.title_words), listed), min(np.int64(other.title_words), listed), 0
+    while start < min(one_end, other_end) and _title_word(one, start) == _title_word(other, start):
+        start += 1
+    while start < min(one_end, other_end) and _title_word(one, one_end - 1) == _title_word(other, other_end - 1):
+        one_end, other_end = one_end - 1, other_end - 1
+    most = 1 if start and one.title_shows_names and other.title_shows_names else NAME_WORDS
+    return bool(start < min(one_end, other_end) and max(one_end, other_end) - start <= most)
+
+
+@subroutine
+def _title_word(sketch: Any, place: Any) -> int:
+    return int(sketch.title[place] if place < len(sketch.title) else sketch.title_rest[place - len(sketch.title)])
 
 
 @inlined

@@ -1,8 +1,9 @@
-"""Words whose change turns a story into another: negations, opposites, and numbers that are spelt out.
+"""Words whose change turns a story into another: negations, opposites, spelt-out numbers and corrections.
 
 Sketches count them by class, so the classes are part of the sketch's format. Words may be added to a class.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined
 from filterd.text.tokens import WORD, tokenise_texts
 
-OTHER, NEGATION, NUMBER_WORD, FIRST_SIDE = range(4)
+OTHER, NEGATION, NUMBER_WORD, CORRECTION, FIRST_SIDE = range(5)
 """Classes. From FIRST_SIDE on, each two are the sides of an opposition."""
 
 # Endings follow a word, as in approve/-s/-d. The t is that of n't. A word without spaces has one or two characters.
@@ -23,8 +24,9 @@ _NEGATIONS = """
 """
 _NUMBER_WORDS = """
     one two three four five six seven eight nine ten eleven twelve dozen/-s fifteen twenty thirty forty fifty sixty
-    seventy eighty ninety hundred/-s thousand/-s
+    seventy eighty ninety hundred/-s thousand/-s million/-s billion/-s trillion/-s
 """
+_CORRECTIONS = "corrected corrects correction berichtigung korrektur rectificatif corrección 更正 訂正"
 _OPPOSITIONS = [
     (
         "approve/-s/-d approval accept/-s/-ed allow/-s/-ed pass/-es/-ed grant/-s/-ed back/-s/-ed support/-s/-ed "
@@ -90,8 +92,12 @@ def class_of(lexicon: Lexicon, key: np.uint64) -> int:
 
 @cache
 def lexicon() -> Lexicon:
-    lists = [_NEGATIONS, _NUMBER_WORDS, *(side for opposition in _OPPOSITIONS for side in opposition)]
-    listed = {word: kind for kind, words in enumerate(lists, NEGATION) for word in _spelt_out(words)}
+    return lexicon_of([_NEGATIONS, _NUMBER_WORDS, _CORRECTIONS, *(side for sides in _OPPOSITIONS for side in sides)])
+
+
+def lexicon_of(lists: Sequence[str]) -> Lexicon:
+    """The words of the first list have the class 1, and so on."""
+    listed = {word: kind for kind, words in enumerate(lists, 1) for word in _spelt_out(words)}
     tokens = tokenise_texts(listed)
     table = Lexicon(
         np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint8), np.zeros(1 << _SIEVE_BITS, np.bool_)
