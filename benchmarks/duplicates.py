@@ -63,7 +63,7 @@ def marked_pairs(stories: Sequence[Document]) -> tuple[set[Pair], float, float]:
         began = time.process_time()
         made = sketches(tokens, np.arange(len(batch)))
         sketched = time.process_time()
-        pairs.update((start + story, other) for story, other in memory.add(made).tolist())
+        pairs.update(map(tuple, memory.add(made).tolist()))
         sketching, looking_up = sketching + sketched - began, looking_up + time.process_time() - sketched
     return pairs, sketching, looking_up
 

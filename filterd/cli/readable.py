@@ -23,8 +23,9 @@ def _match(match: dict[str, Any], links: bool) -> list[str]:
     why = match["why"]
     evidence = why.get("rule") or ", ".join(dict.fromkeys([*why["phrases"], *why["terms"]]))
     duplicate = f"; duplicate of {match['duplicate_of']}" if "duplicate_of" in match else ""
+    update = f"; updates match {match['updates']}" if "updates" in match else ""
     passage = [f"        “{match['snippet']['text']}”"] if "snippet" in match else []
-    details = [*(_link(match) if links else []), *passage, f"        why: {evidence}{duplicate}"]
+    details = [*(_link(match) if links else []), *passage, f"        why: {evidence}{duplicate}{update}"]
     return [f"match   {match['profile']}  {_summary(match)}", *details]
 
 

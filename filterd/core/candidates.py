@@ -1,6 +1,6 @@
 """Matches as columns, from the engine through routing to the bytes that are written. Objects are made on demand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
+from xxhash import xxh3_128_digest
 
 from filterd.core.columns import Column, Field, Texts, spliced
 from filterd.core.kernel import Array
@@ -36,6 +37,7 @@ class Candidates(Struct, gc=False):
     whys: Texts
     snippets: Array | None = None
     duplicate_of: Array | None = None  # a document's id or None; routing sets it
+    updates: Array | None = None  # a match's id or None; likewise
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -48,6 +50,11 @@ class Candidates(Struct, gc=False):
         """Return a hash of each match's profile."""
         codes: Array = self.ids.view(np.uint64)[::2] ^ self.fingerprints.view(np.uint64)[::2][self.owners]
         return codes
+
+    def ids_under(self, rows: Array, fingerprints: Array) -> Array:
+        """Return, as text, the ids that these matches' profiles give to documents with other fingerprints."""
+        own = self.ids[rows].view(np.uint64) ^ self.fingerprints[self.owners[rows]].view(np.uint64)
+        return objects((own ^ fingerprints.view(np.uint64)).tobytes().hex(" ", ID.itemsize).split())
 
     def take(self, rows: Array) -> "Candidates":
         """Return these matches, among which those of one document must stand together."""
@@ -63,8 +70,7 @@ class Candidates(Struct, gc=False):
             self.profiles[rows],
             self.scores[rows],
             self.whys.take(rows),
-            None if self.snippets is None else self.snippets[rows],
-            None if self.duplicate_of is None else self.duplicate_of[rows],
+            *(None if own is None else own[rows] for own in (self.snippets, self.duplicate_of, self.updates)),
         )
 
     def id_lines(self) -> str:
@@ -80,9 +86,10 @@ class Candidates(Struct, gc=False):
         origins = map(astuple, map(self.origins.objects().__getitem__, self.owners.tolist()))
         doc_ids, timestamps, titles, sources, metas, documents = zip(*origins, strict=True)
         ids, scores, whys = self.id_lines().split(), self.scores.tolist(), self.whys.decoded(Why)
-        duplicate_of, snippets = (repeat(None) if own is None else own for own in (self.duplicate_of, self.snippets))
+        optional = self.duplicate_of, self.snippets, self.updates
+        duplicate_of, snippets, updates = (repeat(None) if own is None else own for own in optional)
         columns = ids, self.profiles, doc_ids, scores, timestamps, titles, whys, repeat(self.model), sources, metas
-        return list(map(Match, *columns, duplicate_of, snippets, documents))
+        return list(map(Match, *columns, duplicate_of, snippets, documents, updates))
 
     def by_document(self, first_position: int = 0) -> list[Candidate]:
         matches = self.matches()
@@ -117,14 +124,17 @@ class Candidates(Struct, gc=False):
             Field(b',"model":%b,"source":' % msgspec.json.encode(self.model), source),
             Field(b',"meta":', meta),
         ]
-        for key, column in ((b',"duplicate_of":', self.duplicate_of), (b',"snippet":', self.snippets)):
-            if column is not None:
-                places = np.not_equal(column, None).nonzero()[0]  # type: ignore[call-overload]
-                fields.append(Field(key, Column.of(Texts.of(column[places].tolist())).spread(places, len(self))))
+        fields += _optional(b',"duplicate_of":', self.duplicate_of) + _optional(b',"snippet":', self.snippets)
         if (has_document := shared.text[shared.starts[FIELDS - 1 :: FIELDS]] == ord("{")).any():
             rows = np.where(has_document[self.owners, None], firsts + np.int32(5), np.int32(-1))
             fields.append(Field(b',"document":', Column(shared, rows)))
+        fields += _optional(b',"updates":', self.updates)
         return [*fields[:-1], fields[-1]._replace(closing=b"}\n", absent=b"}\n")]
+
+
+def profile_digests(names: Iterable[str]) -> Array:
+    """Return what each profile adds to its matches' ids, as a row of two numbers."""
+    return np.frombuffer(bytearray().join(xxh3_128_digest(name.encode()) for name in names), np.uint64).reshape(-1, 2)
 
 
 def runs_of(numbers: Array) -> tuple[Array, Array]:
@@ -140,6 +150,14 @@ def runs_of(numbers: Array) -> tuple[Array, Array]:
 
 def objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
+
+
+def _optional(key: bytes, values: Array | None) -> list[Field]:
+    """Return a field that the records have where their value is not None, or no field if there are no values."""
+    if values is None:
+        return []
+    places = np.not_equal(values, None).nonzero()[0]  # type: ignore[call-overload]
+    return [Field(key, Column.of(Texts.of(values[places].tolist())).spread(places, len(values)))]
 
 
 def _cut(field: Field, start: int, end: int) -> Field:

@@ -53,6 +53,7 @@ class Match(Struct, gc=False, omit_defaults=True):
     duplicate_of: str | None = None
     snippet: Snippet | None = None  # these two only if `include` names them
     document: dict[str, Any] | None = None
+    updates: str | None = None  # the id of the match of this document's earlier text
 
 
 class Candidate(Struct, gc=False):

@@ -1,6 +1,6 @@
 """From hits to candidates. No Python code runs for each match, unless snippets are asked for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects, runs_of
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects, profile_digests, runs_of
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.limits import quote
@@ -39,7 +39,7 @@ class CandidateWriter:
             raise FilterdError(f"include must be a list of {' or '.join(map(repr, INCLUDABLE))}, not {quote(include)}")
         self._include = frozenset(include)
         self._names = np.array(names, object)
-        self._name_digests = _digests_of(names)
+        self._name_digests = profile_digests(names)
         self._version = version
         self._passed_meta = tuple(passed_meta)
         check_passed_meta(self._passed_meta, {})
@@ -50,7 +50,7 @@ class CandidateWriter:
             self._names = np.resize(self._names, 2 * size)
             self._name_digests = np.resize(self._name_digests, (2 * size, self._name_digests.shape[1]))
         self._names[list(names)] = list(names.values())
-        self._name_digests[list(names)] = _digests_of(names.values())
+        self._name_digests[list(names)] = profile_digests(names.values())
 
     def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> Candidates:
         """Count positions from the batch's document `origin`."""
@@ -119,12 +119,4 @@ def _fingerprints(tokens: Tokens, positions: Array, doc_ids: list[str]) -> Array
             doc_ids, offsets[positions].tolist(), offsets[positions + 1].tolist(), strict=True
         )
     ]
-    return _as_numbers(digests)
-
-
-def _digests_of(names: Iterable[str]) -> Array:
-    return _as_numbers([xxh3_128_digest(name.encode()) for name in names]).copy()
-
-
-def _as_numbers(digests: Sequence[bytes]) -> Array:
-    return np.frombuffer(b"".join(digests), np.uint64).reshape(-1, ID.itemsize // 8)
+    return np.frombuffer(b"".join(digests), np.uint64).reshape(-1, 2)

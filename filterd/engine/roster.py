@@ -37,6 +37,7 @@ class Roster:
         self.live_background = model.live_background or LiveBackground([], model.weibull)
         self.deployed = {profile.name: profile for profile in model.profiles}  # before any judgement
         self._deliveries: dict[str, Delivery] | None = None
+        self._lives: dict[str, str] | None = None
         self._examples: dict[str, Sequence[Document]] = {}  # of the profiles that were put
         self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
         self._edited: set[str] = set()  # put or removed, since a subclass last caught up
@@ -54,6 +55,13 @@ class Roster:
         if self._deliveries is None:
             self._deliveries = {name: profile.settings.delivery for name, profile in self.deployed.items()}
         return self._deliveries
+
+    @property
+    def lives(self) -> dict[str, str]:
+        """Of the live profiles. Later changes leave the result as it is."""
+        if self._lives is None:
+            self._lives = {name: profile.life for name, profile in self.deployed.items() if profile.life}
+        return self._lives
 
     def life_of(self, name: str) -> str:
         """Return what tells a profile from others that had or will have its name. Edits and backups keep it.
@@ -238,7 +246,7 @@ class Roster:
         self._outdate(profile)
 
     def _note_edit(self, name: str) -> None:
-        self._deliveries = None
+        self._deliveries = self._lives = None
         self._edited.add(name)
         self._bases.pop(name, None)
         self._outdate(name)

@@ -8,10 +8,12 @@ import numpy as np
 from filterd.core.candidates import Candidates
 from filterd.core.kernel import Array
 from filterd.core.records import Delivery
+from filterd.routing.caps import has_caps
 from filterd.routing.digests import Digest
 from filterd.routing.event_time import EventClock, believable_dates
-from filterd.routing.router import GRACE, REMEMBERED, Counts, Router, Times, has_caps
-from filterd.routing.windows import NO_TIME
+from filterd.routing.recent import RecentDocuments
+from filterd.routing.router import GRACE, REMEMBERED, Counts, Router
+from filterd.routing.windows import NO_TIME, Times
 
 
 class LocalRouter:
@@ -31,7 +33,7 @@ class LocalRouter:
     ) -> None:
         self._deliveries, self._capped = deliveries, has_caps(deliveries)
         self._needs_time = digests or self._capped
-        self._router = Router(grace, remembered, digests=digests)
+        self._router = Router(grace, RecentDocuments(remembered), digests=digests)
         self._clock, self._now = EventClock(), now
 
     @property

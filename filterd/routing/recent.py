@@ -1,43 +1,27 @@
-"""A bounded memory of matched documents, which knows a repeat or a near-duplicate of one."""
+"""A bounded memory of matched documents, which knows a repeat, a revision or a near-duplicate of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates
-from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.kernel import Array, lean_kernel
-from filterd.core.packing import ranges_within, spread_runs
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects, runs_of
+from filterd.core.kernel import Array
+from filterd.core.packing import ranges_within
+from filterd.routing import match_log
+from filterd.routing.forgetting import NO_TENANT, Limits, survivors
+from filterd.routing.match_log import BY_FINGERPRINT, BY_ID, MATCH, NONE, UNRANKED, MatchLog
 from filterd.routing.near_duplicates import NearDuplicates
-
-MATCHES_A_DOCUMENT = 120
-FEWEST_MATCHES = 3_000_000
-"""The memory has room for so many matches: MATCHES_A_DOCUMENT for each document, and at least FEWEST_MATCHES."""
+from filterd.routing.tenants import Tenant, tenant_codes
 
 _COMPARED_AT_ONCE = 200_000  # matches of near-duplicates
-
-# No text is remembered. `previous` is the serial of the last document before with a like hash, and `start` and
-# `end` count among the matches of all documents so far.
-_DOCUMENT = np.dtype([("fingerprint", "u8", 2), ("time", "f8"), ("previous", "i8"), ("start", "i8"), ("end", "i8")])
-_MATCH = np.dtype([("profile", "u8"), ("score", "f8")])
-_STATE = np.dtype([(name, "i8") for name in ("admitted", "oldest", "matches", "first_serial", "first_match")])
-"""How many documents and matches there have been, the oldest that is remembered, and the first that the logs hold."""
-
-
-class Arrivals(NamedTuple):
-    """The candidates that are no repeats."""
-
-    candidates: Candidates
-    places: Array  # of each document among those that were given
-    lookalikes: Array  # rows of a document's number here and the serial of an earlier near-duplicate, in order
+_MATCH_BYTES = f"V{MATCH.itemsize}"  # which numpy copies many times faster than fields
 
 
 class Originals(NamedTuple):
-    """For the matches `first:end`, the earlier near-duplicates that matched the same profile, oldest first."""
+    """The earlier near-duplicates that matched the same profile, oldest first."""
 
-    first: int
-    end: int
     rows: Array  # the match that each is an original of
     scores: Array
     times: Array
@@ -45,158 +29,174 @@ class Originals(NamedTuple):
     fingerprints: Array
 
 
+class Revisions(NamedTuple):
+    """The matches whose profile has had another text under the same id."""
+
+    rows: Array
+    are_trivial: Array  # whether each changes nothing of substance
+    earlier_fingerprints: Array
+
+
+class Arrivals(NamedTuple):
+    """Some of the matches that are no repeats. Rows count among all the candidates."""
+
+    rows: Array
+    originals: Originals | None
+    revisions: Revisions | None
+
+
+class SavedMemory(Struct, gc=False):
+    """Arrays are little-endian."""
+
+    doc_ids: list[str]
+    fingerprints: bytes
+    times: bytes  # float64
+    sketches: bytes
+    bounds: bytes  # int64
+    matches: bytes  # MATCH
+
+
 class RecentDocuments:
-    """The last `capacity` matched documents, or as many of them as there is room for the matches of.
+    """At least the last `remembered` documents, and each profile's last matches. It keeps no text.
 
-    What it answers does not depend on how they were batched. Serials count the admitted documents, from 0.
+    What it answers follows from the documents that it was given, and not from how they were batched.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self._room = capacity, max(FEWEST_MATCHES, MATCHES_A_DOCUMENT * capacity)
-        self._near = NearDuplicates(capacity)
-        self._state = np.zeros(1, _STATE)
-        self._newest = np.full(1 << (2 * capacity).bit_length(), -1, np.int64)  # by hash
-        self._documents, self._doc_ids, self._matches = np.empty(0, _DOCUMENT), np.empty(0, object), np.empty(0, _MATCH)
+    def __init__(self, remembered: int, saved: SavedMemory | None = None) -> None:
+        self._limits, self._size = Limits.of(remembered), len(saved.doc_ids) if saved else 0
+        room = max(self._limits.full.documents, self._size)
+        self._log, self._near = MatchLog.with_room(room), NearDuplicates(room)
+        self._fingerprints, self._times, self._doc_ids = np.zeros(room, ID), np.zeros(room), np.empty(room, object)
+        if saved and self._size:
+            self._restore(saved)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @classmethod
+    def warm_up(cls) -> None:
+        """Load the kernels, or compile them."""
+        memory, no_rows, table = cls(1), np.empty((0, 2), np.int64), np.empty(0, np.int64)
+        log, (keys, matches) = memory._log, _columns_of(NO_CANDIDATES, {})
+        match_log.append(log, 0, 1, 1, keys, NO_CANDIDATES.bounds(), matches, 0, table, np.empty(0, np.bool_))
+        match_log.find_revised(log, memory._near.sketches, 0, 0, table, no_rows)
+        match_log.find_originals(log, no_rows, table, no_rows)
+        one_match = bytes(MATCH.itemsize)
+        saved = SavedMemory([""], bytes(16), bytes(8), bytes(1), np.arange(2, dtype="<i8").tobytes(), one_match)
+        cls(1, saved)._forget_the_oldest()
+
+    def admit(self, candidates: Candidates, times: Array, lives: Mapping[str, str]) -> Iterator[Arrivals]:
+        """Remember candidates as the result is iterated, and yield the matches that were not seen before, in order."""
+        (keys, matches), bounds = _columns_of(candidates, lives), candidates.bounds()
+        table = np.empty(match_log.table_size(len(matches)), np.int64)
+        is_new, done = np.ones(len(matches), np.bool_), 0
+        while done < len(times):
+            self._make_room(len(matches))
+            first, start = self._size, bounds[done]
+            done = match_log.append(self._log, first, *self._limits.full, keys, bounds, matches, done, table, is_new)
+            rows = is_new[start : bounds[done]].nonzero()[0] + start
+            if len(rows):
+                documents, _ = runs_of(candidates.owners[rows])
+                self._size += len(documents)
+                added = slice(first, self._size)
+                self._fingerprints[added], self._times[added] = candidates.fingerprints[documents], times[documents]
+                self._doc_ids[added] = candidates.origins.doc_ids[documents]
+                lookalikes = self._near.add(candidates.sketches[documents])
+                yield from self._arrivals(first, rows, lookalikes, table)
+
+    def forget(self, tenants: Iterable[Tenant]) -> None:
+        codes = self._matches["tenant"]
+        codes[np.isin(codes, np.array([tenant.code for tenant in tenants], np.uint64))] = NO_TENANT
+
+    def saved(self) -> SavedMemory:
+        size = self._size
+        return SavedMemory(
+            self._doc_ids[:size].tolist(),
+            self._fingerprints[:size].tobytes(),
+            self._times[:size].astype("<f8").tobytes(),
+            self._near.sketches[:size].tobytes(),
+            self._log.bounds[: size + 1].astype("<i8").tobytes(),
+            self._matches.tobytes(),
+        )
 
     @property
-    def admitted(self) -> int:
-        return int(self._state["admitted"][0])
+    def _matches(self) -> Array:
+        return self._log.matches[: self._log.bounds[self._size]]
 
-    @property
-    def oldest_serial(self) -> int:
-        return int(self._state["oldest"][0])
+    def _arrivals(self, first: int, rows: Array, lookalikes: Array, table: Array) -> Iterator[Arrivals]:
+        """Relate the documents from `first` on to earlier ones, in runs that have a bounded number of originals."""
+        log, (later, earlier) = self._log, lookalikes.T
+        has_revisions = log.previous[BY_ID, first : self._size].max() != NONE
+        if not len(lookalikes) and not has_revisions:
+            yield Arrivals(rows, None, None)
+            return
+        costs = np.bincount(later - first, log.bounds[earlier + 1] - log.bounds[earlier], self._size - first)
+        for start, end in np.array(list(ranges_within(costs, _COMPARED_AT_ONCE))) + first:
+            own = rows[log.bounds[start] - log.bounds[first] : log.bounds[end] - log.bounds[first]]
+            revisions = self._revisions(start, end, own, table) if has_revisions else None
+            found = np.empty((int(costs[start - first : end - first].sum()), 3), np.int64)
+            pairs = lookalikes[slice(*later.searchsorted((start, end)))]
+            matches, documents, theirs = found[: match_log.find_originals(log, pairs, table, found)].T
+            columns = self._times[documents], self._doc_ids[documents], self._fingerprints[documents]
+            originals = Originals(own[matches - log.bounds[start]], log.matches["score"][theirs], *columns)
+            yield Arrivals(own, originals if len(matches) else None, revisions)
 
-    def warm_up(self) -> None:
-        """Load the kernels, or compile them. It then holds a blank, and is of no more use."""
-        self.admit(NO_CANDIDATES, np.empty(0))
-        self._near.add(np.zeros(1, ID))
+    def _revisions(self, first: int, end: int, rows: Array, table: Array) -> Revisions:
+        revised = np.tile((NONE, 0), (len(rows), 1))
+        match_log.find_revised(self._log, self._near.sketches, first, end, table, revised)
+        places = (revised[:, 0] != NONE).nonzero()[0]
+        are_trivial = self._log.matches["score"][self._log.bounds[first] + places] == UNRANKED
+        return Revisions(rows[places], are_trivial, self._fingerprints[revised[places, 0]])
 
-    def admit(self, candidates: Candidates, times: Array) -> Arrivals:
-        """Remember candidates, and return them without the matches that were seen before."""
-        first, kept_from = self.admitted, self.oldest_serial
-        given, matches = np.empty(len(times), _DOCUMENT), np.empty(len(candidates), _MATCH)
-        bounds = candidates.bounds()
-        given["fingerprint"], given["time"] = candidates.fingerprints.view(np.uint64).reshape(-1, 2), times
-        given["start"], given["end"] = bounds[:-1], bounds[1:]
-        matches["profile"], matches["score"] = candidates.profile_codes(), candidates.scores
-        self._make_room(len(given), len(matches), kept_from)
+    def _make_room(self, matches: int) -> None:
+        """For one document at least, and for so many matches."""
+        full = self._limits.full
+        if self._size >= full.documents or len(self._matches) >= full.matches:
+            self._forget_the_oldest()
+        kept = self._matches
+        if (needed := len(kept) + matches) > len(self._log.matches):
+            grown = np.empty(max(needed, min(2 * needed, full.matches + 2 * matches)), MATCH)
+            grown.view(_MATCH_BYTES)[: len(kept)] = kept.view(_MATCH_BYTES)
+            self._log = self._log._replace(matches=grown)
 
-        horizons, is_new = np.full(len(given), -1, np.int64), np.ones(len(matches), np.bool_)
-        at, earlier = self._append(given, matches, horizons, 0, False)
-        while at < len(given):
-            # Under a new model, the same document can match profiles that it did not match before.
-            own, known = slice(bounds[at], bounds[at + 1]), self._matches_of(earlier)
-            profiles = set(known["profile"].tolist())
-            is_new[own] = news = [profile not in profiles for profile in matches["profile"][own].tolist()]
-            if any(news):
-                merged, again = np.concatenate([matches[own][news], known]), given[at : at + 1].copy()
-                again["start"], again["end"] = 0, len(merged)
-                self._make_room(len(given) - at, len(matches) - bounds[at] + len(merged), kept_from)
-                self._append(again, merged, horizons[at:], 0, True)
-            at, earlier = self._append(given, matches, horizons, at + 1, False)
+    def _forget_the_oldest(self) -> None:
+        log, bounds = self._log, self._log.bounds[: self._size + 1].copy()
+        first_newest, older_matches = survivors(self._matches["tenant"], bounds, self._limits)
+        older, counts = np.unique(bounds.searchsorted(older_matches, side="right") - 1, return_counts=True)
+        kept = np.concatenate([older, np.arange(first_newest, self._size)])
+        self._size = size = len(kept)
+        log.bounds[1 : size + 1] = np.concatenate([counts, np.diff(bounds[first_newest:])]).cumsum()
+        matches = log.matches.view(_MATCH_BYTES)
+        matches[: len(older_matches)] = matches[older_matches]
+        matches[len(older_matches) : log.bounds[size]] = matches[bounds[first_newest] : bounds[-1]]
+        for column in (self._fingerprints, self._times, self._doc_ids, *log.keys):
+            column[:size] = column[kept]
+        self._near.keep(kept)
+        log.newest.fill(NONE)
+        match_log.link_all(log, size)
 
-        places = (horizons >= 0).nonzero()[0]
-        if not is_new.all():
-            candidates = candidates.take(is_new.nonzero()[0])
-        start = first - self._state["first_serial"][0]
-        self._doc_ids[start : start + len(places)] = candidates.origins.doc_ids
-        lookalikes = self._near.add(candidates.sketches)
-        return Arrivals(candidates, places, lookalikes[lookalikes[:, 1] >= horizons[places[lookalikes[:, 0]]]])
-
-    def originals(self, arrivals: Arrivals) -> Iterator[Originals]:
-        """Yield those of the last arrivals, for runs of matches that together are all."""
-        candidates, (owners, serials) = arrivals.candidates, arrivals.lookalikes.T
-        places, bounds = serials - self._state["first_serial"][0], candidates.bounds()
-        documents = self._documents[places]
-        starts, sizes = documents["start"] - self._state["first_match"][0], documents["end"] - documents["start"]
-        # A key stands for a document and a profile.
-        keys = candidates.profile_codes() + candidates.owners.astype(np.uint64) * HASH_MULTIPLIER
-        costs = np.bincount(owners, sizes, len(bounds) - 1)
-        for first, end in ranges_within(costs, _COMPARED_AT_ONCE):
-            pairs = np.arange(*owners.searchsorted((first, end)))
-            which, theirs = spread_runs(starts[pairs], sizes[pairs])
-            which, theirs = pairs[which], self._matches[theirs]
-            their_keys = theirs["profile"] + owners[which].astype(np.uint64) * HASH_MULTIPLIER
-            rows = costs[candidates.owners[bounds[first] : bounds[end]]].nonzero()[0] + bounds[first]
-            rows = rows[keys[rows].argsort()]
-            rows = rows[keys[rows].searchsorted(their_keys) % max(len(rows), 1)]
-            links = (keys[rows] == their_keys).nonzero()[0]
-            links = links[rows[links].argsort(kind="stable")]
-            own = documents[which[links]]
-            columns = own["time"], self._doc_ids[places[which[links]]], own["fingerprint"].copy().view(ID)[:, 0]
-            yield Originals(bounds[first], bounds[end], rows[links], theirs["score"][links], *columns)
-
-    def _append(self, given: Array, matches: Array, horizons: Array, at: int, is_forced: bool) -> tuple[int, int]:
-        logs = self._state, self._newest, self._documents, self._matches
-        return _append_all(given, matches, horizons, at, is_forced, *logs, self._capacity, self._room)
-
-    def _matches_of(self, serial: int) -> Array:
-        *_, first_serial, first_match = self._state[0].item()
-        *_, start, end = self._documents[serial - first_serial].item()
-        return self._matches[start - first_match : end - first_match]
-
-    def _make_room(self, documents: int, matches: int, kept_from: int) -> None:
-        """The logs only grow at their ends. When one is full, what is not forgotten moves to a new one."""
-        admitted, oldest, matched, first_serial, first_match = self._state[0].item()
-        used, kept = admitted - first_serial, kept_from - first_serial
-        kept_match = self._documents["start"][kept] if kept < used else matched
-        if used + documents > len(self._documents):
-            self._documents, self._doc_ids = (
-                _moved(log[kept:used], documents) for log in (self._documents, self._doc_ids)
-            )
-            first_serial = kept_from
-        if matched - first_match + matches > len(self._matches):
-            self._matches = _moved(self._matches[kept_match - first_match : matched - first_match], matches)
-            first_match = kept_match
-        self._state[0] = admitted, oldest, matched, first_serial, first_match
+    def _restore(self, saved: SavedMemory) -> None:
+        size = self._size
+        self._doc_ids[:size], self._times[:size] = objects(saved.doc_ids), np.frombuffer(saved.times, "<f8")
+        self._fingerprints[:size] = np.frombuffer(saved.fingerprints, ID)
+        self._near.add(np.frombuffer(saved.sketches, f"V{len(saved.sketches) // size}"), compare=False)
+        self._log = log = self._log._replace(matches=np.frombuffer(bytearray(saved.matches), MATCH))
+        log.bounds[: size + 1] = np.frombuffer(saved.bounds, "<i8")
+        log.keys[:, :size] = _keys_of(self._fingerprints[:size], saved.doc_ids)
+        match_log.link_all(log, size)
 
 
-def _moved(kept: Array, more: int) -> Array:
-    log = np.empty(len(kept) + len(kept) // 4 + more, kept.dtype)
-    plain = kept.dtype if kept.dtype == object else f"V{kept.itemsize}"  # which numpy copies many times faster
-    log[: len(kept)].view(plain)[:] = kept.view(plain)
-    return log
+def _columns_of(candidates: Candidates, lives: Mapping[str, str]) -> tuple[Array, Array]:
+    """Return the `keys` and `matches` of a log."""
+    matches = np.empty(len(candidates), MATCH)
+    matches["tenant"], matches["score"] = tenant_codes(candidates, lives), candidates.scores
+    match_log.hash_entities(candidates.whys, matches)
+    return _keys_of(candidates.fingerprints, candidates.origins.doc_ids.tolist()), matches
 
 
-@lean_kernel
-def _append_all(
-    given: Array,
-    matches: Array,
-    horizons: Array,
-    at: int,
-    is_forced: bool,
-    states: Array,
-    newest: Array,
-    documents: Array,
-    logged: Array,
-    capacity: int,
-    room: int,
-) -> tuple[int, int]:
-    """Remember documents from `at` on, forget as needed, and note the oldest serial when each came.
-
-    Unless forced, stop at a repeat. Return its place and the serial that it repeats.
-    """
-    state = states[0]
-    for place in range(at, len(given)):
-        new = given[place]
-        slot = new.fingerprint[0] & np.uint64(len(newest) - 1)
-        serial = newest[slot]
-        while serial >= state.oldest and not is_forced:
-            other = documents[serial - state.first_serial]
-            if other.fingerprint[0] == new.fingerprint[0] and other.fingerprint[1] == new.fingerprint[1]:
-                return place, serial
-            serial = other.previous
-        documents[state.admitted - state.first_serial] = new
-        own = documents[state.admitted - state.first_serial]
-        own.previous, own.start, newest[slot] = newest[slot], state.matches, state.admitted
-        for match in range(new.start, new.end):
-            logged[state.matches - state.first_match] = matches[match]
-            state.matches += 1
-        own.end, horizons[place] = state.matches, state.oldest
-        while state.oldest < state.admitted and (
-            state.admitted - state.oldest >= capacity
-            or state.matches - documents[state.oldest - state.first_serial].start > room
-        ):
-            state.oldest += 1
-        state.admitted += 1
-    return len(given), -1
+def _keys_of(fingerprints: Array, doc_ids: list[str]) -> Array:
+    """Python's hash of an id differs between processes, so it is never saved."""
+    keys = np.empty((2, len(doc_ids)), np.uint64)
+    keys[BY_FINGERPRINT] = fingerprints.view(np.uint64)[::2]
+    keys[BY_ID] = np.fromiter(map(hash, doc_ids), np.int64, len(doc_ids)).view(np.uint64)
+    return keys

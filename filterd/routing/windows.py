@@ -2,10 +2,9 @@
 
 import heapq
 import math
-from bisect import insort
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import count
 from operator import attrgetter
 from typing import Any
 
@@ -19,24 +18,33 @@ from filterd.core.origins import Origins
 from filterd.core.records import Delivery, Source
 from filterd.routing.digests import Digest, Result
 from filterd.routing.recent import Originals
+from filterd.routing.tenants import Tenant
 
 NO_TIME = -math.inf
 """The watermark before any date has been seen."""
 
 # One story can collapse several entries that are not near-duplicates of each other; spares then fill the digest.
 _SPARE_ENTRIES = 4
-_fingerprint = attrgetter("fingerprint")
+_rank = attrgetter("minus_score", "time", "doc_id", "fingerprint")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_SECOND, _LAST_SECOND = -62135596800.0, 253402300799.0  # of the years 1 and 9999
 
-_Key = tuple[float, str, float]  # end, profile, start: the order of closing
+_Key = tuple[float, str, str, float]  # end, profile, life, start: the order of closing
 
 Rank = tuple[float, float, str, bytes]
-"""The first four fields of an Entry."""
+"""The first four fields of an Entry, which tell any two apart. The best sorts first."""
 
 
-class Entry(Struct, gc=False, array_like=True, order=True):
-    """A ranked match. Entries sort best first, and the first four fields tell any two apart."""
+class Times(Struct, gc=False):
+    """For each document of the candidates, in epoch seconds: its time, and the watermark and the clock when it came."""
+
+    documents: Array
+    watermarks: Array
+    clocks: Array
+
+
+class Entry(Struct, gc=False, array_like=True):
+    """A ranked match."""
 
     minus_score: float
     time: float
@@ -55,38 +63,58 @@ class Window(Struct, gc=False, array_like=True):
     total: int = 0
     entries: list[Entry] = []
     has_late: bool = False  # whether any entry may be dated outside the window
+    life: str = ""
+
+    @property
+    def tenant(self) -> Tenant:
+        return Tenant(self.profile, self.life)
+
+    @property
+    def key(self) -> _Key:
+        return self.end, self.profile, self.life, self.start
 
     def offer(self, rank: Rank, origins: Origins, owner: int, originals: Sequence[Rank]) -> None:
         """Rank a match of the document `owner`, if it is good enough."""
         if originals and self._collapse(rank, originals):
             return
         entries, room = self.entries, self.delivery.top_k + _SPARE_ENTRIES
-        if len(entries) >= room and rank[0] > entries[-1].minus_score:
-            return
-        if rank[3] not in map(_fingerprint, entries):  # a repeat that has been forgotten
-            insort(entries, Entry(*rank, *origins.shown(owner)))
+        if (place := bisect_left(entries, rank, key=_rank)) < room:
+            entries.insert(place, Entry(*rank, *origins.shown(owner)))
             del entries[room:]
 
-    def hide(self, fingerprint: bytes) -> None:
-        self.entries = [entry for entry in self.entries if entry.fingerprint != fingerprint]
+    def hide(self, rank: Rank) -> None:
+        if (place := self._place_of(rank)) is not None:
+            del self.entries[place]
+
+    def absorb(self, other: "Window") -> None:
+        """Stretch over another window of the same profile, and rank its matches too."""
+        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
+        self.delivery, self.total = other.delivery, self.total + other.total
+        for entry in other.entries:
+            self.entries.insert(bisect_left(self.entries, _rank(entry), key=_rank), entry)
+        del self.entries[self.delivery.top_k + _SPARE_ENTRIES :]
+
+    def _place_of(self, rank: Rank) -> int | None:
+        place = bisect_left(self.entries, rank, key=_rank)
+        return place if place < len(self.entries) and self.entries[place].fingerprint == rank[3] else None
 
     def _collapse(self, rank: Rank, originals: Sequence[Rank]) -> bool:
         """Hide this window's near-duplicates that rank below a match. Tell whether any ranks above it."""
-        ranked = set(map(_fingerprint, self.entries))
         outranked = False
         for other in originals:
-            _, time, _, fingerprint = other
-            is_ranked = fingerprint in ranked
-            if self.start <= time < self.end or (is_ranked and self.has_late):
+            if self.start <= other[1] < self.end or (self.has_late and self._place_of(other) is not None):
                 if other < rank:
                     outranked = True
-                elif is_ranked:
-                    self.hide(fingerprint)
+                else:
+                    self.hide(other)
         return outranked
 
     def digest(self) -> Digest:
         """The id follows from the content, so a repeat keeps it, and a window that reopens gets a new one."""
-        best = self.entries[: self.delivery.top_k]
+        distinct: dict[bytes, Entry] = {}
+        for entry in self.entries:
+            distinct.setdefault(entry.fingerprint, entry)  # a repeat that had been forgotten is there twice
+        best = list(distinct.values())[: self.delivery.top_k]
         content = (self.profile, self.start, self.end, self.total, [entry.fingerprint for entry in best])
         results = [
             Result(rank, entry.doc_id, -entry.minus_score, entry.title, entry.source, entry.meta)
@@ -100,34 +128,36 @@ class Windows:
     """Every profile's open windows. A window stays open until the watermark passes its end by `grace` seconds."""
 
     def __init__(self, grace: float, windows: Iterable[Window] = ()) -> None:
-        self.open = {(window.end, window.profile, window.start): window for window in windows}
+        self.open = {window.key: window for window in windows}
         self._grace = grace
         self._closing_order = sorted(self.open)
 
     def add(
         self,
         matches: Candidates,
-        times: Array,
-        marks: Array,
+        rows: Array,
+        times: Times,
         deliveries: Mapping[str, Delivery],
-        originals: Originals | None = None,
+        lives: Mapping[str, str],
+        originals: Originals | None,
     ) -> int:
-        """Count and rank all the matches, or the run that `originals` is for. Return how many were late.
-
-        Each document has a time, and came when the watermark stood at its mark.
-        """
-        run = slice(originals.first, originals.end) if originals else slice(0, len(matches))
-        owners, origins, by_row = matches.owners[run], matches.origins, _by_row(originals)
-        columns = -matches.scores[run], times[owners], origins.doc_ids[owners], matches.fingerprints[owners]
+        """Count and rank the matches in these rows. Return how many were late."""
+        owners, origins, by_row = matches.owners[rows], matches.origins, _by_row(originals)
+        columns = -matches.scores[rows], times.documents[owners], origins.doc_ids[owners], matches.fingerprints[owners]
         ranks = zip(*(column.tolist() for column in columns), strict=True)
+        profiles, marks = matches.profiles[rows].tolist(), times.watermarks[owners].tolist()
         latest: dict[str, Window] = {}  # by profile, to spare most matches the search for theirs
         grace, lates = self._grace, 0
-        for row, profile, rank, owner, mark in zip(
-            count(run.start), matches.profiles[run].tolist(), ranks, owners.tolist(), marks[owners].tolist()
-        ):
+        for row, profile, rank, owner, mark in zip(rows.tolist(), profiles, ranks, owners.tolist(), marks, strict=True):
             window, is_late = latest.get(profile), False
             if window is None or not window.start < rank[1] < window.end or window.end + grace <= mark:
-                window, is_late = self._window_for(profile, rank[1], deliveries[profile], mark)
+                delivery = deliveries[profile]
+                key = _key(profile, lives.get(profile, ""), rank[1], delivery.window)
+                is_late = key[0] + grace <= mark
+                if row in by_row and (is_late or key not in self.open) and _has_original(key, rank, by_row[row]):
+                    continue  # its story is in a digest that has been published
+                window = self._opened(_key(profile, key[2], mark, delivery.window) if is_late else key, delivery)
+                window.has_late |= is_late
                 latest[profile], lates = window, lates + is_late
             window.total += 1
             if row in by_row:
@@ -146,7 +176,7 @@ class Windows:
 
     def close(self, windows: Iterable[Window]) -> list[Window]:
         """Close windows that the watermark has not passed. They reopen if more of their documents come."""
-        keys = sorted((window.end, window.profile, window.start) for window in windows)
+        keys = sorted(window.key for window in windows)
         closed = [self.open.pop(key) for key in keys]
         if closed:
             self._closing_order = sorted(self.open)
@@ -155,18 +185,18 @@ class Windows:
     def close_all(self) -> list[Window]:
         return self.close(self.open.values())
 
-    def _window_for(self, profile: str, time: float, delivery: Delivery, mark: float) -> tuple[Window, bool]:
-        """Return a match's window, and whether that is a later one because its own has closed."""
-        key = _key(profile, time, delivery.window)
-        if is_late := key[0] + self._grace <= mark:
-            key = _key(profile, mark, delivery.window)
+    def forget(self, tenants: Collection[Tenant]) -> None:
+        ended = set(tenants)
+        self.close([window for window in self.open.values() if (window.profile, window.life) in ended])
+
+    def _opened(self, key: _Key, delivery: Delivery) -> Window:
         window = self.open.get(key)
         if window is None:
-            window = self.open[key] = Window(profile, key[2], key[0], delivery)
+            end, profile, life, start = key
+            window = self.open[key] = Window(profile, start, end, delivery, life=life)
             heapq.heappush(self._closing_order, key)
         window.delivery = delivery
-        window.has_late |= is_late
-        return window, is_late
+        return window
 
     def _offer_copy(
         self, window: Window, rank: Rank, origins: Origins, owner: int, originals: list[Rank], is_late: bool
@@ -174,16 +204,12 @@ class Windows:
         if window.delivery.drop_duplicates:
             # Only a story's earliest copy is ranked, whichever windows the others are in.
             _, time, doc_id, _ = rank
-            copies = [
-                (their_time, fingerprint) for _, their_time, their_id, fingerprint in originals if their_id != doc_id
-            ]
-            for their_time, fingerprint in () if is_late else copies:
-                if their_time > time and (
-                    later := self.open.get(_key(window.profile, their_time, window.delivery.window))
-                ):
-                    later.hide(fingerprint)
+            copies = [other for other in originals if other[2] != doc_id]
+            for copy in () if is_late else copies:
+                if copy[1] > time and (later := self.open.get(_key(*window.tenant, copy[1], window.delivery.window))):
+                    later.hide(copy)
             is_revision = originals[0][2] == doc_id
-            if not is_revision and any(is_late or their_time <= time for their_time, _ in copies):
+            if not is_revision and any(is_late or copy[1] <= time for copy in copies):
                 return
             originals = [other for other in originals if other[2] == doc_id]
         window.offer(rank, origins, owner, originals)
@@ -199,11 +225,17 @@ def _by_row(originals: Originals | None) -> dict[int, list[Rank]]:
     return by_row
 
 
-def _key(profile: str, time: float, length: float) -> _Key:
+def _has_original(key: _Key, rank: Rank, originals: list[Rank]) -> bool:
+    """Tell whether a match is the copy of a document that is dated in this window."""
+    end, _, _, start = key
+    return originals[0][2] != rank[2] and any(start <= time < end for _, time, _, _ in originals)
+
+
+def _key(profile: str, life: str, time: float, length: float) -> _Key:
     if time == NO_TIME:
-        return math.inf, profile, NO_TIME
+        return math.inf, profile, life, NO_TIME
     slot = time // length
-    return (slot + 1) * length, profile, slot * length
+    return (slot + 1) * length, profile, life, slot * length
 
 
 def _date(seconds: float) -> datetime | None:

@@ -84,7 +84,7 @@ class Daemon:
             topics.require_for_replica(model)
             starts = starting_points(topics, self._settings)
             self._live.deploy(model, topics)
-        RecentDocuments(1).warm_up()  # these load the kernels that the engine does not use
+        RecentDocuments.warm_up()  # these load the kernels that the engine does not use
         scan(b"")
         warm_up_frames()
         return starts

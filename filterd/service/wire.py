@@ -44,6 +44,7 @@ class Forwarded(Struct, tag=True, gc=False):
     dates: bytes  # little-endian float64: of each document
     arrivals: bytes  # likewise: the timestamp of each document's record
     counts: list[tuple[str, int, int]]  # input topics and partitions, with their numbers of matches
+    lives: dict[str, str] | None = None  # of the live profiles among `deliveries`; earlier releases did not say
 
 
 class Position(Struct, gc=False, array_like=True):
@@ -65,6 +66,7 @@ class Reports(Struct, tag=True, gc=False):
     partition_counts: dict[str, int]
     reports: list[Report]
     positions: list[Position] = []
+    deleted: list[tuple[str, str]] = []  # the names and lives of live profiles, since the replica's last report
 
 
 class Deferred(Struct, tag=True, gc=False):

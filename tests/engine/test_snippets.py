@@ -110,7 +110,7 @@ def test_the_daemon_leaves_out_a_document_that_kafka_has_no_room_for(tmp_path, s
     deliveries = {f"p{number}": Delivery() for number in range(profiles)}
     model = api.load_model(write_rules(tmp_path / "model", **dict.fromkeys(deliveries, "wheat")))
     (step,) = api.Engine(model, include=["document"]).steps([Document("1", text="wheat " + "z" * size)])
-    records = pack_candidates(dated(step.candidates), deliveries, record_bytes)
+    records = pack_candidates(dated(step.candidates), deliveries, {}, record_bytes)
     sent = [wire.unpack(record, msgspec.msgpack.Decoder(wire.Forwarded)).candidates.unpacked() for record in records]
     assert max(map(len, records)) <= record_bytes
     assert [match.document is not None for own in sent for match in own.matches()] == [is_kept] * profiles

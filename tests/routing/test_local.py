@@ -1,4 +1,5 @@
 import random
+import time
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
@@ -39,7 +40,7 @@ def at(*timestamps):
 def candidates_of(items):
     positions = np.array([position for position, (_, scores) in enumerate(items) if scores], np.int64)
     documents = [items[position][0] for position in positions]
-    fingerprints = hashed(f"{document.id}/{document.text}" for document in documents)
+    fingerprints = hashed(f"{document.id}/{document.title}/{document.text}" for document in documents)
     rows = [(owner, *scored) for owner, position in enumerate(positions) for scored in items[position][1].items()]
     owners = np.array([owner for owner, _, _ in rows], np.int64)
     return Candidates(
@@ -136,9 +137,9 @@ def test_a_repeat_is_dropped_but_for_profiles_that_it_matches_anew():
 
 @pytest.mark.parametrize("drop", [False, True])
 def test_the_same_id_with_new_text_is_a_new_result(drop):
-    items = [item("a", 1, story(1), p=0.5), item("a", 2, story(1, " corrected"), p=0.6)]
+    items = [item("a", 1, story(1), p=0.5), item("a", 2, story(1, " and more"), p=0.6)]
     matches, (digest,), _ = route(items, {"p": Delivery(drop_duplicates=drop)})
-    assert [match.duplicate_of for match in matches] == [None, None]
+    assert [(match.duplicate_of, match.updates) for match in matches] == [(None, None), (None, matches[0].id)]
     assert (digest.total, [result.score for result in digest.results]) == (2, [0.6])
 
 
@@ -171,13 +172,25 @@ def test_a_cap_holds_matches_back_but_the_digest_ranks_them():
     assert route(items, {"p": Delivery(cap=2)}, digests=False)[:2] == (matches, [])
 
 
-def test_only_the_last_documents_are_remembered():
-    first, others = item("a", 1, p=0.5), [item(f"d{number}", 2, p=0.1) for number in range(4)]
+def test_a_repeat_that_has_been_forgotten_is_delivered_again_but_ranked_once():
+    first, others = item("a", 1, p=0.5), [item(f"d{number}", 2, p=0.1) for number in range(12)]
     assert len(route([first, *others[:3], first], remembered=4)[0]) == 4
-    matches, (digest,), router = route([first, *others, first], remembered=4)
-    assert len(matches) == 6
+    matches, (digest,), _ = route([first, *others, item("a", 1, p=0.6)], remembered=4)
+    assert len(matches) == 14
     assert [result.doc_id for result in digest.results].count("a") == 1
-    assert router._router.recent.oldest_serial == 2
+
+
+def test_a_long_digest_costs_no_more_for_each_match_than_a_short_one():
+    """The scores rise, so every match is ranked."""
+    items = [item(f"d{number}", 1, f"story{number}", p=number / 8000) for number in range(8000)]
+    candidates, seconds = candidates_of(items), at(*(document.timestamp for document, _ in items))
+
+    def cost(top_k):
+        router, began = LocalRouter({"p": Delivery(top_k=top_k)}, True), time.process_time()
+        router.route(seconds, candidates)
+        return time.process_time() - began
+
+    assert min(map(cost, [10_000] * 2)) < 3 * min(map(cost, [10] * 2))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -32,11 +32,11 @@ ALPHABETS = {
 
 
 class Memory(NearDuplicates):
-    """It takes bytes, padded as those of release 0.1.0 are, and lists each one's near-duplicates."""
+    """It takes bytes, padded as those of earlier releases are, and lists each one's near-duplicates."""
 
     def add(self, sketches):
-        pairs = super().add(np.array(sketches, f"V{SKETCH_SIZE}"))
-        return [pairs[pairs[:, 0] == place, 1].tolist() for place in range(len(sketches))]
+        first, pairs = self._added, super().add(np.array(sketches, f"V{SKETCH_SIZE}"))
+        return [pairs[pairs[:, 0] == first + place, 1].tolist() for place in range(len(sketches))]
 
 
 def sketch_all(documents):
@@ -58,6 +58,7 @@ def random_words(chance, count, letters="abcdefghijklmnop"):
         ("WESTMERE TO DREDGE CHANNEL", STORY.upper().replace(",", "").replace(" ", "\n ")),
         ("UPDATE 1-Westmere to dredge channel", STORY + " Tenders close on Friday, she added."),
         ("Port plans work before winter", STORY),
+        ("Westmere will soon deepen channel", STORY.replace("A spokeswoman", "The spokeswoman")),
         ("Westmere to dredge channel", STORY.replace("welcomed", "praised").replace("larger", "big")),
         ("Westmere to dredge channel", STORY + " She did not say when the tenders would close, or who had bid."),
         ("Westmere to dredge channel", "LONDON, March 3 (Wire) - " + STORY),
@@ -115,9 +116,12 @@ def test_a_title_with_one_other_word(one, other, is_copy):
     assert are_duplicates((one, STORY), (other, STORY)) == is_copy
 
 
-def test_a_sketch_of_the_first_release_still_finds_its_copy():
-    (sketch,) = sketch_all([Document("", text=STORY + " Not yet.")])
-    assert Memory(10).add([sketch[:96], sketch]) == [[], [0]]
+@pytest.mark.parametrize("size", [96, 124])
+def test_a_sketch_of_an_earlier_release_still_finds_its_copy(size):
+    made = sketches(tokenise([Document("", "Westmere to dredge channel " * 3, STORY + " Not yet.")]), np.arange(1))
+    memory = NearDuplicates(10)
+    memory.add(np.frombuffer(made.tobytes()[:size], f"V{size}"))
+    assert memory.add(made).tolist() == [[1, 0]]
 
 
 @pytest.mark.parametrize("script", ALPHABETS)
@@ -143,13 +147,12 @@ def stream():
     return drawn, sketch_all([Document("", text=texts[number]) for number in drawn])
 
 
-@pytest.mark.parametrize("capacity", [1, 64, 100, 1000])
 @pytest.mark.parametrize("batch", [1, 7, 600])
-def test_remembers_just_the_last_few_whatever_the_batch(stream, capacity, batch):
+def test_finds_every_earlier_copy_whatever_the_batch(stream, batch):
     drawn, made = stream
-    memory = Memory(capacity)
+    memory = Memory(600)
     found = [earlier for start in range(0, 600, batch) for earlier in memory.add(made[start : start + batch])]
-    assert found == [[at for at in range(max(0, new - capacity), new) if drawn[at] == drawn[new]] for new in range(600)]
+    assert found == [[at for at in range(new) if drawn[at] == drawn[new]] for new in range(600)]
 
 
 def test_a_sketch_depends_on_its_document_alone():
@@ -180,7 +183,7 @@ def test_reuters(corpora):
     from filterd.cli.reading import Reader
 
     quality = judge(list(Reader(None).documents([corpora / "reuters" / "all.jsonl.gz"]))[:5000])
-    assert quality.precision > 0.85
-    assert quality.recall > 0.75
+    assert quality.precision > 0.95
+    assert quality.recall > 0.65
     assert len(quality.other_companies) > 100
     assert not quality.marked & quality.other_companies

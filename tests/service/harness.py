@@ -331,7 +331,7 @@ class Results:
     """Matches and digests by id, without what rightly differs from a replay. A repeat must equal its first copy."""
 
     def __init__(self, matches, digests):
-        self.matches = _by_id([_without(match, "source", "duplicate_of") for match in matches])
+        self.matches = _by_id([_without(match, "source", "duplicate_of", "updates") for match in matches])
         self.digests = _by_id(
             [digest | {"results": [_without(result, "source") for result in digest["results"]]} for digest in digests]
         )

@@ -80,7 +80,7 @@ def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[Entry]:
     originals = {(match.profile, match.doc_id): match.duplicate_of for match in matches}
     groups: dict[tuple[str, str], list[Match]] = {}
     for match in matches:
-        story = match.duplicate_of or match.doc_id
+        story = match.duplicate_of or (match.id if match.updates else match.doc_id)  # an update is news
         groups.setdefault((match.profile, originals.get((match.profile, story)) or story), []).append(match)
     with desk.mirror.state() as state:
         learning = {name for name, _ in groups if name in state.roster.deployed and state.roster.deployed[name].learns}

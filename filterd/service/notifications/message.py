@@ -74,7 +74,10 @@ def _of_match(tag: str, match: Mapping[str, Any], fits: Callable[[Message], bool
     if reason := why.get("rule") or ", ".join(dict.fromkeys(evidence)):
         lines.append(f"Why: {harmless(reason)}")
     duplicate = f", a near-duplicate of {harmless(match['duplicate_of'])}" if "duplicate_of" in match else ""
-    lines.append(f"Score {match['score']:.2f}, document {harmless(match['doc_id'], _LONGEST_TITLE)}{duplicate}")
+    update = ", an update of an earlier match" if "updates" in match else ""
+    lines.append(
+        f"Score {match['score']:.2f}, document {harmless(match['doc_id'], _LONGEST_TITLE)}{duplicate or update}"
+    )
     message = _fullest(len(lines) - 1, lambda more: Message(f"{tag} {title}", "\n".join(lines[: 1 + more])), fits)
     if fits(message):
         return message

@@ -12,13 +12,14 @@ from filterd.kafka.cluster import Cluster
 from filterd.kafka.connection_settings import ConnectionSettings
 from filterd.kafka.failures import Unavailable
 from filterd.model.file import load_model
+from filterd.routing.recent import RecentDocuments
 from filterd.routing.windows import Entry, Window
 from filterd.service.live_model import LiveModel
 from filterd.service.metrics import Metrics
 from filterd.service.stages.loop import Loop
 from filterd.service.stages.match.stage import MatchStage
 from filterd.service.stages.route.checkpoints import CheckpointStore
-from filterd.service.stages.route.shard import Checkpoint
+from filterd.service.stages.route.shard import Checkpoint, Snapshot
 from tests.kafka.broker import free_port
 from tests.service import wire_service
 from tests.service.harness import eventually
@@ -83,7 +84,14 @@ def test_the_furthest_whole_checkpoint_is_loaded_and_the_others_are_deleted(depl
     owner.save({0: (good := checkpoint(20))})
     stale.save({0: checkpoint(15)})
     publisher.publish(owner._cut(0, checkpoint(30))[:-1])  # and then the owner is killed
-    assert heir.load(0, 100) == good
-    assert heir.load(1, 100) is None
+    assert heir.load(0, 100) == (good, None)
+    assert heir.load(1, 100) == (Checkpoint(0, 0), None)
     heir.save({0: Checkpoint(40, 0)})
     assert len(heir._read(0)) == 1
+
+    for offset in (35, 40):
+        heir.save({0: (snapshot := Snapshot(offset, RecentDocuments(1).saved()))})
+    heir.save({0: Checkpoint(45, 40)})
+    assert heir.load(0, 100) == (Checkpoint(45, 40), snapshot) and len(heir._read(0)) == 2
+    heir.save({0: Checkpoint(50, 48)})  # after a rewind
+    assert heir.load(0, 100) == (Checkpoint(50, 48), None)

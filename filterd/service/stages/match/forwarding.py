@@ -72,7 +72,9 @@ def split_by_shard(dated: Dated, shards: int) -> Iterator[tuple[int, Dated]]:
             yield shard, dated.take(order[start:end])
 
 
-def pack_candidates(dated: Dated, deliveries: Mapping[str, Delivery], record_bytes: int) -> list[bytes]:
+def pack_candidates(
+    dated: Dated, deliveries: Mapping[str, Delivery], lives: Mapping[str, str], record_bytes: int
+) -> list[bytes]:
     """Return records that fit, also once their matches are written out, which bounds the route stage's memory."""
     candidates, positions = dated.candidates, dated.candidates.positions
     whys = candidates.whys
@@ -80,8 +82,9 @@ def pack_candidates(dated: Dated, deliveries: Mapping[str, Delivery], record_byt
     if written <= record_bytes or len(candidates) == 1:
         packed = PackedCandidates.of(candidates)
         used = {profile: deliveries[profile] for profile in packed.profiles}
+        used_lives = {profile: lives[profile] for profile in used if profile in lives} if lives else {}
         dates, arrivals = (column[positions].astype("<f8").tobytes() for column in (dated.dates, dated.arrivals))
-        value = wire.pack(wire.Forwarded(time.time(), used, packed, dates, arrivals, dated.counts()))
+        value = wire.pack(wire.Forwarded(time.time(), used, packed, dates, arrivals, dated.counts(), used_lives))
         if len(value) <= record_bytes:
             return [value]
         if len(candidates) == 1:
@@ -90,8 +93,8 @@ def pack_candidates(dated: Dated, deliveries: Mapping[str, Delivery], record_byt
                 return [value]
             # Or a topic with a low limit would stall the stream.
             bare = replace(candidates, origins=Origins.of([replace(origin, document=None)]))
-            return pack_candidates(dated._replace(candidates=bare), deliveries, record_bytes)
+            return pack_candidates(dated._replace(candidates=bare), deliveries, lives, record_bytes)
     bounds = candidates.bounds().tolist() if len(positions) > 1 else range(len(candidates) + 1)
     step = -(-(len(bounds) - 1) // (written // record_bytes + 2))
     parts = (dated.take(np.arange(start, end)) for start, end in pairwise([*bounds[:-1:step], bounds[-1]]))
-    return [value for part in parts for value in pack_candidates(part, deliveries, record_bytes)]
+    return [value for part in parts for value in pack_candidates(part, deliveries, lives, record_bytes)]

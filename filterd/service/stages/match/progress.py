@@ -16,6 +16,7 @@ from filterd.service.stages.member import Bookmark
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 _MOST_STORED_COUNTS = 200  # Kafka keeps 4 KB with a commit
+_DELETIONS_A_REPORT = 1000
 
 
 class _Stored(Struct):
@@ -74,6 +75,22 @@ class PartitionProgress:
         is_undated = not since.has_dates and (since.has_documents or self._clock.newest == NO_TIME)
         report.arrived = since.last_arrival if is_undated and not report.quiet else None
         return report
+
+
+class Deletions:
+    """The live profiles that have been deleted, and that the route stage has not been told of."""
+
+    def __init__(self) -> None:
+        self._lives: Mapping[str, str] = {}
+        self._untold: list[tuple[str, str]] = []
+
+    def take(self, lives: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Given the lives that there are now, return the names and lives for one report."""
+        if lives is not self._lives:
+            self._untold += [(name, life) for name, life in self._lives.items() if lives.get(name) != life]
+            self._lives = lives
+        taken, self._untold = self._untold[:_DELETIONS_A_REPORT], self._untold[_DELETIONS_A_REPORT:]
+        return taken
 
 
 class Reporter:

@@ -28,7 +28,7 @@ from filterd.service.settings import DaemonSettings
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.match.forwarding import Dated, pack_candidates, shortened, split_by_shard
 from filterd.service.stages.match.pacing import Pacer
-from filterd.service.stages.match.progress import Reporter
+from filterd.service.stages.match.progress import Deletions, Reporter
 from filterd.service.stages.member import Bookmark, Member
 from filterd.service.stages.output import REJECTED_BYTES, Rejection, ResultWriter
 from filterd.service.topics import Topics
@@ -46,6 +46,7 @@ class MatchStage:
         self._record_bytes = topics.record_bytes(self._names.candidates)
         self._writer = ResultWriter(topics, self._metrics)
         self._reporter, self._pacer, self._indexer = Reporter({}, 0, 0), Pacer(), Indexer(self._names.index)
+        self._deletions = Deletions()
         self._unscored: list[Rejection] = []  # of the step at hand
         self._member = Member(
             context, self._names.inputs, self._take_up, state_of=lambda part: self._reporter.partitions[part].stored()
@@ -78,7 +79,7 @@ class MatchStage:
         with self._metrics.timing("decode"):
             documents, places = self._decode(records)
         if not documents:
-            self._forward(records, [], Step(documents, NO_CANDIDATES), {})
+            self._forward(records, [], Step(documents, NO_CANDIDATES), {}, {})
             return
         if documents.lengths().max() > BATCH_CHARACTERS:
             _make_room(records)
@@ -92,11 +93,11 @@ class MatchStage:
                 self._member.commit(self._member.reached)
                 self._report()
             with self._metrics.timing("match"), self._live.guard:
-                step, deliveries = next(steps), engine.deliveries
+                step, deliveries, lives = next(steps), engine.deliveries, engine.lives
             end_document = first_document + len(step.documents)
             end_record = places[end_document] if end_document < len(documents) else len(records)
             own = readable[first_document:end_document]
-            self._forward(records[first_record:end_record], own, step, deliveries)
+            self._forward(records[first_record:end_record], own, step, deliveries, lives)
             first_record, first_document = end_record, end_document
 
     def _decode(self, records: list[Record]) -> tuple[Documents, list[int]]:
@@ -148,7 +149,12 @@ class MatchStage:
                 yield Step(documents[done:], NO_CANDIDATES)
 
     def _forward(
-        self, records: list[Record], readable: list[Record], step: Step, deliveries: Mapping[str, Delivery]
+        self,
+        records: list[Record],
+        readable: list[Record],
+        step: Step,
+        deliveries: Mapping[str, Delivery],
+        lives: Mapping[str, str],
     ) -> None:
         """Publish what follows from a run of records. `readable` are those that hold the step's documents."""
         with self._metrics.timing("forward"):
@@ -157,7 +163,7 @@ class MatchStage:
             outgoing = [
                 Outgoing(self._names.candidates, shard, None, value)
                 for shard, share in shares
-                for value in pack_candidates(share, deliveries, self._record_bytes)
+                for value in pack_candidates(share, deliveries, lives, self._record_bytes)
             ]
             self._writer.publisher.publish(outgoing + self._indexer.take_pages())
             self._writer.reject("document", self._unscored)
@@ -197,15 +203,16 @@ class MatchStage:
         start = (rewind_id is not None, rewind_id or "")
         clock, ids, progress = time.time(), self._member.topic_ids, self._reporter.partitions
         counts = dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
+        with self._live.engine() as engine:
+            deleted = self._deletions.take(engine.lives)
 
         def record_for(shard: int) -> Outgoing:
             positions = [
                 wire.Position(*partition, ids[partition.topic], offset, progress[partition].forwarded[shard], *start)
                 for partition, offset in offsets.items()
             ]
-            return Outgoing(
-                self._names.candidates, shard, None, wire.pack(wire.Reports(clock, counts, reports, positions))
-            )
+            record = wire.Reports(clock, counts, reports, positions, deleted)
+            return Outgoing(self._names.candidates, shard, None, wire.pack(record))
 
         return list(map(record_for, range(self._shards))) if counts and offsets else []
 

@@ -4,7 +4,6 @@ It is a function of that partition's records alone: even its clock comes from th
 replica's, is a sound place to resume from, and what is published again is the same.
 """
 
-from collections import deque
 from itertools import filterfalse
 from typing import Any
 
@@ -15,23 +14,30 @@ from msgspec import Struct, field
 from filterd.core.candidates import NO_CANDIDATES, Candidates
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Match
+from filterd.routing.caps import BACKLOG_SECONDS, Allowance, Caps, MergedDigest, has_caps
 from filterd.routing.digests import Digest
-from filterd.routing.router import Allowance, Counts, Router, Times, has_caps
+from filterd.routing.recent import RecentDocuments, SavedMemory
+from filterd.routing.router import Counts, Router
+from filterd.routing.tenants import Tenant
 from filterd.routing.watermarks import Watermarks
-from filterd.routing.windows import Window
+from filterd.routing.windows import Times, Window
 from filterd.service import wire
 from filterd.service.names import Names
 from filterd.service.notifications.reprocessed import Reprocessed
 from filterd.service.stages.route import format_1
 from filterd.service.stages.route.ledger import Ledger
+from filterd.service.stages.route.lives import Lives
 
-_MOST_REREAD_RECORDS = 100_000
+_RECORDS_BETWEEN_SNAPSHOTS = 10_000  # half a day of reports, so those to reread have seldom expired
 _Record = wire.Forwarded | wire.Reports | wire.Deferred
 _decoder: "msgspec.msgpack.Decoder[Any]" = msgspec.msgpack.Decoder(_Record | format_1.Forwarded)
 
 
 class Checkpoint(Struct):
-    """The state before the record at `offset`. Recent documents are too many to store: they are read again."""
+    """The state before the record at `offset`, but for the memory of documents, which is too large to store so often.
+
+    That is rebuilt from a snapshot between `reread_from` and `offset`, or from nothing, by reading the records since.
+    """
 
     offset: int
     reread_from: int
@@ -41,7 +47,16 @@ class Checkpoint(Struct):
     previewed: set[str] = set()
     ledger: Ledger = field(default_factory=Ledger)
     reprocessed: Reprocessed = field(default_factory=Reprocessed)
+    lives: Lives = field(default_factory=Lives)
+    merged_digests: dict[str, MergedDigest] = {}
     backlogs: dict[str, wire.Backlog] = {}  # by route; the stage adds them, as they do not follow from the records
+
+
+class Snapshot(Struct):
+    """The memory of documents before the record at `offset`."""
+
+    offset: int
+    memory: SavedMemory
 
 
 class Output(Struct):
@@ -56,20 +71,30 @@ class Output(Struct):
 
 
 class Shard:
-    def __init__(self, checkpoint: Checkpoint, names: Names, grace: float, remembered: int) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, names: Names, grace: float, remembered: int, snapshot: Snapshot | None = None
+    ) -> None:
         self.offset = checkpoint.offset
-        self.read_up_to = checkpoint.reread_from
+        self.read_up_to = self._reread_from = snapshot.offset if snapshot else checkpoint.reread_from
         self.has_news = False  # whether starting again from the last checkpoint would publish or count anything
         self.watermarks = checkpoint.watermarks
         self._names, self._grace, self._remembered = names, grace, remembered
-        self._previewed, self._ledger = checkpoint.previewed, checkpoint.ledger
         self._reprocessed = checkpoint.reprocessed
-        self._router = Router(grace, remembered, windows=checkpoint.windows, allowances=checkpoint.allowances)
-        self._admissions: deque[tuple[int, int]] = deque()  # a record's offset, and how many were admitted by its end
+        self._previewed, self._ledger, self._lives = checkpoint.previewed, checkpoint.ledger, checkpoint.lives
+        recent = RecentDocuments(remembered, snapshot.memory if snapshot else None)
+        caps = Caps(checkpoint.allowances, checkpoint.merged_digests)
+        self._router = Router(grace, recent, windows=checkpoint.windows, caps=caps)
+        self._documents_to_reread = 0
 
     @property
     def open_windows(self) -> int:
-        return len(self._router.windows.open)
+        return len(self._router.windows.open) + len(self._router.caps.merged)
+
+    @property
+    def needs_snapshot(self) -> bool:
+        """Tell whether a replica that took over would have much to read again."""
+        is_long = self.offset - self._reread_from >= _RECORDS_BETWEEN_SNAPSHOTS
+        return self.read_up_to == self.offset and (is_long or self._documents_to_reread >= self._remembered)
 
     def handle(self, offset: int, value: bytes | None, output: Output) -> None:
         """Add what follows from a record to `output`, or raise BadRecord. A record before `self.offset` is reread."""
@@ -85,29 +110,49 @@ class Shard:
             if is_reread:
                 return
             raise
-        if isinstance(record, wire.Forwarded):
-            if is_reread:
-                self._router.recent.admit(candidates, np.frombuffer(record.dates, "<f8"))
-            else:
-                self._route(record, candidates, output)
-            self._note_admissions(offset)
-        elif isinstance(record, wire.Reports) and not is_reread:
-            self._advance(record, output)
+        if isinstance(record, wire.Reports):
+            self._forget(self._lives.tenants(record.deleted), is_reread)
+            if not is_reread:
+                self._advance(record, output)
+        if not isinstance(record, wire.Forwarded):
+            return
+        said = {} if record.lives is None else dict.fromkeys(record.deliveries, "") | record.lives
+        lives, replaced = self._lives.note(said, offset)
+        self._forget(replaced, is_reread)
+        self._documents_to_reread += len(candidates.positions)
+        if is_reread:
+            for _ in self._router.recent.admit(candidates, np.frombuffer(record.dates, "<f8"), lives):
+                pass
+        else:
+            self._route(record, candidates, lives, output)
 
     def checkpoint(self) -> Checkpoint:
-        oldest = self._admissions[0][0] if self._admissions else self.offset
         return Checkpoint(
             self.offset,
-            max(oldest, self.offset - _MOST_REREAD_RECORDS),
+            self._reread_from,
             self.watermarks,
             list(self._router.windows.open.values()),
-            self._router.allowances,
+            self._router.caps.allowances,
             self._previewed,
             self._ledger,
             self._reprocessed,
+            self._lives,
+            self._router.caps.merged,
         )
 
-    def _route(self, record: wire.Forwarded, candidates: Candidates, output: Output) -> None:
+    def snapshot(self) -> Snapshot:
+        """Later checkpoints rely on it, so it must be stored before them."""
+        self._reread_from, self._documents_to_reread = self.read_up_to, 0
+        return Snapshot(self.read_up_to, self._router.recent.saved())
+
+    def _forget(self, tenants: list[Tenant], is_reread: bool) -> None:
+        if not is_reread:
+            self._router.forget(tenants)
+            self._previewed.difference_update(tenant.key for tenant in tenants)
+        elif tenants:  # the checkpoint has the rest
+            self._router.recent.forget(tenants)
+
+    def _route(self, record: wire.Forwarded, candidates: Candidates, lives: dict[str, str], output: Output) -> None:
         self.has_news = True
         self.watermarks.note_documents(dated=record.dates != record.arrivals)
         self._ledger.receive(record.counts)
@@ -115,7 +160,7 @@ class Shard:
         # Caps go by the clock and not by dates, so that a backlog of many days cannot flood anyone.
         times = Times(dates, np.full(len(dates), self.watermarks.value), np.full(len(dates), record.clock))
         self._router.counts = output.counts
-        matches = self._router.route(candidates, times, deliveries, has_caps(deliveries))
+        matches = self._router.route(candidates, times, deliveries, has_caps(deliveries), lives)
         topics = {profile: self._names.matches_of(delivery.route) for profile, delivery in deliveries.items()}
         output.matches.append((list(map(topics.__getitem__, matches.profiles)), matches))
         if notified := {profile: delivery.notify for profile, delivery in deliveries.items() if delivery.notify}:
@@ -133,9 +178,12 @@ class Shard:
         closed = self._start_over(record.positions[0].rewind_id) if is_rewound else []
         self.watermarks.expect(record.partition_counts)
         self.watermarks.update(record.reports, record.clock)
-        closed += self._router.windows.close_passed(self.watermarks.passed())
+        passed = self.watermarks.passed()
+        closed += self._router.windows.close_passed(passed)
         if (idle_at := self.watermarks.idle_at()) is not None:
             closed += self._close_when_idle(idle_at)
+        is_caught_up = idle_at is not None or passed >= record.clock - BACKLOG_SECONDS
+        closed = self._router.caps.limit_digests(closed, record.clock, is_caught_up)
         self.has_news |= bool(closed or expired)
         output.expired += expired
         for window in closed:
@@ -150,8 +198,8 @@ class Shard:
     def _start_over(self, rewind_id: str) -> list[Window]:
         """Close every window and forget every document, so that reprocessing publishes what a replay would."""
         closed = self._router.windows.close_all()
-        self._router = Router(self._grace, self._remembered, allowances=self._router.allowances)
-        self._admissions.clear()
+        self._router = Router(self._grace, RecentDocuments(self._remembered), caps=self._router.caps)
+        self._reread_from, self._documents_to_reread = self.offset, 0
         # Without a new ledger, the other replicas' fresh starts would undo what the first has done by then.
         self._ledger = Ledger(rewind_id=rewind_id)
         return closed
@@ -162,16 +210,9 @@ class Shard:
         But once in its life, a profile gets its digest ahead of the clock, so that its author need not wait to see one.
         """
         windows = self._router.windows
-        due = [one for one in windows.open.values() if one.end <= clock or one.profile not in self._previewed]
-        self._previewed.update(window.profile for window in due if window.end > clock)
+        due = [one for one in windows.open.values() if one.end <= clock or one.tenant.key not in self._previewed]
+        self._previewed.update(window.tenant.key for window in due if window.end > clock)
         return windows.close(due)
-
-    def _note_admissions(self, offset: int) -> None:
-        recent, admissions = self._router.recent, self._admissions
-        if not admissions or admissions[-1][1] < recent.admitted:
-            admissions.append((offset, recent.admitted))
-        while len(admissions) > 1 and admissions[0][1] <= recent.oldest_serial:
-            admissions.popleft()
 
 
 def _read(value: bytes | None) -> tuple[_Record, Candidates]:

@@ -15,13 +15,14 @@ from filterd.service.stages.member import Member
 from filterd.service.stages.monitor import Wait
 from filterd.service.stages.output import Rejection, ResultWriter
 from filterd.service.stages.route.checkpoints import CheckpointStore
-from filterd.service.stages.route.shard import Checkpoint, Output, Shard
+from filterd.service.stages.route.shard import Output, Shard
 
 _RECORDS_AT_ONCE = 500
 _BYTES_AT_ONCE = 400_000  # so that a backlog's matches are still in the CPU's cache when they are encoded
 _SECONDS_TO_DRAIN = 5.0
 _SECONDS_BETWEEN_QUIET_CHECKPOINTS = 60.0
 _CHECKPOINT_BYTES_PER_SECOND = 200_000  # a large state is stored less often
+_SNAPSHOT_BYTES_PER_SECOND = 1_000_000
 
 
 class RouteStage:
@@ -37,7 +38,7 @@ class RouteStage:
         self._store = CheckpointStore(topics, self._writer.publisher, source)
         self._shards: dict[int, Shard] = {}
         self._saved: dict[int, int] = {}  # each shard's offset in its last checkpoint
-        self._saved_at = time.monotonic()
+        self._saved_at = self._next_snapshot_at = time.monotonic()
         self._interval = self._settings.checkpoint_interval
         # A record holds any number of matches, or none, so the shards count what has expired.
         self._member = Member(
@@ -130,6 +131,7 @@ class RouteStage:
         with self._metrics.timing("checkpoint"):
             states = {n: replace(shard.checkpoint(), backlogs=routes.backlogs_of(n)) for n, shard in moved.items()}
             size = self._store.save(states)
+            self._store_snapshots(moved)
         routes.changed_shards.clear()
         self._monitor.note_waits("checkpoints", {})
         for number, shard in moved.items():
@@ -138,22 +140,29 @@ class RouteStage:
         self._interval = max(self._settings.checkpoint_interval, size / _CHECKPOINT_BYTES_PER_SECOND)
         return {Partition(self._names.candidates, number): shard.offset for number, shard in moved.items()}
 
+    def _store_snapshots(self, shards: Mapping[int, Shard]) -> None:
+        """These shards have just been stored. A snapshot that is ahead of every checkpoint would be of no use."""
+        if time.monotonic() >= self._next_snapshot_at:
+            due = [number for number, shard in shards.items() if shard.needs_snapshot]
+            size = sum(self._store.save({number: shards[number].snapshot()}) for number in due)
+            self._next_snapshot_at = time.monotonic() + size / _SNAPSHOT_BYTES_PER_SECOND
+
     def _take_up(self, partitions: list[Partition]) -> Offsets:
         partitions = [partition for partition in partitions if partition.partition < self._shard_count]
         beginnings, ends = self._cluster.beginnings(partitions), self._cluster.ends(partitions)
         before, self._shards, offsets, backlogs = self._shards, {}, {}, {}
         for partition in partitions:
             number = partition.partition
-            checkpoint = self._store.load(number, ends[partition]) or Checkpoint(0, 0)
+            checkpoint, snapshot = self._store.load(number, ends[partition])
             self._saved[number] = checkpoint.offset
             shard = before.get(number)
             if shard is not None and shard.read_up_to >= checkpoint.offset:
                 offsets[partition], backlogs[number] = shard.offset, self._routes.backlogs_of(number)
             else:
-                shard = Shard(checkpoint, self._names, self._settings.grace, self._settings.remembered)
+                shard = Shard(checkpoint, self._names, self._settings.grace, self._settings.remembered, snapshot)
                 backlogs[number] = checkpoint.backlogs
                 # Records that were only to be reread may have expired; that is no loss.
-                offsets[partition] = min(checkpoint.offset, max(checkpoint.reread_from, beginnings[partition]))
+                offsets[partition] = min(checkpoint.offset, max(shard.read_up_to, beginnings[partition]))
             self._shards[number] = shard
         self._routes.take_up(backlogs)
         self._show_open_windows()
