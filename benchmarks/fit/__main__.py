@@ -17,6 +17,7 @@ from filterd.learning import tuned
 OF_TERM_VECTORS = ["TERM_VECTOR_RIDGE", "ENCODED_WHITENING", "LATENT_WHITENING"]
 OF_REGRESSION = [name for name in vars(tuned) if name.endswith("_VARIANCE")] + [
     "APPROVAL_WEIGHT",
+    "EXPLORATION",
     "DOUBT_POWER",
 ]
 SEARCHED = [name for name in vars(tuned) if name.isupper() and name not in prior.NAMES]

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from benchmarks.fit.worlds import scaled_utility
 from filterd.core.records import Judgement
 from filterd.learning.feedback.questions import in_doubt
-from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
+from filterd.learning.few_shot.examples import contrasted
+from filterd.signals.probability import probability_of
 from filterd.signals.scorer import margins_of
 
 _MOST_JUDGED = 400  # of a stream's deliveries, to save time
@@ -28,7 +29,7 @@ def taught(world, topic, prior, answers=20):
         judgements.append(Judgement(candidates[chosen], candidates[chosen].id in topic.relevant))
         unasked = unasked[unasked != places[chosen]]
         profile = replace(prior, scoring=world.learner.learned(prior, [], [], judgements))
-    return margins_of(profile, world.stream.batch) >= BOUNDARY_MARGIN
+    return _delivered(profile, world)
 
 
 def judged(world, topic, prior, examples):
@@ -36,7 +37,7 @@ def judged(world, topic, prior, examples):
     judgements, delivered, start = [], np.zeros(len(world.stream), np.bool_), 0
     while True:
         profile = replace(prior, scoring=world.learner.learned(prior, examples, [], judgements))
-        coming = start + np.flatnonzero(margins_of(profile, world.stream.batch)[start:] >= BOUNDARY_MARGIN)
+        coming = start + np.flatnonzero(_delivered(profile, world)[start:])
         step = coming[: len(judgements) // 5 + 1] if len(judgements) < _MOST_JUDGED else coming
         delivered[step] = True
         if len(step) == len(coming) and (not len(step) or len(judgements) >= _MOST_JUDGED):
@@ -50,7 +51,7 @@ def utilities(worlds):
     """Print the T11SU by situation and kind of topic, and return the mean."""
     table = defaultdict(lambda: defaultdict(list))
     for world in worlds:
-        for topic in (one for one in world.topics if one.kind not in ("events", "paragraphs", "stories")):
+        for topic in (one for one in world.topics if one.kind not in ("events", "paragraphs", "stories", "aspects")):
             runs = {"20 answers": taught(world, topic, world.profile(topic.line))}
             if examples := world.examples(topic, 3):
                 runs["every delivery judged"] = judged(world, topic, world.profile(examples=examples), examples)
@@ -65,12 +66,14 @@ def from_many_examples(worlds):
         for topic, count in product(world.topics, (10, 50)):
             if examples := world.examples(topic, count, seed=1):
                 prior = world.profile(examples=examples)
-                margins = margins_of(
-                    replace(prior, scoring=world.learner.contrasted(prior, examples)), world.stream.batch
-                )
-                utility = scaled_utility(margins >= BOUNDARY_MARGIN, world.relevant(topic))
+                scoring = contrasted(prior, examples, world.background, world.trainer.space)
+                utility = scaled_utility(_delivered(replace(prior, scoring=scoring), world), world.relevant(topic))
                 table[f"{count} examples, against the background"][topic.kind].append(utility)
     return _reported(table)
+
+
+def _delivered(profile, world):
+    return probability_of(margins_of(profile, world.stream.batch)) >= profile.threshold
 
 
 def _reported(table):

@@ -23,8 +23,8 @@ NAMES = ["WORDS", "NAME", "UNCHECKED", *(name for name in vars(tuned) if re.matc
 
 # How much each case counts. Three examples cannot show whether they stand for a story or a category, and the usual
 # meaning is the category.
-_KINDS = {"stories": 0.5, "paragraphs": 0.2, "sogou-zh": 0.7, "events": 1.5}
-_KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "npl": 1.6}
+_KINDS = {"stories": 0.5, "aspects": 0.5, "paragraphs": 0.2, "sogou-zh": 0.7, "events": 3.0}
+_KINDS_OF_EXAMPLES = {"reuters": 2.0, "reuters-narrow": 0.7, "stories": 0.3, "aspects": 0.1, "npl": 1.6}
 _UNUSUAL = 0.2  # another background, or another number of examples
 # Of a right delivery, where a wrong one costs 1. It is more than T11U's 2, as a silent profile is never corrected.
 _WORTH_BESIDE_EXAMPLES = 3.0

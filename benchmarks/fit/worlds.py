@@ -27,10 +27,15 @@ CORPORA = ("reuters", "ohsumed", "npl", "events", "sogou-zh")
 LEAST_RELEVANT = 4  # in the stream
 
 _OWN_TOPICS = Path(__file__).parents[1] / "training_topics"
+_OWN_KINDS = [
+    ("stories", "reuters-stories", "line"),
+    ("paragraphs", "reuters-stories", "paragraph"),
+    ("aspects", "reuters-aspects", "line"),
+]
 
 
 class Topic(NamedTuple):
-    kind: str  # the corpus whose labels it has; or "stories" or "paragraphs", for ours
+    kind: str  # the corpus whose labels it has; or one of _OWN_KINDS
     line: str
     relevant: frozenset[str]
 
@@ -109,12 +114,8 @@ def _topics(corpus):
     topics = _labelled_topics(corpus)
     if corpus == "reuters":
         topics += _labelled_topics("reuters-narrow")
-        for kind, key in (("stories", "line"), ("paragraphs", "paragraph")):
-            topics += [
-                Topic(kind, own[key], frozenset(own["relevant"]))
-                for own in _own_topics("reuters-stories")
-                if key in own
-            ]
+        for kind, name, key in _OWN_KINDS:
+            topics += [Topic(kind, own[key], frozenset(own["relevant"])) for own in _own_topics(name) if key in own]
     return topics
 
 

@@ -129,6 +129,7 @@ class Engine(Roster):
         return self._segments.profile(self._place_of(name))
 
     def threshold(self, profile: str) -> float:
+        self.catch_up()  # verdicts can move it
         return self.profile(profile).threshold
 
     def batch(self, documents: Sequence[Document]) -> TokenisedBatch:

@@ -15,6 +15,7 @@ from filterd.learning.background import Background
 from filterd.learning.collection import Collection
 from filterd.learning.evidence import Evidence
 from filterd.learning.feedback.learner import Learner
+from filterd.learning.few_shot.examples import contrasted
 from filterd.learning.few_shot.intent import intent_of, language_of_profile
 from filterd.learning.few_shot.trainer import FewShotTrainer
 from filterd.learning.keywords import KeywordReader, watched_entity
@@ -207,7 +208,7 @@ class Training:
         """Return the scoring with the examples as rows of the regression; and its prior, if they have changed it."""
         trainer = self._few_shot_trainer
         learner = Learner(trainer.background, trainer.space)
-        prior = learner.contrasted(profile, evidence.examples)
+        prior = contrasted(profile, evidence.examples, trainer.background, trainer.space)
         prior = replace(prior, threshold=trainer.aimed_threshold(replace(profile, scoring=prior)))
         scoring = learner.learned(replace(profile, scoring=prior), evidence.examples, evidence.counterexamples)
         return scoring, UNSET if scoring == prior else prior

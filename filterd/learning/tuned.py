@@ -4,18 +4,18 @@
 """
 
 # What each feature adds to the prior's margin. A pair is for a description, and for examples.
-WORDS = (16.4, 26.15)
-NAME = 3.11
-UNCHECKED = -1.27  # where there is no background to compare the coverage with
-NARROW_BIAS = (-6.3, -7.48)
-NARROW_COVERAGE = (8.61, 3.31)
-NARROW_MEANING = 3.79
-BROAD_BIAS = (-2.76, -3.66)
-BROAD_MEANING = (11.64, 21.72)  # the first is also that of the neighbours' meaning, for both
+WORDS = (14.79, 24.16)
+NAME = 3.38
+UNCHECKED = -0.58  # where there is no background to compare the coverage with
+NARROW_BIAS = (-6.49, -7.54)
+NARROW_COVERAGE = (9.43, 3.1)
+NARROW_MEANING = 4.5
+BROAD_BIAS = (-2.55, -3.56)
+BROAD_MEANING = (11.6, 21.04)  # the first is also that of the neighbours' meaning, for both
 
 # The log-odds that a topic is broad: a weight for each of its traits, which few_shot/features.py lists.
-DESCRIPTION_BREADTH = (7.96, -1.02, -4.6, -5.76, 3.74)
-EXAMPLES_BREADTH = (-6.4, -6.44, 8.69, 3.0, 7.53)
+DESCRIPTION_BREADTH = (7.32, -0.89, -3.85, -5.3, 3.41)
+EXAMPLES_BREADTH = (-5.96, -6.09, 8.11, 2.82, 7.14)
 
 # The prior's features
 HALF_PRESENCE = 0.5  # mentions, at which a concept is half present in a document of the usual length
@@ -32,10 +32,10 @@ ENCODED_WHITENING = 0.5  # each principal component is divided by this power of 
 LATENT_WHITENING = 0.25
 
 # The regression. A variance is that of the error in a usual document's prior margin, from one source.
-WORD_VARIANCE = 15.0
-MEANING_VARIANCE = 60.0
+WORD_VARIANCE = 35.0
+MEANING_VARIANCE = 55.0
 CONCEPT_VARIANCE = 20.0
-SLOPE_VARIANCE = 0.2  # of the share by which the prior's margins stretch about the decision boundary
-APPROVAL_WEIGHT = 1.6  # of a relevant row, where any other weighs 1
+APPROVAL_WEIGHT = 1.5  # of a relevant row, where any other weighs 1
+EXPLORATION = 2.0  # in margin: how far below break-even a large topic reaches at its first verdicts
 TRUSTED_EXAMPLES = 50  # from so many, the background counts against them in full
 DOUBT_POWER = 6.0  # how much it counts, in choosing a question, that its answer is in doubt

@@ -12,11 +12,10 @@ from filterd.learning import tuned
 from filterd.learning.background import Background
 from filterd.learning.feedback import questions
 from filterd.learning.feedback.regression import regressed
-from filterd.learning.feedback.rows import rows_of
+from filterd.learning.feedback.rows import reading_digest, rows_of
 from filterd.learning.meaning.space import SemanticSpace
-from filterd.learning.solvers.calibration import UTILITY_THRESHOLD
 from filterd.model.schema import Model, Scoring, TermVectors, TrainedProfile
-from filterd.signals.probability import probability_of
+from filterd.signals.probability import margin_of, probability_of
 from filterd.signals.protocol import Examples
 from filterd.signals.registry import SIGNALS
 from filterd.signals.scorer import margins_of
@@ -24,9 +23,10 @@ from filterd.signals.scorer import margins_of
 FREE_APPROVALS = 4  # so many approvals of what the profile delivers anyway change nothing
 APPROVALS_AN_OBJECTION = 8  # that each objection lets count in full
 
-_LEAST_CONTRASTED = 5  # examples
-_EXAMPLE_MARGIN = 5.0  # less than any three examples of the public corpora give themselves
-_CONTRASTING_ROWS = 300  # of the background; it bounds the time
+_TRUSTED_MISSES = 8  # so many approvals of what the prior passes over count in full
+_EXAMPLE_WEIGHT = 0.5  # against an approval's, as the prior has the examples already
+_LARGE_TOPIC = 0.01  # of the background; a topic of this size explores half as far as the largest
+_HALVING_VERDICTS = 30  # after so many, a profile explores half as far
 
 
 class Learner:
@@ -76,26 +76,11 @@ class Learner:
         read = rows_of(prior, [rows[at].document for at in order], self.background, self.space)
         relevant, weights = np.array([rows[at].relevant for at in order], np.bool_), 0.5 ** ages[order]
         is_missed = probability_of(read.margins) < prior.threshold
-        weights *= _balance(relevant, is_missed, np.array(order) < len(rows) - len(judgements), weights)
-        return regressed(prior.scoring or Scoring(), read, relevant, weights, self.background, self.space)
-
-    def contrasted(self, prior: TrainedProfile, examples: Sequence[Document]) -> Scoring:
-        """Let many examples show where their topic ends, against the background that the prior only just passes over.
-
-        Together they stand for the relevant documents that the background is expected to have.
-        """
-        scoring, others = prior.scoring or Scoring(), np.flatnonzero(self.background.other_than(examples))
-        if len(examples) < _LEAST_CONTRASTED or not len(others):
-            return self._matching(prior, examples)
-        probabilities = probability_of(margins_of(prior, self.background.batch))[others]
-        falling = np.argsort(-probabilities, kind="stable")
-        passed_over = others[falling[probabilities[falling] < UTILITY_THRESHOLD]][: 2 * _CONTRASTING_ROWS : 2]
-        documents = [*examples, *(self.background.documents[place] for place in passed_over.tolist())]
-        order = np.random.default_rng(0).permutation(len(documents))
-        relevant, expected = order < len(examples), max(probabilities.sum(), _LEAST_CONTRASTED)
-        weights = np.minimum(np.where(relevant, expected / len(examples), len(examples) / tuned.TRUSTED_EXAMPLES), 1)
-        rows = rows_of(prior, [documents[at] for at in order.tolist()], self.background, self.space)
-        return regressed(scoring, rows, relevant, weights, self.background, self.space)
+        is_example = np.array(order) < len(rows) - len(judgements)
+        balance = _balance(relevant, is_missed, is_example, weights)
+        scoring = regressed(prior.scoring or Scoring(), read, relevant, weights * balance, self.background, self.space)
+        approvals, objections = (float(np.sum(weights * own * ~is_example)) for own in (relevant, ~relevant))
+        return replace(scoring, threshold=self._exploring_threshold(prior, approvals, objections))
 
     def most_telling(
         self, profile_as_learned: TrainedProfile, judgements: Sequence[Judgement], candidates: Sequence[Document]
@@ -109,13 +94,22 @@ class Learner:
         rows = rows_of(profile_as_learned, documents, self.background, self.space)
         return int(places[questions.most_telling(rows, len(places))])
 
-    def _matching(self, prior: TrainedProfile, examples: Sequence[Document]) -> Scoring:
-        """Examples of a few words score low even themselves. A profile that misses them would never deliver."""
-        scoring, batch = prior.scoring or Scoring(), self.background.batch.like(examples)
-        margins = margins_of(prior, batch)[batch.vectors.squared_norms > 0]
-        if not 0 < len(margins) < _LEAST_CONTRASTED or prior.settings.description:
-            return scoring
-        return replace(scoring, bias=scoring.bias + max(_EXAMPLE_MARGIN - float(np.median(margins)), 0))
+    def _exploring_threshold(self, prior: TrainedProfile, approvals: float, objections: float) -> float:
+        """A profile learns only from what it delivers, so while that is being judged it reaches below break-even.
+
+        A few more wrong deliveries are a small price for a large topic, and would ruin a small one.
+        """
+        threshold = (prior.scoring or Scoring()).threshold
+        is_judged_both_ways = min(approvals, objections, 1)
+        if prior.fully_judged or prior.settings.aim.measure != "utility" or not is_judged_both_ways:
+            return threshold
+        share = self.background.memo.get_one(
+            ("share", reading_digest(prior)),
+            lambda: probability_of(margins_of(prior, self.background.batch)).sum() / max(len(self.background), 1),
+        )
+        largeness = share**2 / (share**2 + _LARGE_TOPIC**2)
+        reach = tuned.EXPLORATION * is_judged_both_ways * largeness / (1 + (approvals + objections) / _HALVING_VERDICTS)
+        return round(float(probability_of(margin_of(np.array(threshold)) - reach)), 6)
 
     def _explained_by(self, liked: Sequence[Document], scoring: Scoring, profile: TrainedProfile) -> Scoring:
         """Add relevant documents' phrases and prototypes, and leave the signals' weights as they are."""
@@ -130,14 +124,16 @@ def _balance(relevant: Array, is_missed: Array, is_example: Array, weights: Arra
     """Return a factor for each row's weight. Relevant rows count only as far as objections balance them.
 
     Someone who only ever says yes would say it at any threshold. So approvals alone share a weight that grows with
-    the logarithm of their number. The prior already has the examples, so objections alone do not call them up.
+    the logarithm of their number.
     """
-    approvals = weights * relevant * ~is_example
-    is_counted = relevant & (~is_example | approvals.any() | (is_example & ~relevant).any())
-    news = max(np.sum(approvals * is_missed) ** 2, approvals.sum() - FREE_APPROVALS)  # a reported miss says more
-    allowance = APPROVALS_AN_OBJECTION * np.sum(weights * ~relevant) + np.log1p(news)
-    each = min(tuned.APPROVAL_WEIGHT, allowance / max(np.sum(weights * is_counted), 1e-9))
-    return np.where(relevant, each * is_counted, 1)
+    approvals, shares = weights * relevant * ~is_example, np.where(is_example, _EXAMPLE_WEIGHT, 1)
+    allowance = (
+        APPROVALS_AN_OBJECTION * np.sum(weights * ~relevant)
+        + tuned.APPROVAL_WEIGHT * min(np.sum(approvals * is_missed), _TRUSTED_MISSES)
+        + np.log1p(max(approvals.sum() - FREE_APPROVALS, 0))
+    )
+    each = min(tuned.APPROVAL_WEIGHT, allowance / max(np.sum(weights * relevant * shares), 1e-9))
+    return np.where(relevant, each * shares, 1)
 
 
 def _ages(judgements: Sequence[Judgement], half_life: float | None) -> Array:

@@ -29,7 +29,7 @@ def in_doubt(margins: Array) -> Array:
 
 def most_telling(rows: Rows, candidates: int) -> int:
     """The rows are those of so many candidates, and then of the answered documents."""
-    words, dense = matrix.as_scipy(rows.words, len(rows.terms)), np.hstack((rows.meaning, rows.slope, rows.concepts))
+    words, dense = matrix.as_scipy(rows.words, len(rows.terms)), np.hstack((rows.meaning, rows.concepts))
     prior = (words @ words.T).toarray() + dense @ dense.T
     answered = rows.margins[candidates:]
     noises = np.diag(1 / _information(answered))

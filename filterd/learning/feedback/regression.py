@@ -1,11 +1,9 @@
 """The one learner: a Bayesian logistic regression whose prior mean is the trained profile.
 
-Examples, answers and verdicts are its rows. Four things may move: the weights of their terms, the direction of meaning,
-the weights of the concepts, and the slope of the prior. A verdict that the profile expected moves it little, and
-several about one story move it little more than one.
+Examples, answers and verdicts are its rows. Three things may move: the weights of their terms, the direction of
+meaning, and the weights of the concepts. A verdict that the profile expected moves it little, and several about one
+story move it little more than one.
 """
-
-from functools import partial
 
 import numpy as np
 from msgspec import UNSET
@@ -17,7 +15,6 @@ from filterd.learning.background import Background
 from filterd.learning.evidence import strongest, summed
 from filterd.learning.feedback.rows import NO_CONCEPTS, USUAL_PRESENCE, Rows
 from filterd.learning.meaning.space import SemanticSpace
-from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
 from filterd.learning.solvers.logistic import most_probable_changes
 from filterd.model.schema import Scoring
 
@@ -27,7 +24,6 @@ _TERMS_A_ROW = 200
 _ROW_VISITS, _PASSES = 2000, (5, 40)
 
 _HIGHEST_BIAS = -1.5  # so that a stray term never makes a match
-_LEAST_SLOPE = 0.8  # a flatter prior would lift what scores far below the threshold
 
 
 def regressed(
@@ -45,16 +41,14 @@ def regressed(
     )
     is_whole = ~lacks.any(axis=1)
     rows.words.values[:] *= is_whole.repeat(np.diff(rows.words.bounds))
-    dense = np.hstack((rows.meaning, rows.slope, rows.concepts))
+    dense = np.hstack((rows.meaning, rows.concepts))
     dense[~is_whole] = 0
-    dense[:, space.size + 1 :] += rows.concepts * lacks
+    dense[:, space.size :] += rows.concepts * lacks
 
     passes = int(np.clip(_ROW_VISITS // len(weights), *_PASSES))
-    solve = partial(most_probable_changes, rows.words, len(rows.terms), dense, rows.margins, relevant, weights, passes)
-    of_words, of_dense = solve()
-    if _slope_of(of_dense, space) < _LEAST_SLOPE:  # then the other columns must explain the rows
-        dense[:, space.size] = 0
-        of_words, of_dense = solve()
+    of_words, of_dense = most_probable_changes(
+        rows.words, len(rows.terms), dense, rows.margins, relevant, weights, passes
+    )
     return _changed(prior, rows, of_words, of_dense, background, space)
 
 
@@ -73,16 +67,11 @@ def _with_names_required(prior: Scoring, approved: Array) -> Scoring:
     return replace(prior, concepts=replace(prior.concepts, requires_name=bool(approved[:, is_name].any(axis=1).all())))
 
 
-def _slope_of(of_dense: Array, space: SemanticSpace) -> float:
-    return float(1 + np.sqrt(tuned.SLOPE_VARIANCE) * of_dense[space.size])
-
-
 def _changed(
     prior: Scoring, rows: Rows, of_words: Array, of_dense: Array, background: Background, space: SemanticSpace
 ) -> Scoring:
     """Turn the solver's changes into a scoring, with the terms that matter most."""
     direction = np.sqrt(tuned.MEANING_VARIANCE) * of_dense[: space.size]
-    slope = _slope_of(of_dense, space)
     terms, changes = summed((space.terms, space.term_weights(direction)), (rows.terms, rows.term_deviations * of_words))
     known = background.look_up(terms)
     kept = strongest(
@@ -93,10 +82,10 @@ def _changed(
     shift = float(changes @ means - changes[kept] @ means[kept] - space.mean @ direction)
     terms, changes = terms[kept], changes[kept]
 
-    concepts, bias = prior.concepts, BOUNDARY_MARGIN + slope * (prior.bias - BOUNDARY_MARGIN) + shift
+    concepts, bias = prior.concepts, prior.bias + shift
     if concepts:
-        before = slope * np.array([concept.weight for concept in concepts.listed])
-        after = before + rows.concept_deviations * of_dense[space.size + 1 :]
+        before = np.array([concept.weight for concept in concepts.listed])
+        after = before + rows.concept_deviations * of_dense[space.size :]
         after = np.where(before * after > 0, after, 0)  # what the author asked for never counts against
         bias -= USUAL_PRESENCE * float(np.sum(after - before))
         listed = (replace(one, weight=weight) for one, weight in zip(concepts.listed, after.tolist(), strict=True))
@@ -107,8 +96,7 @@ def _changed(
         keywords = replace(
             keywords, bias=keywords.bias + shift, terms=floor_terms, weights=floor_weights, moves_floor_only=True
         )
-    old_terms, old_weights = _unpacked(prior.terms, prior.weights)
-    new_terms, new_weights = _stored((old_terms, slope * old_weights), (terms, changes))
+    new_terms, new_weights = _stored(_unpacked(prior.terms, prior.weights), (terms, changes))
     bias = float(min(bias, max(prior.bias, _HIGHEST_BIAS)))
     return replace(prior, terms=new_terms, weights=new_weights, bias=bias, concepts=concepts, keywords=keywords)
 

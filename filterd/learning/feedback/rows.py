@@ -14,17 +14,16 @@ from filterd.learning import tuned
 from filterd.learning.background import Background
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers import matrix
-from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
 from filterd.learning.vectoriser import contents_of
 from filterd.model.schema import Concepts, Scoring, TrainedProfile
 from filterd.signals.concepts import LEAST_COUNT, ConceptIndex, presences
-from filterd.signals.scorer import NO_EVIDENCE, Scorer
+from filterd.signals.scorer import Scorer
 from filterd.signals.terms.vectors import vectorise
 from filterd.text.tokens import tokenise_texts
 
 NO_CONCEPTS = Concepts((), 1, 0)
 
-KEYWORD_DEVIATIONS = 3
+KEYWORD_DEVIATIONS = 2
 
 USUAL_PRESENCE = 1 / 3
 """A concept's weight turns about this presence, which is that of a document that only just has it."""
@@ -41,7 +40,6 @@ class Rows(NamedTuple):
     words: matrix.Matrix
     meaning: Array
     concepts: Array
-    slope: Array
 
 
 def rows_of(
@@ -53,12 +51,10 @@ def rows_of(
     margins, is_prominent, lengths, counts = readings[:, 0], readings[:, 1] > 0, readings[:, 2], readings[:, 3:]
 
     vocabulary, words = matrix.own_rows(background.vectors_of(documents), scoring.pivot)
+    # Without term vectors, the words must also say what the meaning would.
+    variance = tuned.WORD_VARIANCE + (0 if space.size else tuned.MEANING_VARIANCE)
     # A keyword's floor knows nothing of the rest of the document, so there the rest has more to say.
-    deviations = (
-        np.sqrt(tuned.WORD_VARIANCE)
-        * (KEYWORD_DEVIATIONS if scoring.keywords else 1)
-        * background.idfs(vocabulary.terms)
-    )
+    deviations = np.sqrt(variance) * (KEYWORD_DEVIATIONS if scoring.keywords else 1) * background.idfs(vocabulary.terms)
     # The author's own words are in the right documents and the wrong ones alike.
     authors = matrix.numbers_in(vocabulary, _authors_terms(profile, background))
     deviations[authors[authors >= 0]] = 0
@@ -66,7 +62,7 @@ def rows_of(
 
     weights = np.abs([concept.weight for concept in concepts.listed])
     concept_deviations = np.sqrt(tuned.CONCEPT_VARIANCE * np.sqrt(weights / (weights.sum() or 1)))
-    # A prominent keyword's floor does not depend on the concepts or on the slope.
+    # A prominent keyword's floor does not depend on the concepts.
     by_prior = ~is_prominent[:, None]
     return Rows(
         margins,
@@ -78,8 +74,12 @@ def rows_of(
         words,
         np.sqrt(tuned.MEANING_VARIANCE) * space.points_of(documents, scoring.pivot),
         by_prior * concept_deviations * (presences(concepts, counts, lengths) - USUAL_PRESENCE),
-        by_prior * np.sqrt(tuned.SLOPE_VARIANCE) * (np.maximum(margins, NO_EVIDENCE / 2)[:, None] - BOUNDARY_MARGIN),
     )
+
+
+def reading_digest(profile: TrainedProfile) -> bytes:
+    """It is the same for profiles that give every document the same margin."""
+    return xxh3_128_digest(msgpack.encode((profile.scoring, profile.settings.phrase_matching)))
 
 
 def _readings(profile: TrainedProfile, documents: Sequence[Document], background: Background) -> Array:
@@ -97,7 +97,7 @@ def _readings(profile: TrainedProfile, documents: Sequence[Document], background
         lengths, counts = np.diff(batch.tokens.bounds[::2]), ConceptIndex([concepts]).counts(batch.tokens)
         return [row.tobytes() for row in np.column_stack((scored.margins, is_prominent, lengths, counts))]
 
-    digest = xxh3_128_digest(msgpack.encode((scoring, profile.settings.phrase_matching)))
+    digest = reading_digest(profile)
     remembered = background.readings.get([(digest, *content) for content in contents_of(documents)], read)
     return np.frombuffer(b"".join(remembered)).reshape(len(documents), -1)
 

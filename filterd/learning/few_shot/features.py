@@ -18,7 +18,7 @@ from filterd.signals.terms.vectors import Vectors
 CENTROID_TERMS = 200
 MEANING_TERMS = 800
 
-_LEAST_LEAD = 0.4  # in coverage, of the very best documents over those that they are compared with
+_LEAST_LEAD = 0.3  # in coverage, of the very best documents over those that they are compared with
 _BACKGROUND_A_NEIGHBOUR = 25  # so a small background has fewer
 
 
@@ -119,19 +119,20 @@ def _with_neighbours(
         [point, unit(along(space.background_points[neighbours].T, nearness))], background, space
     )
 
-    top = np.sort(coverage)[::-1][: max(int(tuned.BEST_SHARE * len(places)), 1)]
     unchecked = parameters.IDF_PRIOR_DOCUMENTS / (parameters.IDF_PRIOR_DOCUMENTS + len(places))
     full_coverage = max(float(concepts.shares.sum()), 1)
-    # Where many documents have every concept, the topic is common. That is no reason to ask for more than a mention.
-    best_coverage = min(float(top.mean()) if len(top) else 0.0, full_coverage / (1 + tuned.HALF_PRESENCE))
-    if best_coverage > full_coverage / 3:  # nor, if they are all much alike, for more than they have
-        best_coverage = min(best_coverage, float(top[: len(top) // 8 + 1].mean()) - _LEAST_LEAD)
-    # Where none has any, one concept of several must still not pass for them all.
-    best_coverage = max((1 - unchecked) * best_coverage, (full_coverage - 1) / 3)
-    topic = Topic(False, np.empty(0), best_coverage, full_coverage, unchecked)
+    # Where the background has none of the concepts, one of several must still not pass for them all.
+    bar = max((1 - unchecked) * _coverage_of_the_best(coverage), (full_coverage - 1) / 2)
+    topic = Topic(False, np.empty(0), bar, full_coverage, unchecked)
     spread = float(np.log((by_words.std() if len(neighbours) else 0) + 1e-3))
     features = Features(words, meaning, neighbours_meaning, concepts, topic)
     return features, likeness, spread
+
+
+def _coverage_of_the_best(coverage: Array) -> float:
+    """Where the best are all much alike, the topic is common. That is no reason to ask for more than they have."""
+    best = np.sort(np.r_[coverage, 0])[::-1][: max(int(tuned.BEST_SHARE * len(coverage)), 1)]
+    return min(float(best.mean()), float(best[: len(best) // 8 + 1].mean()) - _LEAST_LEAD)
 
 
 def _cosine_to(terms: Array, values: Array, idfs: Array, pivot: float) -> Linear:

@@ -46,7 +46,6 @@ def test_reported_misses_teach_new_words_phrases_and_prototypes(model):
     assert after.prototype is not None and "sorghum tender" in " ".join(after.phrases)
 
 
-@pytest.mark.xfail(strict=True, reason="approvals alone weigh too little to lift a story from nothing to the threshold")
 def test_eight_reported_misses_deliver_the_ninth():
     *misses, unseen = with_words(stories(9, seed=3, share=0), "Sorghum tender, millet quota, sorghum tender")
     assert taught(api.train(labelled=stories(300)), [("grain", miss, True) for miss in misses]).match([unseen])
@@ -213,11 +212,26 @@ def test_approvals_alone_raise_the_volume_slowly_and_objections_do_not_raise_it(
     assert share(4, True) <= 1.25 * first < share(12, True)
 
 
-def test_the_authors_words_keep_their_weight():
+@pytest.mark.parametrize(("share", "explores"), [(0.2, True), (0.0, False)], ids=["large", "small"])
+def test_only_a_large_topic_that_is_judged_both_ways_reaches_below_break_even(share, explores):
+    model = api.train([api.Profile("grain", api.Settings("wheat"))], background=stories(1000, share=share))
+    yes, no = ("grain", about("grain", 1, seed=3)[0], True), ("grain", about("rail", 1, seed=3)[0], False)
+    assert {taught(model, [one]).threshold("grain") for one in (yes, no)} == {api.Engine(model).threshold("grain")}
+    assert (taught(model, [yes, no]).threshold("grain") < 0.3) == explores
+
+
+def test_objections_to_a_few_examples_neighbours_do_not_silence_them():
+    examples = about("grain", 3)
+    model = api.train([api.Profile("grain", examples=examples)], background=stories(1000))
+    wrong = with_words(about("grain", 3, seed=4), "Brewery beer, lager keg, ale tavern")
+    assert len(taught(model, [("grain", one, False) for one in wrong]).match(examples)) == 3
+
+
+def test_objections_take_little_weight_from_the_authors_words():
     model = api.train([api.Profile("grain", api.Settings("wheat"))], background=stories(400))
     engine = taught(model, [("grain", one, False) for one in with_words(stories(10, seed=3, share=0), "Wheat beer")])
 
     def weight(own):
         return api.Explainer(own, "grain").explain(api.Document("1", "Wheat")).terms[0].share
 
-    assert weight(engine) >= weight(api.Engine(model))
+    assert weight(engine) > 0.9 * weight(api.Engine(model))
