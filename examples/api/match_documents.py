@@ -19,11 +19,11 @@ for document, score in zip(documents, engine.scores(documents, "rail"), strict=T
 
 # Output:
 # Rain lifts hopes for the wheat harvest
-#   grain 0.87 ['wheat', 'harvest', 'grain', 'stocks', 'tonnes']
+#   grain 0.88 ['wheat', 'harvest', 'grain', 'stocks', 'tonnes']
 # Storm closes the mountain railway
-#   rail 0.49 ['railway', 'trains', 'station', 'line', 'passengers']
+#   rail 0.50 ['railway', 'trains', 'station', 'line', 'passengers']
 # documents matched: 2
 # threshold of rail: 0.33
 #   story-1 0.00
 #   story-2 0.00
-#   story-3 0.49
+#   story-3 0.50

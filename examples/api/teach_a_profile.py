@@ -19,7 +19,7 @@ print(f"taught: {api.expected_shares(engine.export())['rail']:.0%}")
 # Output:
 # at first: 22%
 # asked about: Runners train for the spring marathon
-# story-10 True
 # story-16 True
+# story-10 True
 # story-3 True
 # taught: 17%

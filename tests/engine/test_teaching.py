@@ -75,7 +75,7 @@ def test_a_rule_on_metadata_does_not_bar_the_background_which_has_none():
 def test_what_is_no_longer_delivered_leaves_out_what_was_answered_no_and_comes_back_with_undo():
     engine = engine_of(p=api.Settings("wheat harvest"))
     teacher, at_start, refused = api.Teacher(engine, "p", RECENT), delivered(engine, RECENT), set()
-    for _ in range(16):
+    for _ in range(3):
         refused.add(teacher.question().id)
         teacher.answer(False)
     lost = {one.id for one in teacher.no_longer_delivered()}

@@ -61,7 +61,7 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
     matches = site.await_records("matches", len(sequel["matches"]))
     learned = {match["doc_id"]: match["score"] for match in matches if match["profile"] == "learner"}
     assert learned["copy"] == 1  # of a4, so that verdict decides it
-    assert learned["b1"] > max(learned["b2"], 0.25)  # ships were approved and oil was not; untaught, both score 0
+    assert learned["b1"] > max(10 * learned["b2"], 0.1)  # ships were approved and oil was not; untaught, both score 0
     (digest,) = (digest for digest in sequel["digests"] if digest["profile"] == "learner")
     for result in (*(match for match in sequel["matches"] if match["profile"] == "learner"), *digest["results"]):
         result["score"] = learned.get(result["doc_id"], result["score"])

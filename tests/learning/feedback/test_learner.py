@@ -212,9 +212,9 @@ def test_approvals_alone_raise_the_volume_slowly_and_objections_do_not_raise_it(
     assert share(4, True) <= 1.25 * first < share(12, True)
 
 
-@pytest.mark.parametrize(("share", "explores"), [(0.2, True), (0.0, False)], ids=["large", "small"])
-def test_only_a_large_topic_that_is_judged_both_ways_reaches_below_break_even(share, explores):
-    model = api.train([api.Profile("grain", api.Settings("wheat"))], background=stories(1000, share=share))
+@pytest.mark.parametrize(("line", "explores"), [("wheat", True), ("zeppelins", False)], ids=["large", "small"])
+def test_only_a_large_topic_that_is_judged_both_ways_reaches_below_break_even(line, explores):
+    model = api.train([api.Profile("grain", api.Settings(line))], background=stories(1000))
     yes, no = ("grain", about("grain", 1, seed=3)[0], True), ("grain", about("rail", 1, seed=4)[0], False)
     assert {taught(model, [one]).threshold("grain") for one in (yes, no)} == {api.Engine(model).threshold("grain")}
     assert (taught(model, [yes, no]).threshold("grain") < 0.3) == explores
