@@ -127,7 +127,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Notifications for {{ $labels.destination }} have waited for {{ $value | humanizeDuration }}.
-          action: If the destination works but is too slow, cap its profiles or send it digests.
+          action: If the destination works but is too slow, pause or cap the profile that floods it, or send it digests.
 
       - alert: FilterdNotificationsUnattended
         # Only a replica that runs a destination's stage reports its delay.

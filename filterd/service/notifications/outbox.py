@@ -10,7 +10,7 @@ from filterd.core.records import Match
 from filterd.kafka.structs import Outgoing
 from filterd.routing.digests import Digest
 from filterd.service.metrics import Metrics
-from filterd.service.notifications.records import Notification
+from filterd.service.notifications.records import Addressed, Notification
 from filterd.service.stages.output import Rejection, ResultWriter, short_form
 from filterd.service.topics import Topics
 
@@ -20,17 +20,19 @@ class Outbox:
         self._names, self._writer, self._metrics = topics.names, writer, metrics
         self._destinations = {destination.name: destination for destination in topics.settings.destinations}
 
-    def queue(self, results: Sequence[tuple[Sequence[str], Match | Digest]]) -> None:
+    def queue(self, results: Sequence[Addressed]) -> None:
         """Store each result for the destinations named with it. What a topic refuses is rejected, and stalls none."""
-        wanted = [(name, result) for names, result in results for name in names if self._may_take(name, result)]
+        wanted = [
+            (name, life, result) for result, life, names in results for name in names if self._may_take(name, result)
+        ]
         if not wanted:
             return
         offer = self._writer.publisher.offer
         refused = [wanted[refusal.index] for refusal in offer([self._outgoing(*one) for one in wanted])]
-        refusals = offer([self._outgoing(name, short_form(result)) for name, result in refused]) if refused else []
-        queued, rejections = Counter(name for name, _ in wanted), []
+        refusals = offer([self._outgoing(name, life, short_form(result)) for name, life, result in refused])
+        queued, rejections = Counter(name for name, *_ in wanted), []
         for refusal in refusals:
-            name, result = refused[refusal.index]
+            name, _, result = refused[refusal.index]
             value, reason = msgspec.json.encode(result), f"destination {name}: {refusal.reason}"
             rejections.append(Rejection(reason, self._names.notifications(name), None, None, len(value), value))
             queued[name] -= 1
@@ -42,10 +44,10 @@ class Outbox:
         """While new settings are rolled out, another replica may know a destination that this one does not."""
         return name not in self._destinations or self._destinations[name].takes(_kind(result))
 
-    def _outgoing(self, name: str, result: Match | Digest) -> Outgoing:
+    def _outgoing(self, name: str, life: str | None, result: Match | Digest) -> Outgoing:
         date = result.timestamp if isinstance(result, Match) else result.window_end
         notification = Notification(_kind(result), result.id, time.time(), msgspec.json.encode(result), result.profile)
-        notification.dated = date.timestamp() if date else None
+        notification.life, notification.dated = life, date.timestamp() if date else None
         return notification.outgoing(self._names.notifications(name))
 
 

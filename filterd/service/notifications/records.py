@@ -6,11 +6,21 @@ import msgspec
 from msgspec import Struct
 
 from filterd.core.errors import BadRecord
+from filterd.core.records import Match
 from filterd.kafka.structs import Outgoing, Record
+from filterd.routing.digests import Digest
 from filterd.service import wire
 
 SETTLED_KEY = b"(settled)"
 NOTICE = "notice"
+
+
+class Addressed(NamedTuple):
+    """A result that its profile wants sent."""
+
+    result: Match | Digest
+    life: str | None  # of the profile; None if the match stage of an earlier release found the result
+    destinations: tuple[str, ...]
 
 
 class QueueKey(NamedTuple):

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from filterd.routing.tenants import Tenant
 
+_MODEL_FILE = "model file"  # in place of its empty life, which would be the first tenant's
+
 
 class Lives(Struct):
     """Replicas learn of a change one by one, so two lives' candidates can alternate. Each goes to its own tenant.
@@ -33,6 +35,12 @@ class Lives(Struct):
         """Return the tenants of those of these names and lives that may have any state here."""
         return [self._tenant(name, life) for name, life in lives if life in self.first_seen.get(name, (life,))]
 
+    def life_of(self, tenant: Tenant) -> str | None:
+        """Return the life as the roster has it, or None if only an earlier release has sent its candidates."""
+        if tenant.life:
+            return "" if tenant.life == _MODEL_FILE else tenant.life
+        return next(iter(self.first_seen.get(tenant.profile, ())), None)
+
     def _tenant(self, profile: str, life: str) -> Tenant:
         first = next(iter(self.first_seen.get(profile, ())), life)
-        return Tenant(profile, "" if life == first else life or "model file")
+        return Tenant(profile, "" if life == first else life or _MODEL_FILE)

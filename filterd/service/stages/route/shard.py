@@ -13,7 +13,6 @@ from msgspec import Struct, field
 
 from filterd.core.candidates import NO_CANDIDATES, Candidates
 from filterd.core.errors import BadRecord, FilterdError
-from filterd.core.records import Match
 from filterd.routing.caps import BACKLOG_SECONDS, Allowance, Caps, MergedDigest, has_caps
 from filterd.routing.digests import Digest
 from filterd.routing.recent import RecentDocuments, SavedMemory
@@ -23,6 +22,7 @@ from filterd.routing.watermarks import Watermarks
 from filterd.routing.windows import Times, Window
 from filterd.service import wire
 from filterd.service.names import Names
+from filterd.service.notifications.records import Addressed
 from filterd.service.notifications.reprocessed import Reprocessed
 from filterd.service.stages.route import format_1
 from filterd.service.stages.route.ledger import Ledger
@@ -64,7 +64,7 @@ class Output(Struct):
 
     matches: list[tuple[list[str], Candidates]] = []
     digests: list[tuple[str, Digest]] = []
-    notifications: list[tuple[tuple[str, ...], Match | Digest]] = []  # those results that have destinations, with them
+    notifications: list[Addressed] = []
     arrivals: bytes = b""  # as in the records
     counts: Counts = field(default_factory=Counts)
     expired: int = 0  # matches
@@ -165,8 +165,11 @@ class Shard:
         output.matches.append((list(map(topics.__getitem__, matches.profiles)), matches))
         if notified := {profile: delivery.notify for profile, delivery in deliveries.items() if delivery.notify}:
             wanted = matches.take(np.flatnonzero([profile in notified for profile in matches.profiles]))
+            life_of = {name: self._lives.life_of(Tenant(name, lives.get(name, ""))) for name in notified}
             news = filterfalse(self._reprocessed.covers, wanted.matches())
-            output.notifications += [(notified[match.profile], match) for match in news]
+            output.notifications += [
+                Addressed(match, life_of[match.profile], notified[match.profile]) for match in news
+            ]
         output.arrivals += record.arrivals
 
     def _advance(self, record: wire.Reports, output: Output) -> None:
@@ -190,7 +193,7 @@ class Shard:
             digest, delivery = window.digest(), window.delivery
             output.digests.append((self._names.digests_of(delivery.route), digest))
             if delivery.notify and not self._reprocessed.covers(digest):
-                output.notifications.append((delivery.notify, digest))
+                output.notifications.append(Addressed(digest, self._lives.life_of(window.tenant), delivery.notify))
         if is_rewound:  # only now, as the windows that the rewind closed have not been notified yet
             self._reprocessed = self._reprocessed.after_rewind(reached, record.positions[0].rewind_id)
         self._reprocessed.forget_replaced_topics(record.positions)

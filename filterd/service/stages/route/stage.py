@@ -80,7 +80,7 @@ class RouteStage:
                     rejections.append(Rejection.of(record, error))
         with self._metrics.timing("publish"):
             refused = self._writer.deliver(output.matches, output.digests, self._routes)
-            self._outbox.queue([(names, result) for names, result in output.notifications if result.id not in refused])
+            self._outbox.queue([one for one in output.notifications if one.result.id not in refused])
             self._writer.reject("internal", rejections)
         self._count(output, refused)
         self._member.advance({Partition(record.topic, record.partition): record.offset + 1 for record in records})
