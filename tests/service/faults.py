@@ -219,7 +219,7 @@ class Storm:
 
     def add_partitions(self):
         count = len(self.site.partitions("documents")) + 1
-        self.site.cluster.admin.create_partitions({self.site.topic("documents"): count})
+        self.site.administer("create_partitions", {self.site.topic("documents"): count})
         self.site.await_replication()
         eventually(lambda: len(self.site.partitions("documents")) == count, "the partition")
         self._renew_senders()

@@ -11,7 +11,7 @@ import urllib.error
 import urllib.request
 import uuid
 import zlib
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -22,7 +22,6 @@ from kafka.protocol.admin import AlterClientQuotasRequest
 from prometheus_client.parser import text_string_to_metric_families
 
 from filterd.kafka.cluster import Cluster
-from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
 from filterd.service import wire
@@ -177,24 +176,26 @@ class Deployment:
     def partitions(self, name):
         return self.cluster.partitions([self.topic(name)])
 
+    def administer(self, request, *arguments, **options):
+        """Call the admin client, again if brokers have come or gone."""
+        return self.cluster._ask(request, *arguments, **options)
+
     def create(self, name):
         return len(self.topics.require([self.topic(name)], "WRITE")[self.topic(name)].leaders)
 
     def create_on(self, broker, *names):
         """Create topics whose only replica is on one broker."""
         layout = {"assignments": {0: [broker], 1: [broker]}, "configs": {"min.insync.replicas": "1"}}
-        self.cluster.admin.create_topics(dict.fromkeys(map(self.topic, names), layout))
+        self.administer("create_topics", dict.fromkeys(map(self.topic, names), layout))
 
     def await_replication(self):
         """Wait until every replica of every partition in the cluster is in sync, so that a broker can be spared."""
 
         def is_in_sync():
-            with suppress(Unavailable):
-                self.cluster.describe([])  # this waits for a broker
-                partitions = [part for topic in self.cluster.admin.describe_topics() for part in topic["partitions"]]
-                return all(
-                    one["leader_id"] > 0 and len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions
-                )
+            partitions = [part for topic in self.administer("describe_topics") for part in topic["partitions"]]
+            return all(
+                one["leader_id"] > 0 and len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions
+            )
 
         eventually(is_in_sync, "the brokers to catch up")
 
@@ -225,7 +226,7 @@ class Deployment:
 
         old = ids()
         self.close_producer()
-        self.cluster.admin.delete_topics([topic])
+        self.administer("delete_topics", [topic])
         eventually(lambda: ids() != old, "the deletion")
 
     def expire(self, name, offsets=None):
@@ -253,7 +254,7 @@ class Deployment:
         return self.read("matches")
 
     def configure(self, name, configs):
-        self.cluster.admin.alter_configs([ConfigResource("TOPIC", self.topic(name), configs)], raise_on_unknown=False)
+        self.administer("alter_configs", [ConfigResource("TOPIC", self.topic(name), configs)], raise_on_unknown=False)
 
     @cached_property
     def producer(self):
