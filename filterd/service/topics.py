@@ -87,7 +87,8 @@ class Topics:
         kept_for_ever = (names.judgements, names.checkpoints)
         never_compacted = (names.candidates, names.index, names.feedback, names.rejected)
         faults = []
-        for topic, configs in self.cluster.configs([*kept_for_ever, *never_compacted]).items():
+        existing = self.cluster.describe([*kept_for_ever, *never_compacted])
+        for topic, configs in self.cluster.configs(existing).items():
             if "cleanup.policy" not in configs:
                 log(logging.WARNING, "the topics' settings are unchecked; allow DescribeConfigs", topic=topic)
                 continue

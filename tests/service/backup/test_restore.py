@@ -47,7 +47,8 @@ def verdicts_in(state):
 
 def test_an_export_of_the_last_release_matches_as_it_did_and_can_be_edited_and_judged(deploy):
     site = deploy(None)
-    assert "restored 11 live profiles and 17 judgements" in site.cli("restore", EXPORTED).stderr
+    said = site.cli("restore", EXPORTED).stderr
+    assert said == f"restored 11 live profiles and 17 judgements under the prefix {site.prefix}\n"
     site.start().wait_ready()
     assert_matches_as_it_did(site, [name for name, one in SHOWN.items() if not one["judgements"]])
     console = Console(site).wait_ready()
