@@ -97,21 +97,30 @@ class DocumentFinder:
         self._topic_ids: dict[str, str] = {}
 
     def find(self, ids: Collection[str]) -> dict[str, Document]:
-        """Return what learning needs of the newest document that Kafka holds under each id, with a timestamp."""
+        """Return what learning needs of the newest document that Kafka holds under each id, with a timestamp.
+
+        A long backlog of the match stage is read only for ids that are nowhere else, as nobody has seen its matches.
+        """
         if not ids:
             return {}
         self._topic_ids = {name: topic.id for name, topic in self._cluster.describe(self._names.inputs).items()}
         lookup = self._look_up(ids, trust_unmarked=True)
-        found = self._read_documents(ids, lookup)
-        if lookup.is_doubtful and (missing := set(ids) - found.keys()):
-            found |= self._read_documents(missing, self._look_up(missing, trust_unmarked=False))
+        ends = self._cluster.ends(self._cluster.partitions(self._topic_ids))
+        backlogs = self._backlogs(ends)
+        found = self._read_documents(ids, lookup, ends | backlogs)
+        if (lookup.is_doubtful or backlogs) and (missing := set(ids) - found.keys()):
+            found |= self._read_documents(missing, self._look_up(missing, trust_unmarked=False), ends)
         return found
 
-    def _read_documents(self, ids: Collection[str], lookup: _Lookup) -> dict[str, Document]:
-        partitions = self._cluster.partitions(self._topic_ids)
-        beginnings, ends = self._cluster.beginnings(partitions), self._cluster.ends(partitions)
+    def _backlogs(self, ends: Offsets) -> Offsets:
+        """Return where the match stage is in those partitions in which it is more than a page behind."""
+        commits = self._cluster.commits(self._names.group("match"))
+        return {part: at.offset for part, at in commits.items() if ends.get(part, 0) - at.offset > _PAGE_DOCUMENTS}
+
+    def _read_documents(self, ids: Collection[str], lookup: _Lookup, ends: Offsets) -> dict[str, Document]:
+        beginnings = self._cluster.beginnings(ends)
         newest: dict[str, tuple[tuple[int, int], Document]] = {}
-        for partition in partitions:
+        for partition in ends:
             for record, document in self._likely(partition, range(beginnings[partition], ends[partition]), lookup):
                 age = (record.timestamp, record.offset)
                 if document.id in ids and (document.id not in newest or newest[document.id][0] <= age):

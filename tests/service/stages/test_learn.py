@@ -7,7 +7,7 @@ import pytest
 from filterd.core.errors import FilterdError
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
-from filterd.kafka.structs import Outgoing, Record
+from filterd.kafka.structs import Commit, Outgoing, Record
 from filterd.model.file import load_model
 from filterd.profiles.profile import Settings
 from filterd.service import document_index, wire
@@ -189,6 +189,17 @@ def test_a_revision_is_found_in_a_hole_between_two_pages(deploy):
         indexer.add(partition, [doc_id], [records[offset]], offset + 1)
         site.topics.publisher().publish(indexer.take_pages(every=True))
     assert document_index.DocumentFinder(site.topics, site.topics.publisher()).find({"d"})["d"].text == "revised"
+
+
+def test_a_backlog_is_read_only_for_an_id_that_has_not_been_matched(deploy, monkeypatch):
+    monkeypatch.setattr(document_index, "_PAGE_DOCUMENTS", 50)
+    site, pulses = deploy(None, partitions=1), []
+    site.create("internal.index")
+    site.send([{"id": number, "text": "story"} for number in range(300)])
+    site.cluster.move_group(site.topic("match"), {site.partitions("documents")[0]: Commit(10)})
+    finder = document_index.DocumentFinder(site.topics, site.topics.publisher(), lambda: pulses.append(1))
+    assert finder.find({"5"}).keys() == {"5"} and len(pulses) == 10
+    assert finder.find({"5", "299", "unknown"}).keys() == {"5", "299"}
 
 
 def test_the_later_verdict_holds_though_its_sender_has_a_slower_clock(deploy, tmp_path):
