@@ -42,6 +42,7 @@ _HEADLINE_WORDS = 4  # a title has at least so many before its publisher's name,
 _SMALL_WORD_LETTERS = 4  # a title in title case may leave such words without a capital
 _SHORT_WORD_BYTES = 3
 _LISTED_AT_ONCE = 512  # tokens
+_MAY_BE_CAPITAL = np.array([byte >= 128 or chr(byte).isupper() for byte in range(256)], np.uint8)  # by a first byte
 LETTERS = 26
 MIX = np.uint64(0xD6E8FEB86659FD93)
 NO_PAIR = np.uint32(0xFFFFFFFF)
@@ -83,14 +84,14 @@ SKETCH_SIZE = SKETCH.itemsize
 def sketches(tokens: Tokens, positions: Array) -> Array:
     """Return a sketch of SKETCH_SIZE raw bytes for each of the documents at these positions of a batch."""
     made, positions = np.zeros(len(positions), SKETCH), np.ascontiguousarray(positions, np.int64)
-    room = np.empty((2, _LISTED_AT_ONCE), np.uint32)
+    room = np.empty(_LISTED_AT_ONCE, np.uint32)
     _sketch_all(without_furniture(tokens, positions), KINDS, lexicon(), positions, room, made)
     return made.view(f"V{SKETCH_SIZE}")
 
 
 @lean_kernel
 def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, room: Array, made: Array) -> None:
-    least = room[0, :BINS]
+    least = room[:BINS]
     for place, document in enumerate(positions):
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
         sketch = made[place]
@@ -106,7 +107,8 @@ def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, 
         sketch.is_caseless = _list_names(tokens, kinds, text, min(end, text + _OPENING_WORDS), sketch.names)
         if not sketch.is_caseless:
             _sum_spelling(tokens, title, end, sketch)
-        _note_telling_words(tokens, kinds, known, title, text, end, room, sketch)
+            _note_names(tokens, kinds, text, end, room, sketch)
+        _count_polarity(tokens, known, title, text, end, room, sketch)
         if _is_in_sentence_case(tokens, kinds, title, headline_end):
             sketch.title_shows_names = True
             for at in range(title + 1, headline_end):
@@ -114,33 +116,34 @@ def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, 
 
 
 @inlined
-def _note_telling_words(
-    tokens: Tokens, kinds: Array, known: Lexicon, title: int, text: int, end: int, room: Array, sketch: Any
-) -> None:
-    """Note figures, names and the lexicon's words. The few tokens that may be any are first listed, with no branch."""
-    figures, figure = 0, np.uint64(0)
-    for start in range(title, end, _LISTED_AT_ONCE):
-        counted = named = np.uint64(0)
-        previous = tokens.codes[max(start - 1, 0)]
-        for at in range(np.uint64(start), np.uint64(min(start + _LISTED_AT_ONCE, end))):
+def _count_polarity(tokens: Tokens, known: Lexicon, title: int, text: int, end: int, room: Array, sketch: Any) -> None:
+    """Also list the figures. The few tokens that may count are first listed, with no branch that is hard to predict."""
+    figures, figure, is_caseless = 0, np.uint64(0), sketch.is_caseless
+    for start in range(title, end, len(room)):
+        listed, previous = np.uint64(0), tokens.codes[max(start - 1, 0)]
+        for at in range(np.uint64(start), np.uint64(min(start + len(room), end))):
             code, flags = tokens.codes[at], tokens.flags[at]
             may_count = may_be_listed(known, code) | (flags & NUMBER != 0)
-            if flags & UNSPACED:
+            if is_caseless | flags & UNSPACED:
                 may_count |= may_be_listed(known, pair_key(previous, code))
-            else:
-                initial = tokens.buffer[tokens.starts[at]]
-                room[1, named] = at
-                named += np.uint64((np.uint8(initial - 65) < LETTERS) | (initial >= 128) | (flags >= LEFT_OUT))
-            room[0, counted], previous = at, code
-            counted += np.uint64(may_count)
-        for at in room[0, :counted]:
+            room[listed], previous = at, code
+            listed += np.uint64(may_count)
+        for at in room[:listed]:
             _count_word(tokens, known, at, title, text, sketch)
             if tokens.flags[at] & NUMBER and (at >= text or text == end) and figures <= len(sketch.figures):
                 figures, figure = _list_figure(tokens, at, figures, figure, sketch.figures)
-        for at in room[1, :named]:
-            if tokens.flags[at] & LEFT_OUT:
-                sketch.letters -= _sum_letters(tokens.buffer, np.int64(tokens.starts[at]), np.int64(tokens.ends[at]))
-            _note_name(sketch, tokens.codes[at] * MIX, _is_name(tokens, kinds, at) & (at >= text))
+
+
+@inlined
+def _note_names(tokens: Tokens, kinds: Array, text: int, end: int, room: Array, sketch: Any) -> None:
+    """The tokens that may start with a capital are first listed, with no branch."""
+    for start in range(text, end, len(room)):
+        listed = np.uint64(0)
+        for at in range(np.uint64(start), np.uint64(min(start + len(room), end))):
+            room[listed] = at
+            listed += _MAY_BE_CAPITAL[tokens.buffer[tokens.starts[at]]]
+        for at in room[:listed]:
+            _note_name(sketch, tokens.codes[at] * MIX, _is_name(tokens, kinds, at))
 
 
 @inlined
@@ -192,13 +195,17 @@ def _note_name(sketch: Any, hashed: np.uint64, is_name: bool) -> None:
 
 @inlined
 def _sum_spelling(tokens: Tokens, start: int, end: int, sketch: Any) -> None:
-    """Both loops compile to vector instructions."""
+    """The loops over all bytes and all tokens compile to vector instructions."""
     sketch.letters = _sum_letters(tokens.buffer, np.int64(tokens.starts[start]), np.int64(tokens.ends[end - 1]))
-    total = np.uint32(0)
+    total, all_flags = np.uint32(0), np.uint8(0)
     for at in range(np.uint64(start), np.uint64(end)):
         is_short = np.uint32(tokens.ends[at] - tokens.starts[at]) <= _SHORT_WORD_BYTES
         total = np.uint32(total + np.uint32(tokens.codes[at]) * np.uint32(is_short & tokens.flags[at] & WORD))
+        all_flags = np.uint8(all_flags | tokens.flags[at])
     sketch.short_words = total
+    for at in range(start, end if all_flags & LEFT_OUT else start):
+        if tokens.flags[at] & LEFT_OUT:
+            sketch.letters -= _sum_letters(tokens.buffer, np.int64(tokens.starts[at]), np.int64(tokens.ends[at]))
 
 
 @inlined
