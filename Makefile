@@ -9,7 +9,7 @@ KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases 
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/test_concepts.py \
 	tests/learning/feedback tests/learning/few_shot
 
-.PHONY: demo console test lint kafka bench headlines clean
+.PHONY: demo console test test-kernels test-others lint kafka bench headlines clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/installed  ## Train the example profiles and replay the sample stream
@@ -22,10 +22,16 @@ console: $(VENV)/installed  ## Run a throwaway broker, the daemon and the consol
 	@exec $(BIN)/python -m examples.console.run
 
 test: $(VENV)/installed-test  ## Run every test, on a real broker where Kafka is involved
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going test-kernels test-others
+
+# With bounds checks, which need a build of their own. It is compiled while the other is.
+test-kernels: $(VENV)/installed-test
+	NUMBA_BOUNDSCHECK=1 nice $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+
+test-others: $(VENV)/installed-test
 	$(BIN)/python -m tests.kafka.broker --fetch
 	$(BIN)/python deploy/image/compile_kernels.py
-	$(BIN)/python -m pytest $(PYTEST_FLAGS)
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+	$(BIN)/python -m pytest $(PYTEST_FLAGS) $(addprefix --ignore=,$(KERNEL_TESTS))
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

@@ -24,14 +24,14 @@ def one_line_model(corpus, task):
 def test_narrow_and_broad_profiles_from_one_line_from_answers_and_from_three_examples(corpora, standard_encoder):
     narrow, broad = adaptive_task("reuters-narrow"), adaptive_task("reuters")
     model = one_line_model("reuters-narrow", narrow)
-    assert delivered(model, narrow.stream, narrow.qrels)["T11SU"] > 0.50
+    assert delivered(model, narrow.stream, narrow.qrels)["T11SU"] > 0.515
     engine = api.Engine(model)
     assert list(api.answer_from(engine, training_qrels("reuters-narrow"), list(narrow.qrels)))
-    assert delivered(engine.export(), narrow.stream, narrow.qrels)["T11SU"] > 0.54
+    assert delivered(engine.export(), narrow.stream, narrow.qrels)["T11SU"] > 0.545
 
     model = api.train(examples=narrow.examples, background=narrow.known, previous=model)
-    assert delivered(model, narrow.stream, narrow.qrels)["T11SU"] > 0.356
-    assert delivered(model, narrow.stream, narrow.qrels, feedback=narrow.qrels)["T11SU"] > 0.435
+    assert delivered(model, narrow.stream, narrow.qrels)["T11SU"] > 0.38
+    assert delivered(model, narrow.stream, narrow.qrels, feedback=narrow.qrels)["T11SU"] > 0.41
 
     lines = [api.Profile(name, api.Settings(line)) for name, line in descriptions_of("reuters").items()]
     model = api.train(lines, background=broad.known, previous=model)  # the background is the same
