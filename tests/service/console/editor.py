@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPException
 
 from tests.service.console.client import Console, profile_path
-from tests.service.harness import eventually
+from tests.service.harness import PATIENCE, eventually
 from tests.service.wire_service import SUBJECTS, story
 
 _NAMES = [f"live-{number}" for number in range(6)]
@@ -36,16 +36,18 @@ class Editor:
                 self._act(self.chance.choice(_NAMES))
 
         with ThreadPoolExecutor(1) as pool:
-            working = pool.submit(work)
+            self._working = pool.submit(work)
             try:
                 yield
             finally:
                 stopping.set()
-            working.result()
+            self._working.result()
 
     def await_progress(self):
         goal = self.done.total() + 3
-        eventually(lambda: self.done.total() >= goal, "more edits")
+        eventually(lambda: self.done.total() >= goal or self._working.done(), "more edits")
+        if self._working.done():
+            self._working.result()  # it has failed
 
     def replace_console(self):
         self.console.kill()
@@ -98,7 +100,7 @@ class Editor:
             time.sleep(0.2)
             return False
 
-        eventually(is_acknowledged, f"{method} {path}")
+        eventually(is_acknowledged, f"{method} {path}", 4 * PATIENCE)  # every broker may have to start first
 
     def _matched(self, name):
         return {match["doc_id"] for match in self.site.read("desk") if match["profile"] == name}
