@@ -61,10 +61,13 @@ def aim_lines(profiles: Iterable[TrainedProfile], model: Model) -> Iterator[str]
 def report_shares(model: Model, previous: Model | None, background: Sequence[Document]) -> None:
     """Say how much each profile that is new or changed would deliver."""
     from filterd.engine.teaching import expected_shares
+    from filterd.signals.watch_lists import common_names
 
     new = _new_or_changed(model, previous)
     shares = expected_shares(model, [one.name for one in new], background)
     for profile in new if background else ():
+        for warning in common_names(profile, background):
+            say(one_line(f"warning: {profile.name}: {warning}"))
         if (share := shares.get(profile.name)) is None:
             say(f"{profile.name}: its rule reads metadata, so its volume is not estimated; try `filterd backtest`")
             continue

@@ -81,7 +81,8 @@ class Matcher:
             rule_alone = profile.scoring is None and profile.settings.rule is not None and not profile.watched
             triggers.append(profile.settings.rule if rule_alone else profile.settings.always)
             gates.append(None if rule_alone else profile.settings.rule)
-        self._triggers, self._gates = ProfileRules(triggers), ProfileRules(gates)
+        variants = np.array([profile.rule_variants for profile in profiles], np.bool_)
+        self._triggers, self._gates = ProfileRules(triggers, variants), ProfileRules(gates, variants)
         self.reads_metadata = self._triggers.reads_metadata or self._gates.reads_metadata
         self._watch = WatchMatcher(profiles) if any(profile.watched for profile in profiles) else None
         self._thresholds = np.array([profile.threshold for profile in profiles] if self._watch else [])

@@ -16,13 +16,14 @@ LONGEST_QUOTED_RULE = 200  # characters, in `why`
 
 
 class ProfileRules:
-    def __init__(self, texts: Sequence[str | None]) -> None:
+    def __init__(self, texts: Sequence[str | None], variants: Array) -> None:
         self.has_rule = np.array([text is not None for text in texts], np.bool_)
         self._owners = np.flatnonzero(self.has_rule)
         self._numbers = np.cumsum(self.has_rule) - 1
         self.reads_metadata = False
         if rules := [text for text in texts if text is not None]:  # or else none of these is ever asked for
-            self._rules, self._quoted = RuleSet(rules), Texts.of(map(_shortened, rules))
+            self._rules = RuleSet(rules, variants[self.has_rule].tolist())
+            self._quoted = Texts.of(map(_shortened, rules))
             self.reads_metadata = self._rules.reads_metadata
 
     def __bool__(self) -> bool:

@@ -13,12 +13,13 @@ from filterd.core.progress import Progress, quiet
 from filterd.core.records import Delivery, Document
 from filterd.learning.background import Background
 from filterd.learning.collection import Collection
+from filterd.learning.entities import watched_entity
 from filterd.learning.evidence import Evidence
 from filterd.learning.feedback.learner import Learner
 from filterd.learning.few_shot.examples import contrasted
 from filterd.learning.few_shot.intent import intent_of, language_of_profile
 from filterd.learning.few_shot.trainer import FewShotTrainer
-from filterd.learning.keywords import KeywordReader, watched_entity
+from filterd.learning.keywords import KeywordReader
 from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
 from filterd.learning.meaning.source import Meaning
 from filterd.learning.papers import DoucetTrainer, PaperTrainer, VisaSentenceTrainer, VisaWordTrainer, idf_table
@@ -89,7 +90,9 @@ def plain_alert(profile: Profile, default_method: Method) -> TrainedProfile | No
         raise FilterdError(
             f"profile {name!r} has nothing to match on; give it keywords, a description, examples or a rule"
         )
-    return TrainedProfile(name, settings, settings.method or default_method, None, watched=_watched(settings))
+    return TrainedProfile(
+        name, settings, settings.method or default_method, None, watched=_watched(settings), rule_variants=True
+    )
 
 
 def _watched(settings: Settings) -> tuple[Keyword, ...] | UnsetType:
@@ -168,7 +171,15 @@ class Training:
                 "words, negated words or no words at all; use a `rule` to match such words, or `note` for a remark"
             )
         trained = TrainedProfile(
-            name, settings, method, scoring, inputs, fully_judged, watched=_watched(settings), prior=prior
+            name,
+            settings,
+            method,
+            scoring,
+            inputs,
+            fully_judged,
+            watched=_watched(settings),
+            prior=prior,
+            rule_variants=True,
         )
         if trained.learns and not fully_judged:
             trained.examples, trained.counterexamples = map(self._keep, (evidence.examples, evidence.counterexamples))
@@ -202,7 +213,7 @@ class Training:
         keywords = (
             self._keyword_reader(evidence).read_all(evidence.settings.keywords) if evidence.settings.keywords else ()
         )
-        return self._few_shot_trainer.prior(intent_of(evidence.settings, keywords), evidence)
+        return self._few_shot_trainer.prior(intent_of(evidence.settings, keywords, bool(evidence.examples)), evidence)
 
     def _with_own_documents(self, profile: TrainedProfile, evidence: Evidence) -> tuple[Scoring, Scoring | UnsetType]:
         """Return the scoring with the examples as rows of the regression; and its prior, if they have changed it."""

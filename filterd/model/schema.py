@@ -53,6 +53,8 @@ class Keyword(Struct, frozen=True, gc=False, array_like=True):
     kind: Literal["word", "name", "identifier"]  # only a word lends its terms and meaning to the score
     negated: bool
     forms: tuple[str, ...]
+    variants: bool = False  # they are matched as a KEYWORD or NAME of rules/program.py; not so in format 2
+    tickers: tuple[str, ...] = ()  # more forms of a watched entity, which only their capitals tell from other words
 
 
 class Keywords(Struct, frozen=True, gc=False):
@@ -180,6 +182,7 @@ class TrainedProfile(Struct, gc=False):
     watched: tuple[Keyword, ...] | UnsetType = UNSET  # the entities of the watch list, each in all its forms
     life: str | UnsetType = UNSET  # of a live profile: it is new each time that the name is taken
     prior: Scoring | UnsetType = UNSET  # what judgements are learned from, if its examples have moved `scoring` from it
+    rule_variants: bool = False  # its rules find their terms' other written forms; not so in formats 1 and 2
 
     @property
     def traits(self) -> MethodTraits:

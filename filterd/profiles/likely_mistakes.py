@@ -3,11 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
 from filterd.core.limits import quote
 from filterd.profiles.negation import has_word, split_description, split_keywords
+from filterd.profiles.pasted_queries import keyword_advice
 from filterd.profiles.profile import Aim, Profile
 from filterd.rules.breadth import holds_on_most
 from filterd.rules.ruleset import RuleSet
@@ -18,6 +21,7 @@ from filterd.text.tokens import WORD, tokenise, tokenise_texts
 
 _PROFILES_AT_ONCE = 1000
 _MOST_SHARING_AN_ALIAS = 3
+_MOST_KEYWORDS_NAMED = 5
 
 
 def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
@@ -28,6 +32,7 @@ def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
         for profile in group:
             for mistake in (*_about_evidence(profile, empty), *_about_examples(profile), *_about_selection(profile)):
                 yield profile.name, mistake
+        yield from misread_keywords(group)
 
 
 def changed_meanings(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
@@ -46,6 +51,14 @@ def changed_meanings(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
             continue
         advice = "rename it to `note` to match as before, or add any `note` to accept this"
         yield profile.name, f"its description is now evidence, so {change}; {advice}"
+
+
+def misread_keywords(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
+    """Likewise yield the first few keywords of each that are written for another search tool."""
+    for profile in profiles:
+        advised = ((one, keyword_advice(one)) for own in split_keywords(profile.settings.keywords) for one in own)
+        for keyword, advice in islice(filter(itemgetter(1), advised), _MOST_KEYWORDS_NAMED):
+            yield profile.name, f"the keyword {quote(keyword)} may miss: {advice}"
 
 
 def misnamed_files(folder: str | os.PathLike[str]) -> list[str]:

@@ -66,14 +66,22 @@ def split_description(text: str) -> Description:
 
 
 def split_keywords(keywords: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the wanted keywords, and the negated ones without their sign.
+    """Return the wanted keywords, and the negated ones without their sign. `a OR b` is two.
 
-    >>> split_keywords(("jaguar", "-car", "NOT dealer", "-5"))
-    (('jaguar', '-5'), ('car', 'dealer'))
+    >>> split_keywords(("jaguar OR puma", "-car", "NOT dealer", "-5"))
+    (('jaguar', 'puma', '-5'), ('car', 'dealer'))
     """
     negations = [_NEGATED_KEYWORD.fullmatch(keyword) for keyword in keywords]
-    wanted = tuple(keyword for keyword, negation in zip(keywords, negations, strict=True) if not negation)
-    return wanted, tuple(negation[1] for negation in negations if negation)
+    wanted = [keyword for keyword, negation in zip(keywords, negations, strict=True) if not negation]
+    return _alternatives(wanted), _alternatives([negation[1] for negation in negations if negation])
+
+
+def _alternatives(keywords: list[str]) -> tuple[str, ...]:
+    found: list[str] = []
+    for keyword in keywords:
+        is_choice = " OR " in keyword and " AND " not in keyword and " NOT " not in keyword
+        found += filter(None, (one.strip("() ") for one in keyword.split(" OR "))) if is_choice else [keyword]
+    return tuple(found)
 
 
 def has_word(keyword: str) -> bool:

@@ -81,8 +81,8 @@ def _load(name: str, path: str, examples: _Examples) -> Profile:
     def documents(names: str | list[str]) -> list[Document]:
         return examples.read(os.path.dirname(path), names)
 
-    def rows(name: str) -> list[list[str]]:
-        return read_watch_list(_beside(os.path.dirname(path), name))
+    def rows(name: str, columns: list[str | int]) -> list[list[str]]:
+        return read_watch_list(_beside(os.path.dirname(path), name), columns)
 
     return profile_of(name, _read_keys(path), documents, rows)
 

@@ -15,11 +15,16 @@ from filterd.core.limits import quote
 from filterd.core.records import Delivery, Document
 from filterd.core.topic_names import DIGESTS_SUFFIX, is_topic_name, naming_rule
 from filterd.documents.checks import checked_document, without_surrogates
-from filterd.profiles.profile import Aim, Method, PhraseMatching, Profile, Settings
+from filterd.profiles.pasted_queries import refuse_pasted_syntax
+from filterd.profiles.profile import Aim, Entity, Method, PhraseMatching, Profile, Settings
 from filterd.profiles.watch_files import checked_entities
+from filterd.rules.breadth import short_prefixes_near
+from filterd.rules.lexemes import MAX_TERM_LENGTH
 from filterd.rules.syntax import parse_rule
 
 MAX_TOP_K = 10_000
+MAX_KEYWORDS = 10_000
+MAX_SHORT_PREFIXES_NEAR = 100
 
 _NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _DEFAULTS = Delivery()
@@ -44,6 +49,7 @@ class ProfileKeys(Struct, forbid_unknown_fields=True):
     rule: str | None = None
     always: str | None = None
     watch: str | list[list[str]] | None = None
+    watch_columns: list[str | int] = []
     method: Method | None = None
     phrase_matching: PhraseMatching = Settings().phrase_matching
     target_precision: Annotated[float, Meta(gt=0, le=1)] | None = None
@@ -67,6 +73,7 @@ EXPECTED = {
     **dict.fromkeys(("examples", "counterexamples"), "the name of a file or folder, or a list of them"),
     **dict.fromkeys(("rule", "always"), "a rule in a string, like 'wheat AND NOT beer'"),
     "watch": 'the name of a CSV file, or its rows, like [["Acme Corp", "Acme"], ["Bolt"]]',
+    "watch_columns": 'a list of headings or of numbers from 1, like ["Security", "Symbol"]',
     "method": "one of " + ", ".join(get_args(Method)),
     "phrase_matching": "one of " + ", ".join(get_args(PhraseMatching)),
     **dict.fromkeys(("target_precision", "target_recall"), "a number above 0 and up to 1, without quotes"),
@@ -82,7 +89,7 @@ EXPECTED = {
 }
 
 
-def _refuse_file(name: str) -> NoReturn:
+def _refuse_file(name: str, _: object) -> NoReturn:
     raise FilterdError(f"expected rows of a name and its aliases, but found {quote(name)}")
 
 
@@ -90,7 +97,7 @@ def profile_of(
     name: str,
     table: Mapping[str, Any],
     read_examples: Callable[[str | list[str]], list[Document]] = lambda _: [],
-    read_watch_list: Callable[[str], list[list[str]]] = _refuse_file,
+    read_watch_list: Callable[[str, list[str | int]], list[list[str]]] = _refuse_file,
 ) -> Profile:
     """Make a profile of a file's keys, or raise ProfileErrors with all their faults."""
     try:
@@ -109,8 +116,12 @@ def profile_of(
         except OSError as error:
             faults.append(f"{key}: {error.filename}: {error.strerror}")
 
-    checked("rule", parse_rule)
-    checked("always", parse_rule)
+    def entities(rows: str | list[list[str]]) -> tuple[Entity, ...]:
+        return checked_entities(read_watch_list(rows, keys.watch_columns) if isinstance(rows, str) else rows)
+
+    checked("rule", _check_rule)
+    checked("always", _check_rule)
+    checked("keywords", _check_keywords)
     delivery = Delivery(
         route=checked("route", _route),
         top_k=keys.top_k,
@@ -120,7 +131,7 @@ def profile_of(
         drop_duplicates=keys.duplicates == "drop",
         notify=tuple(dict.fromkeys(keys.notify)),
     )
-    watch = checked("watch", lambda rows: checked_entities(read_watch_list(rows) if isinstance(rows, str) else rows))
+    watch = checked("watch", entities)
     settings = Settings(
         description=keys.description.strip(),
         keywords=tuple(dict.fromkeys(filter(None, map(str.strip, keys.keywords)))),
@@ -201,7 +212,28 @@ def _conflicts(keys: ProfileKeys) -> list[str]:
         faults.append(f"{' and '.join(aims)} each set the threshold; keep one")
     if keys.cap_period is not None and keys.cap is None:
         faults.append("cap_period has no effect without cap")
+    if keys.watch_columns and not isinstance(keys.watch, str):
+        faults.append("watch_columns has no effect unless watch names a file")
     return faults
+
+
+def _check_rule(text: str) -> None:
+    refuse_pasted_syntax(text)
+    rule = parse_rule(text)
+    if "NEAR" in text and (count := short_prefixes_near(rule)) > MAX_SHORT_PREFIXES_NEAR:
+        raise FilterdError(
+            f"the sides of its NEARs have {count:,} prefixes of one or two letters, and the limit is "
+            f"{MAX_SHORT_PREFIXES_NEAR}; each is in nearly every document, so write longer ones"
+        )
+
+
+def _check_keywords(keywords: list[str]) -> None:
+    if (count := len(keywords) + sum(keyword.count(" OR ") for keyword in keywords)) > MAX_KEYWORDS:
+        raise FilterdError(f"there are {count:,}, and the limit is {MAX_KEYWORDS:,}; put a long list in `watch`")
+    if len(longest := max(keywords, key=len, default="")) > MAX_TERM_LENGTH:
+        raise FilterdError(
+            f"{quote(longest)} is longer than {MAX_TERM_LENGTH:,} characters; prose goes in `description`"
+        )
 
 
 def _aim(keys: ProfileKeys) -> Aim:

@@ -1,102 +1,170 @@
-"""A watch list's CSV file: one row an entity, with its name and then its aliases."""
+"""A watch list's CSV file: one row an entity, with its name and its aliases."""
 
+import codecs
 import csv
 import os
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from filterd.core.errors import FilterdError
-from filterd.core.limits import MAX_DOCUMENT_BYTES, quote
-from filterd.documents.blocks import read_lines
+from filterd.core.limits import quote
+from filterd.documents.blocks import CutShort, Unreadable, read_lines, read_raw_blocks, whole_content
 from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, is_filler
 from filterd.profiles.negation import has_word
 from filterd.profiles.profile import Entity
+from filterd.profiles.watch_columns import ADVICE, Columns, columns_as_named, columns_by_headings, is_header, role_of
 from filterd.rules.lexemes import MAX_TERM_LENGTH
 
 MAX_NAMES = 200_000  # with the aliases
 
-_NAME_HEADING = re.compile(r"(?:(?:entity|company|organi[sz]ation|person|brand|full)[ _]?)?names?|entity|company", re.I)
-_ALIAS_HEADING = re.compile(r"(?:alias(?:es)?|aka|synonyms?|also known as|other names?|ticker)[ _]?\d*", re.IGNORECASE)
-_OTHER_HEADING = re.compile(
-    r"id|#|no\.?|notes?|comments?|remarks?|description|status|type|category|sector|industry|country|region|owner", re.I
-)
 _QUOTED = re.compile(r'"[^"]*"')
 # What a comma that lacks its quotes parts from a name. As an alias it would match every company.
 _NAME_SUFFIX = re.compile(r"(?:inc|ltd|llc|llp|l\.?p|plc|corp|co|s\.a|n\.a|n\.v|gmbh|jr|sr|limited)\.?", re.IGNORECASE)
-_NO_ALIAS = ("n/a", "#n/a", "none", "null", "nan")
+_NO_ALIAS = ("n/a", "#n/a", "none", "null", "nan", "-0-")
+_TICKER = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*")
+_NO_NAME = re.compile(r"[\W\d_]+|(?i:yes|no|true|false|https?://.*)")
+_SURNAME_FIRST = re.compile(r"[^\W\da-z][^\d,a-z]+, \w[a-z]+(?: \w[a-z.]*)?\s*")
+_MOST_SHARING = 0.5  # of the rows, that may have the same alias in a file with no header
 
 
-def read_watch_list(path: str) -> list[list[str]]:
-    """Return the rows, without titles, a header or empty cells. `checked_entities` checks them."""
-    lines, size = [], 0
-    for _, text in read_lines(path):
-        lines.append(text)
-        if (size := size + len(text)) > MAX_DOCUMENT_BYTES:
-            raise FilterdError(f"{path}: the file is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
-    delimiter = _delimiter(lines, os.path.splitext(path)[1].lower())
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_watch_list(path: str, named_columns: Sequence[str | int] = ()) -> list[list[str]]:
+    """Return each row's name and aliases. `checked_entities` checks them."""
+    lines, named = _lines_of(path), {str(name).strip().casefold() for name in named_columns if not str(name).isdigit()}
+    delimiter = _delimiter(lines, os.path.splitext(path)[1].lower(), named)
+    rows, place = _rows_of(path, lines, delimiter), path
+    headings: list[str] = []
+    if (header := _header_among([row.cells for row in rows[:MOST_ROWS_ABOVE_HEADER]], named)) is not None:
+        headings, place = rows[header].cells, f"{path}:{rows[header].line}"
+        rows = [row for row in rows[header:] if row.cells != headings]
+    if headings or not named_columns:
+        rows = [_Row(line, _with_suffixes_joined(cells, headings)) for line, cells in rows]
+    try:
+        columns = _columns_of(rows, headings, named_columns)
+        if not headings and not named_columns and delimiter == "," and _is_most(map(_SURNAME_FIRST.fullmatch, lines)):
+            raise FilterdError(
+                "a comma may part two columns or a surname from a given name; add a header, such as name"
+            )
+    except FilterdError as error:
+        raise FilterdError(f"{place}: {error}") from None
+    return [_entity(cells, headings, columns, f"{path}:{line}") for line, cells in rows]
+
+
+def _lines_of(path: str) -> list[str]:
+    try:
+        content = whole_content(read_raw_blocks(path))
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text"
+            return content.decode("utf-16").splitlines(keepends=True)
+    except (Unreadable, CutShort, UnicodeDecodeError) as error:
+        raise FilterdError(f"{path}: {error}") from None
+    return [text for _, text in read_lines(path)]
+
+
+def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_Row]:
     reader = csv.reader(
         ("\n" if is_filler(line, ",;\t") else line for line in lines),
         delimiter=delimiter,
         skipinitialspace=True,
         strict=True,
     )
-    rows: list[tuple[int, list[str]]] = []
-    line = 1
+    rows, line = [], 1
     try:
         for cells in reader:
-            if cells := [" ".join(cell.strip("\x1a").split()) for cell in cells]:
-                rows.append((line, cells))
+            if any(cells := [cell.strip("\x1a").strip() for cell in cells]):
+                rows.append(_Row(line, cells))
             line = reader.line_num + 1
     except csv.Error:
         raise FilterdError(
             f'{path}:{line}: a quoted cell is not closed, or has a quote that is not doubled ("")'
         ) from None
-    header = next((at for at, (_, cells) in enumerate(rows[:MOST_ROWS_ABOVE_HEADER]) if _is_header(cells)), None)
-    if header is not None:
-        headings = rows[header][1]
-        rows = [(line, _names_in(cells, headings)) for line, cells in rows[header:] if cells != headings]
-    return [_entity(cells, f"{path}:{line}") for line, cells in rows if any(cells)]
+    return rows
 
 
-def _delimiter(lines: Sequence[str], suffix: str) -> str:
-    """Take the one that most rows have. Where that is a tie, the commas are more likely inside names."""
-    outside_quotes = [_QUOTED.sub("", line) for line in lines]
+def _delimiter(lines: Sequence[str], suffix: str, named: set[str]) -> str:
+    """Take the header's, or else the one that most rows have. In a tie, the commas are more likely inside names."""
+    top = [line for line in lines[: 2 * MOST_ROWS_ABOVE_HEADER] if not is_filler(line, ",;\t")]
+    header = _header_among([[cell.strip().strip('"') for cell in re.split("[\t;,]", line)] for line in top], named)
+    outside_quotes = [_QUOTED.sub("", line) for line in (lines if header is None else [top[header]])]
     counts = {delimiter: sum(delimiter in line for line in outside_quotes) for delimiter in "\t;,"}
-    header = next(
-        (line for line in outside_quotes[:MOST_ROWS_ABOVE_HEADER] if _is_header(re.split("[\t;,]", line))), None
-    )
-    if header is not None:
-        return next((delimiter for delimiter in counts if delimiter in header), "\t")
-    return "\t" if suffix == ".tsv" else max(counts, key=counts.__getitem__)
+    return "\t" if suffix == ".tsv" and header is None else max(counts, key=counts.__getitem__)
 
 
-def _is_header(cells: list[str]) -> bool:
-    first, *others = (cell.strip() for cell in cells)
-    has_name_later = _OTHER_HEADING.fullmatch(first) and any(map(_NAME_HEADING.fullmatch, others))
-    return bool(
-        _NAME_HEADING.fullmatch(first) or has_name_later or any(map(_ALIAS_HEADING.fullmatch, [first, *others]))
-    )
+def _header_among(rows: Sequence[Sequence[str]], named: set[str]) -> int | None:
+    """Take the first, unless a later one makes it a title such as "Exported by,Date"."""
+    named = named | {part.strip() for name in named for part in name.split("+")}
+    top = rows[:MOST_ROWS_ABOVE_HEADER]
+    found = [
+        at for at, cells in enumerate(top) if is_header(top, at) or any(cell.casefold() in named for cell in cells)
+    ]
+    return max(found[:2], key=lambda at: sum(map(bool, map(role_of, rows[at]))), default=None)
 
 
-def _names_in(cells: list[str], headings: list[str]) -> list[str]:
-    """Put the name's column first, and leave out those whose heading says that they hold no alias."""
-    name = next((at for at, heading in enumerate(headings) if _NAME_HEADING.fullmatch(heading)), 0)
-    others = {name, *(at for at, heading in enumerate(headings) if _OTHER_HEADING.fullmatch(heading))}
-    return ["".join(cells[name : name + 1]), *(cell for at, cell in enumerate(cells) if at not in others)]
-
-
-def _entity(cells: list[str], place: str) -> list[str]:
-    if not has_word(cells[0]):
-        raise FilterdError(f"{place}: the row has no name")
-    names = cells[:1]
+def _with_suffixes_joined(cells: list[str], headings: Sequence[str]) -> list[str]:
+    """Mend `Acme, Inc.` without quotes. Under a heading such as State, CO is a value of its own."""
+    joined = cells[:1]
     for cell in cells[1:]:
-        first, *others = map(str.strip, re.split("[;|]", cell))
-        if _NAME_SUFFIX.fullmatch(first):
-            names[-1] += f", {first}"
+        if _NAME_SUFFIX.fullmatch(cell) and (len(cells) > len(headings) or role_of(headings[len(joined)]) == "alias"):
+            joined[-1] += f", {cell}"
         else:
-            others.insert(0, first)
-        names += [alias for alias in others if has_word(alias) and alias.lower() not in _NO_ALIAS]
-    return names
+            joined.append(cell)
+    return joined
+
+
+def _columns_of(rows: Sequence[_Row], headings: Sequence[str], named: Sequence[str | int]) -> Columns:
+    width = max([len(headings), *(len(row.cells) for row in rows)])
+    if named:
+        return columns_as_named(named, headings, width)
+    if not headings:
+        for at in range(width):
+            _check_holds_names(at, [row.cells[at] for row in rows if at < len(row.cells) and row.cells[at]])
+        return Columns([(at,) for at in range(width)])
+    columns = columns_by_headings(headings)
+    last = max(at for at, heading in enumerate(headings) if heading)
+    if role_of(headings[last]) == "alias":  # the aliases may run on into columns that have no heading
+        columns.names.extend((at,) for at in range(last + 1, width))
+    return columns
+
+
+def _check_holds_names(column: int, cells: Sequence[str]) -> None:
+    """Without a header every column is read, so one that plainly holds something else must stop the list."""
+    is_repeated = column > 0 and len(cells) >= 10 and len(set(cells)) < _MOST_SHARING * len(cells)
+    if is_repeated or _is_most(map(_is_no_name, cells)):
+        raise FilterdError(
+            f"column {column + 1} has values such as {quote(cells[0])}, which are no names; add a header, or {ADVICE}"
+        )
+
+
+def _is_no_name(cell: str) -> bool:
+    return bool(_NO_NAME.fullmatch(cell)) and any(map(str.isalnum, cell))
+
+
+def _is_most(values: Iterable[object]) -> bool:
+    marks = list(map(bool, values))
+    return 2 * sum(marks) > len(marks)
+
+
+def _entity(cells: list[str], headings: Sequence[str], columns: Columns, place: str) -> list[str]:
+    if headings and any(cells[len(headings) :]) and (len(cells) - 1,) not in columns.names:
+        raise FilterdError(f"{place}: the row has more cells than the header; put quotes round a name with a comma")
+    cells = [_marked_tickers(cell) if at in columns.tickers else cell for at, cell in enumerate(cells)]
+    name, *others = (" ".join(cells[at] for at in own if at < len(cells)) for own in columns.names)
+    if not has_word(name):
+        raise FilterdError(f"{place}: the row has no name")
+    aliases = (" ".join(alias.split()) for cell in others for alias in re.split("[;|\n]", cell))
+    return [" ".join(name.split()), *(alias for alias in aliases if has_word(alias) and alias.lower() not in _NO_ALIAS)]
+
+
+def _marked_tickers(cell: str) -> str:
+    """Write them as a row of the profile would, with a $."""
+    parts = (part.strip() for part in re.split("[;|,]", cell))
+    return "|".join(
+        f"${one.upper()}" if _TICKER.fullmatch(one) and one.lower() not in _NO_ALIAS else one for one in parts
+    )
 
 
 def checked_entities(rows: Iterable[Sequence[str]]) -> tuple[Entity, ...]:

@@ -1,4 +1,4 @@
-"""Telling that a rule holds on nearly every document, which is seldom what its author meant."""
+"""Telling that a rule, or its terms, hold on nearly every document, which is seldom what its author meant."""
 
 from filterd.rules.tree import WILDCARD, And, Condition, Near, Node, Not, Term
 
@@ -22,6 +22,15 @@ def holds_on_most(node: Node) -> bool | None:
         return None if (value := holds_on_most(node.operand)) is None else not value
     values, deciding = set(map(holds_on_most, node.operands)), not isinstance(node, And)
     return deciding if deciding in values else None if None in values else not deciding
+
+
+def short_prefixes_near(node: Node) -> int:
+    """Count the prefixes of one or two letters on the sides of NEARs. Most documents have to be searched for each."""
+    if isinstance(node, Near):
+        return sum(len(term.text) <= 3 and term.text.endswith(WILDCARD) for term in node.left + node.right)
+    if isinstance(node, Term | Condition):
+        return 0
+    return sum(map(short_prefixes_near, [node.operand] if isinstance(node, Not) else node.operands))
 
 
 def _is_everywhere(term: Term) -> bool:

@@ -13,7 +13,7 @@ from filterd.core.kernel import Array, lean_kernel
 from filterd.core.packing import spread_runs
 from filterd.rules import program
 from filterd.rules.metadata import Field
-from filterd.rules.patterns import APART, patterns
+from filterd.rules.patterns import APART, patterns, usage_of
 from filterd.rules.planning import Tests, plan
 from filterd.rules.program import ALL, ANY, BOTH, FIRST_META, GUARDS, HAS, LACKS, TEXT, TITLE, KeyTable, Program
 from filterd.rules.tree import And, Condition, Near, Node, Not, Term, label_of
@@ -113,6 +113,7 @@ class Compiler:
         steps, bounds = patterns([term.text for term in texts], np.array([term.cased for term in texts], np.bool_))
         terms["first_step"][is_text], terms["end_step"][is_text] = bounds[:-1], bounds[1:]
         terms["slop"][is_text] = [term.slop for term in texts]
+        terms["usage"][is_text] = list(map(usage_of, texts))
         terms["low"][~is_text] = [condition.low for condition in conditions]
         terms["high"][~is_text] = [condition.high for condition in conditions]
         return terms, steps
@@ -154,7 +155,8 @@ def _keys_of(terms: Array, steps: Array) -> tuple[KeyTable, Array, Array]:
     terms["first_key"], terms["end_key"] = counts.cumsum() - counts, counts.cumsum()
 
     lengths, initials = np.unique(prefixes[prefixes > 0]), _initials(steps[(prefixes > 0) & (prefixes < STEM_LENGTH)])
-    table = KeyTable(*_sieve(distinct), *_table(distinct), distinct, lengths, initials, bool(is_paired.any()))
+    has_pairs, has_variants = bool(is_paired.any()), bool(terms["usage"].any())
+    table = KeyTable(*_sieve(distinct), *_table(distinct), distinct, lengths, initials, has_pairs, has_variants)
     return table, numbers[np.argsort(owners, kind="stable")].astype(np.int32), key_shares
 
 
@@ -178,7 +180,7 @@ def _tests_of(terms: Array, term_keys: Array, shares: Array, uses: Array, is_pla
     cheapest = by_cost[firsts]
 
     tested = np.arange(len(terms), dtype=np.int32)
-    tested[: len(is_plain)][is_plain] = -1
+    tested[: len(is_plain)][is_plain] ^= -1
     guards, counts = np.full((len(terms), GUARDS), -1, np.int32), terms["end_follower"] - terms["first_follower"]
     several = np.flatnonzero(terms["end_key"] - terms["first_key"] > 1)
     several = several[shares[by_cost[firsts[several] + 1]] <= _RARE]

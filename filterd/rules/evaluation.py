@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
-from filterd.rules.keys import META_SALT, SightedKeys, Stretch, no_keys, note_keys
+from filterd.rules.keys import META_SALT, MOST_KEYS_A_WORD, SightedKeys, Stretch, no_keys, note_keys
 from filterd.rules.metadata import Values
 from filterd.rules.program import ALL, ANY, BOTH, FIRST_META, HAS, HOLDS, LACKS, TITLE, Program
 from filterd.rules.terms import Alphabet, match_end, window_end
@@ -100,7 +100,7 @@ def _run_length(values: Array, start: int) -> int:
 def _find_keys(program: Program, scratch: Scratch, batch: RuleInput, document: int, found: Any) -> Any:
     """Note where each key occurs in a document, and return the number of distinct ones, with those `found` before."""
     occurred: Any = np.int64(0)
-    keys_a_token = 2 + len(program.keys.prefix_lengths)
+    keys_a_token = MOST_KEYS_A_WORD + len(program.keys.prefix_lengths)
     first_value = batch.values.bounds[document]
     for part in range(2 + batch.values.bounds[document + 1] - first_value):
         value = first_value + part - 2
@@ -166,11 +166,12 @@ def _holds(program: Program, scratch: Scratch, batch: RuleInput, rule: int) -> b
 @inlined
 def _has(program: Program, scratch: Scratch, batch: RuleInput, key: int, term: int) -> bool:
     stamp = scratch.sighted.stamp[0]
-    if scratch.sighted.stamps[key] != stamp or term < 0:
+    if scratch.sighted.stamps[key] != stamp or (term < 0 and scratch.sighted.uncertain[0] != stamp):
         return bool(scratch.sighted.stamps[key] == stamp)
-    if scratch.term_stamps[term] < stamp:
-        scratch.term_stamps[term] = stamp + _occurs(program, scratch, batch, np.int64(term))
-    return bool(scratch.term_stamps[term] > stamp)
+    number: Any = np.int64(max(term, ~term))
+    if scratch.term_stamps[number] < stamp:
+        scratch.term_stamps[number] = stamp + _occurs(program, scratch, batch, number)
+    return bool(scratch.term_stamps[number] > stamp)
 
 
 @inlined
@@ -225,7 +226,11 @@ def _occurs(program: Program, scratch: Scratch, batch: RuleInput, number: Any) -
             other = program.terms[follower]
             distance: Any = np.int64(term.distance)
             last = window_end(tokens, segment, end, distance) if _has_keys(program, scratch, other) else end
+            initial = program.steps[other.first_step].initial
             for start in range(end, last):
+                byte = tokens.buffer[tokens.starts[np.uint64(start)]]
+                if byte < 0x80 and batch.alphabet.folds[byte, 0] != initial:
+                    continue
                 if _end_of(program, other, tokens, segment, np.int64(start), batch.alphabet) >= 0:
                     scratch.partners[number] = other.label
                     return True
@@ -245,4 +250,5 @@ def _end_of(program: Program, term: Any, tokens: Tokens, segment: int, start: An
     if term.field != BOTH and (segment % 2 == 0) != (term.field == TITLE):
         return -1
     slop: Any = np.int64(term.slop)
-    return match_end(program.steps[term.first_step : term.end_step], slop, tokens, segment, start, alphabet)
+    usage: Any = np.int64(term.usage)
+    return match_end(program.steps[term.first_step : term.end_step], slop, usage, tokens, segment, start, alphabet)

@@ -8,6 +8,8 @@ from filterd.core.kernel import Array, inlined, subroutine
 from filterd.rules import program as layout
 from filterd.rules.program import KeyTable
 from filterd.rules.terms import Alphabet, can_cut
+from filterd.text.broken_words import LINE_END, fold_parts, has_broken_line, may_go_on, second_part
+from filterd.text.surroundings import has_query
 from filterd.text.tokens import WORD, Tokens
 from filterd.text.words import code_of, fold_token
 
@@ -15,6 +17,9 @@ META_SALT = np.uint64(layout.META_SALT)
 _PREFIX_SALT, _STEM_SALT = np.uint64(layout.PREFIX_SALT), np.uint64(layout.STEM_SALT)
 _MEASURE_SALT, _PAIR_FACTOR = np.uint64(layout.MEASURE_SALT), np.uint64(layout.PAIR_FACTOR)
 _SPREAD = np.uint64(layout.SPREAD)
+
+MOST_KEYS_A_WORD = 6
+"""Besides its prefixes: itself and a pair; and if it is broken at a line's end, the whole word and three pairs."""
 
 OCCURRENCE = np.dtype([("token", "u4"), ("segment", "i4"), ("previous", "i4")])
 """A key at a token. A segment is a title, a text or a metadata value: an index into its Tokens' `bounds`."""
@@ -27,6 +32,7 @@ class SightedKeys(NamedTuple):
     stamps: Array  # int64, by key
     last_occurrences: Array  # int32, by key
     listed: Array  # int32: each that was found, once
+    uncertain: Array  # int64[1]: the stamp, if a key may be in a link's query or a broken word, and so prove nothing
 
 
 class Stretch(NamedTuple):
@@ -41,7 +47,8 @@ class Stretch(NamedTuple):
 
 def no_keys(table: KeyTable) -> SightedKeys:
     keys = len(table.hashes)
-    return SightedKeys(np.zeros(1, np.int64), np.zeros(keys, np.int64), *np.zeros((2, keys), np.int32))
+    (stamp, uncertain), (last_occurrences, listed) = np.zeros((2, 1), np.int64), np.zeros((2, keys), np.int32)
+    return SightedKeys(stamp, np.zeros(keys, np.int64), last_occurrences, listed, uncertain)
 
 
 @subroutine
@@ -63,9 +70,7 @@ def note_keys(
         occurred = _note(table, tokens.codes[np.uint64(at)] + salt, at, occurrences, occurred)
     for at in range(stretch.start, stretch.end if table.has_pairs else 0):
         if tokens.flags[at] & WORD:  # a pair occurs at its first word, and passes over marks
-            following = at + 1
-            while following < high and not tokens.flags[following] & WORD:
-                following += 1
+            following = _word_from(tokens, at + 1, high)
             if following < high:
                 pair = tokens.codes[at] * _PAIR_FACTOR + tokens.codes[following]
                 occurred = _note(table, pair + salt, at, occurrences, occurred)
@@ -79,6 +84,15 @@ def note_keys(
                     break
                 if can_cut(word, length, prefix):
                     occurred = _note(table, code_of(word, prefix) + _PREFIX_SALT + salt, at, occurrences, occurred)
+    if table.has_variants and salt == 0 and stretch.start < stretch.end:
+        text_start: Any = np.int64(tokens.starts[stretch.start])
+        text_end: Any = np.int64(tokens.ends[min(stretch.end, high - 1)])
+        is_broken = has_broken_line(tokens.buffer, text_start, text_end)
+        if is_broken or has_query(tokens.buffer, text_start, text_end):
+            sighted.uncertain[0] = sighted.stamp[0]
+        for at in range(stretch.start, stretch.end if is_broken else 0):
+            if may_go_on(tokens, at):
+                occurred = _note_broken_word(table, tokens, alphabet, stretch.segment, at, occurrences, occurred)
 
     for place in range(first, occurred):
         occurrence = occurrences[place]
@@ -89,6 +103,47 @@ def note_keys(
         if is_new:
             sighted.listed[found], found = key, found + 1
     return found, occurred
+
+
+@inlined
+def _word_from(tokens: Tokens, start: int, high: int) -> int:
+    at = start
+    while at < high and not tokens.flags[at] & WORD:
+        at += 1
+    return at
+
+
+@subroutine
+def _note_broken_word(
+    table: KeyTable, tokens: Tokens, alphabet: Alphabet, segment: int, at: int, occurrences: Array, count: Any
+) -> Any:
+    """If a word is broken at a line's end here, add the keys that it has as a whole and not by its parts."""
+    low, high = tokens.bounds[segment], tokens.bounds[segment + 1]
+    rest = second_part(tokens, at, high, LINE_END)
+    if rest < 0:
+        return count
+    kinds, folds, _, word = alphabet
+    first_length, length = (
+        fold_parts(tokens, at, -1, kinds, folds, word),
+        fold_parts(tokens, at, rest, kinds, folds, word),
+    )
+    code = code_of(word, length)
+    count = _note(table, code, at, occurrences, count)
+    for prefix in table.prefix_lengths:
+        if first_length < prefix <= length and can_cut(word, length, prefix):
+            count = _note(table, code_of(word, prefix) + _PREFIX_SALT, at, occurrences, count)
+    before, after = at - 1, _word_from(tokens, rest + 1, high)
+    while before >= low and not tokens.flags[before] & WORD:
+        before -= 1
+    if before >= low:
+        count = _note(table, tokens.codes[before] * _PAIR_FACTOR + code, before, occurrences, count)
+    if after < high:
+        count = _note(table, code * _PAIR_FACTOR + tokens.codes[after], at, occurrences, count)
+        rest = second_part(tokens, after, high, LINE_END)
+        if rest >= 0:
+            following = code_of(word, fold_parts(tokens, after, rest, kinds, folds, word))
+            count = _note(table, code * _PAIR_FACTOR + following, at, occurrences, count)
+    return count
 
 
 @inlined

@@ -12,9 +12,10 @@ import numpy as np
 from msgspec import Struct
 
 from filterd.core.kernel import Array, lean_kernel
-from filterd.rules.program import STEP
-from filterd.rules.tree import WILDCARD
+from filterd.rules.program import LITERAL, RULE_TERM, STEP
+from filterd.rules.tree import WILDCARD, Term
 from filterd.text import characters
+from filterd.text.syllables import tones_of
 from filterd.text.tokens import JOINED, NUMBER, UNSPACED, WORD, Tokens, tokenise_texts
 from filterd.text.words import code_of, fold_token, spell_token, word_room
 
@@ -56,6 +57,11 @@ def patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
     return np.concatenate(steps, dtype=STEP), np.concatenate(sizes).cumsum()
 
 
+def usage_of(term: Term) -> int:
+    """Metadata is often a link or a code, which is searched as it stands."""
+    return RULE_TERM if term.variants and not term.field.startswith("meta.") else LITERAL
+
+
 def _patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
     """Return the steps, and each term's number of them. Every token gets one, and then marks may lose theirs."""
     tokens = tokenise_texts(texts)
@@ -71,6 +77,8 @@ def _patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
     steps["code"], steps["stem"], steps["initial"], steps["word"] = tokens.codes, tokens.stems, initials, flags & WORD
     steps["prefix"], steps["cased_prefix"] = lengths * is_prefix, cased_lengths * is_prefix
     steps["cased_code"] = cased_codes * (cased[owners] & is_word)
+    steps["tones"] = tones_of(tokens) * ~is_prefix
+    steps["mark_before"] = np.roll(tokens.codes * (~is_word & (tokens.codes < 128)), 1)
     after_words = np.where(flags & np.roll(flags, 1) & UNSPACED, UNBROKEN, NEXT)
     steps["link"] = np.where(flags & JOINED, after_words, APART)
 

@@ -24,7 +24,7 @@ class Tests(NamedTuple):
     """By term, how a branch tests it."""
 
     keys: Array  # int32
-    terms: Array  # int32: itself, or -1 where having the key is enough
+    terms: Array  # int32: itself, or its complement where having the key is enough
     costs: Array  # float64: of posting a rule under the key
     guards: Array  # int32, GUARDS a term: keys of which a document must also have one, or -1
 

@@ -16,6 +16,16 @@ HOLDS, FAILS = -1, -2
 BOTH, TITLE, TEXT, FIRST_META = range(4)
 """Fields. The metadata keys that the rules name, with each way to measure them, are numbered from FIRST_META."""
 
+LITERAL, RULE_TERM, KEYWORD, NAME, TICKER = range(5)
+"""What a term is used as. Each is matched as the one before, but:
+
+- RULE_TERM finds a word that is broken at a line's end. It is not found in a link's query, nor with other tones.
+- KEYWORD finds a word with a hyphen inside, and stays within a sentence.
+- NAME finds a word with an apostrophe inside, passes over initials, needs its commas and colons, and is no piece of a
+  longer word.
+- TICKER has no hyphen, apostrophe or initial inside, and is not found in a line of capitals or in a longer code.
+"""
+
 # A key's hash is a word code plus salts.
 PREFIX_SALT = 0xD6E8FEB86659FD93
 STEM_SALT = 0xA0761D6478BD642F  # marks the stems of long prefixes, so that most words need no folding
@@ -28,6 +38,7 @@ STEP = np.dtype(
     [
         *[("link", "i4"), ("code", "u8"), ("stem", "u8"), ("prefix", "i4")],
         *[("cased_code", "u8"), ("cased_prefix", "i4"), ("initial", "u4"), ("word", "u1"), ("edges", "u1")],
+        *[("mark_before", "u1"), ("tones", "u2")],
     ],
     align=True,
 )
@@ -35,11 +46,12 @@ STEP = np.dtype(
 
 `prefix` is the folded length of a `prefix*`, or 0 for a whole word. `cased_code` is that of the spelling with its case
 and accents, or 0 where they are ignored. `initial` is the first folded character. `word` is WORD, or 0 for a mark.
+`mark_before` is the ASCII mark that the term has before it, or 0. `tones` are those of text/syllables.py, or 0.
 """
 TERM = np.dtype(
     [
         *[(name, "i4") for name in ("first_step", "end_step", "first_key", "end_key", "slop", "field")],
-        *[(name, "i4") for name in ("first_follower", "end_follower", "distance", "label")],
+        *[(name, "i4") for name in ("first_follower", "end_follower", "distance", "label", "usage")],
         *[("low", "f8"), ("high", "f8")],
     ]
 )
@@ -52,7 +64,7 @@ HAS, LACKS, ALL, ANY = range(4)
 """Kinds of node."""
 BRANCH = np.dtype([(name, "i4") for name in ("key", "term", "if_true", "if_false")])
 """A test of one term, and the branches to take next. `key` is one that the term needs; where having it is enough,
-`term` is -1."""
+`term` is the term's complement, `~term`."""
 
 
 GUARDS = 3
@@ -70,6 +82,7 @@ class KeyTable(NamedTuple):
     prefix_lengths: Array  # int32, ascending
     short_initials: Array  # bool: the first bytes of words that may start with a prefix shorter than a stem
     has_pairs: bool
+    has_variants: bool  # some term is not LITERAL
 
 
 class Program(NamedTuple):

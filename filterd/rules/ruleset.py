@@ -9,11 +9,12 @@ from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.rules.compiler import Compiler
 from filterd.rules.evaluation import RuleInput, evaluate, make_scratch
-from filterd.rules.keys import OCCURRENCE
+from filterd.rules.keys import MOST_KEYS_A_WORD, OCCURRENCE
 from filterd.rules.metadata import Metadata
 from filterd.rules.spans import Highlight, highlights
 from filterd.rules.syntax import parse_rule
 from filterd.rules.terms import alphabet_for
+from filterd.rules.tree import Node
 from filterd.text.tokens import Tokens
 
 MOST_NAMED_TERMS = 10
@@ -32,9 +33,10 @@ class RuleSet:
     (array([0, 1]), array([1, 0]))
     """
 
-    def __init__(self, rules: Sequence[str]) -> None:
-        self.rules = list(rules)
-        compiled = Compiler(parse_rule(rule, check_sense=False) for rule in rules)
+    def __init__(self, rules: Sequence[str], variants: Sequence[bool] | None = None) -> None:
+        """`variants` says which rules find their terms' other written forms. By default all do."""
+        self.rules, self._variants = list(rules), [True] * len(rules) if variants is None else variants
+        compiled = Compiler(map(self._tree, range(len(rules))))
         self._program = compiled.program
         self._labels = Texts.of(compiled.labels)
         self._metadata = Metadata(compiled.fields)
@@ -92,12 +94,15 @@ class RuleSet:
 
     def highlights(self, document: Document, rule_index: int) -> list[Highlight]:
         """Return the field, start and end, in characters, of the words that make a rule hold; none if it fails."""
-        return highlights(document, parse_rule(self.rules[rule_index]))
+        return highlights(document, self._tree(rule_index))
+
+    def _tree(self, number: int) -> Node:
+        return parse_rule(self.rules[number], check_sense=False, variants=self._variants[number])
 
     def _batch(self, documents: Sequence[Document], tokens: Tokens) -> RuleInput:
         values = self._metadata.values(documents)
         sizes = np.diff(tokens.bounds[::2]) + np.diff(values.tokens.bounds[2 * values.bounds] + values.bounds)
-        keys_a_token = 2 + len(self._program.keys.prefix_lengths)
+        keys_a_token = MOST_KEYS_A_WORD + len(self._program.keys.prefix_lengths)
         room = min(int(sizes.max(initial=0)) * keys_a_token, _MOST_OCCURRENCES)
         occurrences = np.empty(max(room, keys_a_token), OCCURRENCE)
         return RuleInput(tokens, values, alphabet_for(tokens, values.tokens), occurrences)

@@ -10,7 +10,7 @@ import numpy as np
 from filterd.core.kernel import Array, kernel, lean_kernel
 from filterd.core.records import Document
 from filterd.rules.metadata import Field, Metadata
-from filterd.rules.patterns import patterns
+from filterd.rules.patterns import patterns, usage_of
 from filterd.rules.terms import Alphabet, alphabet_for, match_end, window_end
 from filterd.rules.tree import And, Condition, Near, Node, Not, Term, leaves_of
 from filterd.text.places import MOST_HIGHLIGHTS, character_spans
@@ -43,6 +43,7 @@ class _Finder:
         for place, name in enumerate(self.names):
             self._segments[name].append(2 * place + 1)
         self._steps = _steps_of(rule)
+        self._everywhere: dict[Term, Array] = {}
 
     def _texts(self, document: Document, rule: Node) -> Iterator[str]:
         yield from (document.title, document.text)
@@ -72,11 +73,18 @@ class _Finder:
     def _of_term(self, term: Term, most: int | None = None) -> Array:
         found = np.empty((min(most or max(self._room, 1), len(self.tokens.codes) + 1), 2), np.int64)
         segments = np.array(self._segments[term.field], np.int64)
-        return found[: _list_matches(self._steps[term], term.slop, self.tokens, segments, self._alphabet, found)].copy()
+        size = _list_matches(self._steps[term], term.slop, usage_of(term), self.tokens, segments, self._alphabet, found)
+        return found[:size].copy()
+
+    def _of_side(self, side: tuple[Term, ...]) -> Array:
+        """Return every match, as any may be the one that has a partner."""
+        for term in side:
+            if term not in self._everywhere:
+                self._everywhere[term] = self._of_term(term, len(self.tokens.codes) + 1)
+        return np.concatenate([self._everywhere[term] for term in side])
 
     def _of_near(self, near: Near) -> Array:
-        most = len(self.tokens.codes) + 1  # any place may be the one that has a partner
-        left, right = (np.concatenate([self._of_term(term, most) for term in side]) for side in (near.left, near.right))
+        left, right = self._of_side(near.left), self._of_side(near.right)
         pairs = [_NOWHERE]
         for leaders, followers in ((left, right), (right, left)):
             followers = followers[np.argsort(followers[:, 0], kind="stable")]
@@ -104,12 +112,14 @@ def _window_ends(tokens: Tokens, segments: Array, afters: Array, distance: int) 
 
 
 @lean_kernel
-def _list_matches(steps: Array, slop: int, tokens: Tokens, segments: Array, alphabet: Alphabet, found: Array) -> int:
+def _list_matches(
+    steps: Array, slop: int, usage: int, tokens: Tokens, segments: Array, alphabet: Alphabet, found: Array
+) -> int:
     """Write the first and last token of each match while `found` has room, and return their number."""
     count = 0
     for segment in segments:
         for start in range(tokens.bounds[segment], tokens.bounds[segment + 1]):
-            end = match_end(steps, slop, tokens, segment, start, alphabet)
+            end = match_end(steps, slop, usage, tokens, segment, start, alphabet)
             if end >= 0:
                 found[count, 0], found[count, 1] = start, end - 1
                 count += 1

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from filterd.rules.conditions import read_condition
 from filterd.rules.lexemes import LEXEME, MAX_SLOP, Lexeme, RuleError, read_field, read_phrase, read_word, refuse
 from filterd.rules.tree import And, Condition, Near, Node, Not, Or, Term
+from filterd.text.script_forms import script_forms
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -57,11 +58,21 @@ class _Structure(NamedTuple):
     parts: "list[_Structure]"
 
 
-def parse_rule(text: str, check_sense: bool = True) -> Node:
+class _Scope(NamedTuple):
+    """What the terms inside a part of a rule have in common."""
+
+    field: str
+    cased: bool
+    variants: bool
+
+
+def parse_rule(text: str, check_sense: bool = True, variants: bool = False) -> Node:
     """Read a rule, or raise RuleError. One that contradicts itself can run, so that check is only for its author.
 
+    With `variants`, each term is to be found in its other written forms too.
+
     >>> parse_rule('title:"rate cut"~2')
-    Term(text='rate cut', slop=2, field='title', cased=False)
+    Term(text='rate cut', slop=2, field='title', cased=False, variants=False)
     """
     if len(text) > MAX_RULE_LENGTH:
         raise refuse(MAX_RULE_LENGTH, f"a rule may have at most {MAX_RULE_LENGTH:,} characters")
@@ -70,7 +81,7 @@ def parse_rule(text: str, check_sense: bool = True) -> Node:
     structure = _parse_shape(shape)
     if isinstance(structure, int):
         raise _explain(lexemes, shape, structure)
-    rule = _build(structure, lexemes, "", False, 0)
+    rule = _build(structure, lexemes, _Scope("", False, variants), 0)
     if check_sense and "!" in shape and (term := _contradiction(rule)):
         raise refuse(lexemes[shape.index("!")].start(), f"the rule both needs and excludes {term.text!r}")
     return rule
@@ -103,34 +114,41 @@ def _parse_shape(shape: str) -> _Structure | int:
         return len(shape) if at_end else error.pos_in_stream or 0
 
 
-def _build(structure: _Structure, lexemes: list[Lexeme], field: str, cased: bool, depth: int) -> Node:
+def _build(structure: _Structure, lexemes: list[Lexeme], scope: _Scope, depth: int) -> Node:
     kind, first, parts = structure
-    lexeme = lexemes[first]
+    lexeme, (field, cased, _) = lexemes[first], scope
     if kind == "term" and lexeme.lastgroup == "word":  # first, as most are
-        return Term(read_word(lexeme), 0, field, cased)
+        return _term(read_word(lexeme), 0, scope)
     if kind == "term" and lexeme.lastgroup == "condition":
         if field or cased:
             raise refuse(lexeme.start(), f"a condition cannot be inside {field or 'cased'}:")
         return read_condition(lexeme)
     if kind == "near":
         operators = [lexemes[part.lexeme - 1] for part in parts[1:]]
-        return _near([_build(part, lexemes, field, cased, depth) for part in parts], operators)
+        return _near([_build(part, lexemes, scope, depth) for part in parts], operators)
     if kind == "term":
-        return Term(*read_phrase(lexeme), field, cased)
+        return _term(*read_phrase(lexeme), scope)
     if kind == "all":
-        return And(tuple([_build(part, lexemes, field, cased, depth) for part in parts]))
+        return And(tuple([_build(part, lexemes, scope, depth) for part in parts]))
     if kind == "any":
         _refuse_ambiguous_not(parts, lexemes)
-        return Or(tuple([_build(part, lexemes, field, cased, depth) for part in parts]))
+        return Or(tuple([_build(part, lexemes, scope, depth) for part in parts]))
     if depth == MAX_NESTING:
         raise refuse(lexeme.start(), f"a rule may nest at most {MAX_NESTING} deep")
     if kind == "scoped":
         name = read_field(lexeme)
         if name != "cased" and field not in ("", name):
             raise refuse(lexeme.start(), f"{name}: cannot be inside {field}:")
-        field, cased = (field, True) if name == "cased" else (name, cased)
-    operand = _build(parts[0], lexemes, field, cased, depth + 1)
+        scope = scope._replace(cased=True) if name == "cased" else scope._replace(field=name)
+    operand = _build(parts[0], lexemes, scope, depth + 1)
     return Not(operand) if kind in ("negation", "without") else operand
+
+
+def _term(text: str, slop: int, scope: _Scope) -> Node:
+    if text.isascii() or not scope.variants or scope.cased:
+        return Term(text, slop, *scope)
+    terms = tuple(Term(form, slop, *scope) for form in script_forms(text))
+    return Or(terms) if len(terms) > 1 else terms[0]
 
 
 def _near(sides: list[Node], operators: list[Lexeme]) -> Near:

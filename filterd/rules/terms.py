@@ -14,15 +14,28 @@ from filterd.rules.patterns import (
     TOUCHING,
     UNBROKEN,
 )
+from filterd.rules.program import KEYWORD, LITERAL, NAME, TICKER
+from filterd.text.broken_words import APOSTROPHE, HYPHEN, LINE_END, fold_parts, may_go_on, second_part, spell_parts
 from filterd.text.characters import CLASS_SHIFT, FOLDS, KINDS, SPELLINGS
-from filterd.text.tokens import JOINED, NUMBER, STEM_LENGTH, UNSPACED, WORD, Tokens
-from filterd.text.words import code_of, fold_token, spell_token, word_room
+from filterd.text.surroundings import (
+    is_among_capitals,
+    is_in_code,
+    is_in_query,
+    is_in_vietnamese,
+    is_inside_word,
+)
+from filterd.text.syllables import marks_of
+from filterd.text.tokens import JOINED, NUMBER, SENTENCE_START, STEM_LENGTH, UNSPACED, WORD, Tokens
+from filterd.text.words import code_of, word_room
 
 MAX_SKIPPED_MARKS = 500
 """Punctuation marks inside one match. The limit keeps a text of nothing but marks from costing its length squared."""
 
+JOINTS = (0, LINE_END, HYPHEN, APOSTROPHE, LINE_END)
+"""By usage, what may stand between the two parts of a word."""
+
 _DOT, _COMMA, _PLUS, _HASH, _AMPERSAND, _SMALL_A, _SMALL_Z = map(ord, ".,+#&az")
-_HYPHEN, _UNDERSCORE, _AT = map(ord, "-_@")
+_HYPHEN, _UNDERSCORE, _AT, _EQUALS, _COLON = map(ord, "-_@=:")
 _NUKTA_CLASS = 7
 _FLAG_LETTERS = (0x1F1E6, 0x1F1FF)  # a flag is two of them
 
@@ -42,7 +55,7 @@ def alphabet_for(*batches: Tokens) -> Alphabet:
 
 
 @subroutine
-def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int, alphabet: Alphabet) -> int:
+def match_end(steps: Array, slop: int, usage: int, tokens: Tokens, segment: int, start: int, alphabet: Alphabet) -> int:
     """Return the token after a match that begins at `start` and stays in its title, text or value; or -1.
 
     Steps that cannot be parted form a run. Taking each run at its earliest place leaves most room for the others.
@@ -57,29 +70,78 @@ def match_end(steps: Array, slop: int, tokens: Tokens, segment: int, start: int,
         size = 1
         while first + size < len(steps) and steps[first + size].link != APART:
             size += 1
+        mark_before, is_prefix = steps[first].mark_before, steps[first + size - 1].prefix > 0
+        needs_mark = first > 0 and usage >= NAME and mark_before in (_COMMA, _COLON)
         while True:
-            if at + size > high:
+            if at + size > high or (
+                first and usage >= KEYWORD and tokens.flags[at] & SENTENCE_START and not mark_before
+            ):
                 return -1
-            taken = 0
-            while taken < size and _takes(steps[first + taken], tokens, at + taken, alphabet):
-                if steps[first + taken].edges and _is_inside_whole(
-                    steps[first + taken].edges, tokens, at + taken, high
-                ):
-                    break
-                taken += 1
-            last = at + size - 1
-            if taken == size and (steps[first + size - 1].prefix or not _has_suffix(tokens, last, high)):
+            lacks_mark = needs_mark and tokens.codes[at - 1] != mark_before
+            end = -1 if lacks_mark else _run_end(steps[first : first + size], usage, tokens, segment, at, alphabet)
+            if end >= 0 and (is_prefix or not _has_suffix(tokens, end - 1, high)):
                 is_final = first + size == len(steps)
-                if not is_final or steps[first + size - 1].prefix or not _continues(tokens, last, 1, low, high):
+                if not is_final or is_prefix or not _continues(tokens, end - 1, 1, low, high):
                     break
-            slop -= tokens.flags[at] & WORD != 0
-            marks -= tokens.flags[at] & WORD == 0
+            is_word = tokens.flags[at] & WORD != 0 and not (usage == NAME and _is_initial(tokens, at))
+            slop -= is_word
+            marks -= not is_word
             if first == 0 or slop < 0 or marks < 0:
                 return -1
             at += 1
-        at += size
+        at = end
         first += size
+    return -1 if usage != LITERAL and _is_out_of_place(steps, usage, tokens, segment, start, at - 1) else at
+
+
+@inlined
+def _run_end(steps: Array, usage: int, tokens: Tokens, segment: int, start: int, alphabet: Alphabet) -> int:
+    """Each step takes one token, or else the two parts of a word."""
+    at, high = start, tokens.bounds[segment + 1]
+    for step in steps:
+        if at >= high:
+            return -1
+        last = at
+        if not _takes(step, tokens, at, -1, alphabet):
+            is_possible = usage != LITERAL and may_go_on(tokens, at)
+            last = second_part(tokens, at, high, JOINTS[usage]) if is_possible else -1
+            if last < 0 or not _takes(step, tokens, at, last, alphabet):
+                return -1
+        elif step.tones and usage != LITERAL and _has_other_tones(step.tones, tokens, segment, at, alphabet):
+            return -1
+        if step.edges and _is_inside_whole(step.edges, tokens, at, high):
+            return -1
+        at = last + 1
     return at
+
+
+@inlined
+def _is_out_of_place(steps: Array, usage: int, tokens: Tokens, segment: int, first: int, last: int) -> bool:
+    if tokens.flags[first] & JOINED and is_in_query(tokens, first):
+        asks_for_query = False  # as "utm_source=twitter" does
+        for step in steps:
+            asks_for_query |= step.code == _EQUALS
+        if not asks_for_query:
+            return True
+    low, high = tokens.bounds[segment], tokens.bounds[segment + 1]
+    is_unspaced = (tokens.flags[first] | tokens.flags[last]) & UNSPACED
+    if usage >= NAME and is_unspaced and is_inside_word(tokens, first, last, low, high):
+        return True
+    return usage == TICKER and (
+        is_among_capitals(tokens, segment, first, last) or is_in_code(tokens, first, last, high)
+    )
+
+
+@subroutine
+def _has_other_tones(tones: int, tokens: Tokens, segment: int, at: int, alphabet: Alphabet) -> bool:
+    """A word with no marks stands for any, unless its writer uses them."""
+    own = marks_of(alphabet.word, spell_parts(tokens, at, -1, alphabet.kinds, alphabet.spellings, alphabet.word))
+    return own != tones and (own != 0 or is_in_vietnamese(tokens, segment, at))
+
+
+@inlined
+def _is_initial(tokens: Tokens, at: int) -> bool:
+    return _is_single_letter(tokens, at) and not _SMALL_A <= tokens.buffer[tokens.starts[at]] <= _SMALL_Z
 
 
 @subroutine
@@ -94,26 +156,26 @@ def window_end(tokens: Tokens, segment: int, after: int, distance: int) -> int:
 
 
 @subroutine
-def _takes(step: Any, tokens: Tokens, at: int, alphabet: Alphabet) -> bool:
+def _takes(step: Any, tokens: Tokens, at: int, rest: int, alphabet: Alphabet) -> bool:
+    """`rest` is the second part of the word at `at`, or -1 to try that token alone."""
     if tokens.flags[at] & WORD != step.word:  # ² has the code of 2
         return False
-    if step.prefix == 0:
-        if tokens.codes[at] != step.code:
-            return False
-    elif step.prefix >= STEM_LENGTH and tokens.stems[at] != step.stem:
+    if rest < 0 and step.prefix == 0 and tokens.codes[at] != step.code:
+        return False
+    if rest < 0 and step.prefix >= STEM_LENGTH and tokens.stems[at] != step.stem:
         return False
     is_parted = not tokens.flags[at] & JOINED
     if is_parted and (step.link == TOUCHING or (step.link == UNBROKEN and not _is_wrapped(tokens, at))):
         return False
 
     kinds, folds, spellings, word = alphabet
-    start: Any = np.int64(tokens.starts[at])
-    if step.prefix:
-        length = fold_token(tokens.buffer, start, kinds, folds, word)[0]
-        if not can_cut(word, length, step.prefix) or code_of(word, step.prefix) != step.code:
+    if step.prefix or rest >= 0:
+        length = fold_parts(tokens, at, rest, kinds, folds, word)
+        wanted = step.prefix if step.prefix else length
+        if not can_cut(word, length, wanted) or code_of(word, wanted) != step.code:
             return False
     if step.cased_code:
-        length = spell_token(tokens.buffer, start, kinds, spellings, word)
+        length = spell_parts(tokens, at, rest, kinds, spellings, word)
         wanted = step.cased_prefix if step.prefix else length
         return can_cut(word, length, wanted) and bool(code_of(word, wanted) == step.cased_code)
     return True

@@ -18,6 +18,7 @@ class Term(Struct, frozen=True, gc=False):
     slop: int = 0
     field: str = ""
     cased: bool = False
+    variants: bool = False  # it is matched as a RULE_TERM of program.py
 
 
 class Condition(Struct, frozen=True, gc=False):

@@ -12,6 +12,7 @@ import numpy as np
 from filterd.core.kernel import Array, kernel, lean_kernel
 from filterd.core.packing import packed
 from filterd.model.schema import Keyword, Scoring
+from filterd.rules.program import KEYWORD, LITERAL
 from filterd.rules.terms import Alphabet, alphabet_for
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.mentions import LEAD_TOKENS, FormTable, form_table, next_mention, prominence_at
@@ -59,7 +60,8 @@ class KeywordMatcher:
 
     def __init__(self, scorings: Sequence[Scoring]) -> None:
         listed = [(place, one) for place, own in enumerate(scorings) if own.keywords for one in own.keywords.listed]
-        self._table = form_table([(form, place, _role_of(one)) for place, one in listed for form in one.forms])
+        uses = [(form, place, _role_of(one)) for place, one in listed for form in one.forms]
+        self._table = form_table(uses, [KEYWORD if one.variants else LITERAL for _, one in listed for _ in one.forms])
         self._floors = np.array([own.keywords.floor if own.keywords else 0.0 for own in scorings])
         self._biases = np.array([own.keywords.bias if own.keywords else 0.0 for own in scorings])
         self._moves_both = np.array([bool(own.keywords and not own.keywords.moves_floor_only) for own in scorings])

@@ -9,8 +9,11 @@ from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined, subroutine
 from filterd.core.packing import spread_runs
 from filterd.rules.patterns import patterns
-from filterd.rules.terms import MAX_SKIPPED_MARKS, Alphabet, match_end
+from filterd.rules.program import LITERAL, NAME
+from filterd.rules.terms import JOINTS, MAX_SKIPPED_MARKS, Alphabet, match_end
+from filterd.text.broken_words import fold_parts, may_go_on, second_part
 from filterd.text.tokens import WORD, Tokens
+from filterd.text.words import code_of
 
 # Set by judgement. Stored floors and biases depend on them, so they are part of the model format.
 # A name is prominent from a prominence of 1: in the title, in the text's lead, or often enough for its length.
@@ -19,7 +22,12 @@ LEAD_TOKENS = 40
 TOKENS_A_MENTION = 120
 ENOUGH_MENTIONS = 4  # however long the text
 
-_FORM = np.dtype([("first_step", "i4"), ("end_step", "i4"), ("profile", "i4"), ("tag", "i4"), ("second_word", "u8")])
+_MOST_INITIALS = 3  # between a name's first two words
+_INITIALS_END = 0x590  # the code of one letter is its code point, and the scripts with capitals come first
+
+_FORM = np.dtype(
+    [*[(name, "i4") for name in ("first_step", "end_step", "profile", "tag")], ("second_word", "u8"), ("usage", "i8")]
+)
 """`second_word` is the code of a word that must be the next, or 0. Many forms may share a first."""
 
 
@@ -31,29 +39,40 @@ class FormTable(NamedTuple):
     codes: Array  # by form
     forms: Array  # _FORM
     steps: Array  # STEP
+    joints: int  # of text/broken_words.py: the most that any form allows inside a word, or 0
+    has_prefixes: bool  # some form starts with one, and is filed under its stem
 
 
-def form_table(uses: Sequence[tuple[str, int, int]]) -> FormTable:
-    """Each use is a form, its profile, and a tag that means something to the caller."""
+def form_table(uses: Sequence[tuple[str, int, int]], usages: Sequence[int] | int = LITERAL) -> FormTable:
+    """Each use is a form, its profile, and a tag that means something to the caller.
+
+    `usages` are those of rules/program.py. A prefix that starts a form must be at least as long as a stem.
+    """
     numbers: dict[str, int] = {}
     own = np.array([numbers.setdefault(form, len(numbers)) for form, _, _ in uses], np.int64)
     all_steps, firsts, ends = _steps_of(list(numbers))
     forms = np.zeros(len(uses), _FORM)
     forms["first_step"], forms["end_step"] = firsts[own], ends[own]
     forms["profile"], forms["tag"] = [profile for _, profile, _ in uses], [tag for _, _, tag in uses]
+    forms["usage"] = usages
     forms = forms.compress(forms["first_step"] < forms["end_step"])
-    second = np.minimum(forms["first_step"] + 1, forms["end_step"] - 1)
-    is_whole_word = (all_steps["word"] > 0) & (all_steps["prefix"] == 0)
-    has_second = (forms["end_step"] - forms["first_step"] > 1) & is_whole_word[second]
-    forms["second_word"] = all_steps["code"][second] * has_second
+    words = np.append(np.flatnonzero(all_steps["word"]), len(all_steps))
+    second = words[np.searchsorted(words, forms["first_step"], side="right")]
+    has_second = np.flatnonzero(second < forms["end_step"])
+    forms["second_word"][has_second] = (all_steps["code"] * (all_steps["prefix"] == 0))[second[has_second]]
 
-    codes = all_steps["code"][forms["first_step"]]
-    bits = max(10, (8 * len(numbers)).bit_length())
+    is_prefix = all_steps["prefix"][forms["first_step"]] > 0
+    codes = np.where(is_prefix, all_steps["stem"][forms["first_step"]], all_steps["code"][forms["first_step"]])
+    # A word that falls in the row of another costs a mispredicted branch, so a small table is made very sparse.
+    bits = max(10, (8 * len(numbers)).bit_length(), min(15, (64 * len(numbers)).bit_length()))
     hashes = (codes * HASH_MULTIPLIER >> np.uint64(64 - bits)).astype(np.int64)
     # Profiles that share a form stand together.
-    order = np.lexsort((forms["first_step"], forms["first_step"] - forms["end_step"], hashes))
+    order = np.lexsort((forms["usage"], forms["first_step"], forms["first_step"] - forms["end_step"], hashes))
     starts = np.r_[0, np.cumsum(np.bincount(hashes, minlength=1 << bits))].astype(np.int32)
-    return FormTable(starts, np.uint64(64 - bits), codes[order], forms.take(order), all_steps)
+    joints = int(np.take(JOINTS, forms["usage"]).max(initial=0))
+    return FormTable(
+        starts, np.uint64(64 - bits), codes[order], forms.take(order), all_steps, joints, bool(is_prefix.any())
+    )
 
 
 @inlined
@@ -93,25 +112,87 @@ def next_mention(
 
     At `token` itself only the forms after `form` are tried.
     """
-    for at in range(token, tokens.bounds[segment + 1]):
-        code = tokens.codes[at]
-        row = code * HASH_MULTIPLIER >> table.shift
-        failed, following = -1, at + 1
-        first, last = max(table.bounds[row], form + 1 if at == token else 0), table.bounds[row + np.uint64(1)]
-        while first < last and following < len(tokens.codes) - 1 and not tokens.flags[following] & WORD:
-            following += 1
-            if following > at + MAX_SKIPPED_MARKS + 1:
-                break
-        next_word = tokens.codes[min(following, len(tokens.codes) - 1)]
-        for tried in range(first, last):
-            own = table.forms[np.uint64(tried)]
-            may_match = (table.codes[np.uint64(tried)] == code) & (
-                (own.second_word == 0) | (own.second_word == next_word)
-            )
-            if may_match and own.first_step != failed:
-                slop: Any = np.int64(0)
-                end = match_end(table.steps[own.first_step : own.end_step], slop, tokens, segment, at, alphabet)
-                if end >= 0:
-                    return at, tried, end
-                failed = own.first_step
+    high = tokens.bounds[segment + 1]
+    for at in range(token, high):
+        code, tried = tokens.codes[np.uint64(at)], form if at == token else -1
+        if table.joints and (tried < 0 or table.codes[tried] != code):
+            has_stem = table.has_prefixes and _may_start_form(table, tokens.stems[at])
+            if has_stem or may_go_on(tokens, at):
+                found, end = _form_by_other_code(table, tokens, alphabet, segment, at, tried)
+                if found >= 0:
+                    return at, found, end
+            tried = -1
+        if _may_start_form(table, code):
+            found, end = _form_at(table, tokens, alphabet, segment, at, at, code, tried)
+            if found >= 0:
+                return at, found, end
     return token, -1, token
+
+
+@inlined
+def _may_start_form(table: FormTable, code: np.uint64) -> bool:
+    row = code * HASH_MULTIPLIER >> table.shift
+    return bool(table.bounds[row] < table.bounds[row + np.uint64(1)])
+
+
+@subroutine
+def _form_by_other_code(
+    table: FormTable, tokens: Tokens, alphabet: Alphabet, segment: int, at: int, tried: int
+) -> tuple[int, int]:
+    """Try the forms that start with the whole of a word in two parts, and then those that start with its stem."""
+    whole, rest = _whole_word(tokens, alphabet, at, tokens.bounds[segment + 1], table.joints)
+    for code, last in ((whole, rest), (tokens.stems[at], at)):
+        if code != tokens.codes[at] and _may_start_form(table, code) and (tried < 0 or table.codes[tried] == code):
+            found, end = _form_at(table, tokens, alphabet, segment, at, last, code, tried)
+            if found >= 0:
+                return found, end
+            tried = -1
+    return -1, -1
+
+
+@inlined
+def _form_at(
+    table: FormTable, tokens: Tokens, alphabet: Alphabet, segment: int, at: int, last: int, code: np.uint64, tried: int
+) -> tuple[int, int]:
+    """Return the first form after `tried` that matches, and its end. The word from `at` to `last` has the code."""
+    row, high = code * HASH_MULTIPLIER >> table.shift, tokens.bounds[segment + 1]
+    following = _next_word(tokens, last, high)
+    next_word = whole = after_initials = tokens.codes[following]
+    if table.joints and may_go_on(tokens, following):
+        whole = _whole_word(tokens, alphabet, following, high, table.joints)[0]
+    for _ in range(_MOST_INITIALS):
+        if after_initials >= _INITIALS_END or table.joints != JOINTS[NAME]:
+            break
+        following = _next_word(tokens, following, high)
+        after_initials = tokens.codes[following]
+    failed = -1
+    for number in range(max(table.bounds[row], tried + 1), table.bounds[row + np.uint64(1)]):
+        own = table.forms[np.uint64(number)]
+        second = own.second_word
+        may_follow = (second == 0) | (second == next_word) | (second == whole) | (second == after_initials)
+        attempt = own.first_step * len(JOINTS) + own.usage
+        if (table.codes[np.uint64(number)] == code) & may_follow and attempt != failed:
+            slop: Any = np.int64(0)
+            end = match_end(table.steps[own.first_step : own.end_step], slop, own.usage, tokens, segment, at, alphabet)
+            if end >= 0:
+                return number, end
+            failed = attempt
+    return -1, -1
+
+
+@inlined
+def _next_word(tokens: Tokens, at: int, high: int) -> int:
+    """Return the word after a token, or any token of the segment if there is none."""
+    following = min(at + 1, high - 1)
+    while following < min(high - 1, at + MAX_SKIPPED_MARKS + 1) and not tokens.flags[following] & WORD:
+        following += 1
+    return following
+
+
+@subroutine
+def _whole_word(tokens: Tokens, alphabet: Alphabet, at: int, high: int, joints: int) -> tuple[np.uint64, int]:
+    """Return the code of a token with its second part, if it has one, and the last of the two."""
+    rest = second_part(tokens, at, high, joints)
+    if rest < 0:
+        return tokens.codes[at], at
+    return code_of(alphabet.word, fold_parts(tokens, at, rest, alphabet.kinds, alphabet.folds, alphabet.word)), rest

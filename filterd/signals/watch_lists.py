@@ -1,5 +1,6 @@
 """Watch lists: which of a profile's entities a document mentions, and how prominently."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,13 +8,20 @@ import numpy as np
 
 from filterd.core.columns import Column, Texts
 from filterd.core.kernel import Array, kernel
+from filterd.core.limits import quote
+from filterd.core.records import Document
 from filterd.model.schema import TrainedProfile
+from filterd.rules.program import LITERAL, NAME, TICKER
 from filterd.rules.terms import Alphabet, alphabet_for
 from filterd.signals.mentions import FormTable, form_table, next_mention, prominence_at
 from filterd.text.places import as_written
-from filterd.text.tokens import Tokens
+from filterd.text.tokens import Tokens, tokenise
 
 MOST_NAMED_ENTITIES = 100
+
+_COMMON_SHARE = 0.02
+_LEAST_COMMON_COUNT = 5
+_MOST_COMMON_NAMES = 10
 
 
 class Sightings(NamedTuple):
@@ -34,8 +42,11 @@ class WatchMatcher:
         self.has_list = np.array([bool(profile.watched) for profile in profiles], np.bool_)
         listed = [(place, entity) for place, profile in enumerate(profiles) for entity in profile.watched or ()]
         self._names = Texts.of(entity.text for _, entity in listed)
-        uses = [(form, place, number) for number, (place, entity) in enumerate(listed) for form in entity.forms]
-        self._table = form_table(uses)
+        uses, usages = [], []
+        for number, (place, entity) in enumerate(listed):
+            uses += [(form, place, number) for form in entity.forms + entity.tickers]
+            usages += [NAME if entity.variants else LITERAL] * len(entity.forms) + [TICKER] * len(entity.tickers)
+        self._table = form_table(uses, usages)
 
     def find(self, tokens: Tokens) -> Sightings:
         rows = self._rows(tokens, 0)
@@ -62,6 +73,24 @@ class WatchMatcher:
 
     def _rows(self, tokens: Tokens, listed: int) -> Array:
         return _tally(self._table, tokens, alphabet_for(tokens), len(self.has_list), self._names.size, listed)
+
+
+def common_names(profile: TrainedProfile, documents: Sequence[Document]) -> list[str]:
+    """Warn of each name or alias that is in so many of the documents that it probably means something else there."""
+    if not profile.watched:
+        return []
+    tokens = tokenise(documents)
+    sightings = WatchMatcher([profile]).find(tokens)
+    written, numbers = as_written(tokens, sightings.stretches)
+    spellings = [written[number] for number in numbers.tolist()]
+    counts = Counter(zip(sightings.entities.tolist(), map(str.casefold, spellings), strict=True))
+    shown = {spelling.casefold(): spelling for spelling in sorted(written)}  # small letters sort last
+    return [
+        f"{quote(shown[spelling])} counts as {quote(profile.watched[entity].text)} in {count:,} of "
+        f"{len(documents):,} documents; if it means something else there, take it off the watch list"
+        for (entity, spelling), count in counts.most_common(_MOST_COMMON_NAMES)
+        if count >= max(_COMMON_SHARE * len(documents), _LEAST_COMMON_COUNT)
+    ]
 
 
 def _leading(values: Texts, sightings: Sightings, pairs: Array, most: int) -> Column:

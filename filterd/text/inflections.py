@@ -23,6 +23,7 @@ _LIKELY_LANGUAGES = {
 }
 _DICTIONARY_NAMES = {"no": "nb", "hr": "hbs"}
 _SHORTEST_INFLECTED = 3
+_ENGLISH_FUNCTION_WORDS = frozenset(function_words(ENGLISH))
 
 
 def inflections(words: Iterable[str], language: str | None) -> dict[str, list[str]]:
@@ -50,8 +51,13 @@ def inflections(words: Iterable[str], language: str | None) -> dict[str, list[st
     }
 
 
+def is_function_word(word: str) -> bool:
+    """Tell whether it is one of English, in any case."""
+    return word.lower() in _ENGLISH_FUNCTION_WORDS
+
+
 def is_english_word(word: str) -> bool:
-    return word in _dictionary(ENGLISH) or word in function_words(ENGLISH)
+    return word in _dictionary(ENGLISH) or word in _ENGLISH_FUNCTION_WORDS
 
 
 def is_listed_name(word: str) -> bool:
@@ -61,7 +67,7 @@ def is_listed_name(word: str) -> bool:
 
 def is_ordinary_word(word: str, language: str | None) -> bool:
     """Tell whether a language, or else English, writes this word in lower case."""
-    return _dictionary(language or ENGLISH).get(word.lower(), "").islower() or word.lower() in function_words(ENGLISH)
+    return _dictionary(language or ENGLISH).get(word.lower(), "").islower() or is_function_word(word)
 
 
 def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
@@ -75,10 +81,14 @@ def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
                 if not (language == ENGLISH and word.endswith("ing")):
                     owners[lemmas[spelling]].add(word)
     found = {word: {word} for own in owners.values() for word in own}
-    unwanted = set(function_words(ENGLISH))
     for lemma, own in owners.items():
         for form in _forms_by_lemma(language).get(lemma, "").split("\n"):
-            if form and form[:1].isupper() == lemma[:1].isupper() and "'" not in form and form not in unwanted:
+            if (
+                form
+                and form[:1].isupper() == lemma[:1].isupper()
+                and "'" not in form
+                and form not in _ENGLISH_FUNCTION_WORDS
+            ):
                 for word in own:
                     found[word].add(form.lower())
     if language == ENGLISH:

@@ -9,8 +9,8 @@ CLEAN = '"Acme, Inc.",Acme,ACM\nBolt\nCafé Rouge,Rouge\n'
 
 @pytest.fixture
 def watched(tmp_path):
-    def load(content):
-        (tmp_path / "p.toml").write_text("watch = 'list.csv'")
+    def load(content, columns=()):
+        (tmp_path / "p.toml").write_text(f"watch = 'list.csv'\nwatch_columns = {list(columns)}")
         (tmp_path / "list.csv").write_bytes(content.encode() if isinstance(content, str) else content)
         return api.load_profiles(tmp_path)[0].settings.watch
 
@@ -29,11 +29,39 @@ def watched(tmp_path):
         "name,aliases\nAcme, Inc.,Acme; ACM\nBolt,n/a\n Café  Rouge ,Rouge|-\n",
         '"Acme, Inc.",Acme\nBolt\nCafé Rouge,Rouge\n"Acme, Inc.",ACM\n',
         'ID,Name,Sector,Aliases\n1,"Acme, Inc.",Tools,Acme|ACM\n2,Bolt,Tools\n3,Café Rouge,Food,Rouge\n',
+        'Symbol,Security,GICS Sector,Founded,alt_names\n,"Acme, Inc.",Tools,1986,Acme;ACM\n,Bolt,Tools,1999\n'
+        ",Café Rouge,Food,2001,Rouge\n",
+        ("name\taliases\r\n" + CLEAN.replace('",Acme,', '"\tAcme|').replace("e,R", "e\tR")).encode("utf-16"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_list_as_people_save_it(watched, content):
     assert watched(content) == ENTITIES
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "expected"),
+    [
+        ("Last Name,First Name,Role\nLi,Ana,President\n", [], [("Ana Li",)]),
+        ("Name,State\nAcme,CO\n", [], [("Acme",)]),
+        ("Acme\nSecurity\nBolt\n", [], [("Acme",), ("Security",), ("Bolt",)]),
+        ("Acme,Supplier\nBolt,Customer\n", [1], [("Acme",), ("Bolt",)]),
+        ("Ticker,Company name,Exchange\nacm,Acme,NYSE\n", [], [("Acme", "$ACM")]),
+        ("Country\nNorway\n", [], [("Norway",)]),
+        ("Name,Company\nAna Li,Acme\n", ["company"], [("Acme",)]),
+        ("List\nWer;Kürzel;Ort\nAcme;ACM;Ulm\n", ["Wer", "Kürzel"], [("Acme", "ACM")]),
+        ("Name 1,Name 2\nLi,Ana\n", ["Name 2 + Name 1"], [("Ana Li",)]),
+        ('7,"LI, Ana",individual\n8,ACME,-0-\n', [2], [("LI, Ana",), ("ACME",)]),
+    ],
+    ids=range(10),
+)
+def test_only_the_columns_of_names_are_read(watched, content, columns, expected):
+    assert list(watched(content, columns)) == expected
+
+
+def test_a_column_that_the_file_lacks_is_refused(watched):
+    with pytest.raises(api.FilterdError, match=r"list\.csv:1: there is no column 'Firm'; the file has 'Name, City'"):
+        watched("Name,City\nAcme,Ulm\n", ["Firm"])
 
 
 @pytest.mark.parametrize(
@@ -45,8 +73,16 @@ def test_a_list_as_people_save_it(watched, content):
         ("name,alias\n", "the list has no names"),
         ("a" * 1001, "1 to 1,000 characters"),
         ("a,b,c\n" * 5, "at most 10 names"),
+        ("Name,Company\nAna Li,Acme\n", "list.csv:1: it is unclear which column .* watch_columns"),
+        ("Name 1,Name 2\nLi,Ana\n", "unclear which column"),
+        ("Symbol,Description\nACM,Acme\n", "unclear which column"),
+        ("7,Acme\n8,Bolt\n", "column 1 has values such as '7'"),
+        ("Acme,1986\nBolt,1999\n", "column 2 has values such as '1986'"),
+        ("".join(f"Firm {letter},Tools\n" for letter in "abcdefghij"), "column 2 has values such as 'Tools'"),
+        ("LI, Ana\nOKWENDU, Bartolo\n", "add a header"),
+        ("Name,City\nLi, Ana,Ulm\n", "list.csv:2: the row has more cells than the header"),
     ],
-    ids=range(6),
+    ids=range(14),
 )
 def test_a_bad_list_names_its_fault(watched, monkeypatch, content, cause):
     monkeypatch.setattr(watch_files, "MAX_NAMES", 10)

@@ -73,6 +73,30 @@ def test_scripts(rule, match, skip):
     check(rule, match, skip)
 
 
+@pytest.mark.parametrize(
+    ("rule", "match", "skip"),
+    [
+        ("pipeline", ["pipe-\nline", "Pipe\u2010 \r\n  line", "pipe\xad\nline"], ["pipe-line", "pipe\nline"]),
+        ("pipeline", [], ["pipe-\n\nline", "pipe—\nline", "pipe -\nline", {"title": "pipe-", "text": "line"}]),
+        ('"gas pipeline burst"', ["gas pipe-\nline burst", "g-\nas pipe-\nline, bur-\nst"], ["pipe-\nline burst"]),
+        ("pipeli* NEAR/0 cased:Acme", ["Ac-\nme pipe-\nlines"], ["ac-\nme pipe-\nlines"]),
+        ('"long term" AND term', ["long-\nterm"], []),
+        ("twitter", ["twitter.com/a?b=c", "Why?Twitter", "a.org/b?c=twitter Twitter"], ["a.org/b?c=d&e=twitter"]),
+        ('news NOT "social media"', ["news a.org/?from=social-media"], ["social media news"]),
+        ('"c=twitter" OR "a.org/x?v=1"', ["a.org/b?c=twitter", "a.org/x?v=1"], ["a.org/x?v=2"]),
+        ("meta.url:twitter", [{"text": "a", "url": "a.org/b?c=twitter"}], []),
+        ("半导体 NEAR/1 发展", ["半導體的發展"], []),
+        ("cased:半导体", ["半导体"], ["半導體"]),
+        ("机", ["机"], ["機"]),
+        ("الكويت OR חיפה", ["للكويت", "وبالكويت", "מחיפה"], []),
+        ('"hòa bão"', ["hoà bão", "HOA BAO"], ["hóa bão", "hòa báo", "hoa bao được"]),
+        ("élève", ["éleve"], []),
+    ],
+)
+def test_other_written_forms(rule, match, skip):
+    check(rule, match, skip)
+
+
 def test_every_space_and_dash_parts_words():
     gaps = [*characters_of("Zs", "Zl", "Zp", "Pd"), *"\t\n\r\v\f\x85\u200b−", "\r\n", " - ", ",\n  "]
     texts = [f"night{gap}train" for gap in gaps]

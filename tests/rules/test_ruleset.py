@@ -26,7 +26,7 @@ FOLDED = {
 }
 WORDS = list(FOLDED)
 PREFIXES = ["c*", "cafe*", "cafet*", "Th*", "М*"]
-WILD = [*"地铁号서울CUS35+#&.,-' \n€", "export", "É", "\u0301", "\u200b", " ", " "]
+WILD = [*"地铁号서울CUS35+#&.,-' \n€", "export", "É", "\u0301", "\u200b", " ", " ", "-\n", "\xad\n", "/?"]
 
 
 def random_rule(chance, make_term, depth=3):

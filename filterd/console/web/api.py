@@ -19,6 +19,7 @@ from filterd.engine.explain.aims import aim_report
 from filterd.engine.explain.concepts import concepts_of
 from filterd.engine.snippets import snippet_of
 from filterd.profiles.likely_mistakes import likely_mistakes
+from filterd.signals.watch_lists import common_names
 
 MOST_ANSWERS = 200
 
@@ -86,6 +87,7 @@ def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
         trial = desk.draft_trial(profile, _judgements(desk, answers))
         caught, size = trial.caught, len(trial.window.documents)
         warnings = [mistake for _, mistake in likely_mistakes([profile])]
+        warnings += common_names(trial.engine.profile(trial.name), trial.window.documents)
         if len(caught) > _FLOOD_SHARE * size:
             warnings.append("it catches more than a fifth of all documents, which may flood its readers")
         question = next(iter(trial.questions(1, [str(answer.doc_id) for answer in answers])), None)

@@ -87,7 +87,7 @@ class Explainer:
         self._watch = WatchMatcher([self._profile]) if self._profile.watched else None
         settings = self._profile.settings
         self._rule_texts = {key: text for key in _RULE_KEYS if (text := getattr(settings, key))}
-        self._rules = RuleSet(list(self._rule_texts.values()))
+        self._rules = RuleSet(list(self._rule_texts.values()), [self._profile.rule_variants] * len(self._rule_texts))
 
     def explain(self, document: Document) -> Explanation:
         return next(self._explain_batch([document]))

@@ -14,10 +14,11 @@ from filterd.learning.query import query_vector
 from filterd.model.schema import Keyword
 from filterd.profiles.negation import split_description
 from filterd.profiles.profile import Settings
-from filterd.signals.terms.vectors import KIND_MASK, STEM_TERM, Vectors, vectorise
+from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, STEM_TERM, Vectors, vectorise
 from filterd.text.inflections import is_english_word
 from filterd.text.languages import ENGLISH, language_of
-from filterd.text.tokens import tokenise, tokenise_texts
+from filterd.text.syllables import tones_of
+from filterd.text.tokens import UNSPACED, tokenise, tokenise_texts
 
 LANGUAGE_EXAMPLES = 20  # the first so many tell a profile's language
 
@@ -34,7 +35,7 @@ class Intent(NamedTuple):
         return ". ".join(filter(None, [", ".join(self.settings.keywords), self.settings.description]))
 
 
-def intent_of(settings: Settings, keywords: tuple[Keyword, ...]) -> Intent:
+def intent_of(settings: Settings, keywords: tuple[Keyword, ...], has_examples: bool = False) -> Intent:
     description = split_description(settings.description)
     negated = [keyword for keyword in keywords if keyword.negated]
     words = tuple(keyword.text for keyword in keywords if keyword.kind == "word" and not keyword.negated)
@@ -56,6 +57,8 @@ def intent_of(settings: Settings, keywords: tuple[Keyword, ...]) -> Intent:
     ]
     ruled_out = _terms_of([unwanted, description.ignored, *(form for keyword in negated for form in keyword.forms)])
     barred = np.union1d(np.setdiff1d(ruled_out, spared), prefixes)
+    if words and not has_examples:
+        barred = np.union1d(barred, np.setdiff1d(_misleading_terms(words), _terms_of([own.description])))
     return Intent(own, without_preamble(description.unwanted), keywords, query, barred)
 
 
@@ -70,6 +73,22 @@ def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str
 
 def _terms_of(texts: Sequence[str]) -> Array:
     return vectorise(tokenise_texts(texts)).terms
+
+
+def _misleading_terms(keywords: Sequence[str]) -> Array:
+    """Return the terms that would deliver other words than their keywords. Those are found as keywords instead.
+
+    They are start of start-up, the pairs of 인공지능, and bão, which has the term of báo.
+    """
+    tokens = tokenise_texts(keywords)
+    vectors, sizes = vectorise(tokens), np.diff(tokens.bounds[::2])
+    owners = np.arange(len(keywords)).repeat(np.diff(vectors.bounds))
+    pairs = np.bincount(owners, vectors.terms & KIND_MASK == PAIR_TERM, len(keywords))
+    has_tones = np.bincount(owners, tones_of(tokens)[vectors.tokens], len(keywords)) > 0
+    is_unspaced = tokens.flags[vectors.tokens] & UNSPACED > 0
+    is_part = ((sizes > 1) & (pairs == 0))[owners] | (is_unspaced & (pairs > 1)[owners])
+    misleads = is_part | has_tones[owners]
+    return np.setdiff1d(vectors.terms[misleads], vectors.terms[~misleads])
 
 
 def _prefixes_of(keywords: Sequence[str]) -> Array:
