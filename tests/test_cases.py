@@ -23,7 +23,7 @@ def holds(folder, match, skip):
     return [int(match.doc_id) for matches, _ in steps for match in matches] == list(range(len(match)))
 
 
-@pytest.mark.parametrize("name", ["profile-cases.jsonl"])
+@pytest.mark.parametrize("name", ["profile-cases.jsonl", "name-cases.jsonl"])
 def test_every_case_holds(corpora, tmp_path, name):
     for case in cases_in(corpora.parent / name):
         (tmp_path / "case.toml").write_text(case["profile"], encoding="utf-8")

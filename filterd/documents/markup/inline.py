@@ -12,7 +12,9 @@ _CLOSED_ENTITY = re.compile(r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|([a-zA-Z][
 # An end tag, or one of the tags that never have one, spelled as no ticker is.
 _SIGN_OF_MARKUP = re.compile(r"<(?:/([a-zA-Z][a-zA-Z0-9]*+)\s*+>|br ?/?>|BR ?/>|img\s)")
 _LINKED_IMAGE = re.compile(r"""<img\s[^<>]*?src=["'](?:https?:)?/""")
-_FORMATTING_TAG = re.compile(r"<(/?)(?:a|b|em|font|i|mark|span|strong|sub|sup|u)(?:\s[^<>]*+)?>")
+_HTML_FORMATTING = "a|b|em|font|i|mark|span|strong|sub|sup|u"
+_JATS_FORMATTING = "bold|italic|monospace|named-content|roman|sc|scp|styled-content|underline"  # in journals' titles
+_FORMATTING_TAG = re.compile(rf"<(/?)(?:jats:)?(?:{_HTML_FORMATTING}|{_JATS_FORMATTING})(?:\s[^<>]*+)?>")
 _SUPERSCRIPT = re.compile(r"<sup>(?![a-z]+</sup>)")
 _LONGEST_SIGN = 32
 _FIRST_TAG_WITHIN = 256  # characters
@@ -57,6 +59,8 @@ def plain_title(title: str) -> str:
 
     >>> plain_title("<b>R&amp;D</b> on <script></script>")
     'R&D on <script></script>'
+    >>> plain_title("<jats:italic>E. coli</jats:italic> in <sc>dna</sc>")
+    'E. coli in dna'
     """
     if "</" in title and "/" in _FORMATTING_TAG.findall(title):
         return replace_entities(_FORMATTING_TAG.sub("", _SUPERSCRIPT.sub(" ", title)))
