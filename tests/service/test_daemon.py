@@ -86,7 +86,8 @@ def test_routes_caps_repeats_and_duplicates_survive_a_clean_restart(deploy, tmp_
     marks = {match["doc_id"]: match.get("duplicate_of") for match in routed[:5]}
     assert marks == {"day10": None, "day11": None, "day12": None, "day13": None, "copy": "day11"}
     assert (routed[5]["total"], len(routed[5]["results"])) == (5, 4)
-    assert sum(digest["total"] for digest in site.await_records("digests", 4)) == 5
+    totals = [digest["total"] for digest in site.await_records("digests", 2)]  # the cap merges all but the first day
+    assert sorted(totals) == [1, 4]
     assert [msgspec.msgpack.decode(record.value)["doc_id"] for record in site.raw("matches")] == ["day10", "day11"]
     assert (second.metric("filterd_held_total", profile="capped"), second.metric("filterd_repeats_total")) == (2, 2)
 
