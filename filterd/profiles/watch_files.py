@@ -23,6 +23,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 _NAME_SUFFIX = re.compile(r"(?:inc|ltd|llc|llp|l\.?p|plc|corp|co|s\.a|n\.a|n\.v|gmbh|jr|sr|limited)\.?", re.IGNORECASE)
 _NO_ALIAS = ("n/a", "#n/a", "none", "null", "nan", "-0-")
 _TICKER = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*")
+_COMMENT = re.compile(r"# [^,;\t]+: ")  # as in "# Exported: 2021-04-20"
 _NO_NAME = re.compile(r"[\W\d_]+|(?i:yes|no|true|false|https?://.*)")
 _SURNAME_FIRST = re.compile(r"[^\W\da-z][^\d,a-z]+, \w[a-z]+(?: \w[a-z.]*)?\s*")
 _MOST_SHARING = 0.5  # of the rows, that may have the same alias in a file with no header
@@ -67,7 +68,7 @@ def _lines_of(path: str) -> list[str]:
 
 def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_Row]:
     reader = csv.reader(
-        ("\n" if is_filler(line, ",;\t") else line for line in lines),
+        ("\n" if is_filler(line, ",;\t") or _COMMENT.match(line) else line for line in lines),
         delimiter=delimiter,
         skipinitialspace=True,
         strict=True,

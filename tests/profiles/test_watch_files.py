@@ -21,6 +21,7 @@ def watched(tmp_path):
     "content",
     [
         CLEAN,
+        "# Exported: 2021-04-20\n" + CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "Name,Alias 1,Alias 2\n" + CLEAN,
         "Suppliers, March\n,,\nCompany,Aliases\n" + CLEAN + ",,\n",
@@ -33,7 +34,7 @@ def watched(tmp_path):
         ",Café Rouge,Food,2001,Rouge\n",
         ("name\taliases\r\n" + CLEAN.replace('",Acme,', '"\tAcme|').replace("e,R", "e\tR")).encode("utf-16"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_list_as_people_save_it(watched, content):
     assert watched(content) == ENTITIES
