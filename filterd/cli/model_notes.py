@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import cache
 from typing import TYPE_CHECKING
 
 from filterd.cli.tables import one_line
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_NAMES = 20
 _FLOOD_SHARE = 0.2
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]{4,}\b")
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -65,6 +69,7 @@ def report_shares(model: Model, previous: Model | None, background: Sequence[Doc
 
     new = _new_or_changed(model, previous)
     shares = expected_shares(model, [one.name for one in new], background)
+    capitalised_words = cache(lambda: {word for one in background for word in _CAPITALISED.findall(one.text)})
     for profile in new if background else ():
         for warning in common_names(profile, background):
             say(one_line(f"warning: {profile.name}: {warning}"))
@@ -74,9 +79,20 @@ def report_shares(model: Model, previous: Model | None, background: Sequence[Doc
         say(f"{profile.name}: would deliver {as_share(share, len(background))}")
         remedy = "`filterd teach` can mend that" if profile.learns else "check it with `filterd backtest`"
         if share == 0 and profile.scoring is not None:
-            say(f"warning: {profile.name} may stay silent. Unless its topic is that rare, {remedy}")
+            say(f"warning: {profile.name} may stay silent. Unless its topic is that rare, or that new, {remedy}")
+            for name, known in _misspelt_names(profile, capitalised_words):
+                say(f"warning: {profile.name}: the background has no {name!r}; did you mean {known!r}?")
         elif share > _FLOOD_SHARE:
+            remedy = "lower its `target_recall`" if profile.settings.aim.measure == "recall" else remedy
             say(f"warning: {profile.name} may flood its readers. Unless its topic is that broad, {remedy}")
+
+
+def _misspelt_names(profile: TrainedProfile, known: Callable[[], set[str]]) -> Iterator[tuple[str, str]]:
+    """Yield each word of a required name that the background lacks but nearly has, with what it has."""
+    concepts = profile.scoring.concepts.listed if profile.scoring and profile.scoring.concepts else ()
+    for word in (word for one in concepts if one.kind == "name" for word in _CAPITALISED.findall(one.text)):
+        if word not in known():
+            yield from ((word, close) for close in get_close_matches(word, sorted(known()), 1, cutoff=0.8))
 
 
 def report_unused_judgements(model: Model) -> None:

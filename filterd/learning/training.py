@@ -28,6 +28,7 @@ from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
 from filterd.model.methods import METHODS
 from filterd.model.schema import IdfTable, Keyword, Model, Scoring, TermVectors, TrainedProfile, check_numbers
+from filterd.profiles.likely_mistakes import without_content
 from filterd.profiles.negation import has_word, split_keywords, without_negations
 from filterd.profiles.profile import Method, Profile, Settings
 from filterd.profiles.validation import checked_profile
@@ -63,6 +64,7 @@ def train(
     by_name = _checked(profiles)
     sources = gather(labelled, examples, background, progress)
     run = Training(sources, encoder, previous, progress)
+    _try_the_wordless([one for name, one in by_name.items() if name not in sources.examples and name not in run.topics])
     run.begin(list(by_name.values()))
     names = sorted({*by_name, *sources.examples, *run.topics})
     if not names:
@@ -93,6 +95,17 @@ def plain_alert(profile: Profile, default_method: Method) -> TrainedProfile | No
     return TrainedProfile(
         name, settings, settings.method or default_method, None, watched=_watched(settings), rule_variants=True
     )
+
+
+def _try_the_wordless(profiles: list[Profile]) -> None:
+    """Raise the error of a description that has nothing to learn from, before minutes go to encoding a background."""
+    described = [one for one in profiles if one.settings.description and not (one.examples or one.settings.keywords)]
+    wordless = without_content([one.settings.description for one in described])
+    if doubtful := [one for one in described if one.settings.description in wordless]:
+        trial = Training(gather([], [], [], quiet), "none", None, quiet)
+        trial.begin(doubtful)
+        for profile in doubtful:
+            trial.train(profile, "fused")
 
 
 def _watched(settings: Settings) -> tuple[Keyword, ...] | UnsetType:

@@ -28,7 +28,7 @@ def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
     """Yield each mistake with the name of its profile."""
     for start in range(0, len(profiles), _PROFILES_AT_ONCE):
         group = profiles[start : start + _PROFILES_AT_ONCE]
-        empty = _without_content([split_description(own.settings.description).wanted for own in group])
+        empty = without_content([split_description(own.settings.description).wanted for own in group])
         for profile in group:
             for mistake in (*_about_evidence(profile, empty), *_about_examples(profile), *_about_selection(profile)):
                 yield profile.name, mistake
@@ -69,7 +69,7 @@ def misnamed_files(folder: str | os.PathLike[str]) -> list[str]:
     ]
 
 
-def _without_content(texts: list[str]) -> set[str]:
+def without_content(texts: list[str]) -> set[str]:
     """Return the texts that have only stop words and punctuation."""
     tokens = tokenise_texts(texts)
     content_before = np.append(0, np.cumsum((tokens.flags & WORD > 0) & ~np.isin(tokens.codes, stop_codes())))

@@ -196,3 +196,13 @@ def test_what_cannot_be_taught_is_refused_before_any_question(model, name, messa
 def test_teaching_needs_a_background():
     with pytest.raises(api.FilterdError, match="--documents, or train with --background"):
         api.Teacher(api.Engine(api.train([api.Profile("p", api.Settings("wheat"))])), "p")
+
+
+def test_a_misspelt_name_gets_the_backgrounds_spelling_and_teach_says_why_it_asks_nothing(tmp_path):
+    (tmp_path / "desk").mkdir()
+    (tmp_path / "desk" / "debt.toml").write_text('description = "Talks on Phillipine debt"')
+    (tmp_path / "news.jsonl").write_text('{"id": 1, "text": "The Philippine debt talks go on."}\n')
+    (tmp_path / "qrels").write_text("debt 0 1 1\n")
+    said = run("train", tmp_path / "desk", "--background", tmp_path / "news.jsonl", "-o", tmp_path / "model").stderr
+    assert "has no 'Phillipine'; did you mean 'Philippine'?" in said
+    assert "for debt; give recent ones" in run("teach", tmp_path / "model", "--answers", tmp_path / "qrels").stderr

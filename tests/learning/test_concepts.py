@@ -29,6 +29,7 @@ def delivered(engine, titles):
         ("Takeover Bids For Large Airlines", "takeover, bids, large, airlines"),
         ("The takeover fight for GenCorp", "takeover, fight, *GenCorp"),
         ("Matt Smith joins AT&T", "*Matt Smith, joins, *AT&T"),
+        ("Non-OPEC oil and non-ferrous metals", "*Non-OPEC, oil or non-ferrous, metals"),
         ("A Cumbrian farmer", "*Cumbrian, farmer"),
         ("South Korea's trade with the U.S.", "*South Korea, trade, *U.S."),
         ("wheat or barley exports", "wheat or barley, exports"),
@@ -73,6 +74,19 @@ def test_a_description_is_read_as_concepts(description, concepts):
 )
 def test_every_concept_must_be_there_in_some_wording(description, found, passed_over, background):
     assert delivered(engine_of(description, background), found + passed_over) == found
+
+
+def test_a_recall_target_does_not_reach_down_to_documents_without_evidence():
+    engine = engine_of("", stories(1000), keywords=("cocoa",), aim=api.Aim("recall", 0.8))
+    assert len(engine.match(stories(500, seed=1))) < 5
+
+
+def test_a_wordless_description_is_refused_before_the_background_is_encoded():
+    steps = []
+    with pytest.raises(api.FilterdError, match="'b' has nothing to learn from"):
+        profiles = [api.Profile("a", api.Settings("wheat")), api.Profile("b", api.Settings("the of and 🛢️"))]
+        api.train(profiles, background=stories(200), progress=lambda step, *_: steps.append(step))
+    assert "training profiles" not in steps
 
 
 @pytest.mark.xfail(strict=True, reason="where the background has neither of two concepts, one in a headline is enough")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from filterd.cli.model_notes import first_few
 from filterd.cli.reading import FieldOption, Reader, WholePagesOption
 from filterd.cli.terminal import say, show_progress
 from filterd.core.errors import FilterdError
@@ -87,9 +88,13 @@ def _look_up(engine: Engine, names: list[str], pool: Pool | None, questions: int
     from filterd.offline.answering import answer_from
     from filterd.offline.trec.qrels import read_qrels
 
+    unasked = dict.fromkeys(names)
     with show_progress() as progress:
         for answer in answer_from(engine, read_qrels(path), names, questions, progress, documents=pool):
+            unasked.pop(answer.profile, None)
             print(msgspec.json.encode(answer).decode())
+    if unasked:
+        say(f"no document is worth asking about for {first_few(list(unasked))}; give recent ones with --documents")
 
 
 @contextmanager

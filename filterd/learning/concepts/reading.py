@@ -42,7 +42,7 @@ _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u0610-\u0dff])"
 _PIECE = re.compile(
     rf"(?P<joint>[/、，,]|或者?|以及|[与與和及]|または|\b(?i:and|or|und|oder|et|ou|или|и)\b|(?<=\s)&(?=\s))"
     rf"|(?P<unspaced>(?:(?![与與和及或的]|以及|または)[{_UNSPACED}])+)"
-    rf"|(?P<word>(?:[A-Za-z]\.){{2,}}|{_LETTER}+(?:(?:[&.]|['’](?=[A-Z])|-(?=\d)){_LETTER}+)*[+#]*)(?:['’]s?(?!\w))?"
+    rf"|(?P<word>(?:[A-Za-z]\.){{2,}}|(?:[Nn]on-)?{_LETTER}+(?:(?:[&.]|['’](?=[A-Z])|-(?=\d)){_LETTER}+)*[+#]*)(?:['’]s?(?!\w))?"
     r"|(?P<other>[^\s\-–\"“”])"
 )
 _BOTH = frozenset(["and", "und", "et", "и", "&", "与", "與", "和", "及", "以及"])

@@ -85,7 +85,9 @@ class FewShotTrainer:
             return threshold_for(profile.settings.aim, np.empty(0), np.empty(0))
         probabilities = np.sort(np.r_[probability_of(margins_of(profile, self.background.batch)), _IMAGINED])
         # A first guess is too sure of its misses, so low scores get more than their share of the relevant documents.
-        shares = (probabilities ** (2 / 3)).cumsum()
+        # The usual document has no evidence at all, and gets none, or a high recall would deliver everything.
+        without_evidence = min(3 * np.median(probabilities), _IMAGINED[len(_IMAGINED) // 2])
+        shares = np.maximum(probabilities ** (2 / 3) - without_evidence ** (2 / 3), 0).cumsum()
         relevant = probabilities[np.searchsorted(shares, _QUANTILES * shares[-1])]
         return threshold_for(profile.settings.aim, probabilities, relevant)
 
