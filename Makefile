@@ -5,7 +5,7 @@ DEMO_MODEL := build/demo.model
 # More workers than cores, because the Kafka tests mostly wait. The kernels are compiled first, so that not each does.
 PYTEST_FLAGS ?= -n 3 --dist loadfile
 KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing tests/kafka/test_batches.py \
-	tests/core/test_columns.py tests/documents/columns \
+	tests/core/test_columns.py \
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/test_concepts.py \
 	tests/learning/feedback tests/learning/few_shot
 

@@ -53,7 +53,7 @@ def engine_for(rules: Sequence[str]) -> Engine:
 
 def run_filterd(engine: Engine, path: Path, stories: Sequence[Document]) -> tuple[float, Matches]:
     began = time.process_time()
-    output = [matches.json_texts().text.tobytes() for matches, _ in replay(engine, Reader().columns([path]))]
+    output = [matches.json_texts().text.tobytes() for matches, _ in replay(engine, Reader().batches([path]))]
     seconds = time.process_time() - began
     places = {story.id: place for place, story in enumerate(stories)}
     matches = msgspec.json.Decoder().decode_lines(b"".join(output))

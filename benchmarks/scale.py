@@ -61,7 +61,7 @@ def many_profiles(stories: Path) -> None:
     thresholds = np.array([profile.threshold for profile in engine.model.profiles])
 
     def scoring() -> int:
-        return sum(len(engine.rank(documents, thresholds).scores) for documents in Reader().columns([stories]))
+        return sum(len(engine.rank(documents, thresholds).scores) for documents in Reader().batches([stories]))
 
     runs = {"filterd, to scores": scoring, "scipy, to scores": lambda: peer.run(stories)}
     compare(runs, lines_in(stories), processes.replays(partial(three_example_model, 10_000), stories), rounds=3)

@@ -15,8 +15,8 @@ from filterd.signals import batch
 from filterd.signals.scorer import Scorer
 
 STAGES = {
-    "read JSON": (JsonLines, "columns"),
-    "tokenise": (batch, "tokenise_flat"),
+    "read JSON": (JsonLines, "decode"),
+    "tokenise": (batch, "tokenise"),
     "count terms": (batch, "vectorise"),
     "score": (Scorer, "score"),
     "explain": (Scorer, "explain"),

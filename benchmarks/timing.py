@@ -29,7 +29,7 @@ def lines_in(path: Path) -> int:
 def replay_file(engine: api.Engine, path: Path) -> int:
     """Do what `filterd replay` does, but for writing. Return the number of matches."""
     count = 0
-    for matches, _ in replay(engine, Reader().columns([path])):
+    for matches, _ in replay(engine, Reader().batches([path])):
         matches.json_texts()
         count += len(matches)
     return count

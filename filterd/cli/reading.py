@@ -16,7 +16,6 @@ from filterd.core.progress import Progress, quiet
 if TYPE_CHECKING:
     from filterd.core.records import Document
     from filterd.documents.chunks import Chunk
-    from filterd.documents.columns.batch import Documents
     from filterd.documents.files import Paths
     from filterd.profiles.profile import Profile
 
@@ -72,15 +71,6 @@ class Reader:
                 self.reject(message)
             if decoded.documents:
                 yield decoded.documents
-
-    def columns(self, paths: Paths) -> Iterator[Documents]:
-        """Like `batches`, for a caller who reads few of the documents as objects."""
-        for chunk in self.chunks(paths):
-            documents, rejects = chunk.columns()
-            for message in rejects:
-                self.reject(message)
-            if documents:
-                yield documents
 
     def documents(self, paths: Paths) -> Iterator[Document]:
         for batch in self.batches(paths):

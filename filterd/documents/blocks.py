@@ -147,11 +147,9 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[Lines]:
             if len(data) <= limits.MAX_DOCUMENT_BYTES:
                 yield Lines(number, data)
             else:  # a line may have passed the limit in the very block that ends it
-                for own_number, line in enumerate(io.BytesIO(data), number):
-                    yield Lines(own_number, line if len(line) - 1 <= limits.MAX_DOCUMENT_BYTES else None)
-            number += int(
-                np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-            )  # many times faster than `count`
+                for line_number, line in enumerate(io.BytesIO(data), number):
+                    yield Lines(line_number, line if len(line) - 1 <= limits.MAX_DOCUMENT_BYTES else None)
+            number += _count_lines(data)
             pending, pending_bytes = [], 0
         if not skipping:
             pending.append(block[end:])
@@ -162,6 +160,10 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[Lines]:
             pending, pending_bytes, skipping = [], 0, True
     if pending_bytes:
         yield Lines(number, b"".join(pending))
+
+
+def _count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # many times faster than `bytes.count`
 
 
 def _with_line_feeds(blocks: Iterable[bytes]) -> Iterator[bytes]:

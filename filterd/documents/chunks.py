@@ -1,17 +1,13 @@
 """The units in which documents leave a file."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
-
-import numpy as np
 
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Source
 from filterd.documents.blocks import BLOCK_BYTES
-from filterd.documents.columns.batch import Documents
-from filterd.documents.columns.scanned import Lines, ScannedDocuments, Sources
 from filterd.documents.decoding import Decoder, JsonFeed
 from filterd.documents.records.envelopes import Deletion
 from filterd.documents.records.json_feed import item_record
@@ -27,9 +23,6 @@ class Chunk(Protocol):
 
     def decode(self) -> "DecodedChunk": ...
 
-    def columns(self) -> "tuple[Documents, list[str]]":
-        """Return the same documents and rejections, sooner for a caller who reads the documents by column."""
-
 
 class DecodedChunk(NamedTuple):
     """The documents of a chunk, and a message for each record that was rejected."""
@@ -39,9 +32,6 @@ class DecodedChunk(NamedTuple):
 
     def decode(self) -> "DecodedChunk":
         return self
-
-    def columns(self) -> tuple[Documents, list[str]]:
-        return Documents(self.documents), self.rejects
 
 
 @dataclass
@@ -54,36 +44,26 @@ class JsonLines:
     data: bytes
 
     def decode(self) -> DecodedChunk:
-        numbered, rejects = self._decode(enumerate(io.BytesIO(self.data)))
-        return DecodedChunk([document for _, document in numbered], rejects)
-
-    def columns(self) -> tuple[Documents, list[str]]:
-        lines = Lines.of(self.data, self.decoder, self._sources)
-        if lines is None:
-            return self.decode().columns()
-        numbered, rejects = self._decode((number, lines.line(number)) for number in lines.unusual())
-        documents = ScannedDocuments(lines, numbered)
-        has_feed = any("item" in document.source for _, document in numbered)  # whose items a line does not locate
-        return Documents(list(documents)) if has_feed else documents, rejects
-
-    def _sources(self, count: int) -> Sources:
-        return Sources([{"file": self.file}], np.zeros(count, np.int64), "line", np.arange(count) + self.first_line)
-
-    def _decode(self, lines: Iterable[tuple[int, bytes]]) -> tuple[list[tuple[int, Document]], list[str]]:
-        """The lines are numbered from 0, and each document is returned after its line's number."""
         documents, rejects = [], []
-        decode, file, first = self.decoder.decode, self.file, self.first_line
-        for number, line in lines:
+        decode, file = self.decoder.decode, self.file
+        for number, line in enumerate(io.BytesIO(self.data), self.first_line):
+            source: Source = {"file": file, "line": number}
             try:
-                documents.append((number, decode(line, {"file": file, "line": first + number})))
+                documents.append(decode(line, source))
             except BadRecord as error:
-                if line.decode(errors="replace").strip().strip("\ufeff\x1a"):
-                    for result in _results_despite(error, self.decoder, {"file": file, "line": first + number}):
-                        if isinstance(result, Document):
-                            documents.append((number, result))
-                        else:
-                            rejects.append(result)
-        return documents, rejects
+                if _is_blank(line):
+                    continue
+                for result in _results_despite(error, self.decoder, source):
+                    if isinstance(result, Document):
+                        documents.append(result)
+                    else:
+                        rejects.append(result)
+        return DecodedChunk(documents, rejects)
+
+
+def _is_blank(line: bytes) -> bool:
+    """A byte-order mark, or the mark with which DOS ends a file, is no record either."""
+    return not line.decode(errors="replace").strip().strip("\ufeff\x1a")
 
 
 def results_of(decoder: Decoder, record: bytes | Mapping[str, Any], source: Source) -> Iterator[Document | str]:

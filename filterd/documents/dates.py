@@ -1,10 +1,15 @@
 """Timestamps as people write them. What could be read in two ways is refused."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, timezone
+
+import numpy as np
+from numpy.typing import NDArray
 
 from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
+from filterd.core.records import Document
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_EPOCH_SECOND = 1e10  # the year 2286; a larger number counts a finer unit
@@ -51,6 +56,11 @@ def parse_timestamp(value: object, day_first: bool | None = None) -> datetime:
     except (ValueError, OverflowError):
         cause = "is not a date"
     raise kind(f"timestamp {quote(value)} {cause}; write it in ISO 8601, as in 2024-01-31T09:30:00Z")
+
+
+def epoch_seconds(documents: Iterable[Document]) -> NDArray[np.float64]:
+    """Return each document's time, or NaN if it has none."""
+    return np.array([np.nan if one.timestamp is None else one.timestamp.timestamp() for one in documents], np.float64)
 
 
 def shows_day_first(text: str) -> bool | None:

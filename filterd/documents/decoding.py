@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from html import escape
 from itertools import islice
 from types import MappingProxyType
@@ -87,24 +87,6 @@ class Decoder:
         groups = self._plan(keys).holders.get("timestamp", [["timestamp"]])
         return [key for group in groups for key in group if key in keys]
 
-    def plain_fields(self, record: Record) -> list[str | None] | None:
-        """Return the field that each key holds, or None for metadata; unless that would depend on the values."""
-        plan = self._plan(tuple(record))
-        has_choice = any(len(groups) > 1 or len(groups[0]) > 1 for groups in plan.holders.values())
-        if has_choice or plan.summaries or plan.is_dialect or not plan.has_content or self._paths or "items" in record:
-            return None
-        self._note_keys(record)
-        if any(may_lead_to(key, record) for key in self._unseen_keys):
-            return None  # a later record may have it beneath
-        holders = {groups[0][0]: field for field, groups in plan.holders.items()}
-        held = [holders.get(key, key if key in FIELDS else None) for key in record]
-        return None if "html" in held else held
-
-    @cached_property
-    def silent(self) -> "Decoder":
-        """One that reads alike, for records of which this one has already taken notice."""
-        return Decoder(self.aliases, whole_pages=self._whole_pages, notices=Notices(on_first=lambda _: None))
-
     def keys_never_found(self) -> list[str]:
         """Return the keys that the settings name, and that no record has had."""
         return [key for key in self._named_keys if key not in self.notices.found_keys]
@@ -130,16 +112,14 @@ class Decoder:
 
         timestamp = record.pop("timestamp", None)
         if timestamp is not None:
-            timestamp = self.read_timestamp(timestamp, source)
+            timestamp = self._read_timestamp(timestamp, source)
         topics = self._read_topics(record.pop("topics"), source) if "topics" in record else ()
 
-        document = Document(doc_id, title, text, timestamp, source, record, topics)
-        if "</" in title or ";" in title:
-            document.title = plain_title(title)
-        if "<" in text and has_markup(text):
+        document = Document(doc_id, plain_title(title), text, timestamp, source, record, topics)
+        if has_markup(text):
             document.text = ""
             self._add_html(document, text)
-        elif "&" in text:
+        else:
             document.text = replace_closed_entities(text)
         if html:
             self._add_html(document, html)
@@ -160,28 +140,32 @@ class Decoder:
             raise JsonFeed(record)
         if not plan.has_content:
             record = unwrapped(record)
-        elif not (
-            plan.holders or plan.summaries or plan.is_dialect or self._paths or self._unseen_keys or "items" in record
-        ):
+        elif self._is_plain(keys, plan):
             if keys in self._plans:
                 self._plain_layouts.add(keys)
             return record
 
         if self._unseen_keys:
             self._note_keys(record)
-        own_keys = tuple(record)
+        given_keys = tuple(record)
         for path in self._paths:
-            if not any(fold(key) == path for key in own_keys) and (value := look_up(record, path)) is not MISSING:
+            if not any(fold(key) == path for key in given_keys) and (value := look_up(record, path)) is not MISSING:
                 record[path] = value
         plan = self._plan(tuple(record))
         if plan.is_dialect:
             dialects.translate(record, self.aliases)
             plan = self._plan(tuple(record))
         if not plan.has_content:
-            raise fields.no_content(own_keys, next(values.long_prose(record), ("KEY",))[0][:200])
+            raise fields.no_content(given_keys, next(values.long_prose(record), ("KEY",))[0][:200])
         if displaced := fields.rename(record, plan):
             self._note_unread(displaced, [str(record.get(field)) for field in fields.CONTENT_FIELDS], source)
         return record
+
+    def _is_plain(self, keys: tuple[str, ...], plan: Plan) -> bool:
+        """Tell whether records with these keys have nothing to move and nothing to look for, whatever their values."""
+        if plan.holders or plan.summaries or plan.is_dialect or self._paths or "items" in keys:
+            return False
+        return not any(may_lead_to(path, keys) for path in self._unseen_keys)
 
     def _note_keys(self, record: Record) -> None:
         self.notices.found_keys.update(key for key in self._unseen_keys if look_up(record, key) is not MISSING)
@@ -207,7 +191,7 @@ class Decoder:
             raise BadRecord(f"id is longer than the limit of {MAX_ID_LENGTH} characters")
         return doc_id or ":".join(map(str, source.values()))
 
-    def read_timestamp(self, value: Any, source: Source) -> datetime | None:
+    def _read_timestamp(self, value: Any, source: Source) -> datetime | None:
         try:
             if value[-1] == "Z" and value[16] == ":":  # as is usual
                 return _from_iso(value)

@@ -13,9 +13,8 @@ from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.limits import quote
 from filterd.core.options import INCLUDABLE
-from filterd.core.origins import Origins
+from filterd.core.origins import Origin, Origins
 from filterd.core.records import Document, Why
-from filterd.documents.columns.batch import Documents
 from filterd.documents.decoding import to_mapping
 from filterd.documents.records.fields import check_passed_meta
 from filterd.documents.records.paths import MISSING, look_up, may_lead_to
@@ -57,8 +56,14 @@ class CandidateWriter:
         if hits.whys is None:
             return NO_CANDIDATES
         positions, owners = runs_of(hits.documents)
-        documents = batch.documents
-        origins = documents.origins(positions, self._passed_on(documents, positions))
+        documents = [batch.documents[position] for position in positions.tolist()]
+        metas = self._passed_on(documents) or [{} for _ in documents]
+        origins = Origins.of(
+            [
+                Origin(document.id, document.timestamp, document.title, document.source, meta)
+                for document, meta in zip(documents, metas, strict=True)
+            ]
+        )
         fingerprints = _fingerprints(batch.tokens, positions, origins.doc_ids.tolist())
         ids = fingerprints.take(owners, axis=0) ^ self._name_digests.take(hits.profiles, axis=0)
         candidates = Candidates(
@@ -74,19 +79,20 @@ class CandidateWriter:
             whys=hits.whys,
         )
         if self._include:
-            self._add_included(list(map(documents.__getitem__, positions.tolist())), candidates)
+            self._add_included(documents, candidates)
         return candidates
 
     def costs(self, batch: TokenisedBatch, counts: Array) -> Array:
         """Weigh each document's number of matches by how much of the document every one of them repeats."""
-        positions, documents = np.flatnonzero(counts > _FEW_MATCHES), batch.documents
+        positions = np.flatnonzero(counts > _FEW_MATCHES)
         if not len(positions):
             return counts
-        repeated = documents.repeated(positions)
-        for at, passed in enumerate(self._passed_on(documents, positions) or ()):
+        documents = [batch.documents[position] for position in positions.tolist()]
+        repeated = np.array([len(document.id) + len(document.title) for document in documents], np.int64)
+        for at, passed in enumerate(self._passed_on(documents) or ()):
             repeated[at] += sum(len(str(value)) for value in passed.values())
         if "document" in self._include:
-            for at, document in enumerate(map(documents.__getitem__, positions.tolist())):
+            for at, document in enumerate(documents):
                 repeated[at] += len(document.html or document.text) + len(repr(document.meta))
         if repeated.max() < CHARACTERS_A_MATCH:  # as it nearly always is
             return counts
@@ -102,9 +108,9 @@ class CandidateWriter:
             whys, bounds = candidates.whys.decoded(Why), candidates.bounds().tolist()
             candidates.snippets = objects(snippets_of(documents, [whys[start:end] for start, end in pairwise(bounds)]))
 
-    def _passed_on(self, documents: Documents, positions: Array) -> list[dict[str, Any]] | None:
+    def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]] | None:
         """Return the metadata that each document passes on, or None if none has any."""
-        metas = documents.metas(positions, self._passed_meta) or []
+        metas = [document.meta for document in documents]
         present = set().union(*metas)
         if not (paths := [path for path in self._passed_meta if may_lead_to(path, present)]):
             return None

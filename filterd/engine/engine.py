@@ -13,7 +13,6 @@ from filterd.core.kernel import Array
 from filterd.core.memory import collection_paused
 from filterd.core.packing import ranges_within
 from filterd.core.records import Candidate, Document, Judgement
-from filterd.documents.columns.batch import Documents
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
 from filterd.engine.copies import CopyIndex
 from filterd.engine.matcher import Hits
@@ -28,7 +27,7 @@ from filterd.signals.batch import TokenisedBatch
 class Step(NamedTuple):
     """A run of consecutive documents, and their candidates, whose positions count in that run."""
 
-    documents: Documents
+    documents: Sequence[Document]
     candidates: Candidates
 
 
@@ -119,7 +118,7 @@ class Engine(Roster):
         """Return for each document the verdict that decides it for one profile, if any does."""
         found: list[DecidingVerdict | None] = []
         while self._verdicts and len(found) < len(documents):
-            some = Documents.of(documents[len(found) : len(found) + BATCH_DOCUMENTS])
+            some = documents[len(found) : len(found) + BATCH_DOCUMENTS]
             size, verdicts = self._verdicts.look_up(self.batch(leading_batch(some, False)), self._faded_until)
             found += [verdicts.get((at, profile)) for at in range(size)]
         return found or [None] * len(documents)
@@ -216,7 +215,7 @@ class Engine(Roster):
         """Select pairs among as many documents from `start` on as one batch can take."""
         self.catch_up()
         size = max(min(self._batch_size, BATCH_PAIRS // (len(self._watching) + 1)), 8)  # a watch list never stops early
-        some = leading_batch(Documents.of(documents[start : start + size]), self._segments.reads_metadata)
+        some = leading_batch(documents[start : start + size], self._segments.reads_metadata)
         batch = self.batch(some)
         looked_up, verdicts = self._verdicts.look_up(batch, self._faded_until)
         found = self._segments.find(batch, lowest_scores, decisions_of(verdicts, self._places))

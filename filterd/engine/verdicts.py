@@ -110,7 +110,8 @@ class VerdictTable:
         best: dict[tuple[int, str], tuple[bool, bool, bool, float, bool, str]] = {}
         limits: dict[str, float | None] = {}
         last_place = digest = -1
-        for (place, slot), doc_id in zip(rows.tolist(), batch.documents.ids(positions[rows[:, 0]]), strict=True):
+        for place, slot in rows.tolist():
+            doc_id = batch.documents[ends[place]].id
             if place != last_place:
                 if len(best) >= BATCH_PAIRS:
                     done = place

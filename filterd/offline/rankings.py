@@ -7,7 +7,6 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
-from filterd.documents.columns.batch import Documents
 from filterd.engine.engine import Engine
 
 DEPTH = 1000
@@ -21,7 +20,7 @@ def rankings(
     best: list[dict[str, float]] = [{} for _ in names]
     lowest_scores: Array = np.zeros(len(names))
     for batch in batches:
-        ids = Documents.of(batch).every_id()
+        ids = [document.id for document in batch]
         steps = (
             zip(*(column.tolist() for column in hits[:3]), strict=True)
             for hits in engine.rank_in_steps(batch, lowest_scores)

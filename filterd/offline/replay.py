@@ -1,10 +1,12 @@
 """Replay: the engine and the route stage over documents from files, to say what production would do."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from filterd.core.candidates import NO_CANDIDATES, Candidates
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document
+from filterd.documents.dates import epoch_seconds
 from filterd.engine.engine import Engine, Step
 from filterd.offline.trec.qrels import Qrels, by_profile, is_relevant
 from filterd.routing.digests import Digest
@@ -24,10 +26,10 @@ def replay(
         feedback = by_profile(feedback, list(engine.deliveries))
 
     def deliver(step: Step) -> tuple[Candidates, list[Digest]]:
-        matches, closed = router.route(step.documents.seconds, step.candidates)
+        matches, closed = router.route(partial(epoch_seconds, step.documents), step.candidates)
         if feedback is not None:
             for profile in matches.profiles:
-                _teach(engine, profile, step.documents[len(step.documents) - 1], feedback[profile])
+                _teach(engine, profile, step.documents[-1], feedback[profile])
         return matches, closed
 
     for batch in batches:

@@ -17,8 +17,9 @@ import numpy as np
 from filterd.core.candidates import NO_CANDIDATES, Candidates, PackedCandidates
 from filterd.core.errors import FilterdError
 from filterd.core.interrupts import interrupts_held
+from filterd.core.records import Document
 from filterd.documents.chunks import Chunk, JsonLines
-from filterd.documents.columns.batch import Documents
+from filterd.documents.dates import epoch_seconds
 from filterd.documents.notices import Notices, Tally
 from filterd.engine.engine import Engine
 from filterd.routing.digests import Digest
@@ -98,8 +99,8 @@ def _start_worker(engine: Engine) -> tuple[Connection, Connection]:
     return inbox, outbox
 
 
-def _decoded(chunk: Chunk) -> tuple[Documents, _Aside]:
-    documents, rejects = chunk.columns()
+def _decoded(chunk: Chunk) -> tuple[list[Document], _Aside]:
+    documents, rejects = chunk.decode()
     return documents, (rejects, chunk.decoder.notices.tally() if isinstance(chunk, JsonLines) else ([], set()))
 
 
@@ -114,6 +115,6 @@ def _work(engine: Engine, chunks: Connection, results: Connection, parents_ends:
             if aside[0] or any(aside[1]):
                 results.send_bytes(encode((b"", PackedCandidates.of(NO_CANDIDATES), aside)))
             for step in engine.steps(documents):
-                seconds = step.documents.seconds().tobytes()
+                seconds = epoch_seconds(step.documents).tobytes()
                 results.send_bytes(encode((seconds, PackedCandidates.of(step.candidates), None)))
             results.send_bytes(_END_OF_CHUNK)

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from filterd.core.errors import FilterdError
-from filterd.documents.columns.scanner import scan
 from filterd.kafka.frames import warm_up_frames
 from filterd.kafka.structs import Partition
 from filterd.routing.recent import RecentDocuments
@@ -85,7 +84,6 @@ class Daemon:
             starts = starting_points(topics, self._settings)
             self._live.deploy(model, topics)
         RecentDocuments.warm_up()  # these load the kernels that the engine does not use
-        scan(b"")
         warm_up_frames()
         return starts
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document
-from filterd.documents.columns.batch import Documents
 from filterd.model.arrays import Weibull
 from filterd.model.schema import IdfTable
 from filterd.signals.terms.vectors import Vectors, vectorise, word_counts
 from filterd.signals.visa.quantiser import quantise, quantiser_of
 from filterd.signals.visa.slant import slant_vectors
 from filterd.text.characters import FOLDING, Folding
-from filterd.text.tokens import MAGNITUDE_BASE, Tokens, refolded, tokenise_flat
+from filterd.text.tokens import MAGNITUDE_BASE, Tokens, refolded, tokenise
 
 _NO_IDF = IdfTable()
 _QUANTISED_AT_ONCE = 1 << 18
@@ -26,8 +25,8 @@ class TokenisedBatch:
     def __init__(
         self, documents: Sequence[Document], weibull: Weibull, idf: IdfTable = _NO_IDF, folding: Folding = FOLDING
     ) -> None:
-        self.documents = Documents.of(documents)
-        self.tokens = tokenise_flat(*self.documents.flattened(), MAGNITUDE_BASE, folding)
+        self.documents = documents
+        self.tokens = tokenise(documents, MAGNITUDE_BASE, folding)
         self.weibull = weibull
         self.idf = idf
         self.folding = folding

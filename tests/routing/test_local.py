@@ -9,8 +9,9 @@ from xxhash import xxh3_128_digest
 
 from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects
 from filterd.core.columns import Texts
+from filterd.core.origins import Origin, Origins
 from filterd.core.records import Delivery, Document, Why
-from filterd.documents.columns.batch import Documents, seconds_of
+from filterd.documents.dates import epoch_seconds
 from filterd.routing.local import LocalRouter
 from filterd.text.sketches import sketches
 from filterd.text.tokens import tokenise
@@ -34,7 +35,7 @@ def hashed(texts):
 
 
 def at(*timestamps):
-    return lambda: seconds_of(timestamps)
+    return lambda: epoch_seconds(Document("", timestamp=timestamp) for timestamp in timestamps)
 
 
 def candidates_of(items):
@@ -46,7 +47,7 @@ def candidates_of(items):
     return Candidates(
         "m",
         positions,
-        Documents(documents).origins(np.arange(len(documents)), None),
+        Origins.of([Origin(one.id, one.timestamp, one.title, one.source, {}) for one in documents]),
         fingerprints.view(ID)[:, 0],
         sketches(tokenise(documents), np.arange(len(documents))),
         owners,

@@ -77,9 +77,9 @@ def replay(
         if jobs != 1:
             _print_in_parallel(engine, reader, docs, jobs or os.cpu_count() or 1, digests, readable, count)
         elif output_format == "trec":
-            _print_run(engine, _counted(reader.columns(docs), count))
+            _print_run(engine, _counted(reader.batches(docs), count))
         else:
-            batches = _counted(reader.batches(docs) if feedback else reader.columns(docs), count)
+            batches = _counted(reader.batches(docs), count)
             for matches, closed in replay_serially(engine, batches, digests=digests, feedback=qrels):
                 _print(closed if digests else matches, readable)
     if save:

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from filterd.core.limits import quote
 from filterd.core.packing import ranges_within
 from filterd.core.records import Document, Why
-from filterd.documents.columns.batch import Documents
 from filterd.engine.engine import Engine
 from filterd.engine.explain.concepts import ConceptExplainer, ConceptShare
 from filterd.engine.explain.highlights import Highlight, Mark, TermFinder, as_spans, highlight, phrase_places
-from filterd.engine.steps import BATCH_CHARACTERS
+from filterd.engine.steps import BATCH_CHARACTERS, characters_of
 from filterd.engine.verdicts import DecidingVerdict
 from filterd.model.methods import METHODS
 from filterd.model.schema import Scoring
@@ -94,9 +93,8 @@ class Explainer:
 
     def explain_all(self, documents: Sequence[Document]) -> Iterator[Explanation]:
         """Yield each document's explanation, several times sooner than `explain` would."""
-        columns = Documents.of(documents)
-        for first, end in ranges_within(columns.lengths() + _LEAST_CHARACTERS, BATCH_CHARACTERS):
-            yield from self._explain_batch(list(columns[first:end]))
+        for first, end in ranges_within(characters_of(documents) + _LEAST_CHARACTERS, BATCH_CHARACTERS):
+            yield from self._explain_batch(list(documents[first:end]))
 
     def _explain_batch(self, documents: list[Document]) -> Iterator[Explanation]:
         # Each stage lets go of its tokens, which for a long document are most of the memory.

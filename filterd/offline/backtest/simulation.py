@@ -4,11 +4,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from functools import partial
 from operator import itemgetter
 from typing import Literal
 
 from filterd.core.progress import Progress, quiet
 from filterd.core.records import Document, Match
+from filterd.documents.dates import epoch_seconds
 from filterd.engine.engine import Engine, Step
 from filterd.model.schema import Model
 from filterd.offline.backtest.results import Backtest, Change, ProfileResult
@@ -80,7 +82,7 @@ class _Pipeline:
     def deliver(self, batches: Iterable[Sequence[Document]]) -> Iterator[tuple[Step, _Delivered]]:
         for batch in batches:
             for step in self.engine.steps(batch):
-                routed, _ = self.router.route(step.documents.seconds, step.candidates)
+                routed, _ = self.router.route(partial(epoch_seconds, step.documents), step.candidates)
                 yield step, list(zip(routed.positions[routed.owners].tolist(), routed.matches(), strict=True))
 
 

@@ -3,21 +3,16 @@
 import logging
 from collections.abc import Sequence
 
-import numpy as np
-
-from filterd.core.records import Document, Source
-from filterd.documents.columns.scanned import SCANNED_BYTES, Lines, Sources
+from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
 from filterd.documents.notices import Notice, Notices
 from filterd.documents.records.parsing import SCHEMA_ID_HEADERS
 from filterd.kafka.batches import read_headers
-from filterd.kafka.structs import Record, runs_by_partition
+from filterd.kafka.structs import Record
 from filterd.service import wire
 from filterd.service.input.registry import schema_registry
 from filterd.service.logs import log
 from filterd.service.settings import DeploymentSettings
-
-_LINE_FEED = ord("\n")  # bytes find a number several times as fast as other bytes
 
 
 def decoder_for(settings: DeploymentSettings, notices: Notices | None = None, passed: Sequence[str] = ()) -> Decoder:
@@ -37,22 +32,6 @@ def document_in(record: Record, decoder: Decoder) -> Document:
     value = record.value if record.value and not record.cut else wire.whole_value(record)
     headers = read_headers(record.headers, in_hex=SCHEMA_ID_HEADERS) if record.headers else None
     return decoder.decode(value, record.source, headers)
-
-
-def scanned(records: Sequence[Record], decoder: Decoder) -> Lines | None:
-    """Scan records as lines, unless that gains nothing. One with headers or line feeds is left as unusual."""
-    values = [b"" if record.headers or record.cut else (record.value or b"").removesuffix(b"\n") for record in records]
-    values = [b"" if _LINE_FEED in value else value for value in values]
-    if sum(map(len, values)) not in SCANNED_BYTES:
-        return None
-    return Lines.of(b"\n".join([*values, b""]), decoder, lambda _: _sources(records))
-
-
-def _sources(records: Sequence[Record]) -> Sources:
-    runs = list(runs_by_partition(records))
-    places: list[Source] = [{"topic": topic, "partition": partition} for (topic, partition), _ in runs]
-    which = np.arange(len(runs)).repeat([run.stop - run.start for _, run in runs])
-    return Sources(places, which, "offset", np.array([record.offset for record in records], np.int64))
 
 
 def log_notice(notice: Notice) -> None:

@@ -9,7 +9,7 @@ from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
 from filterd.core.progress import Progress
 from filterd.core.records import Document
-from filterd.documents.columns.batch import seconds_of
+from filterd.documents.dates import epoch_seconds
 from filterd.documents.decoding import to_mapping
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Commit, Outgoing, Partition
@@ -28,7 +28,7 @@ def send_documents(
     publisher, sent = topics.publisher(), 0
     newest, newest_shard = NO_TIME, 0
     for documents in batches:
-        records, dates = [], believable_dates(seconds_of(one.timestamp for one in documents), time.time())
+        records, dates = [], believable_dates(epoch_seconds(documents), time.time())
         for document, date in zip(documents, dates.tolist(), strict=True):
             key = document.id.encode()
             # An undated document follows the newest date into its partition, and takes it there, as in a replay.

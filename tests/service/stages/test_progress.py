@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from filterd.documents.columns.batch import seconds_of
+from filterd.core.records import Document
+from filterd.documents.dates import epoch_seconds
 from filterd.kafka.structs import Partition
 from filterd.service.stages.match.progress import PartitionProgress
 from filterd.service.stages.member import Bookmark
@@ -22,7 +23,7 @@ def new_progress(state=None):
 
 
 def read(progress, *years, arrival=NOW):
-    seconds = seconds_of(year and datetime(year, 1, 1, tzinfo=UTC) for year in years)
+    seconds = epoch_seconds(Document("", timestamp=year and datetime(year, 1, 1, tzinfo=UTC)) for year in years)
     return progress.read(seconds, np.full(len(years), float(arrival)), arrival).tolist()
 
 

@@ -3,25 +3,25 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from typing import NamedTuple
 
 from filterd.core.candidates import NO_CANDIDATES
 from filterd.core.memory import release_freed_memory
 from filterd.core.records import Delivery, Document
-from filterd.documents.columns.batch import Documents
-from filterd.documents.columns.scanned import Lines, ScannedDocuments
+from filterd.documents.dates import epoch_seconds
 from filterd.documents.notices import Notices
 from filterd.documents.records.envelopes import Deletion
 from filterd.engine.engine import Engine, Step
-from filterd.engine.steps import BATCH_CHARACTERS
+from filterd.engine.steps import BATCH_CHARACTERS, characters_of
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.structs import Offsets, Outgoing, Partition, Record, arrival_times, runs_by_partition
 from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
-from filterd.service.input.decoding import decoder_for, document_in, log_notice, scanned
+from filterd.service.input.decoding import decoder_for, document_in, log_notice
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import log
 from filterd.service.settings import DaemonSettings
@@ -32,6 +32,25 @@ from filterd.service.stages.match.progress import Deletions, Reporter
 from filterd.service.stages.member import Bookmark, Member
 from filterd.service.stages.output import REJECTED_BYTES, Rejection, ResultWriter
 from filterd.service.topics import Topics
+
+
+class _Decoded(NamedTuple):
+    """What a batch's records hold. Those that are neither documents nor rejected are tombstones."""
+
+    documents: list[Document]
+    places: list[int]  # of each document among the records
+    rejections: list[Rejection]
+
+
+class _Run(NamedTuple):
+    """Consecutive records that have been matched, and that are published and committed together."""
+
+    records: list[Record]
+    readable: list[Record]  # those that hold the step's documents
+    step: Step
+    rejections: list[Rejection]  # of documents that could not be scored
+    deliveries: Mapping[str, Delivery]  # the profiles as the step saw them
+    lives: Mapping[str, str]
 
 
 class MatchStage:
@@ -47,143 +66,122 @@ class MatchStage:
         self._writer = ResultWriter(topics, self._metrics)
         self._reporter, self._pacer, self._indexer = Reporter({}, 0, 0), Pacer(), Indexer(self._names.index)
         self._deletions = Deletions()
-        self._unscored: list[Rejection] = []  # of the step at hand
         self._member = Member(
             context, self._names.inputs, self._take_up, state_of=lambda part: self._reporter.partitions[part].stored()
         )
 
     def step(self) -> None:
-        polled = self._member.poll(self._settings.batch)
-        began = time.monotonic()
+        """Read, match, publish, and only then commit. A crash can thus repeat a record, and cannot lose it."""
+        polled, began = self._member.poll(self._settings.batch), time.monotonic()
         if self._member.joining:
             return
         records = list(chain.from_iterable(polled[partition] for partition in sorted(polled)))
         if records:
-            self._process(records)
+            decoded = self._decode(records)
+            self._reject(records, decoded)
+            for run in self._match(records, decoded):
+                next_offsets = self._publish(run)  # returns when Kafka has acknowledged every record
+                self._member.advance(next_offsets)
+                if run.records[-1] is not records[-1]:  # a heavy batch is committed run by run
+                    self._member.commit(self._member.reached)
+                    self._report()
         self._member.commit_polled()
         self._report()
-        lags = self._member.fetched_lags()
-        self._member.hold(self._pacer.too_far_ahead(polled, lags, began))
-        if sum(lags.values()) >= self._settings.batch:
-            self._live.note_backlog()
-        if 0 < len(records) < self._settings.batch and sum(lags.values()) < len(records):
-            # Each batch has a fixed cost, so a trickle is given time to gather.
-            time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
+        self._pace(polled, began)
 
     def finish(self) -> None:
         last_word = [] if self._member.joining else self._progress_records([], self._member.reached)
         self._writer.publisher.publish(self._indexer.take_pages(every=True) + last_word)
 
-    def _process(self, records: list[Record]) -> None:
-        """Publish, wait for every acknowledgement, and only then commit. A heavy batch is committed step by step."""
+    def _decode(self, records: list[Record]) -> _Decoded:
+        documents, places, rejections = [], [], []
         with self._metrics.timing("decode"):
-            documents, places = self._decode(records)
-        if not documents:
-            self._forward(records, [], Step(documents, NO_CANDIDATES), {}, {})
-            return
-        if documents.lengths().max() > BATCH_CHARACTERS:
-            _make_room(records)
-        self._metrics.drift.observe(documents)
-        readable = [records[place] for place in places]
-        with self._live.engine() as engine:
-            steps = self._steps(engine, documents, readable)
-        first_record = first_document = 0
-        while first_document < len(documents):
-            if first_document:
-                self._member.commit(self._member.reached)
-                self._report()
-            with self._metrics.timing("match"), self._live.guard:
-                step, deliveries, lives = next(steps), engine.deliveries, engine.lives
-            end_document = first_document + len(step.documents)
-            end_record = places[end_document] if end_document < len(documents) else len(records)
-            own = readable[first_document:end_document]
-            self._forward(records[first_record:end_record], own, step, deliveries, lives)
-            first_record, first_document = end_record, end_document
-
-    def _decode(self, records: list[Record]) -> tuple[Documents, list[int]]:
-        """Return the documents, and the place of each among the records. Reject what cannot be read."""
-        try:
-            return self._decode_beside(scanned(records, self._decoder), records)
-        except Unavailable:
-            raise
-        except Exception:  # one by one, a record that breaks something is rejected, and stalls no other
-            return self._decode_beside(None, records)
-
-    def _decode_beside(self, lines: Lines | None, records: list[Record]) -> tuple[Documents, list[int]]:
-        """Decode the records that are not among the ordinary lines."""
-        decoded, rejections, decoder = [], [], self._decoder
-        for place in range(len(records)) if lines is None else lines.unusual():
-            if (record := records[place]).value is not None:
+            for place, record in enumerate(records):
+                if record.value is None:
+                    continue
                 try:
-                    decoded.append((place, document_in(record, decoder)))
+                    documents.append(document_in(record, self._decoder))
+                    places.append(place)
                 except Deletion:
                     continue
                 except Unavailable:
                     raise  # the stage begins again from its last commit, until the Schema Registry is back
-                except Exception as error:
+                except Exception as error:  # a record that breaks something stalls no other
                     rejections.append(Rejection.of(record, error))
-        if lines is None:
-            documents, places = Documents([document for _, document in decoded]), [place for place, _ in decoded]
-        else:
-            documents = own = ScannedDocuments(lines, decoded)
-            places = own.line_numbers.tolist()
-        self._writer.reject("document", rejections)
-        self._metrics.tombstones.inc(len(records) - len(documents) - len(rejections))
-        return documents, places
+        return _Decoded(documents, places, rejections)
 
-    def _steps(self, engine: Engine, documents: Documents, records: list[Record]) -> Iterator[Step]:
-        """Yield the engine's steps. Halve what breaks it, until just the documents at fault are left to reject."""
-        done = 0
-        try:
-            for step in engine.steps(documents):
-                done += len(step.documents)
-                yield step
-        except Exception as error:
-            if len(documents) - done > 1:
-                middle = (done + len(documents)) // 2
-                yield from self._steps(engine, documents[done:middle], records[done:middle])
-                yield from self._steps(engine, documents[middle:], records[middle:])
-            else:
-                engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
-                self._unscored.append(Rejection.of(records[done], error))
-                yield Step(documents[done:], NO_CANDIDATES)
+    def _reject(self, records: list[Record], decoded: _Decoded) -> None:
+        """Publish the records that cannot be read, and count the tombstones."""
+        self._writer.reject("document", decoded.rejections)
+        self._metrics.tombstones.inc(len(records) - len(decoded.documents) - len(decoded.rejections))
 
-    def _forward(
-        self,
-        records: list[Record],
-        readable: list[Record],
-        step: Step,
-        deliveries: Mapping[str, Delivery],
-        lives: Mapping[str, str],
-    ) -> None:
-        """Publish what follows from a run of records. `readable` are those that hold the step's documents."""
+    def _match(self, records: list[Record], decoded: _Decoded) -> Iterator[_Run]:
+        """Yield all the records, in a run for each step of the engine."""
+        documents, places, _ = decoded
+        if not documents:
+            yield _Run(records, [], Step(documents, NO_CANDIDATES), [], {}, {})
+            return
+        if characters_of(documents).max() > BATCH_CHARACTERS:
+            _make_room(records)
+        self._metrics.drift.observe(documents)
+        readable = [records[place] for place in places]
+        with self._live.engine() as engine:
+            steps = _steps_despite_faults(engine, documents, readable)
+        first_record = first_document = 0
+        while first_document < len(documents):
+            with self._metrics.timing("match"), self._live.guard:
+                (step, rejections), deliveries, lives = next(steps), engine.deliveries, engine.lives
+            end_document = first_document + len(step.documents)
+            end_record = places[end_document] if end_document < len(documents) else len(records)
+            yield _Run(
+                records[first_record:end_record],
+                readable[first_document:end_document],
+                step,
+                rejections,
+                deliveries,
+                lives,
+            )
+            first_record, first_document = end_record, end_document
+
+    def _publish(self, run: _Run) -> Offsets:
+        """Store all that follows from a run of records, and return the offsets after them."""
         with self._metrics.timing("forward"):
-            last_records = {partition: records[run.stop - 1] for partition, run in runs_by_partition(records)}
-            shares = list(split_by_shard(self._dated(last_records, readable, step), self._shards))
+            last_records = {partition: run.records[span.stop - 1] for partition, span in runs_by_partition(run.records)}
+            shares = list(split_by_shard(self._dated(last_records, run.readable, run.step), self._shards))
             outgoing = [
                 Outgoing(self._names.candidates, shard, None, value)
                 for shard, share in shares
-                for value in pack_candidates(share, deliveries, lives, self._record_bytes)
+                for value in pack_candidates(share, run.deliveries, run.lives, self._record_bytes)
             ]
             self._writer.publisher.publish(outgoing + self._indexer.take_pages())
-            self._writer.reject("document", self._unscored)
+            self._writer.reject("document", run.rejections)
         for shard, share in shares:
             for topic, partition, count in share.counts():
                 self._reporter.partitions[Partition(topic, partition)].forwarded[shard] += count
-        self._metrics.documents.inc(len(readable) - len(self._unscored))
-        self._unscored.clear()
-        self._member.advance({partition: record.offset + 1 for partition, record in last_records.items()})
+        self._metrics.documents.inc(len(run.readable) - len(run.rejections))
+        return {partition: record.offset + 1 for partition, record in last_records.items()}
 
     def _dated(self, last_records: Mapping[Partition, Record], readable: list[Record], step: Step) -> Dated:
         """Note each partition's documents in its progress and in the index."""
-        now, runs = time.time(), dict(runs_by_partition(readable))
+        now, spans = time.time(), dict(runs_by_partition(readable))
         arrivals, last_arrivals = arrival_times(readable, now), arrival_times(last_records.values(), now).tolist()
-        times, ids = step.documents.seconds(), step.documents.every_id()
+        times, ids = epoch_seconds(step.documents), [document.id for document in step.documents]
         for (partition, last), last_arrival in zip(last_records.items(), last_arrivals, strict=True):
-            own = runs.get(partition, slice(0))
-            times[own] = self._reporter.partitions[partition].read(times[own], arrivals[own], last_arrival)
-            self._indexer.add(partition, ids[own], readable[own], last.offset + 1)
-        return Dated(shortened(step.candidates), times, arrivals, [(place, run.stop) for place, run in runs.items()])
+            span = spans.get(partition, slice(0))
+            times[span] = self._reporter.partitions[partition].read(times[span], arrivals[span], last_arrival)
+            self._indexer.add(partition, ids[span], readable[span], last.offset + 1)
+        ends = [(partition, span.stop) for partition, span in spans.items()]
+        return Dated(shortened(step.candidates), times, arrivals, ends)
+
+    def _pace(self, polled: Mapping[Partition, list[Record]], began: float) -> None:
+        """Keep a backlog's partitions abreast. Give a trickle time to gather, as each batch has a fixed cost."""
+        lags = self._member.fetched_lags()
+        self._member.hold(self._pacer.too_far_ahead(polled, lags, began))
+        read, waiting = sum(map(len, polled.values())), sum(lags.values())
+        if waiting >= self._settings.batch:
+            self._live.note_backlog()
+        if 0 < read < self._settings.batch and waiting < read:
+            time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
 
     def _report(self) -> None:
         lags = self._member.survey()
@@ -226,6 +224,25 @@ class MatchStage:
         rewind_id = max((bookmark.rewind_id for bookmark in bookmarks.values()), default="")
         self._writer.publisher.publish(last_pages + self._progress_records([], fresh, rewind_id))
         return offsets
+
+
+def _steps_despite_faults(
+    engine: Engine, documents: Sequence[Document], records: list[Record]
+) -> Iterator[tuple[Step, list[Rejection]]]:
+    """Yield the engine's steps. Halve what breaks it, until just the documents at fault are left to reject."""
+    done = 0
+    try:
+        for step in engine.steps(documents):
+            done += len(step.documents)
+            yield step, []
+    except Exception as error:
+        if len(documents) - done > 1:
+            middle = (done + len(documents)) // 2
+            yield from _steps_despite_faults(engine, documents[done:middle], records[done:middle])
+            yield from _steps_despite_faults(engine, documents[middle:], records[middle:])
+        else:
+            engine.match([Document("probe", text="probe")])  # if this fails too, the document is not to blame
+            yield Step(documents[done:], NO_CANDIDATES), [Rejection.of(records[done], error)]
 
 
 def _make_room(decoded: list[Record]) -> None:
