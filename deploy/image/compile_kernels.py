@@ -12,6 +12,7 @@ from filterd.cli.app import app
 from filterd.engine.engine import Engine
 from filterd.kafka.frames import warm_up_frames
 from filterd.model.file import load_model
+from filterd.routing.recent import RecentDocuments
 
 SUBJECTS = {"tides": "tidal power plant turbine estuary", "rail": "night train sleeper 地铁开通 timetable"}
 PROFILES = {
@@ -60,6 +61,7 @@ def main() -> None:
             if result.exit_code:
                 raise SystemExit(result.output)
         Engine(load_model(Path("labelled.model"))).warm_up()
+    RecentDocuments.warm_up()
     warm_up_frames()
 
 

@@ -81,8 +81,8 @@ class RecentDocuments:
         match_log.append(log, 0, 1, 1, keys, NO_CANDIDATES.bounds(), matches, 0, table, np.empty(0, np.bool_))
         match_log.find_revised(log, memory._near.sketches, 0, 0, table, no_rows)
         match_log.find_originals(log, no_rows, table, no_rows)
-        one_match = bytes(MATCH.itemsize)
-        saved = SavedMemory([""], bytes(16), bytes(8), bytes(1), np.arange(2, dtype="<i8").tobytes(), one_match)
+        two_matches = bytes(2 * MATCH.itemsize)  # a field of just one is contiguous, and so of another type for numba
+        saved = SavedMemory([""], bytes(16), bytes(8), bytes(1), np.array([0, 2], "<i8").tobytes(), two_matches)
         cls(1, saved)._forget_the_oldest()
 
     def admit(self, candidates: Candidates, times: Array, lives: Mapping[str, str]) -> Iterator[Arrivals]:
