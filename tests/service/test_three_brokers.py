@@ -86,10 +86,12 @@ def test_beside_a_frozen_broker_and_its_route_all_else_goes_on_and_nothing_is_lo
         seconds_to_match("before")
         eventually(lambda: is_shown("routed", "before"), "the route's first match")
         with frozen(kafka.brokers[3], site):
-            assert seconds_to_match("failover") < 20
+            # The first match can come before any stage has asked the frozen broker, so the failover ends later.
+            failover = seconds_to_match("failover")
+            failover += seconds_until(lambda: replica.events("route is down; its results are deferred"), "the log")
+            assert failover < 20
             assert max(seconds_to_match(f"beside-{number}") for number in range(3)) < 5
             assert seconds_until(lambda: is_shown("shared", "beside-2"), "the console") < 20
-            eventually(lambda: replica.events("route is down; its results are deferred"), "the log")
             assert replica.metric("filterd_restarts_total") == 0
             replica.stop()
             replica = site.start()
