@@ -15,7 +15,7 @@ from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
 from filterd.engine.explain.concepts import lacking
 from filterd.engine.explain.explanation import Explainer
-from filterd.engine.snippets import passage
+from filterd.engine.snippets.passages import passage
 from filterd.engine.teaching import Teacher
 from filterd.engine.weights import Weights
 from filterd.model.judgements import essentials, text_digest

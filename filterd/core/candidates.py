@@ -1,19 +1,18 @@
 """Matches as columns, from the engine through routing to the bytes that are written. Objects are made on demand."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise, repeat
-from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 from xxhash import xxh3_128_digest
 
-from filterd.core.columns import Column, Field, Texts, spliced
+from filterd.core.columns import Column, as_rows, objects
 from filterd.core.kernel import Array
-from filterd.core.origins import FIELDS, Origins
+from filterd.core.origins import Origins
 from filterd.core.records import Candidate, Match, Snippet, Why
+from filterd.core.splicing import Encoded, Texts, json_lines
 
 ID = np.dtype("V16")
 
@@ -35,7 +34,7 @@ class Candidates(Struct, gc=False):
     profiles: Array  # of names
     scores: Array
     whys: Texts
-    snippets: Array | None = None
+    snippets: Texts | None = None
     duplicate_of: Array | None = None  # a document's id or None; routing sets it
     updates: Array | None = None  # a match's id or None; likewise
 
@@ -53,8 +52,8 @@ class Candidates(Struct, gc=False):
 
     def ids_under(self, rows: Array, fingerprints: Array) -> Array:
         """Return, as text, the ids that these matches' profiles give to documents with other fingerprints."""
-        own = self.ids[rows].view(np.uint64) ^ self.fingerprints[self.owners[rows]].view(np.uint64)
-        return objects((own ^ fingerprints.view(np.uint64)).tobytes().hex(" ", ID.itemsize).split())
+        digests = self.ids[rows].view(np.uint64) ^ self.fingerprints[self.owners[rows]].view(np.uint64)
+        return objects((digests ^ fingerprints.view(np.uint64)).tobytes().hex(" ", ID.itemsize).split())
 
     def take(self, rows: Array) -> "Candidates":
         """Return these matches, among which those of one document must stand together."""
@@ -70,7 +69,8 @@ class Candidates(Struct, gc=False):
             self.profiles[rows],
             self.scores[rows],
             self.whys.take(rows),
-            *(None if own is None else own[rows] for own in (self.snippets, self.duplicate_of, self.updates)),
+            self.snippets and self.snippets.take(rows),
+            *(None if column is None else column[rows] for column in (self.duplicate_of, self.updates)),
         )
 
     def id_lines(self) -> str:
@@ -86,50 +86,44 @@ class Candidates(Struct, gc=False):
         origins = map(astuple, map(self.origins.objects().__getitem__, self.owners.tolist()))
         doc_ids, timestamps, titles, sources, metas, documents = zip(*origins, strict=True)
         ids, scores, whys = self.id_lines().split(), self.scores.tolist(), self.whys.decoded(Why)
-        optional = self.duplicate_of, self.snippets, self.updates
-        duplicate_of, snippets, updates = (repeat(None) if own is None else own for own in optional)
+        optional = self.duplicate_of, self.snippets and self.snippets.decoded(Snippet), self.updates
+        duplicate_of, snippets, updates = (repeat(None) if column is None else column for column in optional)
         columns = ids, self.profiles, doc_ids, scores, timestamps, titles, whys, repeat(self.model), sources, metas
         return list(map(Match, *columns, duplicate_of, snippets, documents, updates))
 
     def by_document(self, first_position: int = 0) -> list[Candidate]:
         matches = self.matches()
-        own = [matches[start:end] for start, end in pairwise(self.bounds().tolist())]
-        return list(map(Candidate, (self.positions + first_position).tolist(), own))
+        grouped = [matches[start:end] for start, end in pairwise(self.bounds().tolist())]
+        return list(map(Candidate, (self.positions + first_position).tolist(), grouped))
 
     def json_texts(self) -> Texts:
         """Return what msgspec would write for `matches`, one a line."""
-        return spliced(self._fields(self.origins.texts()), len(self)) if len(self) else Texts.of([])
+        return json_lines(Match, **self._fields()) if len(self) else Texts.of([])
 
     def json_blocks(self, size: int) -> Iterator[memoryview]:
         """Yield those lines in blocks that repeat about `size` bytes of the documents, or have one match."""
         if not len(self):
             return
-        fields, step = self._fields(self.origins.texts()), max(size // int(self.origins.sizes().max()), 1)
+        fields, step = self._fields(), max(size // int(self.origins.sizes().max()), 1)
         for start in range(0, len(self), step):
-            some = fields if step >= len(self) else [_cut(field, start, start + step) for field in fields]
-            yield spliced(some, min(step, len(self) - start)).text.data
+            some = {name: field.take(slice(start, start + step)) for name, field in fields.items()}
+            yield json_lines(Match, **some).text.data
 
-    def _fields(self, shared: Texts) -> list[Field]:
-        firsts = Column.of(shared, self.owners * FIELDS).rows
-        doc_id, timestamp, title, source, meta = (Column(shared, firsts + np.int32(place)) for place in range(5))
-        own = np.arange(len(self), dtype=np.int32).reshape(-1, 1)
-        fields = [
-            Field(b'{"id":"', Column(self.id_texts(), own)),
-            Field(b'","profile":', Column(Texts.of(self.profiles.tolist()), own)),
-            Field(b',"doc_id":', doc_id),
-            Field(b',"score":', Column(Texts.of(self.scores.tolist()), own)),
-            Field(b',"timestamp":', timestamp),
-            Field(b',"title":', title),
-            Field(b',"why":', Column(self.whys, own)),
-            Field(b',"model":%b,"source":' % msgspec.json.encode(self.model), source),
-            Field(b',"meta":', meta),
-        ]
-        fields += _optional(b',"duplicate_of":', self.duplicate_of) + _optional(b',"snippet":', self.snippets)
-        if (has_document := shared.text[shared.starts[FIELDS - 1 :: FIELDS]] == ord("{")).any():
-            rows = np.where(has_document[self.owners, None], firsts + np.int32(5), np.int32(-1))
-            fields.append(Field(b',"document":', Column(shared, rows)))
-        fields += _optional(b',"updates":', self.updates)
-        return [*fields[:-1], fields[-1]._replace(closing=b"}\n", absent=b"}\n")]
+    def _fields(self) -> dict[str, Encoded]:
+        fields = self.origins.fields(self.owners) | {
+            "id": Encoded.each_of(Texts.of(self.id_lines().split())),
+            "profile": Encoded.of(Column.of(self.profiles)),
+            "score": Encoded.of(Column.of(self.scores)),
+            "why": Encoded.each_of(self.whys),
+            "model": Encoded(Texts.of([self.model]), as_rows(np.zeros(len(self)))),
+        }
+        if self.snippets:
+            fields["snippet"] = Encoded.each_of(self.snippets)
+        for name, values in (("duplicate_of", self.duplicate_of), ("updates", self.updates)):
+            if values is not None:
+                rows = np.not_equal(values, None).nonzero()[0]  # type: ignore[call-overload]
+                fields[name] = Encoded.of(Column.of(values[rows]).spread(rows, len(values)))
+        return fields
 
 
 def profile_digests(names: Iterable[str]) -> Array:
@@ -146,22 +140,6 @@ def runs_of(numbers: Array) -> tuple[Array, Array]:
     is_first = np.ones(len(numbers), np.bool_)
     np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
     return numbers[is_first], is_first.cumsum() - 1
-
-
-def objects(values: Sequence[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
-
-
-def _optional(key: bytes, values: Array | None) -> list[Field]:
-    """Return a field that the records have where their value is not None, or no field if there are no values."""
-    if values is None:
-        return []
-    places = np.not_equal(values, None).nonzero()[0]  # type: ignore[call-overload]
-    return [Field(key, Column.of(Texts.of(values[places].tolist())).spread(places, len(values)))]
-
-
-def _cut(field: Field, start: int, end: int) -> Field:
-    return field._replace(column=Column(field.column.values, field.column.rows[start:end]))
 
 
 _NONE, _NO_IDS = np.empty(0, np.int64), np.empty(0, ID)
@@ -183,7 +161,7 @@ class PackedCandidates(Struct, gc=False, array_like=True):
     profiles: list[str]
     scores: bytes  # float64
     whys: bytes  # JSON Lines
-    snippets: list[Snippet | None] | None
+    snippets: bytes | list[Snippet] | None  # JSON Lines; a list before version 3
 
     @classmethod
     def of(cls, candidates: Candidates) -> "PackedCandidates":
@@ -198,23 +176,25 @@ class PackedCandidates(Struct, gc=False, array_like=True):
             candidates.profiles.tolist(),
             candidates.scores.astype("<f8").tobytes(),
             candidates.whys.packed().text.tobytes(),
-            None if candidates.snippets is None else candidates.snippets.tolist(),
+            candidates.snippets and candidates.snippets.packed().text.tobytes(),
         )
 
     def unpacked(self) -> Candidates:
         """Raise ValueError if the columns do not fit together, as kernels check no bounds."""
-        positions, counts = (np.frombuffer(own, "<u4").astype(np.int64) for own in (self.positions, self.counts))
+        positions, counts = (np.frombuffer(raw, "<u4").astype(np.int64) for raw in (self.positions, self.counts))
         if not len(counts):
             return NO_CANDIDATES
         origins, fingerprints = Origins.of_lines(self.origins), np.frombuffer(self.fingerprints, ID)
         sketches = np.frombuffer(self.sketches, f"V{len(self.sketches) // len(counts)}")
         ids, scores, whys = np.frombuffer(self.ids, ID), np.frombuffer(self.scores, "<f8"), Texts.of_lines(self.whys)
+        snippets = Texts.of_lines(self.snippets) if isinstance(self.snippets, bytes) else None
+        if isinstance(self.snippets, list):
+            snippets = Texts.of(self.snippets)
         by_document = {len(positions), len(counts), len(origins), len(fingerprints), len(sketches)}
-        by_match = {counts.sum(), whys.size, len(ids), len(self.profiles), len(scores), len(self.snippets or ids)}
+        by_match = {counts.sum(), whys.size, len(ids), len(self.profiles), len(scores), (snippets or whys).size}
         if len(by_document) > 1 or len(by_match) > 1 or not counts.all():
             raise ValueError("columns that do not fit together")
         owners, profiles = np.arange(len(counts)).repeat(counts), objects(self.profiles)
-        snippets = objects(self.snippets) if self.snippets else None
         return Candidates(
             self.model, positions, origins, fingerprints, sketches, owners, ids, profiles, scores, whys, snippets
         )

@@ -10,9 +10,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from filterd.core.columns import Column, Field, Texts, spliced
+from filterd.core.columns import as_rows, objects
 from filterd.core.kernel import Array
 from filterd.core.records import Source
+from filterd.core.splicing import Encoded, Texts
 
 
 class Origin(Struct, gc=False, array_like=True):
@@ -36,8 +37,8 @@ class Origins:
         self.doc_ids, self._objects, self._texts = doc_ids, objects, texts
 
     @classmethod
-    def of(cls, objects: list[Origin]) -> "Origins":
-        return cls(np.fromiter((one.doc_id for one in objects), object, len(objects)), objects)
+    def of(cls, origins: list[Origin]) -> "Origins":
+        return cls(objects([origin.doc_id for origin in origins]), origins)
 
     @classmethod
     def of_lines(cls, lines: bytes) -> "Origins":
@@ -46,7 +47,7 @@ class Origins:
         doc_ids = texts.take(slice(0, None, FIELDS)).decoded(str)
         if texts.size != FIELDS * len(doc_ids):
             raise ValueError("a field is missing")
-        return cls(np.fromiter(doc_ids, object, len(doc_ids)), texts=texts)
+        return cls(objects(doc_ids), texts=texts)
 
     def __len__(self) -> int:
         return len(self.doc_ids)
@@ -59,11 +60,20 @@ class Origins:
 
     def objects(self) -> list[Origin]:
         if self._objects is None:
-            rows = np.arange(FIELDS * len(self), dtype=np.int32).reshape(-1, FIELDS)
-            self._objects = spliced([Field(b"[", Column(self.texts(), rows), b"]\n")], len(self)).decoded_in_place(
-                Origin
+            values = self.texts().decoded()
+            self._objects = msgspec.convert(
+                [values[at : at + FIELDS] for at in range(0, len(values), FIELDS)], list[Origin]
             )
         return self._objects
+
+    def fields(self, places: Array) -> dict[str, Encoded]:
+        """Return these documents' values, by the name of their field."""
+        texts, firsts = self.texts(), as_rows(places * FIELDS)
+        fields = {name: Encoded(texts, firsts + np.int32(at)) for at, name in enumerate(Origin.__struct_fields__)}
+        rows = fields.pop("document").rows
+        if (is_included := texts.text[texts.starts[FIELDS - 1 :: FIELDS]] == ord("{")).any():
+            fields["document"] = Encoded(texts, np.where(is_included[places, None], rows, np.int32(-1)))
+        return fields
 
     def shown(self, at: int) -> list[Any]:
         """Return one document's title, source and metadata."""

@@ -1,27 +1,27 @@
-"""From hits to candidates. No Python code runs for each match, unless snippets are asked for."""
+"""From hits to candidates. No Python code runs for each match."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects, profile_digests, runs_of
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, profile_digests, runs_of
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.core.limits import quote
 from filterd.core.options import INCLUDABLE
 from filterd.core.origins import Origin, Origins
-from filterd.core.records import Document, Why
+from filterd.core.records import Document
 from filterd.documents.decoding import to_mapping
 from filterd.documents.records.fields import check_passed_meta
 from filterd.documents.records.paths import MISSING, look_up, may_lead_to
 from filterd.engine.matcher import Hits
-from filterd.engine.snippets import snippets_of
+from filterd.engine.snippets.evidence import snippets_of
 from filterd.engine.steps import CHARACTERS_A_MATCH
 from filterd.signals.batch import TokenisedBatch
+from filterd.signals.protocol import WhyColumns
 from filterd.text.sketches import sketches
 from filterd.text.tokens import Tokens
 
@@ -76,10 +76,10 @@ class CandidateWriter:
             ids=ids.view(ID)[:, 0],
             profiles=self._names[hits.profiles],
             scores=hits.scores.round(SCORE_DIGITS),
-            whys=hits.whys,
+            whys=hits.whys.encoded(),
         )
         if self._include:
-            self._add_included(documents, candidates)
+            self._add_included(documents, hits.whys, candidates)
         return candidates
 
     def costs(self, batch: TokenisedBatch, counts: Array) -> Array:
@@ -100,13 +100,12 @@ class CandidateWriter:
         costs[positions] *= 1 + repeated // CHARACTERS_A_MATCH
         return costs
 
-    def _add_included(self, documents: Sequence[Document], candidates: Candidates) -> None:
+    def _add_included(self, documents: Sequence[Document], whys: WhyColumns, candidates: Candidates) -> None:
         if "document" in self._include:
             origins = zip(candidates.origins.objects(), documents, strict=True)
             candidates.origins = Origins.of([replace(origin, document=to_mapping(own)) for origin, own in origins])
         if "snippet" in self._include:
-            whys, bounds = candidates.whys.decoded(Why), candidates.bounds().tolist()
-            candidates.snippets = objects(snippets_of(documents, [whys[start:end] for start, end in pairwise(bounds)]))
+            candidates.snippets = snippets_of(documents, candidates.owners, whys).encoded()
 
     def _passed_on(self, documents: Sequence[Document]) -> list[dict[str, Any]] | None:
         """Return the metadata that each document passes on, or None if none has any."""

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.columns import Texts
 from filterd.core.kernel import Array
 from filterd.engine.layers import Layer, Layers
 from filterd.engine.profile_rules import ProfileRules
@@ -30,7 +29,7 @@ class Hits(NamedTuple):
     documents: Array
     profiles: Array
     scores: Array
-    whys: Texts | None = None  # a ranking has none
+    whys: WhyColumns | None = None  # a ranking has none
 
     @classmethod
     def merged(cls, parts: Sequence["Hits"]) -> "Hits":
@@ -39,7 +38,7 @@ class Hits(NamedTuple):
             return parts[0]
         documents, profiles, scores = (np.concatenate([part[column] for part in parts]) for column in range(3))
         whys = [part.whys for part in parts if part.whys is not None]
-        hits = cls(documents, profiles, scores, Texts.joined(whys) if whys else None)
+        hits = cls(documents, profiles, scores, WhyColumns.joined(whys) if whys else None)
         return hits.take((documents << 32 | profiles).argsort(kind="stable"))
 
     def take(self, places: Array) -> "Hits":
@@ -147,7 +146,7 @@ class Matcher:
         def explain() -> WhyColumns:
             why = WhyColumns.empty(len(profiles))
             why.terms = self._triggers.terms_that_hit(found.batch, documents, profiles)
-            why.rules = self._triggers.quoted(profiles)
+            why.rule = self._triggers.quoted(profiles)
             return why
 
         if len(profiles):
@@ -168,7 +167,7 @@ class Matcher:
             profiles = layer.members[scored.profiles[forced]]
             terms = self._triggers.terms_that_hit(batch, scored.documents[forced], profiles)
             why.terms = why.terms.extended(forced, terms, leading=True)
-            why.rules = self._triggers.quoted(profiles).spread(forced, len(scored.profiles))
+            why.rule = self._triggers.quoted(profiles).spread(forced, len(scored.profiles))
         return why
 
     def _sighted(self, found: Found, first: int, end: int) -> Iterator[_Part]:
@@ -191,7 +190,7 @@ class Matcher:
         allowed: Array = places[self._gates.allow(found.batch, pairs[0][places], pairs[1][places])]
         return allowed
 
-    def _completed(self, found: Found, hits: Hits, why: WhyColumns) -> Texts:
+    def _completed(self, found: Found, hits: Hits, why: WhyColumns) -> WhyColumns:
         """Add the terms of gates, and the entities, of which the first few also lead the terms."""
         if self._gates:
             gated = np.flatnonzero(self._gates.has_rule[hits.profiles])
@@ -203,7 +202,7 @@ class Matcher:
             written = self._watch.spellings(found.batch.rule_tokens, sightings, pairs, MOST_NAMED_TERMS)
             why.terms = why.terms.extended(named, written, leading=True)
             why.entities = self._watch.names(sightings, pairs).spread(named, len(places))
-        return why.encoded()
+        return why
 
     def _keys(self, pairs: Pairs) -> Array:
         keys: Array = pairs[0] * len(self._is_alert) + pairs[1]

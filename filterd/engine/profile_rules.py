@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.kernel import Array
 from filterd.engine.steps import BATCH_PAIRS
 from filterd.rules.ruleset import RuleSet
@@ -23,7 +23,7 @@ class ProfileRules:
         self.reads_metadata = False
         if rules := [text for text in texts if text is not None]:  # or else none of these is ever asked for
             self._rules = RuleSet(rules, variants[self.has_rule].tolist())
-            self._quoted = Texts.of(map(_shortened, rules))
+            self._quoted = objects(map(_shortened, rules))
             self.reads_metadata = self._rules.reads_metadata
 
     def __bool__(self) -> bool:

@@ -17,7 +17,7 @@ import zstandard
 from crc32c import crc32c
 from kafka.codec import gzip_encode, lz4_encode, snappy_encode, zstd_encode
 
-from filterd.core.columns import Texts
+from filterd.core.splicing import Texts
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.frames import LONGEST_VARINT, framed, frames_in, varint
 from filterd.kafka.structs import MAX_RECORD_BYTES, Record

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from filterd.core.columns import Texts
 from filterd.core.intrinsics import copy_bytes
 from filterd.core.kernel import Array, lean_kernel, subroutine
+from filterd.core.splicing import Texts
 
 MAX_HEADER_BYTES = 1 << 20
 LONGEST_VARINT = 10

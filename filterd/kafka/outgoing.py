@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.columns import Texts
 from filterd.core.kernel import Array
+from filterd.core.splicing import Texts
 from filterd.kafka.structs import Outgoing
 
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.columns import Texts
 from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, lean_kernel, subroutine
+from filterd.core.splicing import Texts
 from filterd.text.likeness import say_the_same
 
 MATCH = np.dtype([("tenant", "<u8"), ("score", "<f8"), ("entities", "<u2")])

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects, runs_of
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, runs_of
+from filterd.core.columns import objects
 from filterd.core.kernel import Array
 from filterd.core.packing import ranges_within
 from filterd.routing import match_log

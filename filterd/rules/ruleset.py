@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.rules.compiler import Compiler
@@ -38,7 +38,7 @@ class RuleSet:
         self.rules, self._variants = list(rules), [True] * len(rules) if variants is None else variants
         compiled = Compiler(map(self._tree, range(len(rules))))
         self._program = compiled.program
-        self._labels = Texts.of(compiled.labels)
+        self._labels = objects(compiled.labels)
         self._metadata = Metadata(compiled.fields)
         self.reads_metadata = self._metadata.is_wanted
         self._scratch = make_scratch(self._program)

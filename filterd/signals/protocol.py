@@ -10,10 +10,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from filterd.core.columns import Column, Field, Texts, spliced
+from msgspec.structs import astuple
+
+from filterd.core.columns import Column
 from filterd.core.kernel import Array
 from filterd.core.memo import Memo
-from filterd.core.records import Document
+from filterd.core.records import Document, Why
+from filterd.core.splicing import Encoded, Texts, json_lines
 from filterd.model.methods import MethodTraits
 from filterd.model.schema import Scoring
 from filterd.profiles.profile import Settings
@@ -57,24 +60,28 @@ class WhyColumns:
 
     terms: Column
     phrases: Column
-    prototypes: Column  # lists of one at most
-    rules: Column  # likewise
+    prototype: Column  # lists of one at most
+    rule: Column  # likewise
     entities: Column
 
     @classmethod
     def empty(cls, count: int) -> "WhyColumns":
-        return cls(*[Column.empty(count)] * 5)
+        return cls(**dict.fromkeys(Why.__struct_fields__, Column.empty(count)))
+
+    @classmethod
+    def of(cls, why: Why) -> "WhyColumns":
+        lists = [value if isinstance(value, list) else [value] * (value is not None) for value in astuple(why)]
+        return cls(*(Column.of_lists([values]) for values in lists))
+
+    @classmethod
+    def joined(cls, parts: Sequence["WhyColumns"]) -> "WhyColumns":
+        return cls(**{name: Column.joined([vars(part)[name] for part in parts]) for name in Why.__struct_fields__})
+
+    def take(self, pairs: Array) -> "WhyColumns":
+        return WhyColumns(**{name: column.take(pairs) for name, column in vars(self).items()})
 
     def encoded(self) -> Texts:
-        """Return each pair's `Why` as msgspec would write it."""
-        fields = [
-            Field(b'{"terms":[', self.terms, absent=b'{"terms":['),
-            Field(b'],"phrases":[', self.phrases, absent=b'],"phrases":['),
-            Field(b'],"prototype":', self.prototypes, absent=b'],"prototype":null'),
-            Field(b',"rule":', self.rules),
-            Field(b',"entities":[', self.entities, b"]}\n", b"}\n"),
-        ]
-        return spliced(fields, len(self.terms.rows))
+        return json_lines(Why, **{name: Encoded.of(column) for name, column in vars(self).items()})
 
 
 class Signal(ABC):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import UNSET
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.errors import FilterdError
 from filterd.core.kernel import Array
 from filterd.model.methods import METHODS
@@ -158,7 +158,7 @@ class Scorer:
         pairs, why = (scored.documents, scored.profiles), WhyColumns.empty(len(scored.profiles))
         why.terms = strongest_terms(batch.tokens, self.vectors_of(batch), scored.strongest)
         if self._nearest is not None:
-            why.prototypes = self._nearest.ids(self.vectors_of(batch), *pairs)
+            why.prototype = self._nearest.ids(self.vectors_of(batch), *pairs)
         if self._unspoken and (quoted := self._unspoken.quoted(batch.tokens, pairs, scored.strongest[:, 0] >= 0)):
             places, wordings = np.array(list(quoted)), Column.of_lists(list(quoted.values()))
             why.terms = why.terms.extended(places, wordings, leading=True, most=STRONGEST_TERMS)
@@ -208,7 +208,7 @@ def _name_keywords(batch: TokenisedBatch, mentions: Mentions, pairs: Pairs, why:
     own = (mentions.documents[places] == pairs[0]) & (mentions.profiles[places] == pairs[1])
     named = np.flatnonzero(own & (mentions.stretches[places, 0] >= 0))
     written, numbers = as_written(batch.tokens, mentions.stretches[places[named]])
-    keywords = Column.of(Texts.of(map(str.lower, written)), numbers)
+    keywords = Column.of(objects(map(str.lower, written)), numbers)
     why.terms = why.terms.extended(named, keywords, leading=True, most=STRONGEST_TERMS)
 
 

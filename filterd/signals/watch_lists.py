@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.kernel import Array, kernel
 from filterd.core.limits import quote
 from filterd.core.records import Document
@@ -41,7 +41,7 @@ class WatchMatcher:
     def __init__(self, profiles: Sequence[TrainedProfile]) -> None:
         self.has_list = np.array([bool(profile.watched) for profile in profiles], np.bool_)
         listed = [(place, entity) for place, profile in enumerate(profiles) for entity in profile.watched or ()]
-        self._names = Texts.of(entity.text for _, entity in listed)
+        self._names = objects(entity.text for _, entity in listed)
         uses, usages = [], []
         for number, (place, entity) in enumerate(listed):
             uses += [(form, place, number) for form in entity.forms + entity.tickers]
@@ -58,21 +58,21 @@ class WatchMatcher:
         return Sightings(documents[best], profiles[best], scores, np.r_[starts, len(order)], entities[order], stretches)
 
     def names(self, sightings: Sightings, pairs: Array) -> Column:
-        return _leading(self._names.take(sightings.entities), sightings, pairs, MOST_NAMED_ENTITIES)
+        return _leading(self._names[sightings.entities], sightings, pairs, MOST_NAMED_ENTITIES)
 
     def spellings(self, tokens: Tokens, sightings: Sightings, pairs: Array, most: int) -> Column:
         """Return each pair's first few entities as the document writes them."""
         rows = _leading(self._names, sightings, pairs, most).rows
         written, numbers = as_written(tokens, sightings.stretches[rows[rows >= 0]])
         rows[rows >= 0] = numbers
-        return Column(Texts.of(written), rows)
+        return Column(objects(written), rows)
 
     def stretches(self, tokens: Tokens, most: int) -> Array:
         """Return the first and last token of the mentions, up to `most`."""
         return self._rows(tokens, most)[:, 3:5].astype(np.int64)
 
     def _rows(self, tokens: Tokens, listed: int) -> Array:
-        return _tally(self._table, tokens, alphabet_for(tokens), len(self.has_list), self._names.size, listed)
+        return _tally(self._table, tokens, alphabet_for(tokens), len(self.has_list), len(self._names), listed)
 
 
 def common_names(profile: TrainedProfile, documents: Sequence[Document]) -> list[str]:
@@ -93,7 +93,7 @@ def common_names(profile: TrainedProfile, documents: Sequence[Document]) -> list
     ]
 
 
-def _leading(values: Texts, sightings: Sightings, pairs: Array, most: int) -> Column:
+def _leading(values: Array, sightings: Sightings, pairs: Array, most: int) -> Column:
     firsts = sightings.bounds[pairs]
     return Column.of_runs(values, firsts, np.minimum(sightings.bounds[pairs + 1] - firsts, most))
 

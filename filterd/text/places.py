@@ -1,8 +1,8 @@
-"""From tokens to their places in the text, counted in characters."""
+"""Where words stand among tokens, and where tokens stand in the text, counted in characters."""
 
 import numpy as np
 
-from filterd.core.kernel import Array, lean_kernel
+from filterd.core.kernel import Array, kernel, lean_kernel
 from filterd.text.tokens import Tokens
 
 MOST_HIGHLIGHTS = 100_000
@@ -14,6 +14,39 @@ def of_document(tokens: Tokens, document: int) -> Tokens:
     own = slice(2 * document, 2 * document + 3)
     run = slice(*tokens.bounds[own][::2].tolist())
     return Tokens(tokens.buffer, tokens.offsets[own], tokens.bounds[own] - run.start, *(one[run] for one in tokens[3:]))
+
+
+def find_runs(keys: Array, ranges: Array, wanted: Array, runs: Array, most: int, breaks: Array | None = None) -> Array:
+    """Look for each run of `wanted` in its range of `keys`; both are rows of a start and an end.
+
+    Return, in order, rows of a run's number and its first and last key, for up to `most` places of each run. None
+    goes on into a key that `breaks` marks.
+
+    >>> find_runs(np.array([5, 6, 5, 6]), np.array([[1, 4]]), np.array([5, 6]), np.array([[0, 2]]), 9).tolist()
+    [[0, 2, 3]]
+    """
+    return _list_runs(keys, np.zeros(len(keys), np.bool_) if breaks is None else breaks, ranges, wanted, runs, most)
+
+
+@kernel
+def _list_runs(keys: Array, breaks: Array, ranges: Array, wanted: Array, runs: Array, most: int) -> Array:
+    found, count = np.empty((2 * len(runs), 3), np.int64), 0
+    for run in range(len(runs)):
+        start, size, limit = runs[run, 0], runs[run, 1] - runs[run, 0], count + most
+        while count + min(most, ranges[run, 1] - ranges[run, 0]) > len(found):
+            found = np.concatenate((found, found))
+        for first in range(ranges[run, 0], ranges[run, 1] - size + 1 if size else 0):
+            if keys[np.uint64(first)] != wanted[start]:
+                continue
+            shared = 1
+            while shared < size and keys[first + shared] == wanted[start + shared] and not breaks[first + shared]:
+                shared += 1
+            if shared == size:
+                found[count, 0], found[count, 1], found[count, 2] = run, first, first + size - 1
+                count += 1
+                if count == limit:
+                    break
+    return found[:count]
 
 
 def character_spans(tokens: Tokens, stretches: Array) -> Array:

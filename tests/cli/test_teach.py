@@ -142,7 +142,7 @@ def test_documents_that_cannot_be_read_are_reported(model, tmp_path):
 def test_what_is_no_longer_delivered_is_shown_and_the_last_answer_can_be_undone(model, tmp_path):
     """A verdict decides its document's near copies too."""
     story = "Wheat harvest", " ".join(f"The wheat in silo {number} is dry." for number in range(20))
-    copies = [api.Document(str(at), story[0], f"{story[1]} Update {at}.") for at in range(3)]
+    copies = [api.Document(str(at), story[0], story[1] + "!" * at) for at in range(3)]
     given = "--documents", write(tmp_path / "copies.jsonl", copies), "--field", "head=title", "--questions", "1"
     terminal, own = pty.openpty()
     command = [sys.executable, "-m", "filterd", "teach", model, "grain", *given]

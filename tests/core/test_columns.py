@@ -30,7 +30,7 @@ def test_extending_lists_equals_a_plain_merge(seed):
         for word in own + lists[place] if leading else lists[place] + own:
             first.setdefault(word.lower(), word)
         lists[place] = list(first.values())[:most]
-    assert column.decoded() == lists
+    assert column.lists() == lists
 
 
 @pytest.mark.parametrize("include", [(), ("snippet",), ("snippet", "document")])
@@ -47,3 +47,8 @@ def test_json_lines_are_the_encoded_matches(include):
 
     sent = msgspec.msgpack.decode(msgspec.msgpack.encode(PackedCandidates.of(routed)), type=PackedCandidates)
     assert sent.unpacked().matches() == [replace(match, duplicate_of=None) for match in matches]
+    if include:  # as version 2 of the record has them
+        assert (
+            replace(sent, snippets=[match.snippet for match in matches]).unpacked().matches()
+            == sent.unpacked().matches()
+        )

@@ -1,4 +1,5 @@
 import json
+import random
 
 import msgspec
 import pytest
@@ -7,9 +8,12 @@ from hypothesis import strategies as st
 
 from filterd import api
 from filterd.core.records import Delivery, Document, Why
-from filterd.engine.snippets import SNIPPET_CHARACTERS, passage, snippet_of
+from filterd.engine.snippets.evidence import snippet_of
+from filterd.engine.snippets.passages import SNIPPET_CHARACTERS, passage
 from filterd.service import wire
 from filterd.service.stages.match.forwarding import pack_candidates
+from tests.engine.plain_passage import plain_passage
+from tests.invented import about, stories
 from tests.service.harness import filterd, json_lines, write_documents
 from tests.service.stages.test_shard import dated
 from tests.service.wire_service import write_rules
@@ -68,6 +72,28 @@ def test_highlights_stay_on_their_words_when_white_space_is_collapsed(words):
     snippet = passage(text, spans, len(text))
     assert snippet.text == " ".join(text.split())
     assert marked(snippet) == [word for word, _, is_marked in words if is_marked]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_passages_equal_the_plain_ones(seed):
+    chance = random.Random(seed)
+    for _ in range(1000):
+        text = "".join(chance.choices('aaaaaAAAbbbéİ😀     \n\n\u3000.")' * 3 + "。", k=chance.randrange(90)))
+        starts = chance.choices(range(-1, 90), k=chance.randrange(20))
+        given = text, [(start, start + chance.choice([0, 1, 1, 2, 9])) for start in starts], chance.randrange(1, 50)
+        assert passage(*given) == plain_passage(*given), given
+
+
+def test_a_match_has_the_snippet_that_its_document_and_why_give_alone():
+    profiles = [api.Profile(topic, api.Settings(), about(topic, 3)) for topic in ("grain", "rail")]
+    profiles += [api.Profile("rule", api.Settings(rule="whea* OR fare")), api.Profile("line", api.Settings("wheat"))]
+    documents = stories(200, seed=1, share=0.4)
+    found = api.Engine(api.train(profiles), include=["snippet"]).match(documents)
+    assert len({match.profile for one in found for match in one.matches}) == 4
+    for one in found:
+        assert [match.snippet for match in one.matches] == [
+            snippet_of(documents[one.position], match.why) for match in one.matches
+        ]
 
 
 def test_replay_includes_the_same_with_any_number_of_jobs(tmp_path):

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from xxhash import xxh3_128_digest
 
-from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, objects
-from filterd.core.columns import Texts
+from filterd.core.candidates import ID, NO_CANDIDATES, Candidates
+from filterd.core.columns import objects
 from filterd.core.origins import Origin, Origins
 from filterd.core.records import Delivery, Document, Why
+from filterd.core.splicing import Texts
 from filterd.documents.dates import epoch_seconds
 from filterd.routing.local import LocalRouter
 from filterd.text.sketches import sketches

@@ -129,7 +129,7 @@ def test_equals_a_plain_reading(seed):
     found = ruleset.matches(documents, tokens)
     assert pairs(found) == expected
     for (position, number), named in zip(
-        expected, ruleset.terms_that_hit(documents, tokens, *found).decoded(), strict=True
+        expected, ruleset.terms_that_hit(documents, tokens, *found).lists(), strict=True
     ):
         hits = set(map(label_of, plain_hits(trees[number], documents[position], True)))
         assert set(named) <= hits and bool(named) == bool(hits)

@@ -17,7 +17,7 @@ from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Judgement, Match
 from filterd.engine.explain.aims import aim_report
 from filterd.engine.explain.concepts import concepts_of
-from filterd.engine.snippets import snippet_of
+from filterd.engine.snippets.evidence import snippet_of
 from filterd.profiles.likely_mistakes import likely_mistakes
 from filterd.signals.watch_lists import common_names
 

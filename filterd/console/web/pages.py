@@ -18,7 +18,7 @@ from filterd.console.web.volume import volume_of
 from filterd.core.records import Document, Match, Snippet, Source
 from filterd.engine.explain.aims import aim_report
 from filterd.engine.explain.concepts import concepts_of, lacking
-from filterd.engine.snippets import merged_spans
+from filterd.engine.snippets.passages import merged_spans
 
 _MATCHES_A_PAGE = 30
 _DIGESTS_A_PAGE = 10

@@ -168,7 +168,7 @@ class Explainer:
             explanations,
             margins.tolist(),
             scorer.to_scores(margins).round(6).tolist(),
-            scorer.explain(batch, scored).encoded().decoded_in_place(Why),
+            scorer.explain(batch, scored).encoded().decoded(Why),
             np.array(list(shares.values())).T.tolist(),
             strict=True,
         ):
@@ -224,7 +224,7 @@ def _add_entities(
     explanations: list[Explanation], tokens: Tokens, watch: WatchMatcher, marks: list[list[Mark]]
 ) -> None:
     sightings = watch.find(tokens)
-    names = watch.names(sightings, np.arange(len(sightings.scores))).decoded()
+    names = watch.names(sightings, np.arange(len(sightings.scores))).lists()
     found = dict(zip(sightings.documents.tolist(), zip(names, sightings.scores.tolist(), strict=True), strict=True))
     for at, explanation in enumerate(explanations):
         explanation.entities, score = found.get(at, ([], 0.0))

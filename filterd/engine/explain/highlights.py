@@ -10,7 +10,7 @@ from msgspec import Struct
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
 from filterd.signals.terms.vectors import KIND_MASK, PAIR_TERM, Vectors
-from filterd.text.places import MOST_HIGHLIGHTS, character_spans
+from filterd.text.places import MOST_HIGHLIGHTS, character_spans, find_runs
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 
 Span = tuple[str, int, int]
@@ -76,12 +76,13 @@ class TermFinder:
 
         These share MOST_HIGHLIGHTS places, but each gets its first.
         """
-        wanted = np.array([(first, last, size, gain > 0) for first, last, size, gain in terms], np.uint64).reshape(
-            -1, 4
-        )
-        firsts = np.empty((len(terms), 2), np.int64)
-        found = np.empty((min(2 * len(tokens.codes), MOST_HIGHLIGHTS) + len(terms), 2), np.int64)
-        return firsts, found[: _list_terms(self._keys(tokens), tokens.flags, wanted, firsts, found)]
+        keys, ranges = self._keys(tokens), np.tile((0, len(tokens.codes)), (len(terms), 1))
+        wanted = np.array([(term.first, term.last) for term in terms], np.uint64).ravel()
+        runs = np.array([(2 * at, 2 * at + term.size) for at, term in enumerate(terms)], np.int64).reshape(-1, 2)
+        found = find_runs(keys, ranges, wanted, runs, MOST_HIGHLIGHTS, tokens.flags & SENTENCE_START > 0)
+        firsts = found[:, 0].searchsorted(np.arange(len(terms)))
+        gaining = np.flatnonzero(np.array([term.gain > 0 for term in terms], np.bool_)[found[:, 0]])
+        return found[firsts, 1:], found[np.union1d(gaining[:MOST_HIGHLIGHTS], np.intersect1d(gaining, firsts)), 1:]
 
     def _keys(self, tokens: Tokens) -> Array:
         return tokens.stems if self._stemmed else tokens.codes
@@ -125,29 +126,6 @@ def _visible(document: Document, field: str, start: int, end: int) -> str:
 
 def as_spans(tokens: Tokens, stretches: Array) -> list[Span]:
     return [(("title", "text")[field], start, end) for field, start, end in character_spans(tokens, stretches).tolist()]
-
-
-@lean_kernel
-def _list_terms(keys: Array, flags: Array, terms: Array, firsts: Array, found: Array) -> int:
-    """A row of `terms` has a first and a last key, a size, and whether all places are wanted. Return their number."""
-    count = 0
-    for term in range(len(terms)):
-        size, is_first = np.int64(terms[term, 2]), True
-        for first in range(len(keys) - size + 1):
-            last = first + size - 1
-            if (
-                keys[first] != terms[term, 0]
-                or keys[last] != terms[term, 1]
-                or (size > 1 and flags[last] & SENTENCE_START)
-            ):
-                continue
-            if is_first:
-                firsts[term, 0], firsts[term, 1] = first, last
-            if not terms[term, 3] or (count >= MOST_HIGHLIGHTS and not is_first):
-                break
-            found[count, 0], found[count, 1] = first, last
-            count, is_first = count + 1, False
-    return count
 
 
 @lean_kernel

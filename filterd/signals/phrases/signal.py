@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.kernel import Array
 from filterd.model.methods import MethodTraits
 from filterd.model.schema import Scoring
@@ -47,7 +47,7 @@ class PhraseSignal(Signal):
             [[phrase.words for phrase in own.phrases] for own in scorings],
             [PRESETS[own.phrase_matching].max_distance for own in settings],
         )
-        self._texts = Texts.of(phrase.text for own in scorings for phrase in own.phrases)
+        self._texts = objects(phrase.text for own in scorings for phrase in own.phrases)
 
     def values(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
         capped: Array = np.minimum(matching.pair_sums(self._table, batch.tokens, *pairs), 1)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.intrinsics import prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.packing import bounds_of, packed
@@ -44,7 +44,7 @@ class NearestPrototypes:
             [one for own in scorings for one in own.prototype_terms or ()], TERM_CELL
         )
         self._bounds = bounds_of(len(own.prototypes) for own in scorings)
-        self._ids = Texts.of(one.id for own in scorings for one in own.prototypes)
+        self._ids = objects(one.id for own in scorings for one in own.prototypes)
 
     def ids(self, vectors: Vectors, documents: Array, profiles: Array) -> Column:
         """For pairs ordered by document, name the nearest prototype, unless none shares a term that counts."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.intrinsics import copy_bytes, prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.signals.terms.selection import RANKED
@@ -17,7 +17,7 @@ _SHOWN_BYTES = 100  # of a word
 def strongest_terms(tokens: Tokens, vectors: Vectors, ranked: Array) -> Column:
     """For rows of `Selection.strongest`, return the terms as written, in lower case."""
     text, lines = _spell(tokens, vectors, ranked)
-    return Column(Texts.of_lines(str(text.data, "utf-8", "ignore").lower().encode()), lines)
+    return Column(objects(str(text.data, "utf-8", "ignore").lower().split("\n")), lines)
 
 
 @inlined
@@ -28,10 +28,7 @@ def _copy_token(tokens: Tokens, token: np.int64, text: Array, size: int) -> int:
 
 
 def _spell(tokens: Tokens, vectors: Vectors, ranked: Array) -> tuple[Array, Array]:
-    """Write each term that is shown once, on a line. Return the text and each pair's lines, padded with -1.
-
-    Quotes make a term JSON, as no word has a character that would need an escape.
-    """
+    """Write each term that is shown once, on a line. Return the text and each pair's lines, padded with -1."""
     # A word is written at most four times: as a stem, as itself and in two pairs, with up to three bytes each time.
     text = np.empty(min(16 * len(tokens.buffer), len(ranked) * STRONGEST_TERMS * (2 * _SHOWN_BYTES + 4)), np.uint8)
     lines = np.full((len(ranked), STRONGEST_TERMS), -1, np.int32)
@@ -65,13 +62,12 @@ def _write_terms(
             if repeats:
                 continue
             if line_of[term] < 0:
-                text[size] = ord('"')
-                size = _copy_token(tokens, token, text, size + 1)
+                size = _copy_token(tokens, token, text, size)
                 if is_pair:
                     text[size] = ord(" ")
                     size = _copy_token(tokens, token + 1, text, size + (tokens.flags[token + 1] & JOINED == 0))
-                text[size], text[size + 1], line_of[term] = ord('"'), ord("\n"), line
-                size, line = size + 2, line + 1
+                text[size], line_of[term] = ord("\n"), line
+                size, line = size + 1, line + 1
             lines[pair, shown] = line_of[term]
             shown += 1
     return size

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from filterd.core.columns import Column, Texts
+from filterd.core.columns import Column, objects
 from filterd.core.kernel import Array
 from filterd.model.methods import MethodTraits
 from filterd.model.schema import Prototype, Scoring
@@ -47,13 +47,13 @@ class _PrototypeSignal(Signal):
         return method.prototype_signal == cls.name
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
-        self._ids = Texts.of(one.id for own in scorings for one in own.prototypes)
+        self._ids = objects(one.id for own in scorings for one in own.prototypes)
 
     def values(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
         return self._nearest(batch, pairs)[0]
 
     def explain(self, batch: TokenisedBatch, pairs: Pairs, why: WhyColumns) -> None:
-        why.prototypes = Column.of(self._ids, self._nearest(batch, pairs)[1])
+        why.prototype = Column.of(self._ids, self._nearest(batch, pairs)[1])
 
     @abstractmethod
     def _nearest(self, batch: TokenisedBatch, pairs: Pairs) -> tuple[Array, Array]:

@@ -97,7 +97,7 @@ def explained(text, weights, copies):
     tokens = tokenise([Document("1", ".", text)])
     vectors = vectorise(tokens)
     found = select([dict(sorted(zip(vectors.terms.tolist(), weights, strict=True)))] * copies, vectors, -np.inf)
-    return strongest_terms(tokens, vectors, found.strongest).decoded()[0]
+    return strongest_terms(tokens, vectors, found.strongest).lists()[0]
 
 
 @pytest.mark.parametrize("copies", [1, 20])

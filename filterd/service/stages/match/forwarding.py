@@ -84,7 +84,10 @@ def pack_candidates(
         used = {profile: deliveries[profile] for profile in packed.profiles}
         used_lives = {profile: lives[profile] for profile in used if profile in lives} if lives else {}
         dates, arrivals = (column[positions].astype("<f8").tobytes() for column in (dated.dates, dated.arrivals))
-        value = wire.pack(wire.Forwarded(time.time(), used, packed, dates, arrivals, dated.counts(), used_lives))
+        value = wire.pack(
+            wire.Forwarded(time.time(), used, packed, dates, arrivals, dated.counts(), used_lives),
+            version=3 if packed.snippets else 2,
+        )
         if len(value) <= record_bytes:
             return [value]
         if len(candidates) == 1:

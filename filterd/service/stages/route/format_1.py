@@ -5,10 +5,11 @@ from collections import Counter
 import numpy as np
 from msgspec import Struct
 
-from filterd.core.candidates import ID, Candidates, PackedCandidates, objects
-from filterd.core.columns import Texts
+from filterd.core.candidates import ID, Candidates, PackedCandidates
+from filterd.core.columns import objects
 from filterd.core.origins import Origin, Origins
 from filterd.core.records import Delivery, Match
+from filterd.core.splicing import Texts
 from filterd.service import wire
 from filterd.text.sketches import SKETCH_SIZE
 
@@ -44,7 +45,6 @@ class Forwarded(Struct, tag="Candidates", gc=False):
             objects([match.profile for match in matches]),
             np.array([match.score for match in matches]),
             Texts.of(match.why for match in matches),
-            objects([match.snippet for match in matches]),
         )
         dates, arrivals = (np.array(times, "<f8").tobytes() for times in (self.dates, self.arrivals))
         sources = Counter((str(match.source["topic"]), int(match.source["partition"])) for match in matches)
