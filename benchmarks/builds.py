@@ -21,7 +21,7 @@ class Build(NamedTuple):
         return os.environ | {"PYTHONPATH": str(_checkout(self.commit) if self.commit else ROOT), "PYTHONSAFEPATH": "1"}
 
 
-CURRENT, RELEASE = Build("filterd"), Build("filterd 0.1.0", "20c16fc")
+CURRENT, RELEASE = Build("filterd"), Build("release f38ab3e", "f38ab3e")
 BUILDS = (CURRENT, RELEASE)
 
 

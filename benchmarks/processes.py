@@ -56,17 +56,17 @@ def long_stream(stories: Path, count: int) -> Path:
     return path
 
 
-def replay_seconds(model: Path, stories: Path, build: Build = CURRENT) -> float:
+def replay_seconds(model: Path, stories: Path, *options: str, build: Build = CURRENT) -> float:
     """Return the CPU seconds of `filterd replay` over the stories, less its start-up."""
     lines, few = stories.read_bytes().splitlines(keepends=True), stories.with_name("few.jsonl")
     few.write_bytes(b"".join(lines[:100]))
-    whole, start = (filterd("replay", model, path, build=build).cpu for path in (stories, few))
+    whole, start = (filterd("replay", model, path, *options, build=build).cpu for path in (stories, few))
     return (whole - start) * len(lines) / (len(lines) - 100)
 
 
 def replays(model_of: Callable[[Build], Path], stories: Path) -> dict[str, Callable[[], float]]:
     """Return a run of each build's command, with a model that it has trained itself."""
-    return {build.name: partial(replay_seconds, model_of(build), stories, build) for build in BUILDS}
+    return {build.name: partial(replay_seconds, model_of(build), stories, build=build) for build in BUILDS}
 
 
 def cores(model: Path, stories: Path) -> None:
