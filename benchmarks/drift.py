@@ -3,6 +3,8 @@
 python -m benchmarks.drift train    the streams on which the limits were chosen
 python -m benchmarks.drift test     the test sets
 python -m benchmarks.drift cost     CPU time
+
+The measures `words` and `sentences` miss most streams that are garbled in part, which is why `outliers` exists.
 """
 
 import argparse

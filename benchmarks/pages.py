@@ -1,6 +1,9 @@
 """How much of real pages' articles and boilerplate is kept, and how fast: `python -m benchmarks.pages`.
 
 The pages are from trafilatura's evaluation set, whose authors listed passages inside and outside each article.
+
+resiliparse's extractor keeps 0.973 and 0.242 of the same passages. filterd does not use it, because its time and output
+grow with the square of the nesting: 40,000 nested lists gave 1.6 GB of text.
 """
 
 import gzip
