@@ -5,8 +5,29 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.kafka.broker import Broker
+from tests.kafka.memory.broker import MemoryBroker
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_broker(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def memory_broker():
+    with MemoryBroker() as running:
+        yield running
+
+
+@pytest.fixture
+def broker(request):
+    """The real broker for a test that is marked `kafka`, and otherwise the one in memory."""
+    return request.getfixturevalue("real_broker" if request.node.get_closest_marker("kafka") else "memory_broker")
 
 
 @pytest.fixture(scope="session")

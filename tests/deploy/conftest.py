@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.conftest import broker, deploy, receiver  # noqa: F401
+from tests.service.conftest import deploy, receiver  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -92,7 +92,6 @@ def work(deployment, model):
     model.write_bytes(b"not a model")
 
 
-@pytest.mark.kafka
 def test_every_query_has_data_from_a_real_daemon(folder, program, dashboard, rules, deploy, receiver, tmp_path):
     executable = program("prometheus")
     background = [Document(str(number), text=wire_service.text(number)) for number in range(600)]

@@ -2,16 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.kafka.broker import Broker
 from tests.service import wire_service
 from tests.service.harness import QUICK, Deployment
 from tests.service.notifications.mocks import Receiver
-
-
-@pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("kafka")) as running:
-        yield running
 
 
 @pytest.fixture(scope="session")
@@ -27,10 +20,10 @@ def receiver():
 
 @pytest.fixture
 def deploy(broker, tmp_path):
-    """Makes deployments with short timeouts. Their logs are shown if the test fails."""
+    """Makes deployments with short timeouts and forked processes. Their logs are shown if the test fails."""
     with ExitStack() as deployments:
         yield lambda model, **settings: deployments.enter_context(
-            Deployment(broker.address, model, tmp_path, **QUICK | settings)
+            Deployment(broker.address, model, tmp_path, **QUICK | {"forked": True} | settings)
         )
     for log in sorted(tmp_path.glob("*.log")):
         print(f"{log.name}:\n{log.read_text()[-5000:]}")

@@ -60,10 +60,10 @@ def plan_of(count, seed):
     return chance.sample(plan[:count], count)
 
 
-def storm_site(kafka, folder):
+def storm_site(kafka, folder, forked=False):
     """Return a deployment that reaches the brokers through their links. Every profile notifies two webhooks."""
     quick = QUICK | {"session_timeout": "2s", "request_timeout": f"{REQUEST_TIMEOUT}s"}
-    site = Deployment(kafka.addresses, folder / "model", folder, **quick)
+    site = Deployment(kafka.addresses, folder / "model", folder, forked=forked, **quick)
     site.settings["brokers"] = kafka.link_addresses
     routes = dict.fromkeys(wire_service.SUBJECTS) | {"ships": site.topic(ROUTE)}
     deliveries = {name: Delivery(top_k=3, notify=KINDS, route=route) for name, route in routes.items()}

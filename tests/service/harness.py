@@ -1,4 +1,4 @@
-"""Real `filterd run` processes on a real broker, driven as a user would drive them. Tests and benchmarks share this."""
+"""Real `filterd run` processes on a broker, driven as a user would drive them. Tests and benchmarks share this."""
 
 import json
 import os
@@ -28,6 +28,7 @@ from filterd.service import wire
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.route import format_1
 from filterd.service.topics import Topics
+from tests.service.forking import ForkedProcess, run_forked
 
 FILTERD = [sys.executable, "-m", "filterd"]
 QUICK = {"idle": "1s", "session_timeout": "3s", "checkpoint_interval": "0.5s", "partitions": 4, "route_partitions": 2}
@@ -46,15 +47,12 @@ def eventually(condition, what, seconds=PATIENCE):
     return result
 
 
-def filterd(*arguments, environment=None, status=0, **options):
-    done = subprocess.run(
-        [*FILTERD, *map(str, arguments)],
-        env=environment,
-        capture_output=True,
-        text=True,
-        timeout=3 * PATIENCE,
-        **options,
-    )
+def filterd(*arguments, environment=os.environ, status=0, forked=False):
+    if forked:
+        done = run_forked(arguments, environment, timeout=3 * PATIENCE)
+    else:
+        command = [*FILTERD, *map(str, arguments)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=3 * PATIENCE)
     assert done.returncode == status, done.stderr
     return done
 
@@ -69,10 +67,17 @@ def write_documents(path, documents):
 
 
 class Replica:
-    def __init__(self, model, environment, log, command="run"):
-        self.log, arguments = log, [*FILTERD, command, *([model] if model else [])]
-        with log.open("w") as output:
-            self.process = subprocess.Popen(arguments, env=environment, stdout=output, stderr=output)
+    """A process of a deployment, with which it ends. A setting of None is left out."""
+
+    def __init__(self, site, command="run", **settings):
+        self.log = site.folder / f"{site.prefix}-{len(site.replicas)}.log"
+        arguments, environment = [command, *([site.model] if site.model else [])], site.environment(**settings)
+        if site.forked:
+            self.process = ForkedProcess(arguments, environment, self.log, self.log)
+        else:
+            with self.log.open("w") as output:
+                self.process = subprocess.Popen([*FILTERD, *arguments], env=environment, stdout=output, stderr=output)
+        site.replicas.append(self)
 
     def events(self, name):
         whole_lines = self.log.read_text().rpartition("\n")[0].splitlines()
@@ -124,17 +129,20 @@ class Replica:
 
 
 class Deployment:
-    """Replicas that share a new prefix. Leaving it kills them. `settings` become FILTERD_* variables."""
+    """Replicas that share a new prefix. Leaving it kills them. `settings` become FILTERD_* variables.
 
-    def __init__(self, address, model, folder, **settings):
-        self.model, self.folder = model, Path(folder)
+    With `forked`, its replicas and commands start several times sooner: see forking.py.
+    """
+
+    def __init__(self, address, model, folder, *, forked=False, **settings):
+        self.model, self.folder, self.forked = model, Path(folder), forked
         self.prefix = settings.get("prefix") or f"t{uuid.uuid4().hex[:8]}"
         self.settings = {"brokers": address, "prefix": self.prefix, "listen": "127.0.0.1:0", **settings}
         self.replicas, self._clients = [], ExitStack()
         layout = {name: settings[name] for name in ("partitions", "route_partitions") if name in settings}
-        own = DaemonSettings(brokers=tuple(address.split(",")), prefix=self.prefix, connect_timeout=60, **layout)
-        self.cluster = self._clients.enter_context(Cluster(own, "harness"))  # under no quota of the deployment's
-        self.topics = Topics(self.cluster, own)
+        client = DaemonSettings(brokers=tuple(address.split(",")), prefix=self.prefix, connect_timeout=60, **layout)
+        self.cluster = self._clients.enter_context(Cluster(client, "harness"))  # outside the deployment's quota
+        self.topics = Topics(self.cluster, client)
 
     def __enter__(self):
         return self
@@ -145,12 +153,11 @@ class Deployment:
         self._clients.close()
 
     def environment(self, **settings):
-        return os.environ | {f"FILTERD_{key.upper()}": str(value) for key, value in (self.settings | settings).items()}
+        given = {key: value for key, value in (self.settings | settings).items() if value is not None}
+        return os.environ | {f"FILTERD_{key.upper()}": str(value) for key, value in given.items()}
 
     def start(self, **settings):
-        log = self.folder / f"{self.prefix}-{len(self.replicas)}.log"
-        self.replicas.append(Replica(self.model, self.environment(**settings), log))
-        return self.replicas[-1]
+        return Replica(self, **settings)
 
     def start_sharing(self, count):
         """Start replicas, and wait until each has its share of the documents and of the candidates."""
@@ -167,8 +174,8 @@ class Deployment:
             eventually(shared, f"the {stage} partitions to be shared")
         return replicas
 
-    def cli(self, *arguments, status=0, **options):
-        return filterd(*arguments, environment=self.environment(), status=status, **options)
+    def cli(self, *arguments, status=0, **settings):
+        return filterd(*arguments, environment=self.environment(**settings), status=status, forked=self.forked)
 
     def topic(self, name):
         return f"{self.prefix}.{name}"

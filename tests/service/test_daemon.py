@@ -1,4 +1,4 @@
-"""The daemon's main job, on the real broker."""
+"""The daemon's main job."""
 
 import gzip
 import json
@@ -16,8 +16,6 @@ from tests.service import wire_service
 from tests.service.harness import Deployment, Results, eventually, filterd, json_lines, write_documents
 from tests.service.wire_service import story
 
-pytestmark = pytest.mark.kafka
-
 
 @pytest.fixture(scope="module")
 def reuters(corpora, tmp_path_factory):
@@ -28,10 +26,11 @@ def reuters(corpora, tmp_path_factory):
     return folder / "model", ordered, len(stories), Results.of_replay(folder / "model", ordered)
 
 
+@pytest.mark.kafka
 @pytest.mark.parametrize("count", [1, 2])
 def test_reuters_gives_the_matches_and_digests_of_a_replay(deploy, reuters, count):
     model, documents, total, expected = reuters
-    site = deploy(model, idle="2s")
+    site = deploy(model, idle="2s", forked=False)
     replicas = site.start_sharing(count)
     # Partitions that have been idle must still be waited for when the burst comes.
     eventually(lambda: site.count("internal.candidates") >= 6 * count, "reports of idleness")
@@ -43,6 +42,7 @@ def test_reuters_gives_the_matches_and_digests_of_a_replay(deploy, reuters, coun
     assert all(replica.metric("filterd_documents_total") for replica in replicas)
 
 
+@pytest.mark.kafka
 def test_a_newcomer_gets_matches_and_a_digest_with_the_defaults(broker, tmp_path):
     keywords = Settings(keywords=("export subsidy", "tariff"))
     model = wire_service.write_model(tmp_path / "model", trade=keywords)

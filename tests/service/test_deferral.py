@@ -11,8 +11,6 @@ from tests.service import wire_service
 from tests.service.harness import eventually
 from tests.service.wire_service import story
 
-pytestmark = pytest.mark.kafka
-
 BROKER_NOT_AVAILABLE = 8
 
 

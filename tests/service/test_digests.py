@@ -1,15 +1,11 @@
-"""Digests equal replay's on the real broker, also on input that is not all dated documents."""
+"""The daemon's digests equal replay's, also on input that is not all dated documents."""
 
 import time
-
-import pytest
 
 from filterd.core.records import Delivery
 from tests.service import wire_service
 from tests.service.harness import Results, eventually, write_documents
 from tests.service.wire_service import story
-
-pytestmark = pytest.mark.kafka
 
 
 def archive(hours=24):

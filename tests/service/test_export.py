@@ -1,6 +1,4 @@
-"""`filterd export`, on the real broker."""
-
-import pytest
+"""`filterd export`, from a deployment's stored judgements."""
 
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
@@ -10,8 +8,6 @@ from filterd.profiles.profile import Settings
 from filterd.service import wire
 from filterd.service.state.stored import judgement_key
 from tests.service import wire_service
-
-pytestmark = pytest.mark.kafka
 
 
 def test_an_export_has_every_stored_judgement_and_keeps_the_file_that_had_others(deploy, tmp_path):

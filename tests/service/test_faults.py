@@ -11,8 +11,6 @@ from tests.service import wire_service
 from tests.service.harness import eventually
 from tests.service.wire_service import story
 
-pytestmark = pytest.mark.kafka
-
 
 def test_a_bad_record_is_rejected_with_its_reason_place_and_bytes(deploy, tmp_path):
     site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
@@ -30,6 +28,7 @@ def test_a_bad_record_is_rejected_with_its_reason_place_and_bytes(deploy, tmp_pa
     assert "secret" not in replica.log.read_text()
 
 
+@pytest.mark.kafka
 def test_headers_that_the_client_library_cannot_read_or_write_do_not_stall_the_stream(deploy, tmp_path, monkeypatch):
     class NotUtf8(str):
         def encode(self, *_):
@@ -76,6 +75,7 @@ def test_records_that_expired_unread_are_counted(deploy, tmp_path):
     assert replica.metric("filterd_expired_records_total", stage="match") == 7
 
 
+@pytest.mark.kafka
 def test_deleted_topics_are_created_anew_as_configured(deploy, tmp_path):
     site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
     site.start()
@@ -88,8 +88,9 @@ def test_deleted_topics_are_created_anew_as_configured(deploy, tmp_path):
     assert len(site.partitions("internal.candidates")) == len(site.partitions("internal.checkpoints"))
 
 
+@pytest.mark.kafka
 def test_with_the_broker_down_a_replica_is_healthy_but_not_ready_and_still_stops(deploy, broker, tmp_path):
-    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"))
+    site = deploy(wire_service.write_rules(tmp_path / "model", always="story"), forked=False)
     replica = site.start().wait_ready()
     site.send([story(f"s{number}") for number in range(200)])
     broker.kill()

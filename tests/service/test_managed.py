@@ -48,7 +48,7 @@ def managed(tmp_path_factory):
 
 @pytest.fixture
 def site(managed, tmp_path):
-    with Deployment(managed.address, tmp_path / "model", tmp_path, **QUICK) as deployment:
+    with Deployment(managed.address, tmp_path / "model", tmp_path, forked=True, **QUICK) as deployment:
         yield deployment
 
 

@@ -14,8 +14,6 @@ import pytest
 from filterd.kafka.structs import Commit, Outgoing, Partition
 from tests.service.harness import eventually
 
-pytestmark = pytest.mark.kafka
-
 RELEASE = Path(__file__).parent / "release-0.1.0"
 
 

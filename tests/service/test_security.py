@@ -74,7 +74,7 @@ def guarded(tmp_path_factory):
 @pytest.fixture
 def site(guarded, tmp_path):
     model = wire_service.write_rules(tmp_path / "model", always="story")
-    with Deployment(guarded.address, model, tmp_path, **QUICK) as deployment:
+    with Deployment(guarded.address, model, tmp_path, forked=True, **QUICK) as deployment:
         deployment.settings |= {
             "brokers": f"127.0.0.1:{guarded.ports['SASL']}",
             "tls_ca_file": guarded.folder / "broker.crt",
@@ -148,7 +148,7 @@ def test_oauth_tokens_are_fetched_and_renewed_or_read_from_a_file(site, guarded,
         assert replica.metric("filterd_restarts_total") == 0
         replica.stop()
         assert PASSWORD not in replica.log.read_text() and token(0)[:30] not in replica.log.read_text()
-        refused = filterd("tail", environment=site.environment(sasl_password="wrong"), status=2)
+        refused = site.cli("tail", sasl_password="wrong", status=2)
         assert "refused the client's id, secret or scope" in refused.stderr
 
     file = tmp_path / "token"
@@ -187,7 +187,7 @@ def test_a_connection_that_cannot_be_trusted_or_is_refused_names_the_cause(site,
         ("SASL also needs sasl_username", {"sasl_username": ""}),
     ]
     for cause, change in cases:
-        done = filterd("tail", environment=site.environment(connect_timeout="2s", **change), status=2)
+        done = site.cli("tail", connect_timeout="2s", **change, status=2)
         assert cause in done.stderr and PASSWORD not in done.stderr
 
 

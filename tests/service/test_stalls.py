@@ -1,4 +1,4 @@
-"""Work that cannot go on is seen and named, and work that only seems stuck goes on. On the real broker."""
+"""Work that cannot go on is seen and named, and work that only seems stuck goes on."""
 
 import pytest
 from kafka import KafkaProducer
@@ -8,8 +8,6 @@ from filterd.kafka.structs import Commit
 from tests.service import wire_service
 from tests.service.harness import eventually
 from tests.service.wire_service import story
-
-pytestmark = pytest.mark.kafka
 
 
 @pytest.fixture
@@ -32,6 +30,7 @@ def await_stall(replica, stage, words):
     assert replica.get("/healthz")[0] == 200
 
 
+@pytest.mark.kafka
 def test_records_behind_an_open_transaction_are_lag_and_a_stall(site, transaction):
     replica = site.start().wait_ready()
     site.send([story("open")], producer=transaction)
@@ -49,6 +48,7 @@ def test_records_behind_an_open_transaction_are_lag_and_a_stall(site, transactio
     assert site.start().wait_ready().metric("filterd_expired_records_total") == 0
 
 
+@pytest.mark.kafka
 def test_an_offset_inside_an_open_transaction_is_kept(site, transaction):
     site.send([story("skipped")])
     site.send([story("skipped too")], producer=transaction)
@@ -84,6 +84,7 @@ def test_digests_that_wait_for_a_partition_that_nobody_matches_are_a_stall(site)
     await_stall(site.start(stages="route"), "route", "which no replica is matching")
 
 
+@pytest.mark.kafka
 def test_a_route_that_refuses_timestamps_harms_only_its_profile(site):
     wire_service.write_rules(site.model, shared="story", routed=("story", Delivery(route=site.topic("desk"))))
     site.create("desk")
@@ -111,6 +112,7 @@ def test_matches_that_expire_before_they_are_routed_are_counted(site, has_checkp
     assert eventually(lambda: replica.metric("filterd_expired_records_total", stage="route"), "the count") == 100
 
 
+@pytest.mark.kafka
 def test_large_records_cross_a_slow_link_both_ways(site, broker, tmp_path):
     (tmp_path / "long.txt").write_text("story " * 400_000)
     site.settings |= {"brokers": broker.link.address, "request_timeout": "3s"}

@@ -1,12 +1,8 @@
 """What the route stage keeps for a profile outlasts floods and restarts, and ends with the profile."""
 
-import pytest
-
 from tests.service.console.client import Console
 from tests.service.harness import eventually
 from tests.service.wire_service import story
-
-pytestmark = pytest.mark.kafka
 
 
 def test_a_profiles_memory_outlasts_a_flood_and_a_restart_but_not_its_deletion(deploy):

@@ -68,7 +68,7 @@ def test_a_silent_broker_that_the_cluster_still_lists_delays_no_connection_and_n
 
 def test_beside_a_frozen_broker_and_its_route_all_else_goes_on_and_nothing_is_lost(kafka, tmp_path):
     """The requests' timeout is the default, so a stage that waited for it would be too late."""
-    with Deployment(kafka.addresses, tmp_path / "model", tmp_path, **QUICK) as site:
+    with Deployment(kafka.addresses, tmp_path / "model", tmp_path, forked=True, **QUICK) as site:
         wire_service.write_rules(site.model, shared="story", routed=("story", Delivery(route=site.topic("desk"))))
         site.create_on(3, "desk", "desk.digests")
         replica, console = site.start().wait_ready(), Console(site).wait_ready()
@@ -107,7 +107,7 @@ def test_beside_a_frozen_broker_and_its_route_all_else_goes_on_and_nothing_is_lo
 
 def test_a_storm_changes_no_match_and_no_digest(kafka, receiver, tmp_path):
     plan = [fault for fault in plan_of(len(FAULTS), seed=1) if fault not in SLOW_FAULTS]
-    with storm_site(kafka, tmp_path) as site:
+    with storm_site(kafka, tmp_path, forked=True) as site:
         storm = Storm(site, kafka, receiver, plan, seed=1)
         storm.run()
         got = storm.await_results()

@@ -8,8 +8,6 @@ from tests.service.console.client import Console, profile_path
 from tests.service.harness import QUICK, Deployment, eventually
 from tests.service.wire_service import SUBJECTS, story
 
-pytestmark = pytest.mark.kafka
-
 LOSS = "stored profiles and judgements are gone; going on with what Kafka has now"
 STREAM = [one for hour in wire_service.hours(4) for one in hour]
 
@@ -37,6 +35,7 @@ def test_a_judgements_topic_that_is_created_again_is_followed_even_if_it_is_alre
     eventually(lambda: console.fetch("/api/background")["documents"] > 100, "a new background")
 
 
+@pytest.mark.kafka
 def test_brokers_that_come_back_empty_are_followed_and_a_backup_brings_all_back(tmp_path):
     def scores(doc_id):
         site.send([{"id": f"{doc_id}-{subject}", "text": wire_service.text("probe", subject)} for subject in SUBJECTS])

@@ -1,4 +1,4 @@
-"""`filterd backup` and `filterd restore`, on the real broker."""
+"""`filterd backup` and `filterd restore`, on a broker."""
 
 import pytest
 from msgspec.structs import replace
@@ -19,8 +19,6 @@ from tests.service.backup.test_backup_file import contents_of, verdict
 from tests.service.console.client import Console, profile_path
 from tests.service.console.test_upgrade import RECORDS, RELEASE, SHOWN, assert_matches_as_it_did
 from tests.service.harness import eventually
-
-pytestmark = pytest.mark.kafka
 
 EXPORTED = RELEASE / "exported.msgpack"  # what f38ab3e exported of RECORDS
 

@@ -23,14 +23,10 @@ class Answer(NamedTuple):
 
 
 class Console(Replica):
-    """It ends with its deployment. `settings` become FILTERD_* variables."""
-
     def __init__(self, site, **settings):
-        own = {"console_listen": "127.0.0.1:0", "console_token": TOKEN, "encoder": "none"} | settings
-        environment = site.environment(**{key: value for key, value in own.items() if value is not None})
-        super().__init__(site.model, environment, site.folder / f"{site.prefix}-{len(site.replicas)}.log", "console")
+        defaults = {"console_listen": "127.0.0.1:0", "console_token": TOKEN, "encoder": "none"}
+        super().__init__(site, "console", **defaults | settings)
         self.site = site
-        site.replicas.append(self)
 
     def call(self, method, path, body=None, **headers):
         """Headers are keywords, such as `if_match`. One that is None is left out."""

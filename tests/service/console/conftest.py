@@ -6,9 +6,9 @@ from tests.service.harness import QUICK, Deployment
 
 
 @pytest.fixture(scope="module")
-def site(broker, tmp_path_factory):
+def site(memory_broker, tmp_path_factory):
     """A replica with no model file, which has read ten hours of the wire."""
-    with Deployment(broker.address, None, tmp_path_factory.mktemp("site"), **QUICK) as deployment:
+    with Deployment(memory_broker.address, None, tmp_path_factory.mktemp("site"), forked=True, **QUICK) as deployment:
         deployment.send([story for hour in wire_service.hours(10) for story in hour])
         deployment.start()
         yield deployment

@@ -11,8 +11,6 @@ from tests.service.console.client import TOKEN, Console, profile_path
 from tests.service.harness import Deployment, eventually
 from tests.service.wire_service import SUBJECTS
 
-pytestmark = pytest.mark.kafka
-
 
 def test_the_description_is_valid_and_every_call_in_it_needs_the_token(console):
     validate(description := console.fetch("/api/openapi.json"))

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from filterd.core.records import Document
 from filterd.engine.engine import Engine
 from filterd.model.file import load_model
@@ -12,8 +10,6 @@ from tests.service import wire_service
 from tests.service.console.client import Console, profile_path
 from tests.service.harness import eventually
 from tests.service.wire_service import story
-
-pytestmark = pytest.mark.kafka
 
 
 def stories(count):

@@ -20,8 +20,6 @@ from tests.model.test_format_2 import FOLDER, NOTES
 from tests.service.console.client import Console, profile_path
 from tests.service.harness import eventually, json_lines
 
-pytestmark = pytest.mark.kafka
-
 RELEASE = Path(__file__).parents[1] / "release-f38ab3e"
 RECORDS = msgspec.msgpack.decode((RELEASE / "judgements-topic.msgpack").read_bytes())
 SHOWN = json.loads((RELEASE / "shown.json").read_text())

@@ -1,4 +1,4 @@
-"""Envelopes, headers and framed records, through the real broker."""
+"""Envelopes, headers and framed records, alone and through the daemon."""
 
 import pytest
 
@@ -90,7 +90,6 @@ def test_settings_that_cannot_work_are_refused(settings, cause):
     assert PASSWORD not in str(refusal.value)
 
 
-@pytest.mark.kafka
 def test_each_shape_of_record_becomes_a_match(deploy, model, registry):
     site = deploy(model, meta="author.name,headers.priority", **registry.settings)
     replica = site.start()
@@ -116,7 +115,6 @@ def test_each_shape_of_record_becomes_a_match(deploy, model, registry):
     assert STORY["body"] in [one["text"] for one in json_lines(site.cli("sample").stdout) if one["id"] == "avro"]
 
 
-@pytest.mark.kafka
 def test_a_registry_that_is_down_holds_the_stream_back(deploy, model, registry):
     site = deploy(model, **registry.settings)
     registry.is_down = True

@@ -5,14 +5,10 @@ import json
 import time
 from itertools import pairwise
 
-import pytest
-
 from filterd.core.records import Delivery
 from tests.service.harness import eventually
 from tests.service.notifications.mocks import KEY, Mailbox, Receiver, write_settings
 from tests.service.wire_service import story, write_rules
-
-pytestmark = pytest.mark.kafka
 
 
 def ids(results):

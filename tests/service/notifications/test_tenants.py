@@ -16,8 +16,6 @@ from tests.service.harness import QUICK, Deployment, eventually
 from tests.service.notifications.mocks import Mailbox, Receiver, write_settings
 from tests.service.wire_service import write_rules
 
-pytestmark = pytest.mark.kafka
-
 HOOKS = ("picky", "slow", "live", "deleted")
 
 
@@ -58,14 +56,15 @@ def write_model(path, *without):
 
 
 @pytest.fixture(scope="module")
-def office(broker, tmp_path_factory):
+def office(memory_broker, tmp_path_factory):
     folder = tmp_path_factory.mktemp("office")
     with Receiver() as receiver, Mailbox() as mailbox:
         (folder / "mail").write_text(f"{mailbox.url},gone@example.org")
         mailbox.replies["gone@example.org"] = 550
         hooks = {name: {"webhook": receiver.url(name)} for name in HOOKS}
         config = write_settings(folder, **hooks, mail={"apprise_file": "mail"})
-        with Deployment(broker.address, write_model(folder / "model"), folder, **QUICK, config=config) as site:
+        model = write_model(folder / "model")
+        with Deployment(memory_broker.address, model, folder, forked=True, **QUICK, config=config) as site:
             site.start().wait_ready()
             yield Office(site, receiver, mailbox)
 

@@ -76,7 +76,6 @@ def test_a_background_of_one_text_gives_finite_figures():
     assert all(map(math.isfinite, Replica([Document("1", text="Same.")] * 600).read(STREAM).values()))
 
 
-@pytest.mark.kafka
 def test_a_first_verdict_is_counted_by_what_the_profile_did_before_it(deploy, tmp_path):
     site = deploy(wire_service.write_model(tmp_path / "model", grain=Settings(rule="meta.desk:farm")))
     replica = site.start().wait_ready()

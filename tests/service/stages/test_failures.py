@@ -25,9 +25,8 @@ from tests.service import wire_service
 from tests.service.harness import eventually
 from tests.service.wire_service import story
 
-pytestmark = pytest.mark.kafka
 
-
+@pytest.mark.kafka
 def test_the_match_stage_outlives_a_codec_error_and_a_document_that_breaks_the_engine(deploy, tmp_path, monkeypatch):
     def fail_once(batch, payload, *place):
         monkeypatch.setattr(internals, "read_batch", read_batch)

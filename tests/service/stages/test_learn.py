@@ -1,4 +1,4 @@
-"""Feedback through the real broker."""
+"""Feedback through a running daemon."""
 
 import itertools
 
@@ -15,8 +15,6 @@ from filterd.service.state.stored import StoredState, judgement_key
 from tests.service import wire_service
 from tests.service.harness import eventually, json_lines, write_documents
 from tests.service.wire_service import story
-
-pytestmark = pytest.mark.kafka
 
 ALWAYS = Settings(keywords=("wheat",), always="probe")  # so that the probe is delivered, and shows its score
 PROBE = {"title": "probe", "text": wire_service.text("probe", "ships")}
@@ -41,7 +39,7 @@ def probe_scores(site):
 
 
 def test_feedback_changes_both_replicas_outlives_a_kill_and_an_edit_and_can_be_withdrawn(deploy, tmp_path):
-    site = deploy(wire_service.write_model(tmp_path / "model", mine=ALWAYS))
+    site = deploy(wire_service.write_model(tmp_path / "model", mine=ALWAYS), forked=False)  # each has its hash seed
     replicas = site.start_sharing(2)
     missed = [f"missed-{number}" for number in range(5)]
     site.send([story(doc_id, "ships") for doc_id in missed])

@@ -10,8 +10,6 @@ from filterd.service.tools import history
 from tests.service.harness import json_lines
 from tests.service.wire_service import story, write_rules
 
-pytestmark = pytest.mark.kafka
-
 
 def test_tail_and_backtest_show_one_profile_with_its_links(deploy, tmp_path):
     site = deploy(write_rules(tmp_path / "model", grain="wheat", any="story"), include="snippet,document")
