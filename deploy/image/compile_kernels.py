@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from filterd.cli.app import app
 from filterd.engine.engine import Engine
-from filterd.kafka.frames import warm_up_frames
+from filterd.kafka.batches import warm_up_batches
 from filterd.model.file import load_model
 from filterd.routing.recent import RecentDocuments
 
@@ -62,7 +62,7 @@ def main() -> None:
                 raise SystemExit(result.output)
         Engine(load_model(Path("labelled.model"))).warm_up()
     RecentDocuments.warm_up()
-    warm_up_frames()
+    warm_up_batches()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Runs of items that are laid end to end, such as many profiles' small arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -20,6 +21,18 @@ def bounds_of(sizes: Iterable[int]) -> Array:
 def packed(parts: Sequence[bytes], dtype: DTypeLike) -> tuple[Array, Array]:
     """Return the parts as one array, and their bounds in it."""
     return np.frombuffer(b"".join(parts), dtype), bounds_of(map(len, parts)) // np.dtype(dtype).itemsize
+
+
+def grouped(items: Array, numbers: Array) -> Iterator[tuple[int, Array]]:
+    """Each item has a small number. Yield each number that occurs, with its items in their order.
+
+    >>> list(grouped(np.array([7, 8, 9]), np.array([2, 0, 2])))
+    [(0, array([8])), (2, array([7, 9]))]
+    """
+    items = items[numbers.argsort(kind="stable")]
+    for number, (start, end) in enumerate(pairwise([0, *np.bincount(numbers).cumsum().tolist()])):
+        if start < end:
+            yield number, items[start:end]
 
 
 def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:

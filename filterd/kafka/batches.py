@@ -1,7 +1,12 @@
-"""Reading and writing a batch's records, in place of kafka-python's own code, which is several times slower.
+"""Reading and writing Kafka's record batches, in place of kafka-python's own code. Nothing else knows their format.
 
-Its reader also unpacks a whole batch at once, which can be a thousand times its size. It cannot get past a header
-whose name is not UTF-8, which brokers accept. This one unpacks as it goes, and leaves the headers packed.
+By `python -m benchmarks.framing`, a record is written in 0.2 µs against the library's 1.4, which counts where a story
+has a hundred matches. It is read in 0.6 µs against 3.3.
+
+The library's reader also unpacks a whole batch at once, which can be a thousand times its size. It cannot get past a
+header whose name is not UTF-8, which brokers accept. This one unpacks as it goes, and leaves the headers packed.
+
+tests/kafka/test_batches.py holds both directions to the library's reader and writer.
 """
 
 import gzip
@@ -19,15 +24,16 @@ from kafka.codec import gzip_encode, lz4_encode, snappy_encode, zstd_encode
 
 from filterd.core.splicing import Texts
 from filterd.kafka.failures import Unavailable
-from filterd.kafka.frames import LONGEST_VARINT, framed, frames_in, varint
+from filterd.kafka.frames import LONGEST_VARINT, RECORD_OVERHEAD, framed, frames_in, varint
 from filterd.kafka.structs import MAX_RECORD_BYTES, Record
+
+__all__ = ["RECORD_OVERHEAD", "read_batch", "read_headers", "warm_up_batches", "write_batch"]
 
 _PIECE_BYTES = 256 << 10
 _HEADER = struct.Struct(">qiibI")  # base offset, size, leader's epoch, format, checksum of the rest
 _UNCOUNTED_BYTES = 12  # before and of the size
-_CHECKED_HEADER = struct.Struct(
-    ">hiqqqhii"
-)  # codec, last offset, first and last time, producer, epoch, sequence, count
+# The codec, the last offset, the first and the last time, the producer, its epoch, the sequence and the count.
+_CHECKED_HEADER = struct.Struct(">hiqqqhii")
 _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\0", 16
 _DAMAGE = (IndexError, EOFError, OSError, RuntimeError, zlib.error, zstandard.ZstdError, snappy.UncompressError)
 
@@ -93,6 +99,11 @@ def read_headers(packed: bytes, in_hex: Container[str] = ()) -> dict[str, str | 
         else:
             headers[name] = [headers[name], value]
     return headers
+
+
+def warm_up_batches() -> None:
+    """Load the kernels, or compile them."""
+    frames_in(bytes(framed(Texts.of([0]), Texts.of([0]))), 1, 0, 0)
 
 
 def _extended(data: bytes, pieces: Iterator[bytes], size: int) -> bytes:

@@ -1,4 +1,7 @@
-"""How each record is framed in a batch's unpacked bytes: the kernels that find its parts, and that write it."""
+"""How each record is framed in a batch's unpacked bytes: the kernels that find its parts, and that write it.
+
+Only batches.py uses this module.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -35,20 +38,13 @@ def framed(keys: Texts, values: Texts) -> memoryview:
     return written[: _write_all(keys, values, written)].data
 
 
-def warm_up_frames() -> None:
-    """Load the kernels, or compile them."""
-    frames_in(bytes(framed(Texts.of([0]), Texts.of([0]))), 1, 0, 0)
-
-
 @subroutine
 def _varint(data: bytes, at: int) -> tuple[int, int]:
     """Return the zigzag-coded number at a position, and the position after it. Past the end there are zeros."""
-    number = 0
-    for shift in range(0, 7 * LONGEST_VARINT, 7):
+    number, shift, byte = 0, 0, 128
+    while byte > 127 and shift < 7 * LONGEST_VARINT:
         byte = data[at] if at < len(data) else 0
-        number, at = number | (byte & 127) << shift, at + 1
-        if byte < 128:
-            break
+        number, shift, at = number | (byte & 127) << shift, shift + 7, at + 1
     return number >> 1 ^ -(number & 1), at
 
 

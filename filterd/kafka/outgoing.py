@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array
+from filterd.core.packing import packed
 from filterd.core.splicing import Texts
 from filterd.kafka.structs import Outgoing
 
@@ -42,7 +43,7 @@ class OutgoingColumns(NamedTuple):
 
     def sizes(self) -> Array:
         """Return the bytes of each record's key and value."""
-        keys, values = (np.maximum(own.ends - own.starts, 0) for own in (self.keys, self.values))
+        keys, values = (np.maximum(column.ends - column.starts, 0) for column in (self.keys, self.values))
         return keys + values  # type: ignore[no-any-return]
 
     def record(self, index: int) -> Outgoing:
@@ -54,7 +55,8 @@ class OutgoingColumns(NamedTuple):
 
 
 def packed_bytes(values: Sequence[bytes | None]) -> Texts:
-    sizes = np.array([-1 if value is None else len(value) for value in values], np.int64)
-    stored = np.maximum(sizes, 0)
-    starts = stored.cumsum() - stored
-    return Texts(np.frombuffer(b"".join(filter(None, values)), np.uint8), starts, starts + sizes)
+    """Return keys or values as a column."""
+    text, bounds = packed([value or b"" for value in values], np.uint8)
+    starts, ends = bounds[:-1], bounds[1:].copy()
+    ends[[place for place in np.flatnonzero(starts == ends).tolist() if values[place] is None]] -= 1
+    return Texts(text, starts, ends)

@@ -217,7 +217,7 @@ class Publisher:
             transactional_id=None,
             acks=-1,  # from every replica in sync
             timeout_ms=self._replication_timeout_ms,
-            topic_data=[_Topic(name=topic, partition_data=own) for topic, own in by_topic.items()],
+            topic_data=[_Topic(name=topic, partition_data=partitions) for topic, partitions in by_topic.items()],
             max_version=9,  # later versions name a topic by its id
         )
 

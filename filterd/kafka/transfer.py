@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import count
 
 import numpy as np
 from msgspec import Struct
 
 from filterd.core.kernel import Array
-from filterd.kafka.frames import RECORD_OVERHEAD
+from filterd.core.packing import grouped
+from filterd.kafka.batches import RECORD_OVERHEAD
 from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.structs import MAX_RECORD_BYTES
 
@@ -79,7 +80,7 @@ class Transfer:
             self.refusals.append(Refusal(index, self.too_large(index), True))
         topics, fitting = list(dict.fromkeys(records.topics)), np.flatnonzero(~is_large)
         numbers = np.fromiter(map(dict(zip(topics, count())).__getitem__, records.topics), np.int64, len(is_large))
-        for number, indices in _groups(numbers[fitting], fitting):
+        for number, indices in grouped(fitting, numbers[fitting]):
             self._add_queue(topics[number], None, indices)
 
     def waiting(self) -> Iterator[tuple[str, Array]]:
@@ -98,7 +99,7 @@ class Transfer:
     def spread(self, queue: Queue, partitions: int) -> None:
         """Replace a topic's queue with one for each partition."""
         del self.queues[queue]
-        for partition, indices in _groups(self.records.shards[queue.indices] % partitions, queue.indices):
+        for partition, indices in grouped(queue.indices, self.records.shards[queue.indices] % partitions):
             self._add_queue(queue.topic, partition, indices)
         self.advanced_at = time.monotonic()
 
@@ -123,11 +124,3 @@ class Transfer:
         queue.done, queue.failure, self.advanced_at = queue.done + records, None, time.monotonic()
         if queue.done == len(queue.indices):
             del self.queues[queue]
-
-
-def _groups(numbers: Array, indices: Array) -> Iterator[tuple[int, Array]]:
-    """Yield each small number that occurs, with its indices in their order."""
-    indices = indices[numbers.argsort(kind="stable")]
-    for number, (start, end) in enumerate(pairwise([0, *np.bincount(numbers).cumsum().tolist()])):
-        if start < end:
-            yield number, indices[start:end]

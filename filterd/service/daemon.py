@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from filterd.core.errors import FilterdError
-from filterd.kafka.frames import warm_up_frames
+from filterd.kafka.batches import warm_up_batches
 from filterd.kafka.structs import Partition
 from filterd.routing.recent import RecentDocuments
 from filterd.service.health import serve
@@ -84,7 +84,7 @@ class Daemon:
             starts = starting_points(topics, self._settings)
             self._live.deploy(model, topics)
         RecentDocuments.warm_up()  # these load the kernels that the engine does not use
-        warm_up_frames()
+        warm_up_batches()
         return starts
 
     def _start(self, starts: dict[Partition, Bookmark]) -> None:

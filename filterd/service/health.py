@@ -1,7 +1,10 @@
 """The HTTP server for /metrics, /healthz and /readyz.
 
 One thread serves every client, and the oldest connection makes way for a new one. So slow clients can neither take up
-threads and file descriptors, nor keep a probe out, as they could with a pool of workers or a limit on connections.
+threads and file descriptors, nor keep a probe out.
+
+uvicorn, which serves the console, cannot promise that. It never closes a connection that has not sent a whole request.
+So without `limit_concurrency` such connections pile up, and with it they earn every probe a 503.
 """
 
 import asyncio

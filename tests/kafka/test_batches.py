@@ -1,13 +1,17 @@
+"""filterd's reader and writer of batches, held to kafka-python's."""
+
 import tracemalloc
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka import TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
+from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from filterd.kafka import batches
-from filterd.kafka.frames import frames_in, varint, warm_up_frames
+from filterd.kafka.frames import frames_in, varint
 from filterd.kafka.internals import POLL_BYTES, _Fetched
 from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.structs import MAX_RECORD_BYTES, Outgoing
@@ -18,7 +22,7 @@ _payloads = st.none() | st.binary(max_size=300) | st.just(b"x" * 20_000) | st.ju
 @pytest.fixture(scope="module", autouse=True)
 def compiled():
     """Or compiling would count in the peaks of memory."""
-    warm_up_frames()
+    batches.warm_up_batches()
 
 
 def fetched(written, magic=2, codec=0, first=0):
@@ -76,6 +80,31 @@ def test_what_is_written_is_read_back_by_the_library(codec, written):
     assert batch.validate_crc() and batch.next_offset == len(written) and not batch.has_producer_id()
     read = [(record.offset, record.timestamp, record.key, record.value) for record in batch]
     assert read == [(offset, 77, *pair) for offset, pair in enumerate(written)]
+
+
+@given(st.lists(st.tuples(_payloads, _payloads, st.booleans()), max_size=8), st.sampled_from([0, 200]))
+def test_any_of_the_records_are_written_byte_for_byte_as_the_library_writes_them(records, repeats):
+    records += [(b"key", b"value", True)] * (1 + repeats)  # from 64 on, an offset takes two bytes
+    keys, values, is_chosen = zip(*records, strict=True)
+    indices = np.flatnonzero(is_chosen)
+    chosen = OutgoingColumns.of([Outgoing("t", 0, key, value) for key, value, _ in records]).take(indices)
+    builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 30)
+    sizes = [builder.append(offset, 77, keys[at], values[at], []).size for offset, at in enumerate(indices.tolist())]
+    assert batches.write_batch(chosen.keys, chosen.values, 0, 77) == builder.build()
+    assert (chosen.sizes() + batches.RECORD_OVERHEAD >= sizes).all()
+
+
+@given(st.lists(st.tuples(st.sampled_from(["trace", "é", "n" * 200]), st.none() | st.binary(max_size=200)), max_size=6))
+def test_headers_are_those_that_the_library_reads(headers):
+    builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 30)
+    builder.append(0, 1, None, b"value", headers)
+    written, by_name = bytes(builder.build()), {}
+    ((theirs,),) = MemoryRecords(written)
+    for name, value in theirs.headers:
+        by_name.setdefault(name, []).append((value or b"").decode(errors="replace"))
+    (record,) = _Fetched(0, TopicPartition("t", 0), MemoryRecords(written)).take(1)
+    expected = {name: values if len(values) > 1 else values[0] for name, values in by_name.items()}
+    assert batches.read_headers(record.headers) == expected
 
 
 @given(st.binary(min_size=1, max_size=60))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from filterd.core.candidates import Candidates, PackedCandidates
 from filterd.core.kernel import Array
 from filterd.core.origins import Origins
+from filterd.core.packing import grouped
 from filterd.core.records import Delivery
 from filterd.kafka.structs import Partition
 from filterd.service import wire
@@ -64,12 +65,11 @@ def split_by_shard(dated: Dated, shards: int) -> Iterator[tuple[int, Dated]]:
     They are in time order, so that, across input partitions, a copy follows its original.
     """
     candidates = dated.candidates
-    own_shards = np.fromiter(map(shard_of, candidates.profiles), np.int64, len(candidates)) % shards
+    profile_shards = np.fromiter(map(shard_of, candidates.profiles), np.int64, len(candidates)) % shards
     positions = candidates.positions[candidates.owners]
-    order = np.lexsort((dated.arrivals[positions], dated.dates[positions], own_shards))
-    for shard, (start, end) in enumerate(pairwise(own_shards[order].searchsorted(np.arange(shards + 1)).tolist())):
-        if start < end:
-            yield shard, dated.take(order[start:end])
+    order = np.lexsort((dated.arrivals[positions], dated.dates[positions]))
+    for shard, rows in grouped(order, profile_shards[order]):
+        yield shard, dated.take(rows)
 
 
 def pack_candidates(
