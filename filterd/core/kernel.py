@@ -1,20 +1,50 @@
 """How kernels are compiled: cached on disk, and without fastmath, because replicas must agree to the last bit."""
 
 import logging
+import threading
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar, cast
+from contextlib import ExitStack
+from typing import Any, TypeVar, cast
 
-from numba.core import codegen, compiler, event
-from numba.core.registry import CPUDispatcher
-from numba.core.types.misc import unliteral
+from numba import njit
+from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from filterd.core.interrupts import deliver_interrupts, interrupts_held
-from filterd.core.kernel_cache import KernelCache
+from filterd.core.kernel_cache import cached
 from filterd.core.memory import collection_paused
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function over flat arrays, for Python to call.
+
+    numba runs Python code to return an array or a named tuple, and crashes if Ctrl-C interrupts that code.
+    """
+    return cast(_Function, interrupts_held()(cached(njit(function, nogil=True, **_OPTIONS))))
+
+
+def lean_kernel(function: _Function) -> _Function:
+    """Compile a function that allocates no arrays, and returns only numbers or a plain tuple of them.
+
+    It counts no references, which otherwise costs two atomic operations per array on every inner call.
+    """
+    return cast(_Function, cached(njit(function, nogil=True, _nrt=False, **_OPTIONS)))
+
+
+def inlined(function: _Function) -> _Function:
+    """Copy a step of a kernel into each place that calls it. That compiles soonest where there are few such places."""
+    return cast(_Function, njit(function, inline="always", **_OPTIONS))
+
+
+def subroutine(function: _Function) -> _Function:
+    """Compile apart a function that kernels call from several places. Like a lean kernel, it allocates no arrays."""
+    return cast(_Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -33,6 +63,27 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _WhileCompiling(event.Listener, threading.local):  # type: ignore[misc]
+    """Holds Ctrl-C back while numba compiles or loads: LLVM calls back into Python, where it would be printed and lost.
+
+    It also pauses the garbage collector, which would look through the compiler's objects again and again.
+    """
+
+    def __init__(self) -> None:
+        self._depth, self._holds = 0, ExitStack()  # numba takes its lock again for each step
+
+    def on_start(self, started: Any) -> None:
+        if not self._depth:
+            self._holds.enter_context(interrupts_held())
+            self._holds.enter_context(collection_paused())
+        self._depth += 1
+
+    def on_end(self, ended: Any) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._holds.close()
+
+
 class _InterruptBetweenPasses(event.Listener):  # type: ignore[misc]
     """Lets Ctrl-C end a long compilation, at the points where that is safe."""
 
@@ -44,76 +95,5 @@ class _InterruptBetweenPasses(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", _WhileCompiling())
 event.register("numba:run_pass", _InterruptBetweenPasses())
-
-
-_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, _: Any) -> None:
-        """numba optimises each function, and then the whole module again. The first adds only compile time."""
-
-
-class _Compiler(compiler.Compiler):  # type: ignore[misc]
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.state.library = _Library(self.state.targetctx.codegen(), "filterd")
-        self.state.library.enable_object_caching()
-
-
-class _Subroutine(CPUDispatcher):  # type: ignore[misc]
-    """It has no wrapper for Python, which can take longer to compile than the function."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(
-            function, targetoptions=_OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}, pipeline_class=_Compiler
-        )
-
-    def compile(self, signature: Any) -> Any:
-        """numba would compile it again for each constant that it is given."""
-        return super().compile(tuple(map(unliteral, signature)))
-
-    def __call__(self, *_: Any) -> NoReturn:
-        raise TypeError(f"only a kernel can call {self.py_func.__name__}")
-
-
-class _LeanKernel(CPUDispatcher):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | {"nogil": True, **options}, pipeline_class=_Compiler)
-        self._cache = KernelCache(function)
-
-    def compile(self, signature: Any) -> Any:
-        """Compile or load. LLVM calls back into Python, where a KeyboardInterrupt would be printed and lost."""
-        with interrupts_held(), collection_paused():
-            return super().compile(signature)
-
-
-class _Kernel(_LeanKernel):
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        """numba runs Python code to return an array or a named tuple, and crashes if that code is interrupted."""
-        with interrupts_held():
-            return super().__call__(*arguments, **named)
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function over flat arrays."""
-    return cast(_Function, _Kernel(function))
-
-
-def lean_kernel(function: _Function) -> _Function:
-    """Compile a function that allocates no arrays, and returns only numbers or a plain tuple of them.
-
-    It counts no references, which otherwise costs two atomic operations per array on every inner call.
-    """
-    return cast(_Function, _LeanKernel(function, _nrt=False))
-
-
-def inlined(function: _Function) -> _Function:
-    """Copy a step of a kernel into each place that calls it. That compiles soonest where there are few such places."""
-    return cast(_Function, CPUDispatcher(function, targetoptions=_OPTIONS | {"inline": "always"}))
-
-
-def subroutine(function: _Function) -> _Function:
-    """Compile once a function that kernels call from several places. Like a lean kernel, it allocates no arrays."""
-    return cast(_Function, _Subroutine(function))

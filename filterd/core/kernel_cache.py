@@ -2,6 +2,9 @@
 
 numba looks only at a kernel's own file, although the kernels and constants that it imports are compiled into it. Here
 a cached file's name holds a digest of the kernel's module and of all that it imports from its package.
+
+This module alone overrides private parts of numba. Its public way, a cache locator, would apply to every user of numba
+in the process.
 """
 
 import sys
@@ -11,12 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching, config
-from numba.core.runtime import rtsys
 
 from filterd.core.code_digest import code_digest
 
 
-class KernelCache(caching.FunctionCache):  # type: ignore[misc]
+def cached(dispatcher: Any) -> Any:
+    """In place of `njit(cache=True)`."""
+    dispatcher._cache = _KernelCache(dispatcher.py_func)
+    return dispatcher
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._prefix = f"{function.__module__}.{function.__name__}-"
@@ -24,12 +32,6 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         build = "checked" if config.BOUNDSCHECK else "unchecked"
         name = f"{self._prefix}{self._digest}-{build}.{sys.implementation.cache_tag}"
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, self._digest)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba would first import all that it can compile, which takes a third of a second. Compiling does so too."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Save, and delete what was compiled from other code."""

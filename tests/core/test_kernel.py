@@ -13,7 +13,6 @@ from numba.core.dispatcher import Dispatcher
 
 import filterd
 from filterd.core.code_digest import dependencies
-from filterd.core.kernel import _Kernel, _LeanKernel, _Subroutine
 
 ROOT = Path(filterd.__file__).parents[1]
 PACKAGE = {
@@ -84,6 +83,33 @@ outcomes = [outcome(function) for function in (named, arrays, array, lean) * 2]
 assert signal.getsignal(SIGINT) is signal.default_int_handler
 print(json.dumps(outcomes))
 """
+# Ctrl-C comes just as numba starts to compile.
+INTERRUPTED_WHILE_COMPILING = """
+import json, signal, numpy
+from numba.core import event
+from sample.top import step
+
+seen = []
+
+class Interrupter(event.Listener):
+    def on_start(self, started):
+        if not seen:
+            seen.append("sent")
+            signal.raise_signal(signal.SIGINT)
+            seen.append("held")
+
+    def on_end(self, ended):
+        pass
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+event.register("numba:compiler_lock", Interrupter())
+try:
+    step(numpy.zeros(1, int), 0)
+except KeyboardInterrupt:
+    seen.append("ended late" if step.signatures else "ended early")
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+print(json.dumps([*seen, step(numpy.zeros(1, int), 0)]))
+"""
 
 
 def run(folder, program, **settings):
@@ -105,6 +131,7 @@ def package(tmp_path):
 
 
 def test_a_kernel_is_compiled_again_only_when_the_content_of_what_it_imports_changes(package):
+    """This fails if numba no longer uses any of the private parts that core/kernel_cache.py overrides."""
     assert run(package.parent, STEP) == [1, "compiled"]
     assert run(package.parent, STEP, NUMBA_BOUNDSCHECK="1") == ["checked", "compiled"]
     (package / "unrelated.py").write_text("CHANGED = True\n")
@@ -137,14 +164,16 @@ def test_ctrl_c_in_a_kernel_is_a_keyboard_interrupt_whatever_it_returns(tmp_path
     assert run(tmp_path, "import interrupted") == ["interrupted"] * 8
 
 
+def test_ctrl_c_while_compiling_waits_for_the_next_pass(package):
+    assert run(package.parent, INTERRUPTED_WHILE_COMPILING) == ["sent", "held", "ended early", 1]
+
+
 def test_every_kernel_holds_ctrl_c_back_or_returns_only_numbers():
     modules = [importlib.import_module(one.name) for one in pkgutil.walk_packages(filterd.__path__, "filterd.")]
-    compiled = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
-    unguarded = [
-        one for one in compiled if not isinstance(one, _Kernel | _Subroutine) and "inline" not in one.targetoptions
-    ]
+    bare = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
+    unguarded = [one for one in bare if "inline" not in one.targetoptions]
     assert unguarded
     for one in unguarded:
         returned = set(re.findall(r"\w+", str(one.py_func.__annotations__["return"])))
-        assert isinstance(one, _LeanKernel), f"{one.__name__} needs a decorator from filterd.kernel"
+        assert one.targetoptions.get("_nrt") is False, f"{one.__name__} needs a decorator from filterd.core.kernel"
         assert returned <= {"None", "class", "int", "float", "bool", "tuple"}, f"{one.__name__} needs @kernel"

@@ -12,14 +12,16 @@ from packaging.utils import canonicalize_name
 
 # Prints the cached kernels that the build leaves uncompiled. One that another kernel calls is compiled into that.
 UNCOMPILED = """
-import importlib, pkgutil, runpy, sys
+import importlib, inspect, pkgutil, runpy, sys
 from numba.core.dispatcher import Dispatcher
 import filterd
 
 runpy.run_path(sys.argv[1], run_name="__main__")
 names = [module.name for module in pkgutil.walk_packages(filterd.__path__, "filterd.")]
 modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
-kernels = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
+values = [value for module in modules for value in vars(module).values()]
+values += [value.__wrapped__ for value in values if inspect.isfunction(value) and hasattr(value, "__wrapped__")]
+kernels = {value for value in values if isinstance(value, Dispatcher)}
 called = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}
 uncompiled = [kernel.__name__ for kernel in kernels if not kernel.signatures and kernel.__name__ not in called]
 
