@@ -7,8 +7,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-BUCKET_SLOTS = 4
-
 
 def address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
     """Return a pointer to an element of a contiguous array, counted as if it were flat."""
@@ -52,21 +50,3 @@ def add_product(_: Any, total: Any, one: Any, other: Any) -> Any:
         return builder.add(arguments[0], builder.mul(*arguments[1:]))
 
     return types.int32(types.int32, types.int32, types.int32), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def value_in_bucket(_: Any, table: Any, at: Any, key: Any) -> Any:
-    """From `at` on are BUCKET_SLOTS uint64 keys, and then their values. Return the key's, or 0, with no branch."""
-    lanes = ir.VectorType(ir.IntType(64), BUCKET_SLOTS)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.bitcast(address(context, builder, table, *arguments[:2]), lanes.as_pointer())
-        keys, values = (builder.load(builder.gep(first, [cgutils.int32_t(half)]), align=8) for half in range(2))
-        wanted = lanes(None)
-        for lane in range(BUCKET_SLOTS):
-            wanted = builder.insert_element(wanted, arguments[2], cgutils.int32_t(lane))
-        found = builder.select(builder.icmp_unsigned("==", keys, wanted), values, lanes(None))
-        name, kind = f"llvm.vector.reduce.or.v{BUCKET_SLOTS}i64", ir.FunctionType(lanes.element, [lanes])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [found])
-
-    return types.uint64(table, types.int64, types.uint64), generate

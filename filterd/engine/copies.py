@@ -1,22 +1,21 @@
 """Finding the copies and near copies of known texts, in an index that takes and drops one text at a time."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from filterd.core.hash_table import ABSENT, HashTable, empty_table, find, renumber
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.core.records import Document
 from filterd.model.judgements import LEARNED_CHARACTERS, essentials
 from filterd.text.characters import Folding
 from filterd.text.furniture import without_furniture
 from filterd.text.likeness import are_alike, band_of
-from filterd.text.sketches import BANDS, BINS, FORMAT, MIX, SKETCH, fill_bins, hash_pairs, sketches
+from filterd.text.sketches import BANDS, BINS, FORMAT, SKETCH, fill_bins, hash_pairs, sketches
 from filterd.text.tokens import Tokens, tokenise
 
 _FIRST_CAPACITY = 64
-_CHAINS_A_TEXT = 4 * BANDS  # so that most chains are empty
-_END = -1
 
 
 class Signatures:
@@ -42,41 +41,41 @@ class Signatures:
         return xxh3_64_intdigest(tokens.codes[tokens.bounds[2 * at] : tokens.bounds[2 * at + 2]].data)
 
 
+class _Chains(NamedTuple):
+    """The sketches that share a band. An entry is `BANDS * slot + band`."""
+
+    newest: HashTable  # from a band's key to an entry
+    earlier: Array  # int32, by entry: the one before with the same key, or ABSENT
+    is_used: Array  # bool, by slot. A dropped sketch stays in its chains until they are made again.
+
+
 class CopyIndex:
-    """Sketches in numbered slots, chained by the hash of each band.
+    """Sketches in numbered slots, chained by each of their bands.
 
     Unlike the router's index it forgets nothing, however many sketches are alike.
     """
 
     def __init__(self) -> None:
-        self._free: list[int] = []
         self._sketches = np.zeros(0, SKETCH)
-        self._grow(_FIRST_CAPACITY)
-
-    @classmethod
-    def warm_up(cls) -> None:
-        """Load the kernel that only a withdrawal runs."""
-        index = cls()
-        index.remove(index.add(bytes(SKETCH.itemsize)))
+        self._make_room(np.empty(0, np.int64))
 
     def add(self, sketch: bytes) -> int:
         """Return its slot."""
         if not self._free:
-            self._grow(2 * len(self._sketches))
+            self._make_room(np.flatnonzero(self._chains.is_used))
         slot = self._free.pop()
         self._sketches[slot] = np.frombuffer(sketch, SKETCH)[0]
-        _link(self._sketches, self._heads, self._links, slot, slot + 1)
+        _link(self._sketches, self._chains, np.array([slot]))
         return slot
 
     def remove(self, slot: int) -> None:
-        _unlink(self._sketches, self._heads, self._links, slot)
-        self._free.append(slot)
+        self._chains.is_used[slot] = False
 
     def screen(self, tokens: Tokens) -> Array:
         """Return the positions of the documents that `find` could find anything for. Most need no whole sketch."""
         passed, room = _are_long(tokens), np.empty(BINS, np.uint32)
         tokens = without_furniture(tokens, np.flatnonzero(~passed))
-        _screen(tokens, self._sketches, self._heads, self._links, room, np.zeros(1, SKETCH), passed)
+        _screen(tokens, self._chains.newest, room, np.zeros(1, SKETCH), passed)
         return np.flatnonzero(passed)
 
     def find(self, sought: Array, enough: int) -> tuple[int, Array]:
@@ -87,18 +86,18 @@ class CopyIndex:
         count = len(sought)
         while True:
             rows = np.empty((count, 2), np.int64)
-            size, count = _find(sought.view(SKETCH), self._sketches, self._heads, self._links, enough, rows)
+            size, count = _find(sought.view(SKETCH), self._sketches, self._chains, enough, rows)
             if count <= len(rows):
                 return size, rows[:count]
 
-    def _grow(self, capacity: int) -> None:
-        """Every slot is in use."""
-        used = len(self._sketches)
-        self._sketches = np.concatenate([self._sketches, np.zeros(capacity - used, SKETCH)])
-        self._heads = np.full(_CHAINS_A_TEXT * capacity, _END, np.int32)
-        self._links = np.full(BANDS * capacity, _END, np.int32)  # an entry is `BANDS * slot + band`
-        self._free = list(range(capacity - 1, used - 1, -1))
-        _link(self._sketches, self._heads, self._links, 0, used)
+    def _make_room(self, used: Array) -> None:
+        """Make the chains again from the slots in use, with at least as many others free."""
+        capacity = max(len(self._sketches), 2 * len(used), _FIRST_CAPACITY)
+        self._sketches = np.concatenate([self._sketches, np.zeros(capacity - len(self._sketches), SKETCH)])
+        newest = empty_table(BANDS * capacity, slots_a_key=4)
+        self._chains = _Chains(newest, np.empty(BANDS * capacity, np.int32), np.zeros(capacity, np.bool_))
+        _link(self._sketches, self._chains, used)
+        self._free: list[int] = np.flatnonzero(~self._chains.is_used)[::-1].tolist()
 
 
 def _are_long(tokens: Tokens) -> Array:
@@ -118,35 +117,21 @@ def _opening(tokens: Tokens, position: int) -> Document:
 
 
 @inlined
-def _chain_of(sketch: Any, band: int, chains: int) -> np.uint64:
-    hashed = np.uint64(band_of(sketch, band) * BANDS + band) * MIX
-    return ((hashed ^ hashed >> np.uint64(32)) * MIX >> np.uint64(32)) * np.uint64(chains) >> np.uint64(32)
+def _key_of(sketch: Any, band: int) -> int:
+    return band_of(sketch, band) * BANDS + band
 
 
 @lean_kernel
-def _link(kept: Array, heads: Array, links: Array, first: int, end: int) -> None:
-    for slot in range(first, end):
+def _link(kept: Array, chains: _Chains, slots: Array) -> None:
+    for slot in slots:
+        chains.is_used[slot] = True
         for band in range(BANDS):
-            chain = _chain_of(kept[slot], band, len(heads))
-            links[BANDS * slot + band] = heads[chain]
-            heads[chain] = BANDS * slot + band
+            entry = BANDS * slot + band
+            chains.earlier[entry] = renumber(chains.newest, _key_of(kept[slot], band), entry)
 
 
 @lean_kernel
-def _unlink(kept: Array, heads: Array, links: Array, slot: int) -> None:
-    for band in range(BANDS):
-        chain, own = _chain_of(kept[slot], band, len(heads)), BANDS * slot + band
-        if heads[chain] == own:
-            heads[chain] = links[own]
-        else:
-            entry = heads[chain]
-            while links[entry] != own:
-                entry = links[entry]
-            links[entry] = links[own]
-
-
-@lean_kernel
-def _screen(tokens: Tokens, kept: Array, heads: Array, links: Array, least: Array, room: Array, passed: Array) -> None:
+def _screen(tokens: Tokens, bands: HashTable, least: Array, room: Array, passed: Array) -> None:
     """Also pass the documents that share a band with any sketch."""
     sketch = room[0]
     for at in range(len(passed)):
@@ -154,14 +139,11 @@ def _screen(tokens: Tokens, kept: Array, heads: Array, links: Array, least: Arra
             continue
         fill_bins(least, sketch.bins)
         for band in range(BANDS):
-            entry = heads[_chain_of(sketch, band, len(heads))]
-            while entry != _END and not passed[at]:
-                passed[at] = entry % BANDS == band and band_of(kept[entry // BANDS], band) == band_of(sketch, band)
-                entry = links[entry]
+            passed[at] |= find(bands, _key_of(sketch, band)) != ABSENT
 
 
 @lean_kernel
-def _find(sought: Array, kept: Array, heads: Array, links: Array, enough: int, rows: Array) -> tuple[int, int]:
+def _find(sought: Array, kept: Array, chains: _Chains, enough: int, rows: Array) -> tuple[int, int]:
     """Count all the rows, and write those that there is room for."""
     count = 0
     for place in range(len(sought)):
@@ -169,14 +151,15 @@ def _find(sought: Array, kept: Array, heads: Array, links: Array, enough: int, r
             return place, count
         sketch = sought[place]
         for band in range(BANDS if sketch.format == FORMAT else 0):
-            entry = heads[_chain_of(sketch, band, len(heads))]
-            while entry != _END:
-                other = kept[entry // BANDS]
-                if entry % BANDS == band and _first_shared_band(sketch, other) == band and are_alike(sketch, other):
+            entry = find(chains.newest, _key_of(sketch, band))
+            while entry != ABSENT:
+                slot = entry // BANDS
+                other = kept[slot]
+                if chains.is_used[slot] and _first_shared_band(sketch, other) == band and are_alike(sketch, other):
                     if count < len(rows):
-                        rows[count, 0], rows[count, 1] = place, entry // BANDS
+                        rows[count, 0], rows[count, 1] = place, slot
                     count += 1
-                entry = links[entry]
+                entry = chains.earlier[entry]
     return len(sought), count
 
 

@@ -14,7 +14,6 @@ from filterd.core.memory import collection_paused
 from filterd.core.packing import ranges_within
 from filterd.core.records import Candidate, Document, Judgement
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
-from filterd.engine.copies import CopyIndex
 from filterd.engine.matcher import Hits
 from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
@@ -140,7 +139,6 @@ class Engine(Roster):
         from filterd.engine.warm_up import rehearse
 
         rehearse(Engine)
-        CopyIndex.warm_up()
         self.match([Document("")])
 
     def catch_up(self) -> None:

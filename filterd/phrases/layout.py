@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from filterd.core.hash_table import empty_table
 from filterd.core.kernel import Array, lean_kernel
 from filterd.phrases.search import DEPTH, FAILED_PEELS, FIRST, LAST, PENDING, SUPPORT, Search, Text
 
@@ -33,7 +34,7 @@ def _empty_search(size: int, vocabulary: int, sentence_count: int) -> Search:
     found = np.empty((size + 1, 2), np.int32), np.empty(3 * size, np.int32)
     by_word = [*np.full((4, vocabulary), -1, np.int32), np.zeros(vocabulary, np.int64)]
     by_place = np.empty((3, size), np.int32)
-    table = np.empty(2 * sentence_count, np.int64), np.empty(2 * sentence_count, np.int32)
+    table = empty_table(sentence_count), np.empty(sentence_count, np.int32)
     return Search._make([np.zeros(FAILED_PEELS + 1, np.int64), *stacks, *found, *by_word, *by_place, *table])
 
 

@@ -1,7 +1,7 @@
 """Exact mining of maximal frequent sequences (section 3.1 of Doucet's thesis), within a budget."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -150,7 +150,8 @@ def _with_room(search: Search, size: int) -> Search:
     for name, need in needs.items():
         array = getattr(search, name)
         if need > len(array):
-            search = search._replace(**{name: np.concatenate((array, array))})
+            doubled: dict[str, Any] = {name: np.concatenate((array, array))}
+            search = search._replace(**doubled)
     return search
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import HashTable, add, emptied
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 
 PENDING, FOUND, FOUND_WORDS, WORK, STAMP, FAILED_PEELS = range(6)
@@ -56,9 +57,9 @@ class Search(NamedTuple):
     cursors: Array  # int32
     next_cursors: Array  # int32
     rest: Array  # int32
-    # Scratch, a hash table with more than two slots for each sentence:
-    hashes: Array  # int64
-    copies: Array  # int32
+    # Scratch, with room for each sentence:
+    digests: HashTable  # of the sentences' rests
+    copies: Array  # int32, by digest
 
 
 @lean_kernel
@@ -206,12 +207,12 @@ def _peel(
 
     kept = occurrence = first
     while occurrence < last:
-        own_length, following = _rest(text, search, occurrence, last, min_support, search.cursors)
+        rest_length, following = _rest(text, search, occurrence, last, min_support, search.cursors)
         covered = 0
         for at in search.rest[:length]:
-            covered += covered < own_length and text.words[at] == text.words[search.cursors[covered]]
+            covered += covered < rest_length and text.words[at] == text.words[search.cursors[covered]]
         search.counters[WORK] += length
-        if covered < own_length:
+        if covered < rest_length:
             for staying in range(occurrence, following):
                 search.ends[kept], search.parents[kept] = search.ends[staying], search.parents[staying]
                 kept += 1
@@ -243,9 +244,7 @@ def _rest(text: Text, search: Search, occurrence: int, last: int, min_support: i
 @inlined
 def _longest_shared_rest(text: Text, search: Search, first: int, last: int, min_support: int) -> int:
     """Return an occurrence with the longest rest that seems to have `min_support` copies, or -1."""
-    slots = min(2 * (last - first) + 1, len(search.copies))
-    for slot in range(slots):
-        search.copies[slot] = 0
+    digests, distinct = emptied(search.digests, 2 * (last - first) + 1), 0
     model, longest = -1, 1
     occurrence = first
     while occurrence < last:
@@ -254,12 +253,10 @@ def _longest_shared_rest(text: Text, search: Search, first: int, last: int, min_
             digest = 0
             for at in search.cursors[:length]:
                 digest = (digest + text.words[at] + 1) * _HASH_BASE
-            slot = (digest >> 32 & 0x7FFFFFFF) * slots >> 31
-            while search.copies[slot] and search.hashes[slot] != digest:
-                slot = slot + 1 if slot + 1 < slots else 0
-            search.hashes[slot] = digest
-            search.copies[slot] += 1
-            if search.copies[slot] >= min_support:
+            number = add(digests, digest, distinct)
+            search.copies[number] = 1 if number == distinct else search.copies[number] + 1
+            distinct += number == distinct
+            if search.copies[number] >= min_support:
                 model, longest = occurrence, length
         occurrence = following
     return model

@@ -4,21 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import ABSENT, HashTable, add, empty_table, find
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 
-KEY, SEQUENCE, SHORTEST, LATEST = range(4)
-"""A node's parent and word, the sequence that ends in it, the fewest words to one below, and where it last matched."""
+SEQUENCE, SHORTEST, LATEST = range(3)
+"""The sequence that ends in a node, the fewest words to one that ends below it, and where it last matched."""
 
 _ROOT = 0
 _EMPTY = -1
-_HASH_BASE = 0x5851F42D4C957F2D
 _NO_LIMIT = 1 << 62
 
 
 class Trie(NamedTuple):
     """Good for one pass over a text, from left to right."""
 
-    nodes: Array  # int64: a hash table
+    children: HashTable  # from a node and a word to the next node
+    nodes: Array  # int64
     active: Array  # int32, scratch: the nodes that the next word could extend
     reached: Array  # int32, scratch: the nodes that it does lead to
     hits: Array  # int32: the sequences in the last run walked
@@ -26,10 +27,10 @@ class Trie(NamedTuple):
 
 def new_trie(words: Array, bounds: Array) -> Trie:
     """Store the sequences `words[bounds[s]:bounds[s+1]]`. Of equal ones, only the first is ever reported."""
-    nodes = np.full((len(words) * 3 // 2 + 2, 4), _EMPTY)
-    _plant(nodes, words, bounds)
+    children, nodes = empty_table(len(words) + 1), np.full((len(words) + 1, 3), _EMPTY)
+    _plant(children, nodes, words, bounds)
     active, reached = np.empty((2, len(words) + 1), np.int32)
-    return Trie(nodes, active, reached, np.empty(len(bounds), np.int32))
+    return Trie(children, nodes, active, reached, np.empty(len(bounds), np.int32))
 
 
 def stride_of(max_gap: int | None) -> int:
@@ -73,25 +74,20 @@ def locate(
 
 
 @inlined
-def _child(nodes: Array, parent: int, word: int) -> int:
-    """Return the slot of a node's child, or the empty one where it belongs."""
-    key = parent << 32 | word
-    slot = 1 + (((key * _HASH_BASE) >> 33 & 0x7FFFFFFF) * (len(nodes) - 1) >> 31)
-    while nodes[slot, KEY] != key and nodes[slot, KEY] != _EMPTY:
-        slot = slot + 1 if slot + 1 < len(nodes) else 1
-    return slot
+def _edge(parent: int, word: int) -> int:
+    return parent << 32 | word
 
 
 @lean_kernel
-def _plant(nodes: Array, words: Array, bounds: Array) -> None:
+def _plant(children: HashTable, nodes: Array, words: Array, bounds: Array) -> None:
+    size = _ROOT + 1
     for sequence in range(len(bounds) - 1):
         node, end = _ROOT, bounds[sequence + 1]
         for place in range(bounds[sequence], end):
             if not 0 < nodes[node, SHORTEST] < end - place:
                 nodes[node, SHORTEST] = end - place
-            child = _child(nodes, node, words[place])
-            nodes[child, KEY] = node << 32 | words[place]
-            node = child
+            node = add(children, _edge(node, words[place]), size)
+            size += node == size
         if nodes[node, SEQUENCE] == _EMPTY:
             nodes[node, SEQUENCE] = sequence
 
@@ -113,9 +109,9 @@ def _walk(trie: Trie, words: Array, start: int, end: int, stride: int) -> tuple[
             if place - nodes[node, LATEST] <= stride and 0 < nodes[node, SHORTEST] <= end - place:
                 active[staying] = node
                 staying += 1
-                child = _child(nodes, np.int64(node), words[place])  # type: ignore[arg-type]
+                child = find(trie.children, _edge(np.int64(node), words[place]))  # type: ignore[arg-type]
                 trie.reached[reached_count] = child
-                reached_count += nodes[child, KEY] != _EMPTY
+                reached_count += child != ABSENT
         active_count = staying
         for node in trie.reached[:reached_count]:
             is_new = nodes[node, LATEST] < start

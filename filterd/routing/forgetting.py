@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import HashTable, add, empty_table
 from filterd.core.kernel import Array, lean_kernel
 
 MATCHES_A_DOCUMENT = 120
@@ -61,30 +62,21 @@ def _first_left_out(turns: Array, room: int) -> float:
 
 def _ranks(tenants: Array, highest: int) -> Array:
     """Count, for each match, the later ones of its tenant, up to `highest`."""
-    ranks, slots = np.empty(len(tenants), np.int16), 1 << 12
-    while not _rank_all(tenants, highest, np.zeros(slots, np.uint64), np.zeros(slots, np.int16), ranks):
-        slots *= 8
+    ranks, room = np.empty(len(tenants), np.int16), 1 << 10
+    while not _rank_all(tenants, highest, empty_table(room, slots_a_key=4), np.zeros(room, np.int16), ranks):
+        room *= 8
     return ranks
 
 
 @lean_kernel
-def _rank_all(tenants: Array, highest: int, codes: Array, counts: Array, ranks: Array) -> bool:
-    """Return False if the table of `codes` and `counts` is too small."""
-    mask, used = np.uint64(len(codes) - 1), 0
+def _rank_all(tenants: Array, highest: int, seen: HashTable, counts: Array, ranks: Array) -> bool:
+    """Return False if there are more tenants than `seen` and `counts` have room for."""
+    size = 0
     for place in range(len(tenants) - 1, -1, -1):
-        code = tenants[place]
-        if code == NO_TENANT:
-            ranks[place] = highest
-            continue
-        slot = code & mask
-        while codes[slot] != code:
-            if codes[slot] == NO_TENANT:
-                codes[slot] = code
-                used += 1
-            else:
-                slot = (slot + np.uint64(1)) & mask
-        if 4 * used > len(codes):
+        number = add(seen, tenants[place], size)
+        size += number == size
+        if size > len(counts):
             return False
-        ranks[place] = counts[slot]
-        counts[slot] = min(counts[slot] + 1, highest)
+        ranks[place] = highest if tenants[place] == NO_TENANT else counts[number]
+        counts[number] = min(counts[number] + 1, highest)
     return True

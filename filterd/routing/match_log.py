@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import ABSENT, HashTable, add, emptied, find, renumber
 from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.kernel import Array, lean_kernel, subroutine
+from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 from filterd.core.splicing import Texts
 from filterd.text.likeness import say_the_same
 
@@ -15,7 +16,7 @@ MATCH = np.dtype([("tenant", "<u8"), ("score", "<f8"), ("entities", "<u2")])
 UNRANKED = -np.inf
 """The score that is kept for a revision that changed nothing of substance, as no digest has it."""
 
-NONE = -1
+NONE = ABSENT
 BY_FINGERPRINT, BY_ID = range(2)
 
 _MOST_VERSIONS = 256  # of one id, that are looked back through
@@ -27,24 +28,19 @@ class MatchLog(NamedTuple):
 
     keys: Array  # uint64: each document's hash
     previous: Array  # int32: the document before with the same key, or NONE
-    newest: Array  # int32: an open-addressed table of the last document with each key
+    newest: Array  # int32: with `keys`, the slots of a hash table from a key to its last document
     bounds: Array  # int64: where each document's matches start, and the last one's end
     matches: Array  # MATCH
 
     @classmethod
     def with_room(cls, documents: int) -> "MatchLog":
         return cls(
-            np.zeros((2, documents), np.uint64),
+            np.zeros((2, documents + 1), np.uint64),
             np.zeros((2, documents), np.int32),
-            np.full((2, table_size(documents)), NONE, np.int32),
+            np.full((2, 3 * documents), NONE, np.int32),
             np.zeros(documents + 1, np.int64),
             np.empty(0, MATCH),
         )
-
-
-def table_size(items: int) -> int:
-    """Of an open-addressed table that is at most half full."""
-    return 1 << (2 * items - 1).bit_length()
 
 
 @lean_kernel
@@ -57,7 +53,7 @@ def append(
     bounds: Array,
     matches: Array,
     first: int,
-    table: Array,
+    scratch: HashTable,
     is_new: Array,
 ) -> int:
     """Add the given documents from `first` on, until the log is full. Return the first that was not looked at.
@@ -66,18 +62,18 @@ def append(
     """
     for document in range(first, len(bounds) - 1):
         start, end = bounds[document], bounds[document + 1]
-        earlier = log.newest[BY_FINGERPRINT, _slot_of(log, BY_FINGERPRINT, keys[BY_FINGERPRINT, document])]
-        mask = _index(matches, start, end, table) if earlier != NONE else 0
+        earlier = find(_newest_by(log, BY_FINGERPRINT), keys[BY_FINGERPRINT, document])
+        tenants = _by_tenant(matches[start:end], scratch) if earlier != NONE else scratch
         while earlier != NONE:  # under a new model, a document can match profiles that it did not match before
             for theirs in range(log.bounds[earlier], log.bounds[earlier + 1]):
-                own = _find(matches, table, mask, log.matches[theirs].tenant)
-                if own != NONE:
-                    is_new[own] = False
+                repeated = find(tenants, log.matches[theirs].tenant)
+                if repeated != NONE:
+                    is_new[start + repeated] = False
             earlier = log.previous[BY_FINGERPRINT, earlier]
         count = log.bounds[size]
-        for own in range(start, end):
-            log.matches[count] = matches[own]
-            count += is_new[own]
+        for place in range(start, end):
+            log.matches[count] = matches[place]
+            count += is_new[place]
         if count > log.bounds[size]:
             log.bounds[size + 1] = count
             for kind in range(2):
@@ -97,7 +93,7 @@ def link_all(log: MatchLog, size: int) -> None:
 
 
 @lean_kernel
-def find_revised(log: MatchLog, sketches: Array, first: int, end: int, table: Array, revised: Array) -> None:
+def find_revised(log: MatchLog, sketches: Array, first: int, end: int, scratch: HashTable, revised: Array) -> None:
     """For each match of the documents `first:end`, note in `revised` its tenant's earlier document with that id.
 
     If the last such says the same, the match becomes UNRANKED. Otherwise the one that is noted is the last that is not.
@@ -105,16 +101,17 @@ def find_revised(log: MatchLog, sketches: Array, first: int, end: int, table: Ar
     for document in range(first, end):
         earlier, start = log.previous[BY_ID, document], log.bounds[document]
         unsettled = log.bounds[document + 1] - start
-        mask = _index(log.matches, start, log.bounds[document + 1], table) if earlier != NONE else 0
+        tenants = _by_tenant(log.matches[start : start + unsettled], scratch) if earlier != NONE else scratch
         for _ in range(_MOST_VERSIONS):
             if earlier == NONE or not unsettled:
                 break
             is_same = say_the_same(sketches[document], sketches[earlier])
             for theirs in range(log.bounds[earlier], log.bounds[earlier + 1]):
-                own = _find(log.matches, table, mask, log.matches[theirs].tenant)
-                if own == NONE or revised[own - log.bounds[first], 1]:
+                ours = find(tenants, log.matches[theirs].tenant)
+                row = start + ours - log.bounds[first]
+                if ours == NONE or revised[row, 1]:
                     continue
-                row, match, other = own - log.bounds[first], log.matches[own], log.matches[theirs]
+                match, other = log.matches[start + ours], log.matches[theirs]
                 if revised[row, 0] == NONE and is_same and match.entities == other.entities:
                     match.score = UNRANKED
                 revised[row, 0], revised[row, 1] = earlier, match.score == UNRANKED or other.score != UNRANKED
@@ -123,20 +120,21 @@ def find_revised(log: MatchLog, sketches: Array, first: int, end: int, table: Ar
 
 
 @lean_kernel
-def find_originals(log: MatchLog, pairs: Array, table: Array, found: Array) -> int:
+def find_originals(log: MatchLog, pairs: Array, scratch: HashTable, found: Array) -> int:
     """Join pairs of a document and an earlier near-duplicate on their matches, and return the number of rows.
 
     A row of `found` has a match, the earlier document, and its match of the same tenant and the same entities.
     """
-    count = mask = 0
+    count, tenants = 0, scratch
     for pair in range(len(pairs)):
         document, earlier = pairs[pair, 0], pairs[pair, 1]
+        start = log.bounds[document]
         if pair == 0 or document != pairs[pair - 1, 0]:
-            mask = _index(log.matches, log.bounds[document], log.bounds[document + 1], table)
+            tenants = _by_tenant(log.matches[start : log.bounds[document + 1]], scratch)
         for theirs in range(log.bounds[earlier], log.bounds[earlier + 1]):
-            own = _find(log.matches, table, mask, log.matches[theirs].tenant)
-            if own != NONE and log.matches[own].entities == log.matches[theirs].entities:
-                found[count, 0], found[count, 1], found[count, 2] = own, earlier, theirs
+            ours = find(tenants, log.matches[theirs].tenant)
+            if ours != NONE and log.matches[start + ours].entities == log.matches[theirs].entities:
+                found[count, 0], found[count, 1], found[count, 2] = start + ours, earlier, theirs
                 count += 1
     return count
 
@@ -163,41 +161,21 @@ def hash_entities(whys: Texts, matches: Array) -> None:
         matches[row].entities = total
 
 
-@subroutine
-def _slot_of(log: MatchLog, kind: int, key: np.uint64) -> int:
-    mask = log.newest.shape[1] - 1
-    slot = int(np.int64(key) & mask)
-    while log.newest[kind, slot] != NONE and log.keys[kind, log.newest[kind, slot]] != key:
-        slot = slot + 1 & mask
-    return slot
+@inlined
+def _newest_by(log: MatchLog, kind: int) -> HashTable:
+    return HashTable(log.newest[kind], log.keys[kind])
 
 
 @subroutine
 def _link(log: MatchLog, document: int) -> None:
     for kind in range(2):
-        slot = _slot_of(log, kind, log.keys[kind, document])
-        log.previous[kind, document], log.newest[kind, slot] = log.newest[kind, slot], document
+        log.previous[kind, document] = renumber(_newest_by(log, kind), log.keys[kind, document], document)
 
 
 @subroutine
-def _index(matches: Array, start: int, end: int, table: Array) -> int:
-    """Put one document's matches into the table by tenant, and return the mask that `_find` needs."""
-    mask = 1
-    while mask < 2 * (end - start) - 1:
-        mask = 2 * mask + 1
-    for slot in range(mask + 1):
-        table[slot] = NONE
-    for place in range(start, end):
-        slot = int(np.int64(matches[place].tenant) & mask)
-        while table[slot] != NONE:
-            slot = slot + 1 & mask
-        table[slot] = place
-    return mask
-
-
-@subroutine
-def _find(matches: Array, table: Array, mask: int, tenant: np.uint64) -> int:
-    slot = np.int64(tenant) & mask
-    while table[slot] != NONE and matches[table[slot]].tenant != tenant:
-        slot = slot + 1 & mask
-    return int(table[slot])
+def _by_tenant(matches: Array, scratch: HashTable) -> HashTable:
+    """Return a table from the tenants of one document's matches to their places among those."""
+    tenants = emptied(scratch, 3 * len(matches) + 1)
+    for place in range(len(matches)):
+        add(tenants, matches[place].tenant, place)
+    return tenants

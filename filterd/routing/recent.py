@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from filterd.core.candidates import ID, NO_CANDIDATES, Candidates, runs_of
 from filterd.core.columns import objects
+from filterd.core.hash_table import HashTable, empty_table
 from filterd.core.kernel import Array
 from filterd.core.packing import ranges_within
 from filterd.routing import match_log
@@ -77,7 +78,7 @@ class RecentDocuments:
     @classmethod
     def warm_up(cls) -> None:
         """Load the kernels, or compile them."""
-        memory, no_rows, table = cls(1), np.empty((0, 2), np.int64), np.empty(0, np.int64)
+        memory, no_rows, table = cls(1), np.empty((0, 2), np.int64), empty_table(0)
         log, (keys, matches) = memory._log, _columns_of(NO_CANDIDATES, {})
         match_log.append(log, 0, 1, 1, keys, NO_CANDIDATES.bounds(), matches, 0, table, np.empty(0, np.bool_))
         match_log.find_revised(log, memory._near.sketches, 0, 0, table, no_rows)
@@ -89,7 +90,7 @@ class RecentDocuments:
     def admit(self, candidates: Candidates, times: Array, lives: Mapping[str, str]) -> Iterator[Arrivals]:
         """Remember candidates as the result is iterated, and yield the matches that were not seen before, in order."""
         (keys, matches), bounds = _columns_of(candidates, lives), candidates.bounds()
-        table = np.empty(match_log.table_size(len(matches)), np.int64)
+        table = empty_table(int(np.diff(bounds).max(initial=0)), slots_a_key=3)
         is_new, done = np.ones(len(matches), np.bool_), 0
         while done < len(times):
             self._make_room(len(matches))
@@ -124,7 +125,7 @@ class RecentDocuments:
     def _matches(self) -> Array:
         return self._log.matches[: self._log.bounds[self._size]]
 
-    def _arrivals(self, first: int, rows: Array, lookalikes: Array, table: Array) -> Iterator[Arrivals]:
+    def _arrivals(self, first: int, rows: Array, lookalikes: Array, table: HashTable) -> Iterator[Arrivals]:
         """Relate the documents from `first` on to earlier ones, in runs that have a bounded number of originals."""
         log, (later, earlier) = self._log, lookalikes.T
         has_revisions = log.previous[BY_ID, first : self._size].max() != NONE
@@ -142,7 +143,7 @@ class RecentDocuments:
             originals = Originals(own[matches - log.bounds[start]], log.matches["score"][theirs], *columns)
             yield Arrivals(own, originals if len(matches) else None, revisions)
 
-    def _revisions(self, first: int, end: int, rows: Array, table: Array) -> Revisions:
+    def _revisions(self, first: int, end: int, rows: Array, table: HashTable) -> Revisions:
         revised = np.tile((NONE, 0), (len(rows), 1))
         match_log.find_revised(self._log, self._near.sketches, first, end, table, revised)
         places = (revised[:, 0] != NONE).nonzero()[0]

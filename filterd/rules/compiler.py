@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from filterd.core.kernel import Array, lean_kernel
+from filterd.core.hash_table import table_of
+from filterd.core.kernel import Array
 from filterd.core.packing import spread_runs
 from filterd.rules import program
 from filterd.rules.metadata import Field
@@ -96,7 +97,7 @@ class Compiler:
         order = np.argsort(posted_keys, kind="stable")
         self.program = Program(
             *(entries, branches, node_bounds, nodes, terms, followers, steps, term_keys, keys),
-            posting_bounds=np.searchsorted(posted_keys[order], np.arange(len(keys.hashes) + 1)).astype(np.int32),
+            posting_bounds=np.searchsorted(posted_keys[order], np.arange(keys.size + 1)).astype(np.int32),
             postings=postings.take(order),
             unindexed=np.flatnonzero(np.bincount(postings["rule"], minlength=len(entries)) == 0).astype(np.int32),
         )
@@ -156,7 +157,8 @@ def _keys_of(terms: Array, steps: Array) -> tuple[KeyTable, Array, Array]:
 
     lengths, initials = np.unique(prefixes[prefixes > 0]), _initials(steps[(prefixes > 0) & (prefixes < STEM_LENGTH)])
     has_pairs, has_variants = bool(is_paired.any()), bool(terms["usage"].any())
-    table = KeyTable(*_sieve(distinct), *_table(distinct), distinct, lengths, initials, has_pairs, has_variants)
+    by_hash, _ = table_of(distinct, slots_a_key=4)
+    table = KeyTable(*_sieve(distinct), by_hash, len(distinct), lengths, initials, has_pairs, has_variants)
     return table, numbers[np.argsort(owners, kind="stable")].astype(np.int32), key_shares
 
 
@@ -206,19 +208,3 @@ def _sieve(hashes: Array) -> tuple[Array, np.uint64]:
     sieve = np.zeros(1 << bits - 3, np.uint8)
     np.bitwise_or.at(sieve, places >> 3, (1 << (places & 7)).astype(np.uint8))
     return sieve, shift
-
-
-def _table(hashes: Array) -> tuple[Array, np.uint64]:
-    bits = max(4, (3 * len(hashes)).bit_length())
-    shift = np.uint64(64 - bits)
-    slots = np.full(1 << bits, -1, np.int32)
-    _place((hashes * np.uint64(program.SPREAD) >> shift).astype(np.int64), slots)
-    return slots, shift
-
-
-@lean_kernel
-def _place(homes: Array, slots: Array) -> None:
-    for key, slot in enumerate(homes):
-        while slots[slot] >= 0:
-            slot = (slot + 1) & (len(slots) - 1)
-        slots[slot] = key

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import ABSENT, find
 from filterd.core.kernel import Array, inlined, subroutine
 from filterd.rules import program as layout
 from filterd.rules.program import KeyTable
@@ -46,7 +47,7 @@ class Stretch(NamedTuple):
 
 
 def no_keys(table: KeyTable) -> SightedKeys:
-    keys = len(table.hashes)
+    keys = table.size
     (stamp, uncertain), (last_occurrences, listed) = np.zeros((2, 1), np.int64), np.zeros((2, keys), np.int32)
     return SightedKeys(stamp, np.zeros(keys, np.int64), last_occurrences, listed, uncertain)
 
@@ -157,8 +158,6 @@ def _note(table: KeyTable, hashed: np.uint64, token: int, occurrences: Array, co
     """Add an occurrence if the hash is a key's, and return their number. The key waits in its `previous`."""
     if not _may_be_key(table, hashed):
         return count
-    slot = hashed * _SPREAD >> table.slot_shift
-    while table.slots[slot] >= 0 and table.hashes[np.uint64(table.slots[slot])] != hashed:
-        slot = (slot + np.uint64(1)) & np.uint64(len(table.slots) - 1)
-    occurrences[count].token, occurrences[count].previous = token, table.slots[slot]
-    return count + (table.slots[slot] >= 0)
+    key = find(table.numbers, hashed)
+    occurrences[count].token, occurrences[count].previous = token, key
+    return count + (key != ABSENT)

@@ -42,7 +42,7 @@ class Metadata:
             if measure or name.startswith("meta."):
                 self._measures.setdefault(name, []).append(measure)
         self._parents = {name[:at] for name in self._measures for at, letter in enumerate(name) if letter == "."}
-        self._own_fields = [name for name in self._measures if not name.startswith("meta.")]
+        self._built_in_fields = [name for name in self._measures if not name.startswith("meta.")]
         self._no_tokens = tokenise_texts([])
         self.is_wanted = bool(self._measures)
 
@@ -81,8 +81,8 @@ class Metadata:
 
     def _items(self, document: Document) -> Iterator[tuple[str, Any]]:
         """Yield the names and values on the way to the wanted ones. A list gives its items under its own name."""
-        own = [(name, getattr(document, name)) for name in self._own_fields]
-        pending: list[Iterator[tuple[str, Any]]] = [chain(own, self._wanted("meta", document.meta))]  # by depth
+        built_in = [(name, getattr(document, name)) for name in self._built_in_fields]
+        pending: list[Iterator[tuple[str, Any]]] = [chain(built_in, self._wanted("meta", document.meta))]  # by depth
         while pending:
             for name, value in pending[-1]:
                 if isinstance(value, list | tuple):

@@ -84,10 +84,10 @@ def _patterns(texts: Sequence[str], cased: Array) -> tuple[Array, Array]:
 
     is_kept = np.ones(len(steps), np.bool_)
     for term in np.unique(owners[~is_word]).tolist():
-        own = slice(bounds[term], bounds[term + 1])
-        if own.stop - own.start > 1:
-            columns = (column[own].tolist() for column in (tokens.codes, flags, starred, lengths, initials))
-            _fit_marks(list(map(_Token, *columns)), steps[own], is_kept[own])
+        of_term = slice(bounds[term], bounds[term + 1])
+        if of_term.stop - of_term.start > 1:
+            columns = (column[of_term].tolist() for column in (tokens.codes, flags, starred, lengths, initials))
+            _fit_marks(list(map(_Token, *columns)), steps[of_term], is_kept[of_term])
     return steps.compress(is_kept), np.bincount(owners[is_kept], minlength=len(texts))
 
 

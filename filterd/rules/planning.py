@@ -54,26 +54,32 @@ def _plan_all(
     for rule in range(len(entries)):
         nodes, entries[rule] = all_nodes[node_bounds[rule] : node_bounds[rule + 1]], branched
         for at in range(len(nodes)):
-            own, node = plans[at], nodes[at]
-            own.end, own.branch, own.cheapest, own.next_cheapest = at + 1, branched, -1, -1
-            own.cover.cost, own.cover.size = 0.0 if node.kind == ANY else np.inf, 0
+            planned, node = plans[at], nodes[at]
+            planned.end, planned.branch, planned.cheapest, planned.next_cheapest = at + 1, branched, -1, -1
+            planned.cover.cost, planned.cover.size = 0.0 if node.kind == ANY else np.inf, 0
             if node.kind == HAS:
-                own.cover.cost, own.cover.size, own.cover.keys[0] = tests.costs[node.term], 1, tests.keys[node.term]
+                planned.cover.cost, planned.cover.size, planned.cover.keys[0] = (
+                    tests.costs[node.term],
+                    1,
+                    tests.keys[node.term],
+                )
             branched += node.kind in (HAS, LACKS)
         _cover_upwards(nodes, plans)
         _direct_downwards(nodes, plans)
 
         for at in range(len(nodes)):
-            own, term = plans[at], nodes[at].term
+            planned, term = plans[at], nodes[at].term
             if term < 0:
                 continue
-            branch, is_wanted = branches[own.branch], nodes[at].kind == HAS
+            branch, is_wanted = branches[planned.branch], nodes[at].kind == HAS
             branch.key, branch.term = tests.keys[term], tests.terms[term]
-            branch.if_true, branch.if_false = (own.if_true, own.if_false) if is_wanted else (own.if_false, own.if_true)
-            if own.cover.cost < np.inf:
+            branch.if_true, branch.if_false = (
+                (planned.if_true, planned.if_false) if is_wanted else (planned.if_false, planned.if_true)
+            )
+            if planned.cover.cost < np.inf:
                 posted_keys[posted], postings[posted].rule = branch.key, rule
                 for place in range(GUARDS):
-                    guard = own.guard.keys[min(place, own.guard.size - 1)] if own.guard.size else branch.key
+                    guard = planned.guard.keys[min(place, planned.guard.size - 1)] if planned.guard.size else branch.key
                     postings[posted].guards[place] = guard if tests.guards[term, 0] < 0 else tests.guards[term, place]
                 posted += 1
     return posted
@@ -83,17 +89,17 @@ def _plan_all(
 def _cover_upwards(nodes: Array, plans: Array) -> None:
     """An OR needs the covers of all its operands, and an AND that of any one."""
     for at in range(len(nodes) - 1, 0, -1):
-        own, parent = plans[at], plans[nodes[at].parent]
-        parent.end = max(parent.end, own.end)
+        planned, parent = plans[at], plans[nodes[at].parent]
+        parent.end = max(parent.end, planned.end)
         if nodes[nodes[at].parent].kind == ANY:
-            for place in range(min(own.cover.size, GUARDS - parent.cover.size)):
-                parent.cover.keys[parent.cover.size + place] = own.cover.keys[place]
-            parent.cover.cost += own.cover.cost
-            parent.cover.size += own.cover.size
+            for place in range(min(planned.cover.size, GUARDS - parent.cover.size)):
+                parent.cover.keys[parent.cover.size + place] = planned.cover.keys[place]
+            parent.cover.cost += planned.cover.cost
+            parent.cover.size += planned.cover.size
             continue
         other = at
-        if own.cover.cost < parent.cover.cost:
-            other, parent.cheapest, parent.cover = parent.cheapest, at, own.cover
+        if planned.cover.cost < parent.cover.cost:
+            other, parent.cheapest, parent.cover = parent.cheapest, at, planned.cover
         can_guard = other >= 0 and plans[other].cover.size <= GUARDS and plans[other].cover.cost < np.inf
         if can_guard and (parent.next_cheapest < 0 or plans[other].cover.cost < plans[parent.next_cheapest].cover.cost):
             parent.next_cheapest = other
@@ -104,14 +110,14 @@ def _direct_downwards(nodes: Array, plans: Array) -> None:
     """Tell each node where its branches lead and what guards it. One outside the rule's cover loses its own."""
     plans[0].if_true, plans[0].if_false, plans[0].guard.size, plans[0].guard.cost = HOLDS, FAILS, 0, np.inf
     for at in range(len(nodes)):
-        own = plans[at]
+        planned = plans[at]
         if at:
             parent, is_all = plans[nodes[at].parent], nodes[nodes[at].parent].kind == ALL
-            has_sibling = own.end < parent.end
-            own.if_true = plans[own.end].branch if has_sibling and is_all else parent.if_true
-            own.if_false = plans[own.end].branch if has_sibling and not is_all else parent.if_false
-            own.guard = parent.guard
+            has_sibling = planned.end < parent.end
+            planned.if_true = plans[planned.end].branch if has_sibling and is_all else parent.if_true
+            planned.if_false = plans[planned.end].branch if has_sibling and not is_all else parent.if_false
+            planned.guard = parent.guard
             if parent.cover.cost == np.inf or (is_all and parent.cheapest != at):
-                own.cover.cost = np.inf
-        if own.next_cheapest >= 0 and plans[own.next_cheapest].cover.cost < own.guard.cost:
-            own.guard = plans[own.next_cheapest].cover
+                planned.cover.cost = np.inf
+        if planned.next_cheapest >= 0 and plans[planned.next_cheapest].cover.cost < planned.guard.cost:
+            planned.guard = plans[planned.next_cheapest].cover

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import HashTable
 from filterd.core.kernel import Array
 
 HOLDS, FAILS = -1, -2
@@ -32,7 +33,7 @@ STEM_SALT = 0xA0761D6478BD642F  # marks the stems of long prefixes, so that most
 MEASURE_SALT = 0x589965CC75374CC3  # in place of a word code
 META_SALT = 0xE7037ED1A0B428DB  # times the field
 PAIR_FACTOR = 0x8EBC6AF09C88C6E3  # times the first word's code
-SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its slot
+SPREAD = 0x2545F4914F6CDD1D  # takes a hash to its bit of the sieve
 
 STEP = np.dtype(
     [
@@ -75,9 +76,8 @@ POSTING = np.dtype([("rule", "i4"), ("guards", "i4", GUARDS)])
 class KeyTable(NamedTuple):
     sieve: Array  # uint8: a bit for each value of a spread hash's top bits, set where a key may have it
     sieve_shift: np.uint64
-    slots: Array  # int32: an open-addressed table of keys, -1 where empty
-    slot_shift: np.uint64
-    hashes: Array  # uint64: of each key
+    numbers: HashTable  # from a key's hash to its number
+    size: int  # the number of keys
 
     prefix_lengths: Array  # int32, ascending
     short_initials: Array  # bool: the first bytes of words that may start with a prefix shorter than a stem

@@ -66,9 +66,9 @@ class _Finder:
             return [stretches] if bool(len(stretches)) == wanted else None
         if isinstance(node, Not):
             return self.evidence(node.operand, not wanted)
-        found = [own for operand in node.operands if (own := self.evidence(operand, wanted)) is not None]
+        found = [held for operand in node.operands if (held := self.evidence(operand, wanted)) is not None]
         needed = len(node.operands) if isinstance(node, And) == wanted else 1
-        return [stretches for own in found for stretches in own] if len(found) >= needed else None
+        return [stretches for held in found for stretches in held] if len(found) >= needed else None
 
     def _of_term(self, term: Term, most: int | None = None) -> Array:
         found = np.empty((min(most or max(self._room, 1), len(self.tokens.codes) + 1), 2), np.int64)

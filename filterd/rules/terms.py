@@ -135,8 +135,8 @@ def _is_out_of_place(steps: Array, usage: int, tokens: Tokens, segment: int, fir
 @subroutine
 def _has_other_tones(tones: int, tokens: Tokens, segment: int, at: int, alphabet: Alphabet) -> bool:
     """A word with no marks stands for any, unless its writer uses them."""
-    own = marks_of(alphabet.word, spell_parts(tokens, at, -1, alphabet.kinds, alphabet.spellings, alphabet.word))
-    return own != tones and (own != 0 or is_in_vietnamese(tokens, segment, at))
+    written = marks_of(alphabet.word, spell_parts(tokens, at, -1, alphabet.kinds, alphabet.spellings, alphabet.word))
+    return written != tones and (written != 0 or is_in_vietnamese(tokens, segment, at))
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filterd.core.hashing import HASH_MULTIPLIER
+from filterd.core.hash_table import ABSENT, HashTable, find, sparse_table_of
 from filterd.core.kernel import Array, inlined, subroutine
 from filterd.core.packing import spread_runs
 from filterd.rules.patterns import patterns
@@ -32,10 +32,10 @@ _FORM = np.dtype(
 
 
 class FormTable(NamedTuple):
-    """The forms, grouped by the hash of their first token's code, and there the longest first."""
+    """The forms, grouped by their first token's code, and there the longest first."""
 
-    bounds: Array  # by hash
-    shift: np.uint64
+    firsts: HashTable  # from such a code to its group
+    bounds: Array  # by group
     codes: Array  # by form
     forms: Array  # _FORM
     steps: Array  # STEP
@@ -49,10 +49,10 @@ def form_table(uses: Sequence[tuple[str, int, int]], usages: Sequence[int] | int
     `usages` are those of rules/program.py. A prefix that starts a form must be at least as long as a stem.
     """
     numbers: dict[str, int] = {}
-    own = np.array([numbers.setdefault(form, len(numbers)) for form, _, _ in uses], np.int64)
+    of_use = np.array([numbers.setdefault(form, len(numbers)) for form, _, _ in uses], np.int64)
     all_steps, firsts, ends = _steps_of(list(numbers))
     forms = np.zeros(len(uses), _FORM)
-    forms["first_step"], forms["end_step"] = firsts[own], ends[own]
+    forms["first_step"], forms["end_step"] = firsts[of_use], ends[of_use]
     forms["profile"], forms["tag"] = [profile for _, profile, _ in uses], [tag for _, _, tag in uses]
     forms["usage"] = usages
     forms = forms.compress(forms["first_step"] < forms["end_step"])
@@ -63,15 +63,13 @@ def form_table(uses: Sequence[tuple[str, int, int]], usages: Sequence[int] | int
 
     is_prefix = all_steps["prefix"][forms["first_step"]] > 0
     codes = np.where(is_prefix, all_steps["stem"][forms["first_step"]], all_steps["code"][forms["first_step"]])
-    # A word that falls in the row of another costs a mispredicted branch, so a small table is made very sparse.
-    bits = max(10, (8 * len(numbers)).bit_length(), min(15, (64 * len(numbers)).bit_length()))
-    hashes = (codes * HASH_MULTIPLIER >> np.uint64(64 - bits)).astype(np.int64)
+    distinct, groups = np.unique(codes, return_inverse=True)
     # Profiles that share a form stand together.
-    order = np.lexsort((forms["usage"], forms["first_step"], forms["first_step"] - forms["end_step"], hashes))
-    starts = np.r_[0, np.cumsum(np.bincount(hashes, minlength=1 << bits))].astype(np.int32)
+    order = np.lexsort((forms["usage"], forms["first_step"], forms["first_step"] - forms["end_step"], groups))
+    starts = np.r_[0, np.cumsum(np.bincount(groups))].astype(np.int32)
     joints = int(np.take(JOINTS, forms["usage"]).max(initial=0))
     return FormTable(
-        starts, np.uint64(64 - bits), codes[order], forms.take(order), all_steps, joints, bool(is_prefix.any())
+        sparse_table_of(distinct), starts, codes[order], forms.take(order), all_steps, joints, bool(is_prefix.any())
     )
 
 
@@ -97,7 +95,7 @@ def _steps_of(forms: list[str]) -> tuple[Array, Array, Array]:
     sizes = np.min([(ends - firsts)[cased], np.diff(written_bounds), np.diff(lowered_bounds)], axis=0)
     ends[cased] = firsts[cased] + sizes
     places, as_written, in_lower_case = (
-        spread_runs(own, sizes)[1] for own in (firsts[cased], written_bounds[:-1], lowered_bounds[:-1])
+        spread_runs(starts, sizes)[1] for starts in (firsts[cased], written_bounds[:-1], lowered_bounds[:-1])
     )
     has_capital = written[as_written] != lowered[in_lower_case]
     steps[places[has_capital]] = written[as_written[has_capital]]
@@ -131,8 +129,7 @@ def next_mention(
 
 @inlined
 def _may_start_form(table: FormTable, code: np.uint64) -> bool:
-    row = code * HASH_MULTIPLIER >> table.shift
-    return bool(table.bounds[row] < table.bounds[row + np.uint64(1)])
+    return find(table.firsts, code) != ABSENT
 
 
 @subroutine
@@ -155,7 +152,7 @@ def _form_at(
     table: FormTable, tokens: Tokens, alphabet: Alphabet, segment: int, at: int, last: int, code: np.uint64, tried: int
 ) -> tuple[int, int]:
     """Return the first form after `tried` that matches, and its end. The word from `at` to `last` has the code."""
-    row, high = code * HASH_MULTIPLIER >> table.shift, tokens.bounds[segment + 1]
+    group, high = find(table.firsts, code), tokens.bounds[segment + 1]
     following = _next_word(tokens, last, high)
     next_word = whole = after_initials = tokens.codes[following]
     if table.joints and may_go_on(tokens, following):
@@ -166,14 +163,16 @@ def _form_at(
         following = _next_word(tokens, following, high)
         after_initials = tokens.codes[following]
     failed = -1
-    for number in range(max(table.bounds[row], tried + 1), table.bounds[row + np.uint64(1)]):
-        own = table.forms[np.uint64(number)]
-        second = own.second_word
+    for number in range(max(table.bounds[group], tried + 1), table.bounds[group + 1]):
+        form = table.forms[np.uint64(number)]
+        second = form.second_word
         may_follow = (second == 0) | (second == next_word) | (second == whole) | (second == after_initials)
-        attempt = own.first_step * len(JOINTS) + own.usage
-        if (table.codes[np.uint64(number)] == code) & may_follow and attempt != failed:
+        attempt = form.first_step * len(JOINTS) + form.usage
+        if may_follow and attempt != failed:
             slop: Any = np.int64(0)
-            end = match_end(table.steps[own.first_step : own.end_step], slop, own.usage, tokens, segment, at, alphabet)
+            end = match_end(
+                table.steps[form.first_step : form.end_step], slop, form.usage, tokens, segment, at, alphabet
+            )
             if end >= 0:
                 return number, end
             failed = attempt

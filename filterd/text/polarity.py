@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import HashTable, find, table_of
 from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined
 from filterd.text.tokens import WORD, tokenise_texts
@@ -58,17 +59,13 @@ _OPPOSITIONS = [
 ]
 OPPOSITIONS = len(_OPPOSITIONS)
 
-_SLOT_BITS = 13
-_SHIFT = np.uint64(64 - _SLOT_BITS)
 _SIEVE_BITS = 14
 _SIEVE_SHIFT = np.uint64(64 - _SIEVE_BITS)
 
 
 class Lexicon(NamedTuple):
-    """An open-addressed table."""
-
-    keys: Array  # uint64: a word's code, or `pair_key` of two characters; 0 where the slot is free
-    classes: Array  # uint8
+    words: HashTable  # of a word's code, or the `pair_key` of two characters
+    classes: Array  # uint8, by word; and last OTHER
     sieve: Array  # bool, by the top bits of a hash: whether a key may have them
 
 
@@ -84,10 +81,7 @@ def may_be_listed(lexicon: Lexicon, key: np.uint64) -> bool:
 
 @inlined
 def class_of(lexicon: Lexicon, key: np.uint64) -> int:
-    slot = key * HASH_MULTIPLIER >> _SHIFT
-    while lexicon.keys[slot] and lexicon.keys[slot] != key:
-        slot = (slot + np.uint64(1)) & np.uint64(len(lexicon.keys) - 1)
-    return int(lexicon.classes[slot])
+    return int(lexicon.classes[find(lexicon.words, key)])
 
 
 @cache
@@ -99,18 +93,13 @@ def lexicon_of(lists: Sequence[str]) -> Lexicon:
     """The words of the first list have the class 1, and so on."""
     listed = {word: kind for kind, words in enumerate(lists, 1) for word in _spelt_out(words)}
     tokens = tokenise_texts(listed)
-    table = Lexicon(
-        np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint8), np.zeros(1 << _SIEVE_BITS, np.bool_)
-    )
+    classes: dict[int, int] = {}
     for start, end, kind in zip(tokens.bounds[1::2], tokens.bounds[2::2], listed.values(), strict=True):
         *first, last = tokens.codes[start:end][tokens.flags[start:end] & WORD != 0].tolist()
-        key = (first[0] << 32 ^ last if first else last) % 2**64
-        slot = key * int(HASH_MULTIPLIER) % 2**64 >> int(_SHIFT)
-        while table.keys[slot]:
-            slot = (slot + 1) % len(table.keys)
-        table.keys[slot], table.classes[slot] = key, kind
-    table.sieve[table.keys[table.keys > 0] * HASH_MULTIPLIER >> _SIEVE_SHIFT] = True
-    return table
+        classes.setdefault((first[0] << 32 ^ last if first else last) % 2**64, kind)
+    keys, sieve = np.array(list(classes), np.uint64), np.zeros(1 << _SIEVE_BITS, np.bool_)
+    sieve[keys * HASH_MULTIPLIER >> _SIEVE_SHIFT] = True
+    return Lexicon(table_of(keys, slots_a_key=8)[0], np.array([*classes.values(), OTHER], np.uint8), sieve)
 
 
 def _spelt_out(words: str) -> list[str]:

@@ -194,6 +194,9 @@ def test_the_index_finds_what_the_router_calls_near_duplicates():
     for slot in chance.sample(sorted(places), 100):
         index.remove(slot)
         del places[slot]
+    for sketch in chance.choices(made.tolist(), k=1000):  # so that the slots of dropped ones are used again
+        index.remove(slot := index.add(sketch))
+        assert slot not in places and slot < 1024
     size, rows = index.find(made, 10**9)
     found = sorted((place, places[slot]) for place, slot in rows.tolist() if places[slot] < place)
     expected = [(one, other) for one, other in NearDuplicates(1000).add(made).tolist() if other in places.values()]

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import ABSENT, HashTable, find, find_all, table_of
 from filterd.core.intrinsics import prefetch
-from filterd.core.kernel import Array, inlined, lean_kernel
+from filterd.core.kernel import Array, lean_kernel
 from filterd.core.packing import bounds_of
 from filterd.signals.terms.vectors import Vectors
 
-_AHEAD = 16  # terms or rows whose memory is asked for before it is needed
+_AHEAD = 16  # rows whose memory is asked for before it is needed
 
 
 class Vocabulary(NamedTuple):
@@ -23,9 +24,7 @@ class Vocabulary(NamedTuple):
 
     terms: Array
     counts: Array  # how often each was listed: its document frequency, when the list came from vectors
-    keys: Array  # a spare place, and then `terms`
-    table: Array  # int32, open addressing: a place in `keys`, or 0
-    shift: np.uint64
+    table: HashTable
 
 
 class Matrix(NamedTuple):
@@ -41,25 +40,19 @@ def vocabulary_of(terms: Array) -> Vocabulary:
 
 
 def quick_vocabulary_of(terms: Array) -> Vocabulary:
-    """Spend memory on an emptier table, for many look-ups: each probe that has to go on is a mispredicted branch."""
-    return numbered(terms, slots_a_term=4)[0]
+    """Spend memory on an emptier table, for many look-ups."""
+    return numbered(terms, slots_a_term=8)[0]
 
 
-def numbered(terms: Array, slots_a_term: int = 2) -> tuple[Vocabulary, Array]:
+def numbered(terms: Array, slots_a_term: int = 3) -> tuple[Vocabulary, Array]:
     """Return the vocabulary of a list of terms, and the number of each in it."""
-    bits = (slots_a_term * len(terms) + 512).bit_length()
-    keys, table, shift = np.zeros(len(terms) + 1, np.uint64), np.zeros(2**bits, np.int32), np.uint64(64 - bits)
-    numbers, counts = np.empty(len(terms), np.uint32), np.zeros(len(terms), np.int64)
-    size = _number(keys, table, shift, _writable(terms), numbers, counts)
-    keys = keys[: size + 1].copy()
-    return Vocabulary(keys[1:], counts[:size].copy(), keys, table, shift), numbers
+    table, numbers = table_of(terms, slots_a_term)
+    return Vocabulary(table.keys[:-1], np.bincount(numbers), table), numbers.view(np.uint32)
 
 
 def numbers_in(vocabulary: Vocabulary, terms: Array) -> Array:
     """Return each term's number, or -1."""
-    numbers = np.empty(len(terms), np.int64)
-    _look_up(vocabulary.keys, vocabulary.table, vocabulary.shift, _writable(terms), numbers)
-    return numbers
+    return find_all(vocabulary.table, terms)
 
 
 def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
@@ -70,16 +63,11 @@ def counts_in(vocabulary: Vocabulary, terms: Array) -> Array:
     return counts
 
 
-def _writable(terms: Array) -> Array:
-    """A model's arrays are read-only, for which numba would compile a kernel a second time."""
-    return terms if terms.flags.carray else terms.copy()
-
-
 def project(vectors: Vectors, documents: Array, vocabulary: Vocabulary, pivot: float) -> Matrix:
     """Return some documents' rows, normalised as the `terms` signal does, without the terms outside the vocabulary."""
     room = 1 + int(np.diff(vectors.bounds)[documents].sum())
     rows = Matrix(np.zeros(len(documents) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32))
-    _project(vectors, documents, vocabulary.keys, vocabulary.table, vocabulary.shift, pivot, rows)
+    _project(vectors, documents, vocabulary.table, pivot, rows)
     return Matrix(rows.bounds, rows.columns[: rows.bounds[-1]], rows.values[: rows.bounds[-1]])
 
 
@@ -174,49 +162,15 @@ def combine_rows(matrix: Matrix, rows: Array, row_weights: Array, width: int, co
     return sums
 
 
-@inlined
-def _slot_of(keys: Array, table: Array, shift: np.uint64, term: np.uint64) -> np.uint64:
-    """Both tests make one branch, which goes the same way whether or not the term is there."""
-    slot = term >> shift
-    while min(np.uint64(table[slot]), keys[np.uint64(table[slot])] ^ term) != 0:
-        slot = slot + np.uint64(1) & np.uint64(len(table) - 1)
-    return slot
-
-
 @lean_kernel
-def _number(keys: Array, table: Array, shift: np.uint64, terms: Array, numbers: Array, counts: Array) -> int:
-    size = 0
-    for at, term in enumerate(terms):
-        prefetch(table, terms[min(at + _AHEAD, len(terms) - 1)] >> shift)
-        slot = _slot_of(keys, table, shift, term)
-        is_new = table[slot] == 0
-        keys[np.uint64(size + 1)] = term  # and kept only if it is new, to spare a branch
-        size += is_new
-        table[slot] += size * is_new
-        numbers[at] = table[slot] - 1
-        counts[numbers[at]] += 1
-    return size
-
-
-@lean_kernel
-def _look_up(keys: Array, table: Array, shift: np.uint64, terms: Array, numbers: Array) -> None:
-    for at, term in enumerate(terms):
-        prefetch(table, terms[min(at + 4 * _AHEAD, len(terms) - 1)] >> shift)
-        prefetch(keys, table[terms[min(at + 2 * _AHEAD, len(terms) - 1)] >> shift])
-        numbers[at] = table[_slot_of(keys, table, shift, term)] - 1
-
-
-@lean_kernel
-def _project(
-    vectors: Vectors, documents: Array, keys: Array, table: Array, shift: np.uint64, pivot: float, rows: Matrix
-) -> None:
+def _project(vectors: Vectors, documents: Array, table: HashTable, pivot: float, rows: Matrix) -> None:
     size = np.uint64(0)
     for row, document in enumerate(documents):
         scale = 1 / np.sqrt(vectors.squared_norms[document] + pivot)
         for at in range(np.uint64(vectors.bounds[document]), np.uint64(vectors.bounds[document + 1])):
-            place = table[_slot_of(keys, table, shift, vectors.terms[at])]
-            rows.columns[size], rows.values[size] = place - 1, vectors.values[at] * scale
-            size += np.uint64(place > 0)
+            column = find(table, vectors.terms[at])
+            rows.columns[size], rows.values[size] = column, vectors.values[at] * scale
+            size += np.uint64(column != ABSENT)
         rows.bounds[row + 1] = size
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.hashing import HASH_MULTIPLIER
+from filterd.core.hash_table import ABSENT, HashTable, emptied, find, renumber
 from filterd.core.intrinsics import prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 from filterd.core.packing import bounds_of, packed
@@ -18,6 +18,7 @@ from filterd.text.tokens import SENTENCE_START, WORD, Tokens
 SHOWN_PHRASES = 3
 
 _WINDOW = 1 << 16  # tokens that are chained at a time
+_SLOTS_A_WORD = 8
 
 
 class PhraseTable(NamedTuple):
@@ -30,15 +31,15 @@ class PhraseTable(NamedTuple):
 
 
 class _Places(NamedTuple):
-    """The words of one window of a document, chained by hash so that a word's places are found without a scan.
+    """The words of one window of a document, chained by code so that a word's places are found without a scan.
 
     Nearly every document is one window. Of a longer one, the flags tell what its earlier windows held.
     """
 
     codes: Array
     sentences: Array
-    earlier: Array  # the word before that has the same hash, or -1
-    last: Array  # by hash
+    earlier: Array  # the word before that has the same code, or ABSENT
+    slots: Array  # with `codes`, a hash table from a code to its last word
     held_pairs: Array  # bool, by key pair of the table
     held_links: Array  # bool, by word of the table's phrases: whether it was near the next
 
@@ -48,22 +49,17 @@ def build_table(
 ) -> PhraseTable:
     return PhraseTable(
         *packed(pairs, KEY_PAIR),
-        *packed([words for own in phrases for words in own], "<u8"),
+        *packed([words for of_profile in phrases for words in of_profile], "<u8"),
         bounds_of(map(len, phrases)),
         np.array(max_distances, np.int64),
     )
 
 
 @inlined
-def _hash(code: np.uint64, mask: int) -> np.uint64:
-    return code * HASH_MULTIPLIER >> np.uint64(36) & np.uint64(mask)
-
-
-@inlined
-def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> tuple[int, int]:
+def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> tuple[int, HashTable]:
     """Add the words among some tokens to the `size` that `places` has.
 
-    Return the number of words, or 0 if their last sentence has ended; and the mask of their hashes.
+    Return the number of words, or 0 if their last sentence has ended; and the table of each code's last word.
     """
     sentence = places.sentences[size - 1] if size else 0
     for token in range(np.uint64(start), np.uint64(end)):
@@ -73,29 +69,23 @@ def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> 
         size += tokens.flags[token] & WORD
     carried = size if size and places.sentences[size - 1] == sentence else 0
     places.sentences[size] = -1
-    mask = 1023
-    while mask < 4 * size:
-        mask = 2 * mask + 1
-    places.last[: mask + 1] = -1
+    last = emptied(HashTable(places.slots, places.codes), _SLOTS_A_WORD * size + 1)
     for word in range(np.uint64(size)):
-        slot = _hash(places.codes[word], mask)
-        places.earlier[word] = places.last[slot]
-        places.last[slot] = word
-    return carried, mask
+        places.earlier[word] = renumber(last, places.codes[word], word)
+    return carried, last
 
 
 @subroutine
-def _holds(places: _Places, mask: int, first: np.uint64, second: np.uint64, max_distance: int) -> bool:
-    word = places.last[_hash(first, mask)]
-    if min(word, places.last[_hash(second, mask)]) < 0:
+def _holds(places: _Places, last: HashTable, first: np.uint64, second: np.uint64, max_distance: int) -> bool:
+    word = find(last, first)
+    if word == ABSENT or find(last, second) == ABSENT:
         return False
-    while word >= 0:
-        if places.codes[np.uint64(word)] == first:
-            for later in range(np.uint64(word + 1), np.uint64(word + max_distance + 2)):
-                if places.sentences[later] != places.sentences[np.uint64(word)]:
-                    break
-                if places.codes[later] == second:
-                    return True
+    while word != ABSENT:
+        for later in range(np.uint64(word + 1), np.uint64(word + max_distance + 2)):
+            if places.sentences[later] != places.sentences[np.uint64(word)]:
+                break
+            if places.codes[later] == second:
+                return True
         word = places.earlier[np.uint64(word)]
     return False
 
@@ -109,7 +99,7 @@ def _room_for(tokens: Tokens, pairs: int = 0, links: int = 0) -> _Places:
         np.empty(room, np.uint64),
         np.empty(room, np.int32),
         np.empty(room, np.int32),
-        np.empty(8 * room + 1024, np.int32),
+        np.empty(_SLOTS_A_WORD * room, np.int32),
         np.empty(pairs * is_long, np.bool_),
         np.empty(links * is_long, np.bool_),
     )
@@ -118,8 +108,8 @@ def _room_for(tokens: Tokens, pairs: int = 0, links: int = 0) -> _Places:
 @subroutine
 def _read(
     table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, first: int, places: _Places
-) -> tuple[int, bool]:
-    """Chain the document of the pair `first`, up to its last window. Return that one's mask, and whether it had others.
+) -> tuple[HashTable, bool]:
+    """Chain the document of the pair `first`, up to its last window. Return its table, and whether there were others.
 
     What the others hold is flagged for the profiles of all that document's pairs.
     """
@@ -127,12 +117,12 @@ def _read(
     begin, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 2]
     start, carried = begin, 0
     while True:
-        size, mask = _chain(tokens, start, min(start + _WINDOW, end), places, carried)
+        size, last = _chain(tokens, start, min(start + _WINDOW, end), places, carried)
         if start + _WINDOW >= end:
-            return mask, start > begin
+            return last, start > begin
         at, reach = first, 0
         while at < len(documents) and documents[at] == document:
-            _flag_held(table, profiles[at], places, mask, start > begin)
+            _flag_held(table, profiles[at], places, last, start > begin)
             reach = max(reach, table.max_distances[profiles[at]] + 1)
             at += 1
         # A pair may lie across two windows, so the last few words begin the next.
@@ -143,26 +133,26 @@ def _read(
 
 
 @inlined
-def _flag_held(table: PhraseTable, profile: int, places: _Places, mask: int, has_flags: bool) -> None:
+def _flag_held(table: PhraseTable, profile: int, places: _Places, last: HashTable, has_flags: bool) -> None:
     for key in range(table.pair_bounds[profile], min(table.pair_bounds[profile + 1], len(places.held_pairs))):
-        places.held_pairs[key] = _holds_pair(table, profile, key, places, mask, has_flags)
+        places.held_pairs[key] = _holds_pair(table, profile, key, places, last, has_flags)
     for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
         for word in range(table.word_bounds[phrase], min(table.word_bounds[phrase + 1] - 1, len(places.held_links))):
-            places.held_links[word] = _holds_link(table, profile, word, places, mask, has_flags)
+            places.held_links[word] = _holds_link(table, profile, word, places, last, has_flags)
 
 
 @inlined
-def _holds_pair(table: PhraseTable, profile: int, key: int, places: _Places, mask: int, has_flags: bool) -> bool:
+def _holds_pair(table: PhraseTable, profile: int, key: int, places: _Places, last: HashTable, has_flags: bool) -> bool:
     if has_flags and places.held_pairs[key]:
         return True
-    return _holds(places, mask, table.pairs[key].first, table.pairs[key].second, table.max_distances[profile])
+    return _holds(places, last, table.pairs[key].first, table.pairs[key].second, table.max_distances[profile])
 
 
 @inlined
-def _holds_link(table: PhraseTable, profile: int, word: int, places: _Places, mask: int, has_flags: bool) -> bool:
+def _holds_link(table: PhraseTable, profile: int, word: int, places: _Places, last: HashTable, has_flags: bool) -> bool:
     if has_flags and places.held_links[word]:
         return True
-    return _holds(places, mask, table.words[word], table.words[word + 1], table.max_distances[profile])
+    return _holds(places, last, table.words[word], table.words[word + 1], table.max_distances[profile])
 
 
 def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array) -> Array:
@@ -176,16 +166,16 @@ def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Ar
 def _sum_pairs(
     table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _Places, sums: Array
 ) -> None:
-    mask, has_flags, chained = 0, False, -1
+    last, has_flags, chained = HashTable(places.slots, places.codes), False, -1
     for at, profile in enumerate(profiles):
         coming = profiles[min(at + 3, len(profiles) - 1)]
         for key in range(table.pair_bounds[coming], table.pair_bounds[coming + 1], 2):
             prefetch(table.pairs, key)
         if documents[at] != chained:
             chained = documents[at]
-            mask, has_flags = _read(table, tokens, documents, profiles, at, places)
+            last, has_flags = _read(table, tokens, documents, profiles, at, places)
         for key in range(table.pair_bounds[profile], table.pair_bounds[profile + 1]):
-            if _holds_pair(table, profile, key, places, mask, has_flags):
+            if _holds_pair(table, profile, key, places, last, has_flags):
                 sums[at] += table.pairs[key].weight
 
 
@@ -203,7 +193,7 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
 def _list_phrases(
     table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _Places, held: Array
 ) -> None:
-    mask, has_flags, chained = 0, False, -1
+    last, has_flags, chained = HashTable(places.slots, places.codes), False, -1
     for at, profile in enumerate(profiles):
         prefetch(table.word_bounds, table.phrase_bounds[profiles[min(at + 6, len(profiles) - 1)]])
         prefetch(table.words, table.word_bounds[table.phrase_bounds[profiles[min(at + 3, len(profiles) - 1)]]])
@@ -211,9 +201,9 @@ def _list_phrases(
         for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
             if documents[at] != chained:
                 chained = documents[at]
-                mask, has_flags = _read(table, tokens, documents, profiles, at, places)
+                last, has_flags = _read(table, tokens, documents, profiles, at, places)
             for word in range(table.word_bounds[phrase], table.word_bounds[phrase + 1] - 1):
-                if not _holds_link(table, profile, word, places, mask, has_flags):
+                if not _holds_link(table, profile, word, places, last, has_flags):
                     break
             else:
                 held[at, size] = phrase

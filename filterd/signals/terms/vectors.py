@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.hash_table import ABSENT, HashTable, add, emptied, fetch_ahead, find, sparse_table_of
 from filterd.core.hashing import HASH_MULTIPLIER
-from filterd.core.intrinsics import prefetch
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import SENTENCE_START, WORD, Tokens
@@ -21,8 +21,8 @@ TITLE_COUNT = 3  # what an occurrence in the title counts for; set by trial, and
 
 _LONGEST_TITLE = 100  # tokens
 _RUN = 1 << 16  # tokens whose terms are listed before their repeats are merged
-_CACHED_BITS = 16  # the terms of a longer document outgrow the cache
-_AHEAD = np.uint64(12)
+_SLOTS_A_TERM = 4  # at least, in the table of a document's terms
+_CACHED_SLOTS = 1 << 16  # the terms of a longer document outgrow the cache
 _PAIR_BASE = np.uint64(0xAF251AF3B0F025B5)
 _DAMPED = (1 + np.log(np.maximum(np.arange(1024), 1))).astype(np.float32)
 
@@ -56,8 +56,8 @@ def vectorise(tokens: Tokens) -> Vectors:
         np.empty(room, np.uint32),
         np.empty(documents, np.float32),
     )
-    places = np.zeros(2 ** _table_bits(3 * longest), np.int32)
-    _vectorise(tokens, _stop_table(), vectors, places, np.empty(3 * longest + 1, np.int32), _RUN)
+    slots = np.empty(2 * _SLOTS_A_TERM * 3 * longest, np.int32)
+    _vectorise(tokens, _stop_table(), vectors, slots, np.empty(3 * longest + 1, np.int32), _RUN)
     size = vectors.bounds[-1]
     return Vectors(
         vectors.bounds, vectors.terms[:size], vectors.values[:size], vectors.tokens[:size], vectors.squared_norms
@@ -105,25 +105,8 @@ def weights_of(wanted: Array, terms: bytes, weights: bytes) -> Array:
 
 
 @cache
-def _stop_table() -> Array:
-    """Two places a hash, in a table grown until that is enough: a look-up then needs no branch."""
-    codes = stop_codes()
-    hashes = codes * HASH_MULTIPLIER >> np.uint64(48)
-    size = 512
-    while np.bincount((hashes % size).astype(np.int64)).max() > 2:
-        size *= 2
-    table = np.zeros((size, 2), np.uint64)
-    for code, row in zip(codes, hashes % size, strict=True):
-        table[row, int(table[row, 0] != 0)] = code
-    return table
-
-
-@lean_kernel
-def _table_bits(terms: int | np.int64) -> int:
-    bits = 10
-    while 1 << bits < 4 * terms:
-        bits += 1
-    return bits
+def _stop_table() -> HashTable:
+    return sparse_table_of(stop_codes())
 
 
 @inlined
@@ -132,15 +115,13 @@ def _term(code: np.uint64, kind: int) -> np.uint64:
 
 
 @inlined
-def _is_content(tokens: Tokens, token: int | np.uint64, stops: Array) -> bool:
-    code = tokens.codes[token]
-    row = code * HASH_MULTIPLIER >> np.uint64(48) & np.uint64(len(stops) - 1)
-    return bool((tokens.flags[token] & WORD != 0) & (stops[row, 0] != code) & (stops[row, 1] != code))
+def _is_content(tokens: Tokens, token: int | np.uint64, stops: HashTable) -> bool:
+    return bool((tokens.flags[token] & WORD != 0) & (find(stops, tokens.codes[token]) == ABSENT))
 
 
 @inlined
 def _list_terms(
-    tokens: Tokens, field: int, start: int, end: int, stops: Array, vectors: Vectors, at: np.uint64
+    tokens: Tokens, field: int, start: int, end: int, stops: HashTable, vectors: Vectors, at: np.uint64
 ) -> np.uint64:
     """Write, from `at` on, every occurrence of a term in a run of the field that begins at the token `field`.
 
@@ -174,67 +155,38 @@ def _first_sentence_end(tokens: Tokens, start: int, end: int) -> int:
     return start
 
 
-@inlined
-def _place_of(term: np.uint64, terms: Array, first: np.uint64, new: np.uint64, places: Array, bits: int) -> np.uint64:
-    """Look a term up among `terms[first:new]`. One that is not there gets the place `new`, which must hold it.
-
-    An entry of `places` is a place plus 1. One from before `first` counts as free, so documents need no clearing.
-    """
-    slot = term >> np.uint64(64 - bits)
-    while True:
-        place = np.uint64(places[slot] - 1) if places[slot] > np.int64(first) else new
-        if terms[place] == term:
-            break
-        slot = slot + np.uint64(1) & np.uint64((1 << bits) - 1)
-    places[slot] = place + np.uint64(1)
-    return place
-
-
-@inlined
-def _fetch_ahead(
-    terms: Array, at: np.uint64, end: np.uint64, first: np.uint64, places: Array, bits: int, counts: Array
-) -> None:
-    """Ask for a later term's slot, and for what the slot of a nearer one leads to."""
-    prefetch(places, np.int64(terms[min(at + _AHEAD + _AHEAD, end)] >> np.uint64(64 - bits)))
-    place = max(places[terms[min(at + _AHEAD, end)] >> np.uint64(64 - bits)] - 1, np.int64(first))
-    prefetch(terms, place)
-    prefetch(counts, place - np.int64(first))
-
-
 @lean_kernel
-def _vectorise(tokens: Tokens, stops: Array, vectors: Vectors, places: Array, counts: Array, run: int) -> None:
+def _vectorise(tokens: Tokens, stops: HashTable, vectors: Vectors, slots: Array, counts: Array, run: int) -> None:
     terms = vectors.terms
     size = np.uint64(0)
     for document in range(len(vectors.squared_norms)):
         title, text, end = tokens.bounds[2 * document : 2 * document + 3]
         if text == title:  # with no title, the first sentence usually serves as one
             text = _first_sentence_end(tokens, title, end)
-        first, bits = size, 0
+        first = size
+        table = HashTable(slots[:0], terms[first:])  # its keys are the document's vector
         for start in range(title, end, run):
             stop, unmerged = min(start + run, end), size
             title_end = _list_terms(tokens, title, start, min(text, stop), stops, vectors, unmerged)
             listed = _list_terms(tokens, text, max(text, start), stop, stops, vectors, title_end)
 
-            needed_bits = _table_bits(np.int64(listed - first))
-            if needed_bits > bits:
-                if bits:
-                    places[: 1 << bits] = 0
-                bits = needed_bits
-                for at in range(first, size):
-                    prefetch(places, np.int64(terms[min(at + _AHEAD, size)] >> np.uint64(64 - bits)))
-                    _place_of(terms[at], terms, first, np.uint64(at), places, bits)
+            needed = _SLOTS_A_TERM * np.int64(listed - first)
+            if needed > len(table.slots):
+                table = emptied(HashTable(slots, table.keys), 2 * needed)
+                merged = terms[first:size]
+                for number, term in enumerate(merged):
+                    fetch_ahead(table, merged, number)
+                    add(table, term, number)
 
             # Merge repeats in place.
             counts[unmerged - first : listed - first] = 0
             for at in range(unmerged, listed):
-                if bits > _CACHED_BITS:
-                    _fetch_ahead(terms, np.uint64(at), listed, first, places, bits, counts)
-                term = terms[at]
-                terms[size] = term
+                if len(table.slots) > _CACHED_SLOTS:
+                    fetch_ahead(table, terms[:listed], np.int64(at))  # type: ignore[arg-type]
                 vectors.tokens[size] = vectors.tokens[at]
-                place = _place_of(term, terms, first, size, places, bits)
-                counts[place - first] += TITLE_COUNT if at < title_end else 1
-                size += np.uint64(place == size)
+                place = np.uint64(add(table, terms[at], size - first))
+                counts[place] += TITLE_COUNT if at < title_end else 1
+                size += np.uint64(place == size - first)
 
         squared_norm = np.float32(0)
         for at in range(first, size):

@@ -70,8 +70,8 @@ class Baseline:
         counts = np.bincount(words.bins, minlength=BINS) + _SMOOTHING
         self._bits = -np.log2(counts / counts.sum())
         # A document of the stream is not in the counts, so each of the background is left out of them in its turn.
-        _, cells, own = np.unique(words.owners * BINS + words.bins, return_inverse=True, return_counts=True)
-        shares = (counts[words.bins] - own[cells]) / (counts.sum() - words.lengths[words.owners])
+        _, cells, in_document = np.unique(words.owners * BINS + words.bins, return_inverse=True, return_counts=True)
+        shares = (counts[words.bins] - in_document[cells]) / (counts.sum() - words.lengths[words.owners])
         self._outlier_bits = np.quantile(words.means(-np.log2(shares)), _OUTLIER_QUANTILE)
 
     @classmethod
@@ -105,4 +105,4 @@ def _divergence(first: Array, second: Array) -> float:
     1.0
     """
     middle = (first + second) / 2
-    return sum(float(own[own > 0] @ np.log2(own[own > 0] / middle[own > 0])) for own in (first, second)) / 2
+    return sum(float(side[side > 0] @ np.log2(side[side > 0] / middle[side > 0])) for side in (first, second)) / 2

@@ -36,7 +36,7 @@ def histograms(tokens: Tokens, bins: Array) -> list[bytes]:
 
 
 def build_table(prototypes: Sequence[Sequence[bytes]]) -> HistogramTable:
-    cells, bounds = packed([cells for own in prototypes for cells in own], CELL)
+    cells, bounds = packed([cells for of_profile in prototypes for cells in of_profile], CELL)
     return HistogramTable(cells, bounds, _lengths(cells, bounds), bounds_of(map(len, prototypes)))
 
 

@@ -47,7 +47,7 @@ class _PrototypeSignal(Signal):
         return method.prototype_signal == cls.name
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
-        self._ids = objects(one.id for own in scorings for one in own.prototypes)
+        self._ids = objects(one.id for scoring in scorings for one in scoring.prototypes)
 
     def values(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
         return self._nearest(batch, pairs)[0]
@@ -75,7 +75,7 @@ class HistogramSignal(_PrototypeSignal):
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
         super().__init__(scorings, settings)
-        self._table = histogram.build_table([[one.histogram for one in own.prototypes] for own in scorings])
+        self._table = histogram.build_table([[one.histogram for one in scoring.prototypes] for scoring in scorings])
 
     def _nearest(self, batch: TokenisedBatch, pairs: Pairs) -> tuple[Array, Array]:
         return histogram.nearest(self._table, batch.tokens, batch.bins, *pairs)
@@ -88,7 +88,7 @@ class SlantSignal(_PrototypeSignal):
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
         super().__init__(scorings, settings)
-        self._table = slant.build_table([[one.slant for one in own.prototypes] for own in scorings])
+        self._table = slant.build_table([[one.slant for one in scoring.prototypes] for scoring in scorings])
 
     def _nearest(self, batch: TokenisedBatch, pairs: Pairs) -> tuple[Array, Array]:
         return slant.nearest(self._table, batch.slants, *pairs)

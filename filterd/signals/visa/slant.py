@@ -45,7 +45,7 @@ def slant_vectors(tokens: Tokens, bins: Array) -> Array:
 
 
 def build_table(prototypes: Sequence[Sequence[bytes]]) -> SlantTable:
-    vectors, bounds = packed([b"".join(own) for own in prototypes], "<f4")
+    vectors, bounds = packed([b"".join(vectors) for vectors in prototypes], "<f4")
     return SlantTable(vectors.reshape(-1, SLANT_SIZE), bounds // SLANT_SIZE)
 
 
