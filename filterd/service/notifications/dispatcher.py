@@ -26,8 +26,9 @@ from filterd.service.notifications.sender import Failure, Parcel, Sender
 MOST_WAITING = 1_000_000  # of one profile
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 1.0, 60.0, 3600.0
-_SECONDS_AFTER_FAILURE = 0.2  # until the profile's next first attempt, so that a failing destination is not hammered
-_SECONDS_AFTER_FAILED_RETRY = 1.0  # until the next retry of any profile
+_SECONDS_AFTER_FAILURE = 0.2  # until the next attempt of its sort, so that a failing destination is not hammered
+_SECONDS_AFTER_REPEATED_FAILURE = 1.0  # until the next retry of any profile
+_SECONDS_TO_READ_BACK = 60.0
 _SECONDS_TO_KEEP_ORDER = 1.0  # an attempt that takes longer is overtaken
 _SECONDS_BETWEEN_OVERTAKERS = 0.2
 _MOST_OPEN, _MOST_OPEN_OF_A_PROFILE, _MOST_OPEN_RETRIES = 32, 16, 8
@@ -53,6 +54,10 @@ class _Attempt:
     began: float
     overdue_at: float
     outcome: Future[Failure | None]
+
+    @property
+    def first(self) -> Notification:
+        return next(iter(self.listed.values()))
 
     @property
     def offsets(self) -> list[int]:
@@ -127,15 +132,17 @@ class Dispatcher:
                     self._journal.reject(offset, notification, f"its profile has over {MOST_WAITING:,} waiting")
                 self._journal.settle(offsets)
                 self._journal.flush()
-        self.queues.forget_empty(busy={attempt.queue.key for attempt in self._open})
+        self.queues.forget_empty(busy={attempt.queue.key for attempt in self._open}, now=time.time())
 
     def _begin_next(self, now: float) -> bool:
         if now < self.resume_at or (self._open and not self._may_overtake(now)):
             return False
         may_retry = now >= self._retry_at and sum(attempt.is_retry for attempt in self._open) < _MOST_OPEN_RETRIES
         for queue in self.queues.in_turn():
-            is_retry = may_retry and queue.has_retry_due(now)
-            is_due = is_retry or (queue.untried and now >= queue.resume_at)
+            may_try_first = bool(queue.untried) and now >= queue.resume_at
+            # The two sorts take turns, so that a long run of either holds up none of the other.
+            is_retry = may_retry and queue.has_retry_due(now) and not (may_try_first and queue.was_last_a_retry)
+            is_due = is_retry or may_try_first
             has_room = is_due and sum(attempt.queue is queue for attempt in self._open) < _MOST_OPEN_OF_A_PROFILE
             if has_room and self._standing.may_send(queue):
                 self._begin(queue, is_retry, now)
@@ -159,7 +166,7 @@ class Dispatcher:
         first = next(iter(loaded.values()))
         listed = dict(takewhile(lambda item: item[1].delivered == first.delivered, loaded.items()))
         queue.add(loaded.keys() - listed.keys(), now)  # retries for other recipients need a message of their own
-        queue.waiting_since = first.queued_at
+        queue.waiting_since, queue.was_last_a_retry = first.queued_at, is_retry
         outcome = self._sender.begin(Parcel(list(listed.values()), len(unlisted)))
         overdue_at = now + self._destination.timeout + _SECONDS_PAST_TIMEOUT
         self._open.append(_Attempt(queue, is_retry, listed, unlisted, now, overdue_at, outcome))
@@ -179,7 +186,7 @@ class Dispatcher:
             self._note_success(attempt)
             self._journal.settle(attempt.offsets)
             return
-        first = next(iter(attempt.listed.values()))
+        first = attempt.first
         has_reached_more = bool(failure.delivered - first.delivered)
         self._note_failure(attempt, failure)
         if has_reached_more and not first.delivered:
@@ -197,27 +204,33 @@ class Dispatcher:
         if failure.is_outage:
             self._outages += 1
             self.resume_at = max(self.resume_at, now + pause_after(self._outages, failure.retry_after))
+        elif attempt.first.failures:
+            self._retry_at = now + _SECONDS_AFTER_REPEATED_FAILURE
         elif attempt.is_retry:
-            self._retry_at = now + _SECONDS_AFTER_FAILED_RETRY
+            self._retry_at = max(self._retry_at, attempt.began + _SECONDS_AFTER_FAILURE)
         else:
             attempt.queue.resume_at = attempt.began + _SECONDS_AFTER_FAILURE
 
     def _set_aside(self, attempt: _Attempt, failure: Failure, now: float) -> None:
         """Store each notification for a retry, or reject it.
 
-        Any one of a folded message may be to blame, unless some recipient took it. So its retries are halved.
+        Any one of a folded message may be to blame, unless some recipient took it. So its retries are halved, and
+        those that have not yet failed by themselves come first, with no pause of their own.
         """
         is_suspect = len(attempt.listed) > 1 and not failure.delivered
         if is_suspect:
             attempt.queue.retries_at_once = len(attempt.listed) // 2
+            attempt.queue.keep_until = now + _SECONDS_TO_READ_BACK
         left_out = len(attempt.unlisted)
         for offset, one in attempt.listed.items():
+            note = f"; its message also counted {one.left_out:,} more, which are not sent" if one.left_out else ""
             if failure.is_final and not is_suspect:
-                self._journal.reject(offset, one, failure.reason)
+                self._journal.reject(offset, one, failure.reason + note)
             elif now - one.queued_at >= self._destination.retry_for:
-                self._journal.reject(offset, one, f"{failure.reason}, and retry_for has passed")
+                self._journal.reject(offset, one, f"{failure.reason}, and retry_for has passed{note}")
             else:
-                retry = replace(one, failures=one.failures + 1, retry_at=now + pause_after(one.failures + 1))
+                failures = one.failures if is_suspect else one.failures + 1
+                retry = replace(one, failures=failures, retry_at=now + pause_after(failures) if failures else 0.0)
                 retry.delivered, retry.left_out = one.delivered | failure.delivered, one.left_out + left_out
                 self._journal.append(retry)
                 left_out = 0

@@ -17,6 +17,8 @@ class ProfileQueue:
         self.failed: list[tuple[float, int]] = []  # a heap of times to retry, with offsets
         self.resume_at = 0.0  # of the untried ones
         self.retries_at_once = 0  # in one message, once such a message has failed
+        self.was_last_a_retry = False
+        self.keep_until = 0.0  # even if it is empty, as its retries are on their way through Kafka
 
     def __len__(self) -> int:
         return len(self.untried) + len(self.failed)
@@ -71,7 +73,7 @@ class Queues:
         return self._queues[key]
 
     def add(self, offset: int, notification: Notification) -> None:
-        self.of(notification).add([offset], notification.retry_at if notification.failures else None)
+        self.of(notification).add([offset], notification.retry_at)
 
     def in_turn(self) -> Iterator[ProfileQueue]:
         """Yield each queue once at most. Those that were yielded come last the next time."""
@@ -80,6 +82,6 @@ class Queues:
             self._queues.move_to_end(key)
             yield self._queues[key]
 
-    def forget_empty(self, busy: Collection[QueueKey]) -> None:
-        for queue in [queue for queue in self if not queue and queue.key not in busy]:
+    def forget_empty(self, busy: Collection[QueueKey], now: float) -> None:
+        for queue in [queue for queue in self if not queue and queue.key not in busy and now >= queue.keep_until]:
             del self._queues[queue.key]

@@ -40,8 +40,8 @@ class Notification(Struct, gc=False):
     profile: str | None = None
     life: str | None = None
     dated: float | None = None  # the date of a match's document, or the end of a digest's window
-    failures: int = 0
-    retry_at: float = 0.0
+    failures: int = 0  # but for those of a folded message, for which another match may be to blame
+    retry_at: float | None = None  # None until it has been tried
     delivered: frozenset[str] = frozenset()  # the recipients that have it already, as the sender knows them
     left_out: int = 0  # further matches, which were folded into its message as a number
 

@@ -28,6 +28,7 @@ class Simulation:
         self.now, self._answer, self._pending, self._offsets = 0.0, answer, [], count()
         self.stored, self.rejected, self.counts, self.attempts, self.arrived = {}, {}, Counter(), [], {}
         self.parcels = []  # those that were acknowledged
+        self._unread = []  # as in the stage, what is appended joins its queue only after the pruning
         monkeypatch.setattr(dispatcher, "time", SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now))
         monkeypatch.setattr(dispatcher, "wait", lambda _, seconds, __: self._pass(seconds))
         self.dispatcher = dispatcher.Dispatcher(Destination("desk", **keys), self, self, self)
@@ -35,6 +36,7 @@ class Simulation:
     def queue(self, profile, *ids):
         for one in ids:
             self.append(Notification("match", one, self.now, b"{}", profile))
+        self._read_back()
 
     def run(self, seconds):
         end = self.now + seconds
@@ -42,6 +44,12 @@ class Simulation:
             if not self.dispatcher.work(0.25):
                 self._pass(0.1)
             self.dispatcher.prune()
+            self._read_back()
+
+    def _read_back(self):
+        for offset in self._unread:
+            self.dispatcher.queues.add(offset, self.stored[offset])
+        self._unread.clear()
 
     def _pass(self, seconds):
         self.now = min([self.now + seconds, *(at for at, *_ in self._pending)])
@@ -62,7 +70,7 @@ class Simulation:
 
     def append(self, notification):
         self.stored[offset := next(self._offsets)] = notification
-        self.dispatcher.queues.add(offset, notification)
+        self._unread.append(offset)
 
     def load(self, offsets):
         return {offset: self.stored[offset] for offset in offsets}
@@ -171,6 +179,34 @@ def test_one_bad_match_does_not_take_a_folded_message_down_with_it(chat, failure
     desk.run(120)
     assert desk.arrived.keys() == {"first", *named("", 98)} and desk.counts["sent"] == 149
     assert [*desk.rejected, *(one.id for one in desk.stored.values())] == ["bad"]
+
+
+@pytest.mark.parametrize("failure", [CRASH, Failure.of_status(400)])
+@pytest.mark.parametrize(("pace", "limit"), [(0.05, 5), (1, 17)])  # at a second each, 14 messages may be needed
+@pytest.mark.parametrize("place", range(11))
+def test_a_good_match_that_is_folded_with_ten_bad_ones_is_soon_found(chat, failure, pace, limit, place):
+    desk, bad = chat(failing_on_bad(pace, failure, otherwise=pace)), named("bad", 10)
+    desk.queue("grain", *bad[:place], "good", *bad[place:])
+    desk.run(limit)
+    assert "good" in desk.arrived
+
+
+@pytest.mark.parametrize("failure", [CRASH, Failure.of_status(400)])
+def test_a_new_match_does_not_wait_for_the_search_among_bad_ones(chat, failure):
+    desk = chat(failing_on_bad(1, failure, otherwise=1))
+    desk.queue("grain", *named("bad", 100))
+    for good in named("good", 20):
+        desk.run(7)
+        desk.queue("grain", good)
+        desk.run(3)
+        assert good in desk.arrived
+
+
+def test_matches_that_were_only_counted_do_not_vanish_in_silence_with_a_rejected_one(chat):
+    desk = chat(failing_on_bad(1, Failure.of_status(400), otherwise=1))
+    desk.queue("grain", "bad", *named("", 149))
+    desk.run(120)
+    assert desk.counts["sent"] == 99 and "also counted 50 more" in desk.rejected["bad"]
 
 
 def test_chat_catches_up_in_a_few_messages_after_failing(chat):
