@@ -94,7 +94,7 @@ class Decoder:
     def from_fields(self, record: Record, source: Source) -> Document:
         """Take the fields out of a record that has them under their own names. What remains is its metadata.
 
-        This runs for every document, so the usual case of each field is handled in place, without a call.
+        This runs for every document, so a field that is already a string is taken without a call.
         """
         doc_id = record.pop("id", None)
         if type(doc_id) is not str or not 0 < len(doc_id) <= MAX_ID_LENGTH:
@@ -140,6 +140,8 @@ class Decoder:
             raise JsonFeed(record)
         if not plan.has_content:
             record = unwrapped(record)
+            keys = tuple(record)
+            plan = self._plan(keys)
         elif self._is_plain(keys, plan):
             if keys in self._plans:
                 self._plain_layouts.add(keys)
@@ -147,16 +149,14 @@ class Decoder:
 
         if self._unseen_keys:
             self._note_keys(record)
-        given_keys = tuple(record)
-        for path in self._paths:
-            if not any(fold(key) == path for key in given_keys) and (value := look_up(record, path)) is not MISSING:
-                record[path] = value
-        plan = self._plan(tuple(record))
+        if self._paths:
+            self._lift_paths(record, keys)
+            plan = self._plan(tuple(record))
         if plan.is_dialect:
             dialects.translate(record, self.aliases)
             plan = self._plan(tuple(record))
         if not plan.has_content:
-            raise fields.no_content(given_keys, next(values.long_prose(record), ("KEY",))[0][:200])
+            raise fields.no_content(keys, next(values.long_prose(record), ("KEY",))[0][:200])
         if displaced := fields.rename(record, plan):
             self._note_unread(displaced, [str(record.get(field)) for field in fields.CONTENT_FIELDS], source)
         return record
@@ -166,6 +166,12 @@ class Decoder:
         if plan.holders or plan.summaries or plan.is_dialect or self._paths or "items" in keys:
             return False
         return not any(may_lead_to(path, keys) for path in self._unseen_keys)
+
+    def _lift_paths(self, record: Record, keys: tuple[str, ...]) -> None:
+        """Copy each nested value that an alias names to the top, with its path as the key."""
+        for path in self._paths:
+            if not any(fold(key) == path for key in keys) and (value := look_up(record, path)) is not MISSING:
+                record[path] = value
 
     def _note_keys(self, record: Record) -> None:
         self.notices.found_keys.update(key for key in self._unseen_keys if look_up(record, key) is not MISSING)

@@ -41,7 +41,8 @@ def framed(keys: Texts, values: Texts) -> memoryview:
 @subroutine
 def _varint(data: bytes, at: int) -> tuple[int, int]:
     """Return the zigzag-coded number at a position, and the position after it. Past the end there are zeros."""
-    number, shift, byte = 0, 0, 128
+    byte = data[at] if at < len(data) else 0
+    number, shift, at = byte & 127, 7, at + 1
     while byte > 127 and shift < 7 * LONGEST_VARINT:
         byte = data[at] if at < len(data) else 0
         number, shift, at = number | (byte & 127) << shift, shift + 7, at + 1
