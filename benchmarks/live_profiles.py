@@ -45,7 +45,9 @@ api.save_model(model, sys.argv[3])
 
 def lines():
     headlines = {" ".join(story["title"].split()).capitalize() for story in read_reuters("all")}
-    return random.Random(0).sample(sorted(line for line in headlines if len(line.split()) > 2), _MOST_PROFILES)
+    return random.Random(0).sample(
+        sorted(line for line in headlines if len(line.split()) > 2 and " not " not in line), _MOST_PROFILES
+    )
 
 
 def model_of(build, count, folder):
