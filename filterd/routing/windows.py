@@ -5,6 +5,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -14,7 +15,6 @@ from msgspec import Struct
 
 from filterd.core.candidates import Candidates
 from filterd.core.kernel import Array
-from filterd.core.origins import Origins
 from filterd.core.records import Delivery, Source
 from filterd.routing.digests import Digest, Result
 from filterd.routing.recent import Originals
@@ -25,6 +25,7 @@ NO_TIME = -math.inf
 
 # One story can collapse several entries that are not near-duplicates of each other; spares then fill the digest.
 _SPARE_ENTRIES = 4
+_minus_score = attrgetter("minus_score")
 _rank = attrgetter("minus_score", "time", "doc_id", "fingerprint")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_SECOND, _LAST_SECOND = -62135596800.0, 253402300799.0  # of the years 1 and 9999
@@ -73,14 +74,14 @@ class Window(Struct, gc=False, array_like=True):
     def key(self) -> _Key:
         return self.end, self.profile, self.life, self.start
 
-    def offer(self, rank: Rank, origins: Origins, owner: int, originals: Sequence[Rank]) -> None:
-        """Rank a match of the document `owner`, if it is good enough."""
-        if originals and self._collapse(rank, originals):
-            return
-        entries, room = self.entries, self.delivery.top_k + _SPARE_ENTRIES
-        if (place := bisect_left(entries, rank, key=_rank)) < room:
-            entries.insert(place, Entry(*rank, *origins.shown(owner)))
-            del entries[room:]
+    def offer(self, entry: Entry) -> None:
+        """Rank a match, if it is good enough."""
+        entries = self.entries
+        place = bisect_left(entries, entry.minus_score, key=_minus_score)
+        if place < len(entries) and entries[place].minus_score == entry.minus_score:
+            place = bisect_left(entries, _rank(entry), place, key=_rank)
+        entries.insert(place, entry)
+        del entries[self.delivery.top_k + _SPARE_ENTRIES :]
 
     def hide(self, rank: Rank) -> None:
         if (place := self._place_of(rank)) is not None:
@@ -91,14 +92,14 @@ class Window(Struct, gc=False, array_like=True):
         self.start, self.end = min(self.start, other.start), max(self.end, other.end)
         self.delivery, self.total = other.delivery, self.total + other.total
         for entry in other.entries:
-            self.entries.insert(bisect_left(self.entries, _rank(entry), key=_rank), entry)
+            self.offer(entry)
         del self.entries[self.delivery.top_k + _SPARE_ENTRIES :]
 
     def _place_of(self, rank: Rank) -> int | None:
         place = bisect_left(self.entries, rank, key=_rank)
         return place if place < len(self.entries) and self.entries[place].fingerprint == rank[3] else None
 
-    def _collapse(self, rank: Rank, originals: Sequence[Rank]) -> bool:
+    def collapse(self, rank: Rank, originals: Sequence[Rank]) -> bool:
         """Hide this window's near-duplicates that rank below a match. Tell whether any ranks above it."""
         outranked = False
         for other in originals:
@@ -114,11 +115,11 @@ class Window(Struct, gc=False, array_like=True):
         distinct: dict[bytes, Entry] = {}
         for entry in self.entries:
             distinct.setdefault(entry.fingerprint, entry)  # a repeat that had been forgotten is there twice
-        best = list(distinct.values())[: self.delivery.top_k]
-        content = (self.profile, self.start, self.end, self.total, [entry.fingerprint for entry in best])
+        top_k = self.delivery.top_k
+        content = (self.profile, self.start, self.end, self.total, list(distinct)[:top_k])
         results = [
             Result(rank, entry.doc_id, -entry.minus_score, entry.title, entry.source, entry.meta)
-            for rank, entry in enumerate(best, 1)
+            for rank, entry in zip(range(1, top_k + 1), distinct.values(), strict=False)
         ]
         digest_id = xxhash.xxh3_128_hexdigest(msgspec.msgpack.encode(content))
         return Digest(digest_id, self.profile, _date(self.start), _date(self.end), self.total, results)
@@ -142,30 +143,39 @@ class Windows:
         originals: Originals | None,
     ) -> int:
         """Count and rank the matches in these rows. Return how many were late."""
-        owners, origins, by_row = matches.owners[rows], matches.origins, _by_row(originals)
-        columns = -matches.scores[rows], times.documents[owners], origins.doc_ids[owners], matches.fingerprints[owners]
-        ranks = zip(*(column.tolist() for column in columns), strict=True)
-        profiles, marks = matches.profiles[rows].tolist(), times.watermarks[owners].tolist()
+        by_row, grace, lates = _by_row(originals), self._grace, 0
+        doc_ids, fingerprints = matches.origins.doc_ids.tolist(), matches.fingerprints.tolist()
+        dates, marks = times.documents.tolist(), times.watermarks.tolist()
+
+        @cache  # a document's entries share its fields
+        def fields_of(owner: int) -> tuple[Any, ...]:
+            return dates[owner], doc_ids[owner], fingerprints[owner], *matches.origins.shown(owner)
+
         latest: dict[str, Window] = {}  # by profile, to spare most matches the search for theirs
-        grace, lates = self._grace, 0
-        for row, profile, rank, owner, mark in zip(rows.tolist(), profiles, ranks, owners.tolist(), marks, strict=True):
-            window, is_late = latest.get(profile), False
-            if window is None or not window.start < rank[1] < window.end or window.end + grace <= mark:
+        columns = rows, matches.profiles[rows], -matches.scores[rows], matches.owners[rows]
+        for row, profile, minus_score, owner in zip(*(column.tolist() for column in columns), strict=True):
+            window, time, is_late = latest.get(profile), dates[owner], False
+            if window is None or not window.start < time < window.end or window.end + grace <= marks[owner]:
                 delivery = deliveries[profile]
-                key = _key(profile, lives.get(profile, ""), rank[1], delivery.window)
-                is_late = key[0] + grace <= mark
-                if row in by_row and (is_late or key not in self.open) and _has_original(key, rank, by_row[row]):
+                key = _key(profile, lives.get(profile, ""), time, delivery.window)
+                is_late = key[0] + grace <= marks[owner]
+                is_closed = row in by_row and (is_late or key not in self.open)
+                if is_closed and _has_original(key, doc_ids[owner], by_row[row]):
                     continue  # its story is in a digest that has been published
-                window = self._opened(_key(profile, key[2], mark, delivery.window) if is_late else key, delivery)
+                window = self._opened(
+                    _key(profile, key[2], marks[owner], delivery.window) if is_late else key, delivery
+                )
                 window.has_late |= is_late
                 latest[profile], lates = window, lates + is_late
             window.total += 1
             if row in by_row:
-                self._offer_copy(window, rank, origins, owner, by_row[row], is_late)
-            elif len(entries := window.entries) < window.delivery.top_k + _SPARE_ENTRIES or (
-                rank[0] <= entries[-1].minus_score
+                self._offer_copy(window, Entry(minus_score, *fields_of(owner)), by_row[row], is_late)
+            elif (
+                len(entries := window.entries) < window.delivery.top_k + _SPARE_ENTRIES
+                or minus_score < entries[-1].minus_score
+                or (minus_score == entries[-1].minus_score and time <= entries[-1].time)
             ):
-                window.offer(rank, origins, owner, ())
+                window.offer(Entry(minus_score, *fields_of(owner)))
         return lates
 
     def close_passed(self, watermark: float) -> list[Window]:
@@ -198,12 +208,10 @@ class Windows:
         window.delivery = delivery
         return window
 
-    def _offer_copy(
-        self, window: Window, rank: Rank, origins: Origins, owner: int, originals: list[Rank], is_late: bool
-    ) -> None:
+    def _offer_copy(self, window: Window, entry: Entry, originals: list[Rank], is_late: bool) -> None:
         if window.delivery.drop_duplicates:
             # Only a story's earliest copy is ranked, whichever windows the others are in.
-            _, time, doc_id, _ = rank
+            time, doc_id = entry.time, entry.doc_id
             copies = [other for other in originals if other[2] != doc_id]
             for copy in () if is_late else copies:
                 if copy[1] > time and (later := self.open.get(_key(*window.tenant, copy[1], window.delivery.window))):
@@ -212,7 +220,8 @@ class Windows:
             if not is_revision and any(is_late or copy[1] <= time for copy in copies):
                 return
             originals = [other for other in originals if other[2] == doc_id]
-        window.offer(rank, origins, owner, originals)
+        if not window.collapse(_rank(entry), originals):
+            window.offer(entry)
 
 
 def _by_row(originals: Originals | None) -> dict[int, list[Rank]]:
@@ -225,10 +234,10 @@ def _by_row(originals: Originals | None) -> dict[int, list[Rank]]:
     return by_row
 
 
-def _has_original(key: _Key, rank: Rank, originals: list[Rank]) -> bool:
+def _has_original(key: _Key, doc_id: str, originals: list[Rank]) -> bool:
     """Tell whether a match is the copy of a document that is dated in this window."""
     end, _, _, start = key
-    return originals[0][2] != rank[2] and any(start <= time < end for _, time, _, _ in originals)
+    return originals[0][2] != doc_id and any(start <= time < end for _, time, _, _ in originals)
 
 
 def _key(profile: str, life: str, time: float, length: float) -> _Key:
@@ -238,6 +247,7 @@ def _key(profile: str, life: str, time: float, length: float) -> _Key:
     return (slot + 1) * length, profile, life, slot * length
 
 
+@lru_cache(maxsize=1024)  # most profiles' windows have the same edges
 def _date(seconds: float) -> datetime | None:
     if math.isinf(seconds):
         return None
