@@ -17,7 +17,6 @@ class Job(NamedTuple):
     command: str
     kind: str = "plain.jsonl"
     count: int = 60_000
-    is_new: bool = False  # since the release
 
 
 _REPLAY = "replay MODEL DOCS"
@@ -25,21 +24,21 @@ JOBS = {
     "`replay`, JSON Lines": Job(_REPLAY),
     "the same, with a `url` each": Job(_REPLAY, "linked.jsonl"),
     "gzipped": Job(_REPLAY, "jsonl.gz"),
-    "change events": Job(_REPLAY, "nested.jsonl", is_new=True),
+    "change events": Job(_REPLAY, "nested.jsonl"),
     "HTML paragraphs": Job(_REPLAY, "html.jsonl", 30_000),
     "a JSON array": Job(_REPLAY, "json", 30_000),
     "CSV": Job(_REPLAY, "csv", 30_000),
-    "msgpack": Job(_REPLAY, "msgpack", 30_000, is_new=True),
-    "Avro": Job(_REPLAY, "avro", 30_000, is_new=True),
+    "msgpack": Job(_REPLAY, "msgpack", 30_000),
+    "Avro": Job(_REPLAY, "avro", 30_000),
     "TREC SGML": Job(_REPLAY, "sgml", 20_000),
     "a folder of text files": Job(_REPLAY, "folder", 10_000),
-    "a mailbox": Job(_REPLAY, "mbox", 3000, is_new=True),
-    "an RSS feed": Job(_REPLAY, "rss", 3000, is_new=True),
+    "a mailbox": Job(_REPLAY, "mbox", 3000),
+    "an RSS feed": Job(_REPLAY, "rss", 3000),
     "`--format digests`": Job(f"{_REPLAY} --format digests"),
     "`--format trec`": Job(f"{_REPLAY} --format trec", count=30_000),
     "`--readable`": Job(f"{_REPLAY} --readable", count=30_000),
-    "`--include snippet`": Job(f"{_REPLAY} --include snippet", count=10_000, is_new=True),
-    "`--include document`": Job(f"{_REPLAY} --include document", count=30_000, is_new=True),
+    "`--include snippet`": Job(f"{_REPLAY} --include snippet", count=30_000),
+    "`--include document`": Job(f"{_REPLAY} --include document", count=30_000),
     "`--jobs 2`": Job(f"{_REPLAY} --jobs 2"),
     "`explain`": Job("explain MODEL PROFILE DOCS", count=5000),
     "`backtest`": Job("backtest MODEL DOCS -o REPORT", count=20_000),
@@ -50,8 +49,7 @@ JOBS = {
 def rows() -> Iterator[tuple[str, Costs]]:
     profile = api.load_model(model_of(CURRENT)).profiles[0].name
     for work, job in JOBS.items():
-        builds = (CURRENT,) if job.is_new else BUILDS
-        seconds = {(build, count): [] for build in builds for count in (SMALL, job.count)}
+        seconds = {(build, count): [] for build in BUILDS for count in (SMALL, job.count)}
         for _ in range(ROUNDS):
             for build, count in seconds:
                 names = {"MODEL": model_of(build), "DOCS": written(job.kind, count), "PROFILE": profile}
@@ -59,5 +57,5 @@ def rows() -> Iterator[tuple[str, Costs]]:
                     (names | {"REPORT": scratch("report.html")}).get(word, word) for word in job.command.split()
                 ]
                 seconds[build, count].append(processes.filterd(*arguments, build=build).cpu)
-        small, large = ({build: min(seconds[build, count]) for build in builds} for count in (SMALL, job.count))
-        yield work, {build: (small[build], (large[build] - small[build]) / (job.count - SMALL)) for build in builds}
+        small, large = ({build: min(seconds[build, count]) for build in BUILDS} for count in (SMALL, job.count))
+        yield work, {build: (small[build], (large[build] - small[build]) / (job.count - SMALL)) for build in BUILDS}

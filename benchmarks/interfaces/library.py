@@ -42,14 +42,13 @@ def least_seconds(act):
 def measure(model_path, path):
     model, documents = api.load_model(model_path), list(api.read_documents(path))
     engine, name = api.Engine(model), model.profiles[0].name
+    explainer = api.Explainer(engine, name)
     calls = {
         "`Engine.match`": engine.match,
         "`Engine.scores`": lambda some: engine.scores(some, name),
         "`replay`, with digests": lambda some: list(api.replay(engine, api.batches(some), digests=True)),
+        "`Explainer.explain_all`": lambda some: list(explainer.explain_all(some)),
     }
-    if hasattr(api.Explainer, "explain_all"):
-        explainer = api.Explainer(engine, name)
-        calls["`Explainer.explain_all`"] = lambda some: list(explainer.explain_all(some))
     costs = {
         work: (
             least_seconds(lambda call=call: [call([one]) for one in documents[:_ONE_BY_ONE]]) / _ONE_BY_ONE,

@@ -23,18 +23,18 @@ _LONE_DOCUMENTS = 20
 _TRIES = 7
 
 _RUNS = {
-    "`run`": ({}, BUILDS),
-    "`run`, writing msgpack": ({"encoding": "msgpack"}, BUILDS),
-    "`run`, with snippets": ({"include": "snippet"}, (CURRENT,)),
+    "`run`": {},
+    "`run`, writing msgpack": {"encoding": "msgpack"},
+    "`run`, with snippets": {"include": "snippet"},
 }
 
 
 def kafka_rows() -> Iterator[tuple[str, Costs]]:
     values = [json.dumps(record).encode() for record in documents(BACKLOG + 3000)]
     with own_broker() as place:
-        for work, (settings, builds) in _RUNS.items():
+        for work, settings in _RUNS.items():
             costs = {}
-            for build in builds:
+            for build in BUILDS:
                 with Site(build, *place, model=model_of(build), **settings) as site:
                     replica = site.start().wait_ready()
                     work_off(site, replica, values[BACKLOG:])
