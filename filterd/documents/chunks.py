@@ -94,15 +94,15 @@ class ChunkBuilder:
         self._chunk = DecodedChunk([], [])
         self._size = 0
 
-    def add(self, result: Document | str) -> Iterator[DecodedChunk]:
+    def add(self, result: Document | str) -> bool:
+        """Return whether the chunk is now full."""
         if isinstance(result, str):
             self._chunk.rejects.append(result)
         else:
             self._chunk.documents.append(result)
             self._size += len(result.title) + len(result.html or result.text)
         self._size += BLOCK_BYTES // _MOST_RECORDS
-        if self._size >= BLOCK_BYTES:
-            yield from self.flush()
+        return self._size >= BLOCK_BYTES
 
     def flush(self) -> Iterator[DecodedChunk]:
         chunk, self._chunk, self._size = self._chunk, DecodedChunk([], []), 0

@@ -76,7 +76,10 @@ class Decoder:
 
     def from_mapping(self, record: Mapping[str, Any], source: Source) -> Document:
         """Make a Document of a mapping, which is left as it is, or raise BadRecord."""
-        return self.from_fields(self._arranged({str(key): value for key, value in record.items()}, source), source)
+        copy = {str(key): value for key, value in record.items()}
+        if tuple(copy) not in self._plain_layouts:
+            copy = self._arranged(copy, source)
+        return self.from_fields(copy, source)
 
     def check_keys(self, keys: tuple[str, ...]) -> None:
         """Raise BadRecord if flat records with these keys would have no content."""

@@ -52,12 +52,13 @@ def _read_chunks(paths: list[str], decoder: Decoder) -> Iterator[Chunk]:
             yield from builder.flush()
         try:
             for item in _read(file, decoder):
-                if isinstance(item, JsonLines) or (item is None and is_pipe):
-                    yield from builder.flush()
                 if isinstance(item, JsonLines):
+                    yield from builder.flush()
                     yield item
-                elif item is not None:
-                    yield from builder.add(item)
+                    continue
+                is_due = is_pipe if item is None else builder.add(item)
+                if is_due:
+                    yield from builder.flush()
         except (FilterdError, OSError):
             yield from builder.flush()
             raise
@@ -74,7 +75,7 @@ def _read(file: _File, decoder: Decoder) -> Iterator[JsonLines | ReadResult]:
                 yield from decoded.rejects
                 yield from (_labelled(document, file.label) for document in decoded.documents)
             else:
-                yield _labelled(item, file.label) if isinstance(item, Document) else item
+                yield _labelled(item, file.label) if file.label and isinstance(item, Document) else item
     except CutShort as error:
         yield f"{name}: {error}"
     except (Unreadable, OSError) as error:
