@@ -16,13 +16,12 @@ from functools import cache
 from itertools import pairwise
 
 from benchmarks import percolator, processes, rules
-from benchmarks.builds import BUILDS, CURRENT
+from benchmarks.builds import BUILDS
 from benchmarks.corpora import documents_of
 from benchmarks.prepared import model_of_profiles, scratch, unpacked
 from benchmarks.timing import lines_in
 
 COUNTS = (100, 1000, 10_000, 100_000, 1_000_000)
-MOST_FOR_THE_RELEASE = 100_000
 PEER_STORIES = 500
 
 
@@ -78,7 +77,7 @@ def main() -> None:
     with percolator.running(percolator.PREFIX) if percolator.PREFIX else nullcontext() as peer:
         for count in map(int, sys.argv[1:] or COUNTS):
             settings = settings_of(count)
-            for build in BUILDS if count <= MOST_FOR_THE_RELEASE else (CURRENT,):
+            for build in BUILDS:
                 print(f"{count:>9,} {build.name}: {time_build(build, settings)}", flush=True)
             if peer:
                 print(f"{count:>9,} the percolator: {time_peer(peer, settings)}", flush=True)
