@@ -14,7 +14,8 @@ from filterd.core.errors import FilterdError
 
 if TYPE_CHECKING:
     from filterd.engine.explain.concepts import ConceptShare
-    from filterd.engine.explain.explanation import Explanation, TermShare
+    from filterd.engine.explain.explanation import Explanation
+    from filterd.engine.explain.terms import TermShare
     from filterd.model.schema import Model, TrainedProfile
 
 ModelArgument = Annotated[Path, typer.Argument(help="A model file from `filterd train`.")]

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from filterd.core.limits import quote
 from filterd.core.packing import ranges_within
-from filterd.core.records import Document, Why
+from filterd.core.records import Document
 from filterd.engine.engine import Engine
 from filterd.engine.explain.concepts import ConceptExplainer, ConceptShare
-from filterd.engine.explain.highlights import Highlight, Mark, TermFinder, as_spans, highlight, phrase_places
+from filterd.engine.explain.highlights import Highlight, Mark, as_spans, highlight, phrase_places
+from filterd.engine.explain.terms import TermShare, explain_terms
 from filterd.engine.steps import BATCH_CHARACTERS, characters_of
 from filterd.engine.verdicts import DecidingVerdict
 from filterd.model.methods import METHODS
@@ -36,13 +37,6 @@ _LEAST_CHARACTERS = 1000  # that a document counts for in a batch, as its explan
 class RuleVerdict(Struct):
     text: str
     holds: bool
-
-
-class TermShare(Struct):
-    """What a word, with its other forms in the document, or a pair of words adds to the margin."""
-
-    text: str
-    share: float
 
 
 class Explanation(Struct):
@@ -164,17 +158,19 @@ class Explainer:
             others["keywords"] = margins - self._without_keywords.score(batch, _EVERY_MARGIN).margins
         shares = {"bias": np.full(len(margins), scoring.bias), "terms": margins - scoring.bias - sum(others.values())}
         shares |= others
-        for explanation, margin, score, why, own in zip(
+        whys = scorer.explain(batch, scored)
+        for explanation, margin, score, phrases, prototypes, parts in zip(
             explanations,
             margins.tolist(),
             scorer.to_scores(margins).round(6).tolist(),
-            scorer.explain(batch, scored).encoded().decoded(Why),
+            whys.phrases.lists(),
+            whys.prototype.lists(),
             np.array(list(shares.values())).T.tolist(),
             strict=True,
         ):
             explanation.margin, explanation.score = round(margin, 6), score
-            explanation.shares = {name: round(share, 6) + 0.0 for name, share in zip(shares, own, strict=True)}
-            explanation.phrases, explanation.prototype = why.phrases, why.prototype
+            explanation.shares = {name: round(share, 6) + 0.0 for name, share in zip(shares, parts, strict=True)}
+            explanation.phrases, explanation.prototype = phrases, next(iter(prototypes), None)
 
     def _add_terms(
         self,
@@ -189,35 +185,31 @@ class Explainer:
         squared = vectors.squared_norms + scoring.pivot
         lengths = np.sqrt(np.where(squared == 0, 1, squared)).repeat(np.diff(vectors.bounds))
         gains = vectors.values * weights_of(vectors.terms, scoring.terms, scoring.weights) / lengths
-        finder = TermFinder(batch.tokens, stemmed=not scorer.traits.tf_idf)
+        shares, term_marks = explain_terms(
+            batch.tokens, vectors, gains, TERMS_EACH_WAY, stemmed=not scorer.traits.tf_idf
+        )
         reach = PRESETS[self._profile.settings.phrase_matching].max_distance
         mentioned = set() if scored.mentions is None else set(scored.mentions.documents.tolist())
-        for at, ranked in enumerate(finder.ranked(vectors, gains, TERMS_EACH_WAY)):
-            explanation, tokens = explanations[at], of_document(batch.tokens, at)
-            firsts, places = finder.places(tokens, ranked)
-            found = {"terms": places}
+        for at, explanation in enumerate(explanations):
+            explanation.terms = shares[at]
+            marks[at] += term_marks[at]
             if explanation.phrases:
+                tokens = of_document(batch.tokens, at)
                 shown = [np.frombuffer(one.words, "<u8") for one in scoring.phrases if one.text in explanation.phrases]
-                found["phrases"] = phrase_places(tokens, shown, reach)
+                marks[at] += [("phrases", *span) for span in as_spans(tokens, phrase_places(tokens, shown, reach))]
             if scorer.keywords and at in mentioned:
-                found["keywords"] = scorer.keywords.stretches(tokens, MOST_HIGHLIGHTS)
-            spans = as_spans(tokens, np.concatenate([firsts, *found.values()]))
-            fields = {"title": explanation.title, "text": explanation.text}
-            explanation.terms = [
-                TermShare(" ".join(fields[field][start:end].lower().split()), round(term.gain, 6))
-                for term, (field, start, end) in zip(ranked, spans, strict=False)
-            ]
-            signals = [signal for signal, own in found.items() for _ in range(len(own))]
-            marks[at] += [(signal, *span) for signal, span in zip(signals, spans[len(ranked) :], strict=True)]
+                tokens = of_document(batch.tokens, at)
+                stretches = scorer.keywords.stretches(tokens, MOST_HIGHLIGHTS)
+                marks[at] += [("keywords", *span) for span in as_spans(tokens, stretches)]
 
 
 def _add_concepts(
     explanations: list[Explanation], tokens: Tokens, explainer: ConceptExplainer, marks: list[list[Mark]]
 ) -> None:
     totals = np.array([explanation.shares["concepts"] for explanation in explanations])
-    for at, (concepts, own_marks) in enumerate(zip(*explainer.explain(tokens, totals), strict=True)):
+    for at, (concepts, concept_marks) in enumerate(zip(*explainer.explain(tokens, totals), strict=True)):
         explanations[at].concepts = concepts
-        marks[at] += own_marks
+        marks[at] += concept_marks
 
 
 def _add_entities(
@@ -231,8 +223,8 @@ def _add_entities(
         if explanation.margin is None and not (explanation.always and explanation.always.holds):
             explanation.score = round(score, 6)
         if at in found:
-            own = of_document(tokens, at)
-            marks[at] += [("watch", *span) for span in as_spans(own, watch.stretches(own, MOST_HIGHLIGHTS))]
+            document = of_document(tokens, at)
+            marks[at] += [("watch", *span) for span in as_spans(document, watch.stretches(document, MOST_HIGHLIGHTS))]
 
 
 def _verdict_reason(verdict: DecidingVerdict, doc_id: str) -> str:
