@@ -228,6 +228,12 @@ def test_a_single_column_may_have_commas(read):
         ("f.parquet", b"PAR1\x15\4\0", "Parquet.*duckdb"),
         ("f.warc.gz", gzip.compress(b"WARC/1.0\r\nContent-Type: a\r\n\r\n<html>", mtime=0), "WARC"),
         ("f.txt", "Provider: A\n\nTY  - JOUR\r\nTI  - Up\r\nER  - ", "RIS.*Zotero"),
+        ("f.txt", "Record #1 of 2\n\nTY  -  JOUR\nTI  -  Up", "RIS"),
+        ("f.ris", "ID  - 1\nT1  - Up", "RIS"),
+        ("f.txt", "Scopus\nEXPORT DATE: 1 May 2024\n\n@ARTICLE{Li2024,\n\tauthor = {Li}}", "BibTeX"),
+        ("f.txt", "RT Journal Article\nSR Electronic(1)\nT1 Up", "RefWorks"),
+        ("f.txt", "PT\tAU\tTI\tAB\nJ\tLi\tUp\tKnees", "Web of Science.*--field"),
+        ("f.nbib", "OWN - ERIC\nTI  - Up", "MEDLINE"),
         ("f.nbib", "\nPMID- 1\nTI  - Up", "MEDLINE"),
         ("f.bib", "% Mine\n@article{a1,\n title={Up}}", "BibTeX"),
         ("f", "<PubmedArticleSet><PubmedArticle><Article></Article>", "PubMed XML"),
@@ -361,7 +367,9 @@ def test_xz_streams_in_a_row_are_read_and_a_huge_dictionary_is_refused(read):
     assert "Memory usage limit" in read({"f.jsonl.xz": greedy})[1][0]
 
 
-@pytest.mark.parametrize("header", ["Title,Abstract Note", "Article Title,Abstract", "Document Title,Abstract"])
+@pytest.mark.parametrize(
+    "header", ["Title,Abstract Note", "Article Title,Abstract", "Document Title,Abstract", "ArticleTitle,Abstract"]
+)
 def test_reference_managers_columns_are_read(read, header):
     (document,), _ = read({"f.csv": f"Key,{header}\nK1,A trial,Knees healed."})
     assert (document.title, document.text) == ("A trial", "Knees healed.")

@@ -1,5 +1,6 @@
 """Mail: one message, as in an .eml file or a Maildir, or an mbox of many. The standard library decodes each."""
 
+import binascii
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -43,6 +44,7 @@ _MBOX_START = re.compile(rb"From .*\n[\w-]+:")
 _SEPARATOR = re.compile(rb"^%b(?=[\w-]+:|\Z)" % _MBOX_LINE, re.MULTILINE)
 _ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")  # RFC 2045 lets a relay pad lines; the library does not
+_AFTER_PADDING = re.compile(r"=\s++(?=\S)")
 _META_HEADERS = ("from", "to", "cc", "reply-to", "list-id", "in-reply-to")
 _NOT_PROSE = ("text/calendar", "text/vcard", "text/x-vcard", "text/rtf", "text/css", "text/rfc822-headers")
 # Mail programs send many a text file as application/octet-stream, and Windows sends CSV as Excel's.
@@ -121,7 +123,8 @@ def _checked_record(raw: bytes | None) -> dict[str, Any]:
 
 @cache
 def _parser() -> "BytesParser[Message]":
-    from email.parser import BytesParser  # late, as it is slow to import
+    from email.message import Message  # late, as these are slow to import
+    from email.parser import BytesParser
     from email.policy import Compat32
 
     class ShortHeaders(Compat32):
@@ -129,13 +132,22 @@ def _parser() -> "BytesParser[Message]":
 
         def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
             name, value = super().header_source_parse(sourcelines)
+            if name.lower() == "content-transfer-encoding":  # with anything after its name, it would not be decoded
+                value = re.split(r"[\s;(]", value.lstrip(), maxsplit=1)[0].lower()
             return name, value[: LONGEST_CONTENT_HEADER if name.lower().startswith("content-") else LONGEST_HEADER]
 
         def header_fetch_parse(self, name: str, value: str) -> str:
             """The library would blot out the raw bytes of a file's name."""
             return to_text(value.encode("ascii", "surrogateescape"), WEB_DEFAULT)
 
-    return BytesParser(policy=ShortHeaders())
+    class Part(Message):
+        def get_content_maintype(self) -> str:
+            """The library would parse an attached message without decoding it."""
+            kind = super().get_content_maintype()
+            is_encoded = kind == "message" and self["content-transfer-encoding"] in ("base64", "quoted-printable")
+            return "application" if is_encoded else kind
+
+    return BytesParser(Part, policy=ShortHeaders())
 
 
 def _parsed(raw: bytes) -> "Message":
@@ -185,10 +197,19 @@ def _decoded_word(part: str | bytes, charset: str | None) -> str:
     return to_text(part, charset) if charset else part.decode("raw-unicode-escape", "replace")
 
 
+def _content(part: "Message") -> Any:
+    """Return the parts or the bytes. Some programs encode Base64 in pieces, and the library stops after the first."""
+    written = part.get_payload() if part.is_multipart() or part.get("content-transfer-encoding") == "base64" else None
+    if isinstance(written, str) and len(pieces := _AFTER_PADDING.split(written)) > 1:
+        with suppress(ValueError):
+            return b"".join(binascii.a2b_base64(piece + "==") for piece in pieces)
+    return written if part.is_multipart() else part.get_payload(decode=True)
+
+
 def _text(part: "Message", in_reply: bool = False, whole: bool = False) -> str:
     """Return the text of the body, and of attached text files and messages. `whole` leaves nothing out."""
     kind, name = part.get_content_type(), _decoded_words(part.get_filename("")).lower()
-    content: Any = part.get_payload() if part.is_multipart() else part.get_payload(decode=True)
+    content = _content(part)
     if kind == "multipart/alternative" and part.is_multipart():
         # The last form is the one that is shown. But any may be a stub, so what only an earlier one says is added.
         texts: list[str] = []
@@ -202,7 +223,7 @@ def _text(part: "Message", in_reply: bool = False, whole: bool = False) -> str:
         texts = [text for message in content for text in (_header(message, "subject"), _text(message, whole=whole))]
     elif part.is_multipart():
         texts = [_text(child, in_reply, whole) for child in content]
-    elif name.endswith(".eml"):
+    elif kind.startswith("message/") or name.endswith(".eml"):
         texts = [_header(message := _parsed(content), "subject"), _text(message, whole=whole)]
     elif kind == "text/html" or name.endswith((".html", ".htm")):
         html = to_text(content, part.get_content_charset() or declared_encoding(content) or WEB_DEFAULT)

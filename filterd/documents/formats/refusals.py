@@ -11,11 +11,13 @@ _AS_CSV, _AS_TEXT = "save the sheet as CSV in UTF-8", "save it as plain text"
 
 # A pattern of the file's start, the format's name, and what to do. The first that fits decides.
 _BY_START = (
-    (rb"(?:.*+\n){0,9}TY  ?- [A-Z]+\s", "RIS", _BY_ZOTERO),  # databases put a few lines above it
+    (rb"(?:.*+\n){0,9}TY  ?- +[A-Z]", "RIS", _BY_ZOTERO),  # databases put a few lines above it
     (rb"PMID- ?\d", "PubMed's MEDLINE format", _BY_ZOTERO),
-    (rb"(?:%.*\n\s*)*+@[A-Za-z]+\s*\{[^\s,]*,\s*\w+\s*=", "BibTeX", _BY_ZOTERO),
+    (rb"(?:%.*\n\s*)*+(?:.*+\n){0,9}@[A-Za-z]+\s*\{[^\s,]*,\s*\w+\s*=", "BibTeX", _BY_ZOTERO),
     (rb"%0 \w", "EndNote's tagged format", _BY_ZOTERO),
     (rb"FN .*\nVR \d", "Web of Science's tagged format", _BY_ZOTERO),
+    (rb"PT\tAU\t", "Web of Science's table", "name it .tsv, and pass --field ti=title --field ab=text"),
+    (rb"RT [A-Z].*\n[A-Z][A-Z1-6] ", "RefWorks' tagged format", _BY_ZOTERO),
     (rb"WARC/\d", "a WARC web archive", "extract its pages into a folder, as with `warcat extract`"),
     (rb"PAR1\x15", "Parquet", _BY_DUCKDB),
     (rb"ARROW1\0", "Arrow (Feather)", "write it as JSON Lines or CSV"),
@@ -29,6 +31,7 @@ _BY_START = (
     (rb"\x28\xb5\x2f\xfd", "compressed with Zstandard", "pipe it in: zstd -dc FILE | filterd ... -"),
 )
 _ANY_START = re.compile(b"|".join(b"(%b)" % pattern for pattern, _, _ in _BY_START))
+_BY_SUFFIX = {".ris": ("RIS", _BY_ZOTERO), ".nbib": ("MEDLINE", _BY_ZOTERO), ".bib": ("BibTeX", _BY_ZOTERO)}
 _ZIPPED_BY_SUFFIX = {
     ".xlsx": ("an Excel workbook (xlsx)", _AS_CSV),
     ".ods": ("an OpenDocument spreadsheet (ods)", _AS_CSV),
@@ -46,7 +49,7 @@ _XML_BY_ROOT = {
 
 def refuse_known_formats(start: FileStart) -> None:
     found = _ANY_START.match(start.data)
-    known = _BY_START[found.lastindex - 1][1:] if found and found.lastindex else None
+    known = _BY_START[found.lastindex - 1][1:] if found and found.lastindex else _BY_SUFFIX.get(start.suffix)
     if start.data.startswith(b"PK\x03\x04"):
         known = _ZIPPED_BY_SUFFIX.get(start.suffix, known)
     if known := known or (_XML_BY_ROOT.get(start.root) if start.is_xml else None):

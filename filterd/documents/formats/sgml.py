@@ -152,7 +152,8 @@ def _nitf(attributes: dict[str, str], content: str) -> _Record:
 def _agency_story(content: str, body: str) -> _Record:
     title = _first(content, "headline", "hl1", "title")
     text = sgml_tags.plain(sgml_tags.without(body, "head|script|style")).removeprefix(title + "\n").strip()
-    leads = sgml_tags.elements(content, "headline|subheadline|newslinetext" + "|description|caption" * (not text))
+    around = sgml_tags.without(content, f"topicset|body|{_AGENCY_BODIES}")  # a topic's description is only its label
+    leads = sgml_tags.elements(around, "headline|subheadline|newslinetext|description|caption")
     lines = dict.fromkeys(" ".join(sgml_tags.plain(lead).split()) for _, lead in leads)
     record: _Record = {
         "id": _attribute(content, "doc-id", "id-string"),

@@ -34,6 +34,8 @@ def to_text(raw: bytes, declared: str | None) -> str:
     >>> to_text(b"\\x93caf\\xe9\\x94", "iso-8859-1"), to_text(b"caf\\xc3\\xa9 \\xff", "utf-8")
     ('“café”', 'café �')
     """
+    if declared and declared.lower() in ("utf-16le", "utf-16be") and b"\0" in raw:  # these have no byte-order mark
+        return raw.decode(declared, "replace").removeprefix("\ufeff")
     codec = _codec(declared or "utf-8")
     try:
         if not codec.name.startswith(_SEVEN_BITS):  # which are valid as UTF-8 too

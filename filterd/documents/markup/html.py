@@ -22,6 +22,7 @@ _NOT_HTML = re.compile(
            | !\[CDATA\[ )""",
     re.VERBOSE,
 )
+_JATS_PREFIX = re.compile(r"(</?)jats:(title\b)?")  # Crossref's abstracts; a title there is a section's heading
 _END_TAG = re.compile(r"</([a-zA-Z][^\s/<>]*+)")
 
 
@@ -63,6 +64,8 @@ def _parse(html: str) -> turbohtml.Document:
 
 def _mended(html: str) -> str:
     """Keep `a<b` and tickers as text. Newswires write <IBM> amid markup: in capitals, no element, and never ended."""
+    if "<jats:" in html:
+        html = _JATS_PREFIX.sub(lambda tag: tag[1] + ("h2" if tag[2] else ""), html)
     if not _NOT_HTML.search(html):
         return html
     ended = KNOWN.union(map(str.lower, _END_TAG.findall(html)))

@@ -9,11 +9,13 @@ from filterd.documents.markup.html_elements import KNOWN
 
 _ENTITY = re.compile(r"&(?:#[0-9]{1,10};?|#[xX][0-9a-fA-F]{1,8};?|[a-zA-Z][a-zA-Z0-9]{1,31};?)")
 _CLOSED_ENTITY = re.compile(r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|([a-zA-Z][a-zA-Z0-9]{1,31};))")
-# An end tag, or one of the tags that never have one, spelled as no ticker is.
-_SIGN_OF_MARKUP = re.compile(r"<(?:/([a-zA-Z][a-zA-Z0-9]*+)\s*+>|br ?/?>|BR ?/>|img\s)")
 _LINKED_IMAGE = re.compile(r"""<img\s[^<>]*?src=["'](?:https?:)?/""")
 _HTML_FORMATTING = "a|b|em|font|i|mark|span|strong|sub|sup|u"
-_JATS_FORMATTING = "bold|italic|monospace|named-content|roman|sc|scp|styled-content|underline"  # in journals' titles
+_JATS_FORMATTING = "bold|italic|monospace|named-content|roman|sc|scp|styled-content|underline"  # journals' XML
+# An end tag, or one of the tags that never have one, spelled as no ticker is.
+_SIGN_OF_MARKUP = re.compile(
+    rf"<(?:/(?:jats:[a-z-]++|{_JATS_FORMATTING})>|/([a-zA-Z][a-zA-Z0-9]*+)\s*+>|br ?/?>|BR ?/>|img\s)"
+)
 _FORMATTING_TAG = re.compile(rf"<(/?)(?:jats:)?(?:{_HTML_FORMATTING}|{_JATS_FORMATTING})(?:\s[^<>]*+)?>")
 _SUPERSCRIPT = re.compile(r"<sup>(?![a-z]+</sup>)")
 _LONGEST_SIGN = 32

@@ -14,6 +14,7 @@ CONTENT_FIELDS = ("title", "text", "html")
 FIELDS = ("id", *CONTENT_FIELDS, "timestamp", "topics")
 STAND_INS = {
     **dict.fromkeys(("headline", "article title", "document title", "item title", "primary_title"), "title"),
+    **dict.fromkeys(("article_title", "articletitle"), "title"),
     **dict.fromkeys(("body", "content", "content_text", "body_text"), "text"),
     **dict.fromkeys(("content_html", "body_html", "body_xhtml", "body_nitf"), "html"),
 }

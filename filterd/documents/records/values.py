@@ -70,7 +70,8 @@ def read_text(value: object, field: str) -> str:
         return str(value)
     if isinstance(value, list) and is_text(value):
         return UNAVAILABLE if UNAVAILABLE in value else "\n\n".join(_paragraphs(value))
-    remedy = f"; name the key with the text, as in --field {field}.KEY={field}" if isinstance(value, dict) else ""
+    has_keys = isinstance(value, dict) or (isinstance(value, list) and dict in map(type, value))
+    remedy = f"; name the key with the text, as in --field {field}.KEY={field}" if has_keys else ""
     raise BadRecord(f"{field} must be a string, not {kind_of(value)}{remedy}")
 
 

@@ -86,6 +86,28 @@ def test_an_attached_table_is_read_whole_and_named(read, name, kind):
     assert (document.text, document.meta["attachments"]) == ("See.\n\n> 5,a\n-- \nb", ["Fähre.csv"])
 
 
+def in_base64(*pieces):
+    return "".join(base64.encodebytes(piece).decode() for piece in pieces)
+
+
+@pytest.mark.parametrize(
+    ("kind", "encoding", "content"),
+    [
+        ("text/plain", "BASE64 ", in_base64(b"The ferry is late.")),
+        ("text/plain", "quoted-printable; a=b", "The fer=\nry is late."),
+        ("text/plain", "base64", in_base64(b"The ", b"ferry", b" is", b" late.")),
+        ("text/plain; charset=UTF-16BE", "base64", in_base64("The ferry is late.".encode("utf-16-be"))),
+        ("message/rfc822", "base64", in_base64(b"Subject: The ferry\n\nis late.")),
+        ("message/global", "quoted-printable", "Subject: The ferry\n\nis la=\nte."),
+    ],
+    ids=range(6),
+)
+def test_a_part_is_decoded_as_mail_programs_decode_it(read, kind, encoding, content):
+    part = f"Content-Type: {kind}\nContent-Transfer-Encoding: {encoding}\n\n{content}"
+    (document,), _ = read({"a.eml": f"Content-Type: multipart/mixed; boundary=b\n\n--b\n{part}\n--b--"})
+    assert document.text.split() == ["The", "ferry", "is", "late."]
+
+
 def test_an_attached_message_is_read(read):
     outer = message(text="See.")
     outer.add_attachment(message(text="> First"))

@@ -77,5 +77,13 @@ def test_each_item_of_a_message_is_a_story_and_a_picture_has_its_caption(read):
     assert [one.text.split() for one in documents] == [["Wheat", "72"], ["The", "tanker."]]
 
 
+def test_a_summary_is_read_beside_the_body_and_a_topic_s_label_is_not(read):
+    summary = "<description role='drol:summary'>Ships wait.</description></contentMeta>"
+    topics = "<TopicSet><Topic><Description>Shipping</Description></Topic></TopicSet><NewsLines>"
+    story, alert = g2(f"<inlineXML>{XHTML}</inlineXML>"), newsml("")
+    files = {"a.xml": story.replace("</contentMeta>", summary), "b.xml": alert.replace("<NewsLines>", topics)}
+    assert [read({name: xml})[0][0].text for name, xml in files.items()] == [f"Ships wait.\n\n{TEXT}", ""]
+
+
 def test_a_short_name_does_not_hide_the_headline(read):
     assert read({"f.json": ninjs(title="PORT", headline=TITLE)})[0][0].title.split("\n\n") == [TITLE, "PORT"]

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
+from filterd.documents.decoding import Decoder
 from filterd.documents.markup import html, inline
 from filterd.documents.markup.html import read_html
 from filterd.documents.markup.html_elements import BLOCKS, KNOWN
@@ -168,3 +169,15 @@ def test_short_cuts_read_fragments_as_taking_every_step_does(seed, monkeypatch):
     monkeypatch.setattr(html, "tags_in", lambda tree: KNOWN)
     monkeypatch.setattr(inline, "_FIRST_TAG_WITHIN", 0)
     assert quick == [(has_markup(fragment), read_html(fragment)) for fragment in fragments]
+
+
+@pytest.mark.parametrize(
+    ("abstract", "text"),
+    [
+        ("<jats:title>Aim</jats:title><jats:p>CO<jats:sub>2</jats:sub> rose</jats:p>", "Aim\n\nCO2 rose"),
+        ("<italic>E. coli</italic> infection", "E. coli infection"),
+    ],
+)
+def test_the_tags_of_a_journal_s_abstract_are_markup(abstract, text):
+    document = Decoder().from_mapping({"abstract": abstract}, {})
+    assert (document.title, document.text) == ("", text)
