@@ -7,8 +7,7 @@ from filterd.learning.keywords import with_stops
 from filterd.model.schema import Keyword
 from filterd.profiles.profile import Entity
 from filterd.text.inflections import is_english_word, is_function_word, is_listed_name, is_ordinary_word
-from filterd.text.legal_forms import is_legal_form, other_legal_forms, split_legal_form
-from filterd.text.name_forms import is_place
+from filterd.text.legal_forms import is_legal_form, other_legal_forms, split_legal_form, stands_alone
 from filterd.text.script_forms import script_forms
 
 LONGEST_SIGNED_TICKER = 2
@@ -98,7 +97,7 @@ def _forms_of(listed: str) -> list[str]:
     base, legal_form = split_legal_form(name)
     names = [listed, name, _GENERATION.sub("", name) if name.count(" ") > 1 else name]
     short = _ARTICLE.sub("", base)
-    if short != name and _stands_alone(short):
+    if short != name and stands_alone(short):
         names = [*(_ARTICLE.sub("", one) for one in names), short]
     elif legal_form and not is_function_word(short):
         names += [f"{short} {form}" for form in other_legal_forms(legal_form)]
@@ -109,13 +108,6 @@ def _forms_of(listed: str) -> list[str]:
     for pattern, replacement in _RESPELLINGS:
         names = list(dict.fromkeys(form for one in names for form in (one, pattern.sub(replacement, one))))
     return [form for one in names for cased in _in_each_case(with_stops(one)) for form in script_forms(cased)]
-
-
-def _stands_alone(name: str) -> bool:
-    """Tell whether what is left of a name still says who is meant. That is not so of Target, or of Texas."""
-    if " " in name:
-        return True
-    return len(name) > 1 and not (name.isdecimal() or is_ordinary_word(name, None) or is_place(name))
 
 
 def _turned_round(name: str) -> list[str]:

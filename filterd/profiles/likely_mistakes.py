@@ -10,29 +10,30 @@ import numpy as np
 
 from filterd.core.limits import quote
 from filterd.profiles.negation import has_word, split_description, split_keywords
-from filterd.profiles.pasted_queries import keyword_advice
-from filterd.profiles.profile import Aim, Profile
+from filterd.profiles.pasted_queries import keyword_advice, wildcards_in_phrases
+from filterd.profiles.profile import Aim, Entity, Profile
 from filterd.rules.breadth import holds_on_most
 from filterd.rules.ruleset import RuleSet
 from filterd.rules.syntax import parse_rule
 from filterd.rules.tree import only_excludes
+from filterd.text.legal_forms import split_legal_form, stands_alone
 from filterd.text.stopwords import stop_codes
 from filterd.text.tokens import WORD, tokenise, tokenise_texts
 
 _PROFILES_AT_ONCE = 1000
 _MOST_SHARING_AN_ALIAS = 3
-_MOST_KEYWORDS_NAMED = 5
+_MOST_NAMED = 5
 
 
 def likely_mistakes(profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
     """Yield each mistake with the name of its profile."""
     for start in range(0, len(profiles), _PROFILES_AT_ONCE):
         group = profiles[start : start + _PROFILES_AT_ONCE]
-        empty = without_content([split_description(own.settings.description).wanted for own in group])
+        empty = without_content([split_description(profile.settings.description).wanted for profile in group])
         for profile in group:
             for mistake in (*_about_evidence(profile, empty), *_about_examples(profile), *_about_selection(profile)):
                 yield profile.name, mistake
-        yield from misread_keywords(group)
+        yield from likely_misses(group)
 
 
 def changed_meanings(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
@@ -53,12 +54,20 @@ def changed_meanings(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
         yield profile.name, f"its description is now evidence, so {change}; {advice}"
 
 
-def misread_keywords(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
-    """Likewise yield the first few keywords of each that are written for another search tool."""
+def likely_misses(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
+    """Likewise yield the first few keywords, phrases and watched names of each that will find less than is meant."""
     for profile in profiles:
-        advised = ((one, keyword_advice(one)) for own in split_keywords(profile.settings.keywords) for one in own)
-        for keyword, advice in islice(filter(itemgetter(1), advised), _MOST_KEYWORDS_NAMED):
+        advised = ((one, keyword_advice(one)) for side in split_keywords(profile.settings.keywords) for one in side)
+        for keyword, advice in islice(filter(itemgetter(1), advised), _MOST_NAMED):
             yield profile.name, f"the keyword {quote(keyword)} may miss: {advice}"
+        for phrase in wildcards_in_phrases(f"{profile.settings.rule or ''} {profile.settings.always or ''}")[
+            :_MOST_NAMED
+        ]:
+            yield (
+                profile.name,
+                f"{phrase} may miss: ! and ? are no wildcards; end a word with *, or list spellings with OR",
+            )
+        yield from ((profile.name, miss) for miss in _about_watched_names(profile.settings.watch))
 
 
 def misnamed_files(folder: str | os.PathLike[str]) -> list[str]:
@@ -109,6 +118,20 @@ def _about_examples(profile: Profile) -> Iterator[str]:
         yield f"{len(blank):,} of its examples are empty, such as {quote(blank[0])}"
     if examples and rule is not None and not len(RuleSet([rule]).matches(examples, tokenise(examples))[0]):
         yield "its rule fails on every one of its examples, so documents like them would not be delivered"
+
+
+def _about_watched_names(entities: Sequence[Entity]) -> Iterator[str]:
+    rows = [[split_legal_form(name)[0] for name in entity] for entity in entities]
+    bare = [name for (name, *_), entity in zip(rows, entities, strict=True) if name not in entity]
+    if words := [name for name in bare if not stands_alone(name)]:
+        yield (
+            f"{len(words):,} of its watched names are found only with a legal form, as they are also words or places, "
+            f"such as {', '.join(map(quote, words[:_MOST_NAMED]))}; to find one alone, add it as an alias"
+        )
+    # Where the name has a comma too, the list is one of "SURNAME, Given".
+    joined = [alias for name, *aliases in rows if "," not in name for alias in aliases if ", " in alias]
+    if joined := joined or [name for name, *_ in rows if ";" in name or "|" in name]:
+        yield f"{quote(joined[0])} is matched as one name; list several in a column of aliases, with ; between them"
 
 
 def _about_selection(profile: Profile) -> Iterator[str]:

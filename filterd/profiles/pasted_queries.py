@@ -12,6 +12,7 @@ _TRUNCATION = "to match every ending write *, as in vaccin*"
 # Not US$, C# or example.tw.
 _ANYWHERE = [
     (re.compile(r"(?:(?<=[^\W\d]{4})|(?<=[^\W\d]{2}[a-z]))\$\d?(?!\w)"), f"$ is not a wildcard; {_TRUNCATION}"),
+    (re.compile(r"(?<=[a-z]{3})\$(?=[a-z])"), "$ is not a wildcard; list the spellings with OR"),
     (re.compile(r"(?<=[a-z])#+(?=[a-z])|(?<=[a-z]{3})#+(?!\w)"), "# is not a wildcard; list the spellings with OR"),
 ]
 _OUTSIDE_QUOTES = [
@@ -25,7 +26,13 @@ _OUTSIDE_QUOTES = [
 _SUSPECT = re.compile(r"[$#!%./]")
 _LINK = re.compile(r"\w/\w")
 _STARRED = re.compile(r"(?<![^\s\-])[^\W_]+\*(?![^\s\-])")
-_OPERATOR = re.compile(r"\S\s+(?:AND|OR|NOT|NEAR(?:/\d+)?|ADJ\d*|adj\d+|[Ww]/\d+)\s+\S|^(?i:title|text|intitle):")
+_OPERATOR = re.compile(
+    r"""\S\s+(?:AND|OR|NOT|or|NEAR(?:/\d+)?|ADJ\d*|adj\d+|[NW]\d+|[Ww]/\d+|/[sp]|AROUND\(\d+\))\s+\S
+      | ^(?i:title|text|intitle|site): | ^[A-Z]{2}= | ^[A-Za-z-]{5,}\(\w{2} | [\[{]\w\w | /exp$ | ^exp\ .*/  # fields
+      | (?:^\+|\s[+-])[^\W\d] | ["”]\s*["“] | [\w"][~^]\d*$ | ^[^(]*\)\s  # signs""",
+    re.VERBOSE,
+)
+_MARK_IN_PHRASE = re.compile(r"[a-z]{3}!|[a-z]\?[a-z]+(?![\w=])")
 _LIST = re.compile(r"[^\W\d]\s*[,;|，、]\s*[^\W\d]")
 
 
@@ -34,6 +41,13 @@ def refuse_pasted_syntax(rule: str) -> None:
     for lexeme in LEXEME.finditer(rule) if _SUSPECT.search(rule) else ():
         if lexeme.lastgroup in ("word", "phrase") and (found := _first_in(lexeme[0], lexeme.lastgroup == "phrase")):
             raise refuse(lexeme.start() + found[0], f"{found[1]}; to match the mark as text, put a backslash before it")
+
+
+def wildcards_in_phrases(rule: str) -> list[str]:
+    """Return the phrases with another tool's wildcard. They are not refused, as quotes are the way to match a mark."""
+    lexemes = LEXEME.finditer(rule) if _MARK_IN_PHRASE.search(rule) else ()
+    phrases = (lexeme[0] for lexeme in lexemes if lexeme.lastgroup == "phrase")
+    return [phrase for phrase in phrases if phrase.islower() and _MARK_IN_PHRASE.search(phrase)]
 
 
 def keyword_advice(keyword: str) -> str | None:
@@ -49,7 +63,7 @@ def keyword_advice(keyword: str) -> str | None:
         return "it is matched as one phrase; operators and fields belong in `rule`"
     if _LIST.search(keyword):
         return "it is matched as one phrase; give each keyword its own quotes, or leave out the punctuation"
-    if re.search(r"[^\W\d]\?\w", keyword) or not has_usable_stars(keyword):
+    if re.search(r"[^\W\d]\?(?:\w|$)", keyword) or not has_usable_stars(keyword):
         return (
             f"its only wildcard is * at the end of a word, after {STEM_LENGTH} letters or more; a `rule` allows fewer"
         )

@@ -13,15 +13,18 @@ _OWNERS = (
     "entity|company|organi[sz]ation|person|brand|security|issuer|supplier|vendor|customer|client|firm|business"
     "|competitor|counterparty|employer|institution|individual|party|account|product|vessel|stock|constituent"
 )
+_OWNER = re.compile(_OWNERS)
+_FORMAL = "legal|primary|sdn|official|registered|display|long|common"
 _HEADINGS = {  # each is tried in turn, on a heading in lower case without punctuation or a number at its end
     "given": "(?:first|given|fore|christian) ?names?|vorname|prénom",
     "middle": "middle ?(?:names?|initial)",
     "family": "(?:last|family|sur) ?names?|nachname",
-    "alias": "(?:alias(?:es)?|aka|a k a|also known as|synonyms?|abbreviations?|acronyms?|dba|d b a)(?: names?)?"
+    "alias": "(?:(?:known|other|name|alias|aka) )?"
+    "(?:alias(?:es)?|akas?|a k a|(?:also|formerly) known as|synonyms?|abbreviations?|acronyms?|dba|d b a)(?: names?)?"
     "|(?:other|alt|alternate|alternative|former|previous|old|trade|trading|short|nick) ?names?"
     "|trading as|(?:name )?variants?|别名|別名|简称",
-    "ticker": "(?:(?:stock|trading|act|nasdaq|nyse) )?(?:tickers?|symbols?|ticker symbols?)",
-    "name": f"(?:(?:{_OWNERS}|full|legal|primary|sdn|official|registered|display|long|common) ?)*names?"
+    "ticker": "(?:(?:stock|trading|act|nasdaq|nyse) )?(?:tickers?|symbols?|ticker (?:symbol|code)s?)",
+    "name": f"(?:(?:{_OWNERS}|full|{_FORMAL}) ?)*names?(?: (?!id|no)[a-z][a-z])?"  # a language, as in name_ru
     f"|name of (?:{_OWNERS})|nom|nombre|nome|naam|название|(?:公司)?名称|会社名",
     "owner": f"{_OWNERS}|companies|entities|firma|unternehmen|société|entreprise|empresa",
     "other": "(?:.+ )?(?:id|number|code|date|type|sector|industry|country|status|notes?)|#|no|comments?|remarks?"
@@ -45,6 +48,8 @@ def role_of(heading: str) -> str | None:
 def is_header(rows: Sequence[Sequence[str]], at: int) -> bool:
     """One word such as Supplier or Symbol may as well be a value. The rows round it tell."""
     cells = rows[at]
+    if at and sum(map(bool, cells)) == 1 and not re.search(r"names?\b|^compan", _words_of("".join(cells))):
+        return False  # a name such as Alias or Nome must not turn those above it into titles
     known = {place: role for place, cell in enumerate(cells) if (role := role_of(cell))}
     if any(role in ("name", "alias", "given", "family") for role in known.values()):
         return True
@@ -61,14 +66,14 @@ def is_header(rows: Sequence[Sequence[str]], at: int) -> bool:
 def columns_by_headings(headings: Sequence[str]) -> Columns:
     """Raise FilterdError unless one column, or the parts of a person's name, is plainly the name."""
     roles = list(map(role_of, headings))
-    places = {role: [at for at, own in enumerate(roles) if own == role] for role in _HEADINGS}
+    places = {role: [at for at in range(len(roles)) if roles[at] == role] for role in _HEADINGS}
     names: list[tuple[int, ...]] = [(at,) for at in places["name"] + places["owner"]]
     is_numbered = len(names) > 1 and any(re.search(r"\d", headings[at]) for (at,) in names)  # perhaps parts of one
-    is_clear = not is_numbered and (len(names) < 2 or not places["owner"])
+    whose = {_whose_name(headings[at]) for role in ("name", "owner", "family") for at in places[role]}
+    is_clear = not is_numbered and len(whose - {None}) < 2
     if len(places["given"]) == len(places["family"]) == 1:
         given, family = places["given"][0], places["family"][0]
         names += dict.fromkeys([(given, *places["middle"], family), (given, family)])
-        is_clear = is_clear and not places["owner"]
     elif places["given"] or places["family"]:
         is_clear = False
     elif not names and all(role == "alias" for role, heading in zip(roles[1:], headings[1:], strict=True) if heading):
@@ -94,6 +99,14 @@ def columns_as_named(named: Sequence[str | int], headings: Sequence[str], width:
 
     tickers = frozenset(at for at, heading in enumerate(headings) if role_of(heading) == "ticker")
     return Columns([places_of(str(name).strip()) for name in named], tickers)
+
+
+def _whose_name(heading: str) -> str | None:
+    """Full Name and Company Name belong to two entities. Legal Name, for which this is None, may belong to either."""
+    words = _words_of(heading)
+    if owner := _OWNER.search(words):
+        return owner[0]
+    return None if re.match(_FORMAL, words) else words if role_of(heading) == "owner" else ""
 
 
 def _words_of(heading: str) -> str:

@@ -89,9 +89,11 @@ def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_Row]:
 def _delimiter(lines: Sequence[str], suffix: str, named: set[str]) -> str:
     """Take the header's, or else the one that most rows have. In a tie, the commas are more likely inside names."""
     top = [line for line in lines[: 2 * MOST_ROWS_ABOVE_HEADER] if not is_filler(line, ",;\t")]
-    header = _header_among([[cell.strip().strip('"') for cell in re.split("[\t;,]", line)] for line in top], named)
+    header = _header_among([[cell.strip().strip('"') for cell in re.split("[\t;,|]", line)] for line in top], named)
     outside_quotes = [_QUOTED.sub("", line) for line in (lines if header is None else [top[header]])]
     counts = {delimiter: sum(delimiter in line for line in outside_quotes) for delimiter in "\t;,"}
+    if header is not None and not any(counts.values()) and "|" in top[header]:  # anywhere else it parts aliases
+        return "|"
     return "\t" if suffix == ".tsv" and header is None else max(counts, key=counts.__getitem__)
 
 
@@ -153,7 +155,7 @@ def _entity(cells: list[str], headings: Sequence[str], columns: Columns, place: 
     if headings and any(cells[len(headings) :]) and (len(cells) - 1,) not in columns.names:
         raise FilterdError(f"{place}: the row has more cells than the header; put quotes round a name with a comma")
     cells = [_marked_tickers(cell) if at in columns.tickers else cell for at, cell in enumerate(cells)]
-    name, *others = (" ".join(cells[at] for at in own if at < len(cells)) for own in columns.names)
+    name, *others = (" ".join(cells[at] for at in parts if at < len(cells)) for parts in columns.names)
     if not has_word(name):
         raise FilterdError(f"{place}: the row has no name")
     aliases = (" ".join(alias.split()) for cell in others for alias in re.split("[;|\n]", cell))

@@ -15,6 +15,7 @@ from filterd.rules.ruleset import RuleSet
         ('"heart attack▸$"', r"write \*"),
         ("bankrupt▸!", r"write \*"),
         ("wom▸#n", "list the spellings"),
+        ("colo▸$r", "list the spellings"),
         ("stroke▸.mp. OR a", "field tags"),
         ("stroke▸.ti,ab.", "field tags"),
         ("▸Stroke/", "subject headings"),
@@ -39,11 +40,22 @@ def test_names_with_such_marks_are_allowed_and_so_is_a_stored_rule():
             (one, True)
             for one in ("vaccin$", "bankrupt!", "wom?n", "bio*", "*virus", "a AND b", "oats, rye", "stroke.mp.")
         ],
+        *[(one, True) for one in ("stroke[mh]", "TS=stroke", "TITLE-ABS-KEY(stroke)", "stroke/exp", "site:a.org")],
+        *[(one, True) for one in ("oats or rye", "oats -beer", "+oats", '"a" "b"', "oats N3 rye", "(a OR b) price")],
+        *[(one, False) for one in ("401(k)", "Disney+", "Tri-State", "a.org/b", "type 2 diabetes", "TCP/IP")],
         *[(one, False) for one in ("vaccin*", "oats OR rye", "Yahoo!", "1,000", "C#", "rock and roll")],
     ],
 )
 def test_another_tool_s_keyword_gets_a_warning(keyword, is_misread):
     assert bool([*likely_mistakes([profile_of("p", {"keywords": [keyword]})])]) == is_misread
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_misread"),
+    [('a OR "bankrupt! filing"', True), ('"wom?n rights"', True), ('"Yahoo! mail" OR "a.php?id=1"', False)],
+)
+def test_a_wildcard_in_a_phrase_gets_a_warning(rule, is_misread):
+    assert bool([*likely_mistakes([profile_of("p", {"rule": rule})])]) == is_misread
 
 
 @pytest.mark.parametrize(

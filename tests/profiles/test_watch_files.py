@@ -2,6 +2,7 @@ import pytest
 
 from filterd import api
 from filterd.profiles import watch_files
+from filterd.profiles.likely_mistakes import likely_mistakes
 
 ENTITIES = (("Acme, Inc.", "Acme", "ACM"), ("Bolt",), ("Café Rouge", "Rouge"))
 CLEAN = '"Acme, Inc.",Acme,ACM\nBolt\nCafé Rouge,Rouge\n'
@@ -48,13 +49,22 @@ def test_a_list_as_people_save_it(watched, content):
         ("Acme\nSecurity\nBolt\n", [], [("Acme",), ("Security",), ("Bolt",)]),
         ("Acme,Supplier\nBolt,Customer\n", [1], [("Acme",), ("Bolt",)]),
         ("Ticker,Company name,Exchange\nacm,Acme,NYSE\n", [], [("Acme", "$ACM")]),
+        ("Symbol|Security Name|ETF\nACM|Acme, Inc.|N\n", [], [("Acme, Inc.", "$ACM")]),
+        (
+            "Name,Known Aliases,State Abbreviation,name_ru,Name ID\nAcme,Bolt,TX,Акме,7\n",
+            [],
+            [("Acme", "Акме", "Bolt")],
+        ),
+        ("Company Name,Legal Name\nAcme,Acme Tools\n", [], [("Acme", "Acme Tools")]),
+        ("Juneau\nNome\nAlias\nSitka\n", [], [("Juneau",), ("Nome",), ("Alias",), ("Sitka",)]),
+        ("Our suppliers\nCompany name\nAcme\n", [], [("Acme",)]),
         ("Country\nNorway\n", [], [("Norway",)]),
         ("Name,Company\nAna Li,Acme\n", ["company"], [("Acme",)]),
         ("List\nWer;Kürzel;Ort\nAcme;ACM;Ulm\n", ["Wer", "Kürzel"], [("Acme", "ACM")]),
         ("Name 1,Name 2\nLi,Ana\n", ["Name 2 + Name 1"], [("Ana Li",)]),
         ('7,"LI, Ana",individual\n8,ACME,-0-\n', [2], [("LI, Ana",), ("ACME",)]),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_only_the_columns_of_names_are_read(watched, content, columns, expected):
     assert list(watched(content, columns)) == expected
@@ -75,6 +85,8 @@ def test_a_column_that_the_file_lacks_is_refused(watched):
         ("a" * 1001, "1 to 1,000 characters"),
         ("a,b,c\n" * 5, "at most 10 names"),
         ("Name,Company\nAna Li,Acme\n", "list.csv:1: it is unclear which column .* watch_columns"),
+        ("Full Name,Company Name\nAna Li,Acme\n", "unclear which column"),
+        ("First Name,Last Name,Company Name\nAna,Li,Acme\n", "unclear which column"),
         ("Name 1,Name 2\nLi,Ana\n", "unclear which column"),
         ("Symbol,Description\nACM,Acme\n", "unclear which column"),
         ("7,Acme\n8,Bolt\n", "column 1 has values such as '7'"),
@@ -83,9 +95,24 @@ def test_a_column_that_the_file_lacks_is_refused(watched):
         ("LI, Ana\nOKWENDU, Bartolo\n", "add a header"),
         ("Name,City\nLi, Ana,Ulm\n", "list.csv:2: the row has more cells than the header"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_bad_list_names_its_fault(watched, monkeypatch, content, cause):
     monkeypatch.setattr(watch_files, "MAX_NAMES", 10)
     with pytest.raises(api.FilterdError, match=f"p.toml: watch: .*{cause}"):
         watched(content)
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ([("Target Corp",), ("Kestrova Inc",)], "1 of its watched names are found only with a legal form"),
+        ([("Kestrova", "Bolt, Cog")], "'Bolt, Cog' is matched as one name"),
+        ([("Bolt|Cog",)], "'Bolt|Cog' is matched as one name"),
+        ([("Target Corp", "Target"), ("Kestrova", "Bolt, Inc."), ("LI, Ana", "LEE, Ann")], ""),
+    ],
+    ids=range(4),
+)
+def test_a_name_that_will_be_missed_gets_a_warning(rows, warning):
+    said = "".join(mistake for _, mistake in likely_mistakes([api.Profile("p", api.Settings(watch=tuple(rows)))]))
+    assert said.startswith(warning) and bool(said) == bool(warning)

@@ -53,7 +53,7 @@ def train(
     from filterd.learning import training
     from filterd.learning.sources import sample_background
     from filterd.model.file import check_destination, save_model
-    from filterd.profiles.likely_mistakes import changed_meanings, misread_keywords
+    from filterd.profiles.likely_mistakes import changed_meanings, likely_misses
 
     check_destination(output)
     reader = Reader(field, whole_pages)
@@ -79,7 +79,7 @@ def train(
     save_model(model, output)
     _report(model, previous, output)
     changes = changed_meanings(one for one in profiles if one.name not in with_documents)
-    for name, warning in (*changes, *misread_keywords(profiles)):
+    for name, warning in (*changes, *likely_misses(profiles)):
         say(f"warning: profile {name}: {warning}")
     report_readings(model, previous)
     report_shares(model, previous, sample or model.background)
