@@ -24,6 +24,7 @@ from filterd.kafka.failures import NoBrokerAnswers
 _SECONDS_BEFORE_ASKING_ANOTHER = 0.5
 _SECONDS_OF_SUSPECT_SILENCE = 3.0  # longer than a broker holds an empty fetch
 _SECONDS_BETWEEN_WATCHES = 1.0
+_SECONDS_AFTER_GIVING_UP = 1.0  # in which a broker is not connected to again
 _FEWEST_BOOTSTRAP_CONNECTIONS = 4  # one address can stand for several brokers, as a load balancer's does
 _FOR_ANY_BROKER = (MetadataRequest.API_KEY, FindCoordinatorRequest.API_KEY)
 _READ_BYTES = 256 << 10
@@ -65,6 +66,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         self._failures: deque[str] = deque(maxlen=20)  # of the requests that any broker could have answered
         self._answered_last: tuple[str, int] | None = None
         self._ever_listed: set[str] = set()
+        self._shunned_until: dict[_NodeId, float] = {}
         self._watch()
 
     def send(self, request: Any, node_id: _NodeId | None = None, request_timeout_ms: int | None = None) -> Any:
@@ -88,6 +90,14 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             connection.__class__, connection.opened_at = _PatientConnection, time.monotonic()
             self._ever_listed |= self._listed()
         return connection
+
+    def connection_delay(self, node_id: _NodeId) -> float:
+        """A joining consumer looks for another coordinator only during such a delay.
+
+        kafka-python sets none for a frozen broker, as the system still accepts its connections.
+        """
+        delay: float = super().connection_delay(node_id)
+        return max(delay, self._shunned_until.get(node_id, 0.0) - time.monotonic())
 
     async def _do_bootstrap(self, deadline: float | None) -> bool:
         pause = 0.05
@@ -135,6 +145,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         for node_id, connection in self._silent().items():
             broker, listed = str(node_id).removeprefix("coordinator-"), self._listed()
             if broker in self._ever_listed - listed:
+                self._shunned_until[node_id] = time.monotonic() + _SECONDS_AFTER_GIVING_UP
                 connection.close(errors.RequestTimedOutError(f"broker {broker} is silent, and has left the cluster"))
             elif broker in listed and len(listed) > 1:
                 self.cluster.request_update()

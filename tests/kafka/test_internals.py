@@ -6,6 +6,7 @@ import pytest
 from kafka import KafkaConsumer
 from kafka.cluster import ClusterMetadata
 from kafka.consumer.fetcher import Fetcher
+from kafka.coordinator.base import BaseCoordinator
 from kafka.net.connection import KafkaConnection
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.transport import KafkaTCPTransport
@@ -17,6 +18,7 @@ from filterd.kafka.connections import make_network
 OVERRIDDEN = [  # a class, its method, the method's first parameters, and what calls it
     (KafkaConnection, "_request_timed_out", ["future", "sent_at", "timeout_at"], KafkaConnection._send_request),
     (KafkaConnectionManager, "get_connection", ["node_id"], KafkaConnectionManager.send),
+    (KafkaConnectionManager, "connection_delay", ["node_id"], BaseCoordinator.coordinator),
     (KafkaConnectionManager, "_build_transport", ["node"], KafkaConnectionManager._connect),
     (
         KafkaConnectionManager,

@@ -7,10 +7,12 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from kafka.protocol.metadata import FindCoordinatorRequest
 
 from filterd.core.records import Delivery
 from filterd.kafka.cluster import Cluster
 from filterd.kafka.connection_settings import ConnectionSettings
+from filterd.kafka.group import GroupConsumer
 from tests.kafka.broker import ThreeBrokers
 from tests.service import wire_service
 from tests.service.console.client import Console
@@ -64,6 +66,26 @@ def test_a_silent_broker_that_the_cluster_still_lists_delays_no_connection_and_n
             assert time.monotonic() - began < settings.connect_timeout / 2
     finally:
         kafka.links[0].mend()
+
+
+def test_a_consumer_whose_coordinator_freezes_as_it_joins_goes_on_to_the_next(kafka, tmp_path):
+    with Deployment(kafka.addresses, None, tmp_path, partitions=1) as site:
+        site.create("documents")
+        group, client = site.topic("match"), site.cluster.open_client()
+
+        def coordinator():
+            asked = client.send(None, FindCoordinatorRequest(key_type=0, coordinator_keys=[group]))
+            client.poll(future=asked)
+            return kafka.brokers.get(asked.value.coordinators[0].node_id)
+
+        def has_joined():
+            consumer.poll(0.5, 1)
+            return consumer.assignment()  # which raises if the joining has stalled
+
+        options = {"session_timeout": 3, "wait": 0.1, "hand_over": lambda: None}
+        consumer = GroupConsumer(site.cluster, group, [site.topic("documents")], **options)
+        with frozen(eventually(coordinator, "a coordinator"), site):
+            eventually(has_joined, "the partition")
 
 
 def test_beside_a_frozen_broker_and_its_route_all_else_goes_on_and_nothing_is_lost(kafka, tmp_path):
