@@ -147,7 +147,7 @@ class Engine(Roster):
             if not self.has_learned(name):
                 self.load_weights(name, self.learn(name))
         if reweighted := self._reweighted - self._edited:
-            self._segments.relearned({self._places[name]: self._with_weights(name) for name in reweighted})
+            self._segments.put_relearned({self._places[name]: self._with_weights(name) for name in reweighted})
         if self._edited:
             self._index_edits()
         super().catch_up()

@@ -40,7 +40,7 @@ class SingleMatcher:
 
     def take_scoring_of(self, profile: TrainedProfile) -> None:
         """Judgements change nothing else, so the rules and the watch list need not be compiled again."""
-        self._matcher.scorers.replace({0: profile})
+        self._matcher = self._matcher.with_scorings_of([profile])
 
     def hits(self, batch: TokenisedBatch, threshold: float) -> Hits:
         """Return what the profile would deliver with this threshold, best first, if no verdict decided any document."""

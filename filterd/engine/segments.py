@@ -1,44 +1,73 @@
-"""Matchers over a set of profiles that come and go one at a time.
+"""The index of profiles that come, change and go a few at a time, in segments as Lucene's is.
 
-A matcher's indexes are built once. So a new profile goes into a new segment, which hides any earlier version of it,
-and segments of like size merge. The model's own profiles stay together in the first, as some of them compete.
+A matcher's tables are built once. Building one for all profiles after every edit or verdict would take too long, and
+one for each would make matching slow. So a changed profile goes into a new segment and is muted in its old one, and
+segments merge: at once if they are of like size, or else when keeping them apart has cost as much as merging will.
+
+Segments merge whole, so the model's profiles that compete for a document stay together. They never change.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.engine.matcher import Found, Hits, Matcher
+from filterd.engine.matcher import Found, Hits, Matcher, numbers_among
 from filterd.engine.verdicts import Decisions
 from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
+# Costs, counted in the time that one more segment adds to matching a document.
+_COST_OF_A_BATCH = 70
+_COST_TO_INDEX_A_PROFILE = 60
+_NAMES_A_PROFILE = 20  # so many of a watch list take as long to index
+
+_LARGEST_TO_TIDY = 500  # profiles. Beside more, one more segment costs too little to be worth a pause.
+_LONG_WATCH_LIST = 200  # names
+
 
 class _Segment:
-    """`members` turns the matcher's numbers into the engine's places."""
+    """`places` are ascending, and turn the matcher's numbers into the engine's."""
 
-    def __init__(self, profiles: Sequence[TrainedProfile], members: Sequence[int]) -> None:
-        self.matcher = Matcher(profiles)
-        self.members = np.array(members, np.int64)
-        self.current = np.ones(len(members), np.bool_)
-        self.delivering = np.array([profile.settings.enabled for profile in profiles], np.bool_)
+    def __init__(self, matcher: Matcher, places: Sequence[int]) -> None:
+        self.matcher, self.places = matcher, np.array(places, np.int64)
+        self.is_current = np.ones(len(places), np.bool_)
+        self.size = self.size_as_built = sum(map(_size_of, matcher.profiles))  # of the current profiles, and of all
+        self.overhead = 0  # what it has added to the cost of matching so far
+        matcher.mute([number for number, one in enumerate(matcher.profiles) if not one.settings.enabled])
 
-    def profiles(self) -> dict[int, TrainedProfile]:
-        return {int(self.members[at]): self.matcher.scorers.profiles[at] for at in np.flatnonzero(self.current)}
+    @classmethod
+    def of(cls, profiles: Mapping[int, TrainedProfile]) -> "_Segment":
+        places = sorted(profiles)
+        return cls(Matcher([profiles[place] for place in places]), places)
+
+    def current_profiles(self) -> dict[int, TrainedProfile]:
+        numbers = np.flatnonzero(self.is_current).tolist()
+        return {int(self.places[number]): self.matcher.profiles[number] for number in numbers}
+
+    def number_of(self, place: int) -> int | None:
+        """Return None unless this segment has the place's current profile."""
+        number = int(self.places.searchsorted(place))
+        return (
+            number if number < len(self.places) and self.places[number] == place and self.is_current[number] else None
+        )
+
+    def retire(self, place: int) -> None:
+        if (number := self.number_of(place)) is not None:
+            self.matcher.mute([number])
+            self.is_current[number] = False
+            self.size -= _size_of(self.matcher.profiles[number])
 
     def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Found:
         if decisions is not None:
-            decisions = decisions.take(np.isin(decisions.profiles, self.members[self.current]))
-            decisions = decisions._replace(profiles=self.members.searchsorted(decisions.profiles))
-        return self.matcher.find(batch, None if lowest_scores is None else lowest_scores[self.members], decisions)
+            is_here, numbers = numbers_among(decisions.profiles, self.places)
+            decisions = decisions.take(is_here)._replace(profiles=numbers) if len(numbers) else None
+        return self.matcher.find(batch, None if lowest_scores is None else lowest_scores[self.places], decisions)
 
     def hits(self, found: Found, first: int, end: int, explained: bool) -> Hits:
         hits = self.matcher.hits(found, first, end, explained=explained)
-        if not (is_delivered := self.delivering[hits.profiles]).all():
-            hits = hits.take(np.flatnonzero(is_delivered))
-        return hits._replace(profiles=self.members[hits.profiles])
+        return hits._replace(profiles=self.places[hits.profiles])
 
 
 class Findings(NamedTuple):
@@ -49,8 +78,7 @@ class Findings(NamedTuple):
     parts: list[tuple[_Segment, Found]]
 
     def counts(self) -> Array:
-        counts: Array = np.sum([found.counts()[: self.size] for _, found in self.parts], axis=0)
-        return counts
+        return sum((found.counts()[: self.size] for _, found in self.parts), np.zeros(self.size, np.int64))
 
     def hits(self, first: int, end: int, *, explained: bool) -> Hits:
         """Return what the profiles deliver of the documents `first:end`."""
@@ -58,45 +86,76 @@ class Findings(NamedTuple):
 
 
 class Segments:
+    """Profiles are known by their places. A change swaps the list of segments last, so one that fails can be redone."""
+
     def __init__(self, profiles: Sequence[TrainedProfile]) -> None:
-        self._segments = [_Segment(profiles, range(len(profiles)))]
+        self._segments = [_Segment(Matcher(profiles), range(len(profiles)))] if profiles else []  # the largest first
+
+    def __len__(self) -> int:
+        return len(self._segments)
 
     @property
     def reads_metadata(self) -> bool:
         return any(segment.matcher.reads_metadata for segment in self._segments)
 
     def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Findings:
+        self._merge_what_pays(len(batch.documents))
         parts = [(segment, segment.find(batch, lowest_scores, decisions)) for segment in self._segments]
-        return Findings(batch, min(found.size for _, found in parts), parts)
+        return Findings(batch, min((found.size for _, found in parts), default=len(batch.documents)), parts)
 
     def profile(self, place: int) -> TrainedProfile:
-        ((segment, at),) = self._holders(place)
-        return segment.matcher.scorers.profiles[at]
-
-    def relearned(self, profiles: Mapping[int, TrainedProfile]) -> None:
-        """Take profiles whose scoring alone has changed."""
-        by_segment: dict[_Segment, dict[int, TrainedProfile]] = {}
-        for place, profile in profiles.items():
-            for segment, at in self._holders(place):
-                by_segment.setdefault(segment, {})[at] = profile
-        for segment, own in by_segment.items():
-            segment.matcher.scorers.replace(own)
+        numbers = ((segment, segment.number_of(place)) for segment in self._segments)
+        return next(segment.matcher.profiles[number] for segment, number in numbers if number is not None)
 
     def put(self, changed: Mapping[int, TrainedProfile | None]) -> None:
         """Give each place its new profile, or none."""
-        for place in changed:
-            for segment, at in self._holders(place):
-                segment.current[at] = segment.delivering[at] = False
+        self._retire(changed)
         added = {place: profile for place, profile in changed.items() if profile is not None}
-        segments = list(self._segments)  # swapped in last, so that a call that fails can be made again
-        while len(segments) > 1 and segments[-1].current.sum() <= max(2 * len(added), len(segments[-1].members) // 2):
-            added |= segments.pop().profiles()
-        members = sorted(added)
-        self._segments = [*segments, _Segment([added[place] for place in members], members)] if added else segments
+        kept, size = [], sum(map(_size_of, added.values()))
+        for segment in reversed(self._segments):
+            if segment.size <= max(2 * size, segment.size_as_built // 2):
+                added |= segment.current_profiles()
+                size += segment.size
+            else:
+                kept.append(segment)
+        self._use([*kept, _Segment.of(added)] if added else kept)
 
-    def _holders(self, place: int) -> list[tuple[_Segment, int]]:
-        """Return the segment that has a place's profile, with its number there, or nothing."""
-        spots = ((segment, int(segment.members.searchsorted(place))) for segment in self._segments)
-        return [
-            (one, at) for one, at in spots if at < len(one.members) and one.members[at] == place and one.current[at]
-        ]
+    def put_relearned(self, relearned: Mapping[int, TrainedProfile]) -> None:
+        """Take profiles whose scoring alone has changed.
+
+        One with a long watch list gets a segment to itself, so that the next verdict need not index the list again.
+        """
+        alone = {place: one for place, one in relearned.items() if len(one.watched or ()) >= _LONG_WATCH_LIST}
+        for place, profile in alone.items():
+            earlier = next((one for one in self._segments if len(one.places) == 1 and one.places[0] == place), None)
+            matcher = earlier.matcher.with_scorings_of([profile]) if earlier else Matcher([profile])
+            self._retire([place])
+            self._use([*self._segments, _Segment(matcher, [place])])
+        self.put({place: profile for place, profile in relearned.items() if place not in alone})
+
+    def _merge_what_pays(self, documents: int) -> None:
+        """Count a batch that is about to be matched, and merge as many of the smallest segments as now pays."""
+        size = overhead = 0
+        first_merged = len(self._segments)
+        for at, segment in reversed(list(enumerate(self._segments))):
+            size += segment.size
+            if size <= _LARGEST_TO_TIDY and overhead >= _COST_TO_INDEX_A_PROFILE * size:
+                first_merged = at
+            segment.overhead += _COST_OF_A_BATCH + documents
+            overhead += segment.overhead
+        if merged := self._segments[first_merged:]:
+            profiles = {place: one for segment in merged for place, one in segment.current_profiles().items()}
+            self._use([*self._segments[:first_merged], _Segment.of(profiles)])
+
+    def _use(self, segments: list[_Segment]) -> None:
+        self._segments = sorted((segment for segment in segments if segment.size), key=lambda one: -one.size)
+
+    def _retire(self, places: Iterable[int]) -> None:
+        for place in places:
+            for segment in self._segments:
+                segment.retire(place)
+
+
+def _size_of(profile: TrainedProfile) -> int:
+    """Return how long a profile takes to index, counted in ordinary ones."""
+    return 1 + len(profile.watched) // _NAMES_A_PROFILE if profile.watched else 1

@@ -43,8 +43,8 @@ class Decisions(NamedTuple):
     profiles: Array
     relevant: Array
 
-    def take(self, own: Array) -> "Decisions":
-        return Decisions(self.documents[own], self.profiles[own], self.relevant[own])
+    def take(self, kept: Array) -> "Decisions":
+        return Decisions(self.documents[kept], self.profiles[kept], self.relevant[kept])
 
 
 class _Verdict(Struct, gc=False, eq=False):
