@@ -61,19 +61,21 @@ class Trial:
         (profile,) = model.profiles
         running = replace(profile, settings=replace(profile.settings, enabled=True))
         self.engine = Engine(replace(model, profiles=[running]))
-        self.engine.learner = learner
+        self.engine.roster.learner = learner
         self.name, self.window = profile.name, window
-        self.engine.load_weights(self.name, weights)
+        self.engine.roster.load_weights(self.name, weights)
         if answers and self._teacher:  # which thus first sees what is caught without them
             for answer in answers:
-                self.engine.record(self.name, answer.document, answer.relevant)
+                self.engine.roster.record(self.name, answer.document, answer.relevant)
         self.threshold = self.engine.threshold(self.name)
         self.explainer = Explainer(self.engine, self.name)
 
     @cached_property
     def caught(self) -> list[Document]:
         """The recent documents that it would deliver, best first."""
-        if self.engine.deployed[self.name].settings.always is None:  # then scores decide, which spares a second pass
+        if (
+            self.engine.roster.deployed[self.name].settings.always is None
+        ):  # then scores decide, which spares a second pass
             return [document for score, document in self.scored if score >= self.threshold]
         return [document for _, document in self._ranked(self.threshold)]
 
@@ -119,7 +121,7 @@ class Trial:
         scoring = self.engine.profile(self.name).scoring
         if scoring is None or not scoring.terms:
             return [], []
-        judged = [judgement.document for judgement in self.engine.judgements(self.name)][-_READ_FOR_WORDS:]
+        judged = [judgement.document for judgement in self.engine.roster.judgements(self.name)][-_READ_FOR_WORDS:]
         openings = [Document("", one.title, one.text[:5000]) for one in (*documents[:_READ_FOR_WORDS], *judged)]
         batch = self.engine.batch(openings)
         vectors, tokens = batch.vectors, batch.tokens
@@ -137,7 +139,7 @@ class Trial:
 
     @cached_property
     def _teacher(self) -> Teacher | None:
-        if not self.engine.deployed[self.name].learns:
+        if not self.engine.roster.deployed[self.name].learns:
             return None
         recent = self.window.documents
         pool = recent if len(recent) >= _FEW_RECENT else [*recent, *_other_than(recent, self.engine.model.background)]

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from math import inf
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from filterd.core.candidates import Candidates
-from filterd.core.errors import FilterdError
+from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.kernel import Array
+from filterd.core.limits import quote
 from filterd.core.memory import collection_paused
 from filterd.core.packing import ranges_within
-from filterd.core.records import Candidate, Document, Judgement
+from filterd.core.records import Candidate, Document
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
+from filterd.engine.changes import PendingChanges
 from filterd.engine.matcher import Hits
 from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
@@ -30,7 +32,7 @@ class Step(NamedTuple):
     candidates: Candidates
 
 
-class Engine(Roster):
+class Engine:
     """Matches documents against a model's profiles. One thread at a time may use it.
 
     Results depend on the document, the model and the set of judgements, never on batches. The order of judgements
@@ -41,8 +43,9 @@ class Engine(Roster):
     Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` lets go of the texts
     that are too old to be learned from. Their verdicts still decide their documents.
 
-    An engine relearns a judged profile before it next matches. With `awaits_weights` set, it learns nothing, and goes
-    on with the weights that it has until `load_weights` gives it others. For an edit, `learn_edit` has those.
+    Its `roster` has the profiles and their judgements, and takes edits of live profiles. An engine relearns a judged
+    profile before it next matches. With `awaits_weights` set, it learns nothing, and goes on with the weights that it
+    has until the roster is given others.
     """
 
     @collection_paused()
@@ -54,16 +57,18 @@ class Engine(Roster):
         include: Sequence[str] = (),
         keep_old_judgements: bool = True,
     ) -> None:
-        self.awaits_weights = False
+        self.model, self.awaits_weights = model, False
         self._verdicts = VerdictTable(model.folding)
-        self._changes = 0  # so far; what was found before one is out of date
-        super().__init__(model, keep_old_judgements=keep_old_judgements)
+        self._pending = PendingChanges(self._verdicts)
+        self.roster = Roster(model, self._pending, keep_old_judgements=keep_old_judgements)
         for profile in model.profiles:
             if profile.counterexamples:
-                self._note_counterexamples(profile.name)
-        self._places = {name: place for place, name in enumerate(self.deployed)}
+                self._verdicts.put_counterexamples(
+                    profile.name, [model.documents[at] for at in profile.counterexamples]
+                )
+        self._places = {name: place for place, name in enumerate(self.roster.deployed)}
         self._free_places: list[int] = []
-        self._writer = CandidateWriter(list(self.deployed), model.version, passed_meta, include)
+        self._writer = CandidateWriter(list(self.roster.deployed), model.version, passed_meta, include)
         self._segments = Segments(model.profiles)
         self._watching = {profile.name for profile in model.profiles if profile.watched}
         self._batch_size = BATCH_DOCUMENTS
@@ -118,9 +123,24 @@ class Engine(Roster):
         found: list[DecidingVerdict | None] = []
         while self._verdicts and len(found) < len(documents):
             some = documents[len(found) : len(found) + BATCH_DOCUMENTS]
-            size, verdicts = self._verdicts.look_up(self.batch(leading_batch(some, False)), self._faded_until)
+            size, verdicts = self._verdicts.look_up(self.batch(leading_batch(some, False)), self.roster.faded_until)
             found += [verdicts.get((at, profile)) for at in range(size)]
         return found or [None] * len(documents)
+
+    def judge(self, profile: str, document: Document, relevant: bool) -> bool:
+        """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
+        self.roster.check_judgement(profile)
+        if not isinstance(relevant, Real | np.bool_):
+            raise BadRecord(f"relevant must be True or False, not {quote(relevant)}")
+        return self.roster.record(profile, document, bool(relevant))
+
+    def withdraw(self, profile: str, doc_id: str) -> bool:
+        """Undo a judgement. Return whether there was one."""
+        return self.roster.withdraw(profile, doc_id)
+
+    def export(self) -> Model:
+        """Return the model with the live profiles and the judgements, from which an engine decides as this one."""
+        return self.roster.export()
 
     def profile(self, name: str) -> TrainedProfile:
         """Return a profile as it is now, with all it has learned."""
@@ -143,58 +163,40 @@ class Engine(Roster):
 
     def catch_up(self) -> None:
         """Index the edited profiles, and relearn those whose judgements have changed. Matching does so too."""
-        for name in [] if self.awaits_weights else list(self._stale):
-            if not self.has_learned(name):
-                self.load_weights(name, self.learn(name))
-        if reweighted := self._reweighted - self._edited:
-            self._segments.put_relearned({self._places[name]: self._with_weights(name) for name in reweighted})
-        if self._edited:
-            self._index_edits()
-        super().catch_up()
+        roster, pending = self.roster, self._pending
+        for name in () if self.awaits_weights else pending.judged | pending.edited | pending.reweighted:
+            if not roster.has_learned(name):
+                roster.load_weights(name, roster.learn(name))
+        if reweighted := pending.reweighted - pending.edited:
+            self._segments.put_relearned({self._places[name]: roster.with_weights(name) for name in reweighted})
+        if pending.edited:
+            self._index_edits(pending.edited)
+        pending.clear()
 
-    def _note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
-        super()._note_judgement(profile, doc_id, judgement)
-        if not self.awaits_weights:  # or else a stream of verdicts would have every heavy batch scored many times
-            self._changes += 1
-        self._verdicts.put(profile, doc_id, judgement)
-
-    def _note_edit(self, name: str) -> None:
-        super()._note_edit(name)
-        self._changes += 1
-        self._note_counterexamples(name)
-
-    def _note_counterexamples(self, name: str) -> None:
-        places = self.deployed[name].counterexamples if name in self.deployed else []
-        self._verdicts.put_counterexamples(name, [self._examples_of(name)[place] for place in places])
-
-    def _faded_until(self, name: str) -> float | None:
-        """A judgement stops deciding once it has half its weight. Return None for a profile that takes no verdicts."""
-        if name not in self.deployed or not self.deployed[name].learns:
-            return None
-        half_life = self.deployed[name].settings.half_life
-        newest = self._judgements[name].newest_time() if name in self._judgements else None
-        return newest.timestamp() - half_life if newest and half_life else -inf
-
-    def _index_edits(self) -> None:
+    def _index_edits(self, edited: set[str]) -> None:
+        deployed = self.roster.deployed
         changed: dict[int, TrainedProfile | None] = {}
-        for name in sorted(self._edited):
-            if name not in self._places and name in self.deployed:
+        for name in sorted(edited):
+            if name not in self._places and name in deployed:
                 self._places[name] = self._free_places.pop() if self._free_places else len(self._places)
             if name in self._places:
-                changed[self._places[name]] = self._with_weights(name) if name in self.deployed else None
+                changed[self._places[name]] = self.roster.with_weights(name) if name in deployed else None
         self._segments.put(changed)
         self._writer.name_places({place: profile.name for place, profile in changed.items() if profile})
-        self._watching -= self._edited
+        self._watching -= edited
         self._watching.update(one.name for one in changed.values() if one and one.watched)
         self._free_places += [
-            self._places.pop(name) for name in self._edited if name in self._places and name not in self.deployed
+            self._places.pop(name) for name in edited if name in self._places and name not in deployed
         ]
-        self._edited.clear()
+
+    def _outdating_changes(self) -> int:
+        """A replica leaves verdicts out of this count, or a stream of them would have batches scored many times."""
+        return self._pending.edits_so_far + (0 if self.awaits_weights else self._pending.judgements_so_far)
 
     def _leading_steps(self, documents: Sequence[Document], start: int, end_at_matches: bool) -> Iterator[Step]:
         """Yield the steps of one batch, or stop early if a judgement or an edit outdates its scores."""
         found = self._find(documents, start, None)
-        changes, size, counts = self._changes, found.size, found.counts()
+        changes, size, counts = self._outdating_changes(), found.size, found.counts()
         if end_at_matches:
             ranges: Iterable[tuple[int, int]] = pairwise([0, *(np.flatnonzero(counts[:-1]) + 1).tolist(), size])
         else:
@@ -205,7 +207,7 @@ class Engine(Roster):
             if end == size:
                 del found  # its work arrays, before the caller needs room
             yield step
-            if changes != self._changes and end < size:
+            if changes != self._outdating_changes() and end < size:
                 self._batch_size = 2 * end  # the rest was scored in vain, so the next batch is cut to fit
                 return
 
@@ -215,7 +217,7 @@ class Engine(Roster):
         size = max(min(self._batch_size, BATCH_PAIRS // (len(self._watching) + 1)), 8)  # a watch list never stops early
         some = leading_batch(documents[start : start + size], self._segments.reads_metadata)
         batch = self.batch(some)
-        looked_up, verdicts = self._verdicts.look_up(batch, self._faded_until)
+        looked_up, verdicts = self._verdicts.look_up(batch, self.roster.faded_until)
         found = self._segments.find(batch, lowest_scores, decisions_of(verdicts, self._places))
         found = found._replace(size=min(found.size, looked_up))
         # What was tokenised beyond a search that stopped early is wasted, so the next batch is cut to fit.
@@ -229,8 +231,8 @@ class Engine(Roster):
         lowest_scores[place] = lowest
         scores = np.full(len(documents), np.nan)
         for hits in self.rank_in_steps(documents, lowest_scores):
-            own = hits.profiles == place
-            scores[hits.documents[own]] = hits.scores[own]
+            is_asked = hits.profiles == place
+            scores[hits.documents[is_asked]] = hits.scores[is_asked]
         return scores
 
     def _place_of(self, profile: str) -> int:

@@ -1,12 +1,11 @@
-"""Which profiles there are, what each was told, and what it learned. It matches nothing; the engine builds on it."""
+"""Which profiles there are, what each was told, and what it learned. An engine has one, and so has the console."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, partial
-from numbers import Real
+from math import inf
 from typing import TYPE_CHECKING
 
-import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -29,20 +28,32 @@ class NameClash(BadRecord):
     """A name belongs to the model file or to a live profile, and never to both."""
 
 
+class RosterObserver:
+    """Is told of each change as it is made. This one does nothing about them."""
+
+    def note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
+        """None has withdrawn one."""
+
+    def note_edit(self, profile: str, counterexamples: Sequence[Document]) -> None:
+        """A live profile was put or removed."""
+
+    def note_weights(self, profile: str) -> None:
+        """It has other learned weights, or none any more."""
+
+
 class Roster:
     """A model's profiles, the live ones that are put beside them, their judgements, and their learned weights."""
 
-    def __init__(self, model: Model, *, keep_old_judgements: bool = True) -> None:
-        self.model = model
+    def __init__(
+        self, model: Model, observer: RosterObserver | None = None, *, keep_old_judgements: bool = True
+    ) -> None:
+        self.model, self._observer = model, observer or RosterObserver()
         self.live_background = model.live_background or LiveBackground([], model.weibull)
         self.deployed = {profile.name: profile for profile in model.profiles}  # before any judgement
         self._deliveries: dict[str, Delivery] | None = None
         self._lives: dict[str, str] | None = None
         self._examples: dict[str, Sequence[Document]] = {}  # of the profiles that were put
         self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
-        self._edited: set[str] = set()  # put or removed, since a subclass last caught up
-        self._stale: set[str] = set()  # their weights may no longer fit their judgements, likewise
-        self._reweighted: set[str] = set()  # have other weights, likewise
         self.weights: dict[str, Weights] = {}  # the last that each judged profile was given; they may lag
         self._bases: dict[str, str] = {}  # a cache of LearningInputs.basis
         for name, judgements in model.judgements.items():
@@ -117,15 +128,8 @@ class Roster:
             learning = " or ".join(method for method, traits in METHODS.items() if traits.learns)
             raise BadRecord(f"profile {profile!r} uses the method {deployed.method}, and only {learning} learns")
 
-    def judge(self, profile: str, document: Document, relevant: bool) -> bool:
-        """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
-        self.check_judgement(profile)
-        if not isinstance(relevant, Real | np.bool_):
-            raise BadRecord(f"relevant must be True or False, not {quote(relevant)}")
-        return self.record(profile, document, bool(relevant))
-
     def record(self, profile: str, document: Document, relevant: bool) -> bool:
-        """Like `judge`, for any name. The judgement waits until there is such a profile that learns."""
+        """Return whether a judgement is news. Under any name, it waits until there is such a profile that learns."""
         judgement = Judgement(checked_document(document), relevant)
         changed = self._judgements[profile].add(judgement)
         if changed:
@@ -139,11 +143,13 @@ class Roster:
             self._note_judgement(profile, checked_id(doc_id), None)
         return changed
 
-    def catch_up(self) -> None:
-        """Forget the changes so far. A subclass first does what they call for."""
-        self._edited.clear()
-        self._stale.clear()
-        self._reweighted.clear()
+    def faded_until(self, name: str) -> float | None:
+        """A judgement stops deciding once it has half its weight. Return None for a profile that takes no verdicts."""
+        if name not in self.deployed or not self.deployed[name].learns:
+            return None
+        half_life = self.deployed[name].settings.half_life
+        newest = self._judgements[name].newest_time() if name in self._judgements else None
+        return newest.timestamp() - half_life if newest and half_life else -inf
 
     def learning_inputs(self, name: str) -> LearningInputs | None:
         """Return None unless there is such a profile that learns, and it has judgements."""
@@ -181,8 +187,12 @@ class Roster:
         """Take weights from here or elsewhere, unless they are of another profile, background or learner."""
         if weights and (inputs := self.learning_inputs(name)) and inputs.basis == weights.inputs.basis:
             self.weights[name] = weights
-            self._reweighted.add(name)
-            self._stale.add(name)
+            self._observer.note_weights(name)
+
+    def with_weights(self, name: str) -> TrainedProfile:
+        """Return a profile with the last weights that it was given."""
+        profile = self.deployed[name]
+        return replace(profile, scoring=self.weights[name].scoring) if name in self.weights else profile
 
     def model_of(self, name: str) -> Model:
         """Return a model of one profile with its background and judgements, as if it had been trained alone."""
@@ -196,21 +206,15 @@ class Roster:
         profiles, documents = [], list(self.model.documents)
         for name, profile in self.deployed.items():
             if name in self._examples:
-                examples, counterexamples = (
-                    [place + len(documents) for place in own] for own in (profile.examples, profile.counterexamples)
-                )
+                examples = [len(documents) + place for place in profile.examples]
+                counterexamples = [len(documents) + place for place in profile.counterexamples]
                 profile = replace(profile, examples=examples, counterexamples=counterexamples)
                 documents += self._examples[name]
             profiles.append(profile)
         background = self.live_background if any(profile.life and profile.learns for profile in profiles) else UNSET
-        judgements = {name: own.in_order() for name, own in sorted(self._judgements.items()) if len(own)}
-        changes = {
-            "profiles": profiles,
-            "documents": documents,
-            "judgements": judgements,
-            "live_background": background,
-        }
-        return versioned(replace(self.model, **changes))
+        judgements = {name: held.in_order() for name, held in sorted(self._judgements.items()) if len(held)}
+        model = replace(self.model, profiles=profiles, documents=documents, judgements=judgements)
+        return versioned(replace(model, live_background=background))
 
     def learner_of(self, name: str) -> "Learner":
         return self.live_learner if self.life_of(name) else self.learner
@@ -231,10 +235,6 @@ class Roster:
     def _live_learner_digest(self) -> str:
         return learner_digest(self.live_background.as_model())
 
-    def _with_weights(self, name: str) -> TrainedProfile:
-        profile = self.deployed[name]
-        return replace(profile, scoring=self.weights[name].scoring) if name in self.weights else profile
-
     def _examples_of(self, name: str) -> Sequence[Document]:
         return self._examples.get(name, self.model.documents)
 
@@ -243,19 +243,20 @@ class Roster:
             self._note_judgement(name, doc_id, None)
 
     def _note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
-        self._outdate(profile)
+        self._drop_unfounded_weights(profile)
+        self._observer.note_judgement(profile, doc_id, judgement)
 
     def _note_edit(self, name: str) -> None:
         self._deliveries = self._lives = None
-        self._edited.add(name)
         self._bases.pop(name, None)
-        self._outdate(name)
+        self._drop_unfounded_weights(name)
+        places = self.deployed[name].counterexamples if name in self.deployed else []
+        self._observer.note_edit(name, [self._examples[name][place] for place in places])
 
-    def _outdate(self, name: str) -> None:
-        self._stale.add(name)
+    def _drop_unfounded_weights(self, name: str) -> None:
         if name in self.weights and not self._has_judgements_to_learn(name):
             del self.weights[name]
-            self._reweighted.add(name)
+            self._observer.note_weights(name)
 
     def _has_judgements_to_learn(self, name: str) -> bool:
         """A model may hold judgements of a profile that is gone or does not learn. They are only passed on."""

@@ -210,7 +210,7 @@ def tuning_part(call: Call) -> Response:
             "days": trial.window.days,
         },
         near_misses=near_misses,
-        verdicts={one.document.id: one.relevant for one in trial.engine.judgements(name)},
+        verdicts={one.document.id: one.relevant for one in trial.engine.roster.judgements(name)},
         helping=helping,
         hurting=hurting,
     )

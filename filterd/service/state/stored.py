@@ -5,7 +5,7 @@ Profiles share the judgements' topic, so that a verdict and the deletion of its 
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -98,11 +98,12 @@ def read_profile(value: bytes) -> wire.StoredProfile:
 class StoredState:
     """A roster, and the log's records that it has been given: all before `offset`.
 
-    Only the console needs the profiles' keys as they were written, which `keep_keys` keeps.
+    Where the roster is an engine's, `catch_up` is that engine's too. Only the console needs the profiles' keys as they
+    were written, which `keep_keys` keeps.
     """
 
-    def __init__(self, roster: Roster, keep_keys: bool = False) -> None:
-        self.roster = roster
+    def __init__(self, roster: Roster, catch_up: Callable[[], None] = lambda: None, keep_keys: bool = False) -> None:
+        self.roster, self._catch_up = roster, catch_up
         self.topic_id: str | None = None  # until the log is first looked at
         self.offset = 0
         self.verdicts: dict[wire.VerdictKey, Verdict] = {}
@@ -135,10 +136,10 @@ class StoredState:
             except BadRecord as error:
                 log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
             self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
-        for name, own in (learned or {}).items():
-            self.roster.load_weights(name, own)
+        for name, learned_weights in (learned or {}).items():
+            self.roster.load_weights(name, learned_weights)
             self.weights.note_changes([name])
-        self.roster.catch_up()
+        self._catch_up()
         return self.weights.review(self.offset)
 
     def edits_judged_profile(self, record: Record) -> bool:

@@ -57,9 +57,9 @@ def test_a_replica_alone_matches_as_that_release_did_and_has_every_verdict(site,
     )
     assert_matches_as_it_did(site, [name for name, one in SHOWN.items() if not one["judgements"]])
     engine = api.Engine(exported(site, tmp_path / "model"))
-    assert engine.deployed.keys() == SHOWN.keys()
+    assert engine.roster.deployed.keys() == SHOWN.keys()
     for name, shown in SHOWN.items():
-        documents = [one.document for one in engine.judgements(name)]
+        documents = [one.document for one in engine.roster.judgements(name)]
         delivered = zip(documents, engine.delivers(documents, name), strict=True)
         assert {document.id: is_delivered for document, is_delivered in delivered} == shown["judgements"]
 

@@ -94,7 +94,7 @@ class Replica:
         self.engine, self.log, self.clock, self.owner = Engine(model, keep_old_judgements=False), log, clock, owner
         self.metrics = Metrics(10)
         self.live = LiveModel(DaemonSettings(), self.metrics)
-        self.live.state, self.live._engine = StoredState(self.engine), self.engine
+        self.live.state, self.live._engine = StoredState(self.engine.roster, self.engine.catch_up), self.engine
         self.live.apply(log.compacted())
         self.engine.awaits_weights = True
         self.relearner = Relearner(log, self.live, self.metrics)
@@ -121,7 +121,7 @@ class Replica:
 
     @property
     def has_relearned(self):
-        return "learner" in vars(self.engine)
+        return "learner" in vars(self.engine.roster)
 
 
 def replayed(model, documents, name="grain"):

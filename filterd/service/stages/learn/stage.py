@@ -112,7 +112,7 @@ class LearnStage:
             for record, feedback in read:
                 try:
                     if feedback.relevant is not None:
-                        engine.check_judgement(feedback.profile)
+                        engine.roster.check_judgement(feedback.profile)
                     feedback.life = self._life_meant(record, feedback)
                     accepted.append((record, feedback))
                 except BadRecord as error:

@@ -130,7 +130,7 @@ class MatchStage:
         first_record = first_document = 0
         while first_document < len(documents):
             with self._metrics.timing("match"), self._live.guard:
-                (step, rejections), deliveries, lives = next(steps), engine.deliveries, engine.lives
+                (step, rejections), deliveries, lives = next(steps), engine.roster.deliveries, engine.roster.lives
             end_document = first_document + len(step.documents)
             end_record = places[end_document] if end_document < len(documents) else len(records)
             yield _Run(
@@ -202,7 +202,7 @@ class MatchStage:
         clock, ids, progress = time.time(), self._member.topic_ids, self._reporter.partitions
         counts = dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
         with self._live.engine() as engine:
-            deleted = self._deletions.take(engine.lives)
+            deleted = self._deletions.take(engine.roster.lives)
 
         def record_for(shard: int) -> Outgoing:
             positions = [
