@@ -5,19 +5,15 @@ import time
 from http import HTTPStatus
 from typing import NamedTuple
 
-from xxhash import xxh32_intdigest
-
 from filterd.console.caches.mirror import Mirror
 from filterd.console.link import Link
 from filterd.console.problems import Fault, Problem, invalid
 from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
 from filterd.core.records import Document, Judgement
-from filterd.documents.decoding import to_mapping
-from filterd.kafka.structs import Outgoing
 from filterd.model.judgements import essentials
-from filterd.service import wire
 from filterd.service.names import Names
+from filterd.service.stages.learn.feedback_record import Feedback
 
 _MOST_WAITING = 10_000
 _SECONDS_TO_WAIT = 3600.0  # after which it is taken to have been rejected
@@ -33,7 +29,7 @@ class _Sent(NamedTuple):
 class Verdicts:
     def __init__(self, mirror: Mirror, link: Link) -> None:
         self._mirror, self._link = mirror, link
-        self._topic, self._encode = Names(mirror.settings).feedback, wire.encoder(mirror.settings.encoding)
+        self._topic = Names(mirror.settings).feedback
         self._waiting: dict[tuple[str, str, str], _Sent] = {}  # by profile, life and document
         self._lock = threading.Lock()
 
@@ -57,9 +53,7 @@ class Verdicts:
         except BadRecord as error:
             raise invalid(Fault("profile", str(error))) from None
         carried = essentials(document) if document and relevant is not None else None
-        keys = {"profile": profile, "life": life, "doc_id": doc_id, "relevant": relevant}
-        value = self._encode(keys | {"document": to_mapping(carried)} if carried else keys)
-        record = Outgoing(self._topic, xxh32_intdigest(profile.encode()), None, value)
+        record = Feedback(profile, doc_id, relevant, carried, life).record(self._topic, self._mirror.settings.encoding)
         self._link.publish([record])
         if carried or relevant is None:
             with self._lock:

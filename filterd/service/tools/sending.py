@@ -16,6 +16,7 @@ from filterd.kafka.structs import Commit, Outgoing, Partition
 from filterd.routing.event_time import believable_dates
 from filterd.routing.windows import NO_TIME
 from filterd.service import wire
+from filterd.service.stages.learn.feedback_record import Feedback
 from filterd.service.topics import Topics
 
 
@@ -58,15 +59,12 @@ def send_feedback(
     topics: Topics, profile: str, documents: Mapping[str, Document | None], relevant: bool | None, wait: float
 ) -> list[str] | None:
     """Return the daemon's reasons for what it rejected, or None if no daemon has answered within `wait` seconds."""
-    cluster, names, encode = topics.cluster, topics.names, wire.encoder(topics.settings.encoding)
+    cluster, names = topics.cluster, topics.names
+    feedback = (Feedback(profile, doc_id, relevant, document) for doc_id, document in documents.items())
+    records = [one.record(names.feedback, topics.settings.encoding) for one in feedback]
     count = len(topics.require([names.feedback], "WRITE")[names.feedback].leaders)
-    partition = Partition(names.feedback, xxh32_intdigest(profile.encode()) % count)
+    partition = Partition(names.feedback, records[0].shard % count)
     rejected_before = cluster.ends(cluster.partitions([names.rejected])) if wait else {}
-    records = []
-    for doc_id, document in documents.items():
-        carried = {"document": to_mapping(document)} if document else {}
-        value = encode({"profile": profile, "doc_id": doc_id, "relevant": relevant, **carried})
-        records.append(Outgoing(names.feedback, partition.partition, None, value))
     topics.publisher().publish(records)
     offsets = {record.offset for record in records}
 

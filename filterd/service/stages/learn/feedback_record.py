@@ -1,14 +1,16 @@
-"""The record that users write to the feedback topic."""
+"""The record of the feedback topic: writing one, as the command and the console do, and reading anyone's."""
 
 from typing import Any
 
 from msgspec import Struct
+from xxhash import xxh32_intdigest
 
 from filterd.core.errors import BadRecord
 from filterd.core.limits import MAX_ID_LENGTH, quote
 from filterd.core.records import Document, Source
-from filterd.documents.decoding import Decoder
+from filterd.documents.decoding import Decoder, to_mapping
 from filterd.documents.records.fields import CONTENT_FIELDS
+from filterd.kafka.structs import Outgoing
 from filterd.service import wire
 
 
@@ -22,6 +24,15 @@ class Feedback(Struct, gc=False):
     @property
     def key(self) -> wire.VerdictKey:
         return self.profile, self.life or "", self.doc_id
+
+    def record(self, topic: str, encoding: str) -> Outgoing:
+        """All of a profile's feedback goes to one partition, so that it is read in the order that it was sent."""
+        keys: dict[str, Any] = {"profile": self.profile, "doc_id": self.doc_id, "relevant": self.relevant}
+        if self.life is not None:
+            keys["life"] = self.life
+        if self.document:
+            keys["document"] = to_mapping(self.document)
+        return Outgoing(topic, xxh32_intdigest(self.profile.encode()), None, wire.encoder(encoding)(keys))
 
 
 def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedback:
