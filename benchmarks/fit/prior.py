@@ -50,7 +50,8 @@ def cases_of(world):
             draws = [(3, 0), (3, 1), (1, 1), (10, 1)] if world.name == "standard" else [(3, 1)]
             given += [(f"{n} examples", "", own) for n, seed in draws if (own := world.examples(topic, n, seed))]
         for situation, line, examples in given:
-            ((own, _),), pivot = world.trainer.sources(intent_of(Settings(line), ()), examples)
+            intent = intent_of(Settings(line), ())
+            ((own, _),), pivot = world.trainer.sources(intent, examples, world.trainer.unwanted_concepts(intent))
             presences, names = (
                 presences_in(world.stream.batch.tokens, own.concepts.concepts),
                 own.concepts.name_shares,

@@ -133,6 +133,13 @@ class DoucetTrainer(PaperTrainer):
         return pairs.tobytes()
 
 
+PAPER_TRAINERS: dict[Method, type[PaperTrainer]] = {
+    "visa-word": VisaWordTrainer,
+    "visa-sentence": VisaSentenceTrainer,
+    "doucet": DoucetTrainer,
+}
+
+
 def _most_useful_threshold(scores: Array, relevant: Array) -> float:
     """Return the threshold with the best T11U, or 1 if delivering nothing is best."""
     order = np.argsort(-scores, kind="stable")

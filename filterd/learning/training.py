@@ -1,7 +1,7 @@
 """From profiles and documents to a model: which learner each profile gets, and which need not be trained again."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 from msgspec import UNSET, UnsetType
@@ -15,14 +15,12 @@ from filterd.learning.background import Background
 from filterd.learning.collection import Collection
 from filterd.learning.entities import watched_entity
 from filterd.learning.evidence import Evidence
-from filterd.learning.feedback.learner import Learner
-from filterd.learning.few_shot.examples import contrasted
 from filterd.learning.few_shot.intent import intent_of, language_of_profile
 from filterd.learning.few_shot.trainer import FewShotTrainer
 from filterd.learning.keywords import KeywordReader
 from filterd.learning.labelled.trainer import LabelledSet, LabelledTrainer
 from filterd.learning.meaning.source import Meaning
-from filterd.learning.papers import DoucetTrainer, PaperTrainer, VisaSentenceTrainer, VisaWordTrainer, idf_table
+from filterd.learning.papers import PAPER_TRAINERS, idf_table
 from filterd.learning.solvers.weibull import fit_weibull
 from filterd.learning.sources import Sources, bounded, digest_of, gather
 from filterd.model.file import versioned
@@ -169,12 +167,10 @@ class Training:
         inputs = digest_of((name, method, evidence, self._meaning.term_vectors.inputs if is_few_shot else ""))
         if (earlier := self._earlier.get(inputs)) and earlier.scoring:
             scoring, prior = earlier.scoring, earlier.prior
+        elif is_few_shot:
+            scoring, prior = self._train_few_shot(name, evidence)
         else:
-            scoring, prior = _TRAINERS[method](self, name, method, evidence), UNSET
-            if is_few_shot:
-                scoring, prior = self._with_own_documents(
-                    TrainedProfile(name, evidence.settings, method, scoring), evidence
-                )
+            scoring, prior = self._train_by_method(name, method, evidence), UNSET
         keywords = split_keywords(settings.keywords)[0] if scoring.keywords else ()
         if not (
             scoring.terms or scoring.concepts or scoring.prototypes or settings.always or any(map(has_word, keywords))
@@ -220,22 +216,21 @@ class Training:
         size = len(self._labelled)
         return name in self.topics and size >= LEAST_LABELLED and size - len(self.topics[name]) >= LEAST_LABELLED // 5
 
-    def train_fused(self, name: str, method: Method, evidence: Evidence) -> Scoring:
-        if self._is_fully_judged(name):
-            return self._labelled_trainer.train(name, evidence._replace(settings=without_negations(evidence.settings)))
-        keywords = (
-            self._keyword_reader(evidence).read_all(evidence.settings.keywords) if evidence.settings.keywords else ()
-        )
-        return self._few_shot_trainer.prior(intent_of(evidence.settings, keywords, bool(evidence.examples)), evidence)
-
-    def _with_own_documents(self, profile: TrainedProfile, evidence: Evidence) -> tuple[Scoring, Scoring | UnsetType]:
-        """Return the scoring with the examples as rows of the regression; and its prior, if they have changed it."""
-        trainer = self._few_shot_trainer
-        learner = Learner(trainer.background, trainer.space)
-        prior = contrasted(profile, evidence.examples, trainer.background, trainer.space)
-        prior = replace(prior, threshold=trainer.aimed_threshold(replace(profile, scoring=prior)))
-        scoring = learner.learned(replace(profile, scoring=prior), evidence.examples, evidence.counterexamples)
+    def _train_few_shot(self, name: str, evidence: Evidence) -> tuple[Scoring, Scoring | UnsetType]:
+        """Return the scoring; and its prior, if the examples have changed it."""
+        settings = evidence.settings
+        keywords = self._keyword_reader(evidence).read_all(settings.keywords) if settings.keywords else ()
+        intent = intent_of(settings, keywords, bool(evidence.examples))
+        scoring, prior = self._few_shot_trainer.train(name, intent, evidence)
         return scoring, UNSET if scoring == prior else prior
+
+    def _train_by_method(self, name: str, method: Method, evidence: Evidence) -> Scoring:
+        """These trainers know nothing of negation."""
+        wanted = evidence._replace(settings=without_negations(evidence.settings))
+        if method == "fused":
+            return self._labelled_trainer.train(name, wanted)
+        relevant = np.isin(np.arange(len(self._labelled)), self.topics[name]) if self._is_fully_judged(name) else None
+        return PAPER_TRAINERS[method](method, self._collection, self._paper_batch).train(wanted, relevant)
 
     def _keyword_reader(self, evidence: Evidence) -> KeywordReader:
         language = language_of_profile(evidence.settings, evidence.examples) or self._background.language
@@ -243,11 +238,6 @@ class Training:
             keywords = [keyword for profile in self._profiles for keyword in profile.settings.keywords]
             self._keyword_readers[language] = KeywordReader(keywords, language)
         return self._keyword_readers[language]
-
-    def train_as_paper(self, name: str, method: Method, evidence: Evidence, trainer: type[PaperTrainer]) -> Scoring:
-        relevant = np.isin(np.arange(len(self._labelled)), self.topics[name]) if self._is_fully_judged(name) else None
-        wanted = evidence._replace(settings=without_negations(evidence.settings))
-        return trainer(method, self._collection, self._paper_batch).train(wanted, relevant)
 
     def _keep(self, documents: list[Document]) -> list[int]:
         return [self._documents.setdefault((one.id, one.title, one.text), len(self._documents)) for one in documents]
@@ -273,14 +263,6 @@ class Training:
     @cached_property
     def _paper_batch(self) -> TokenisedBatch:
         return TokenisedBatch(self._collection.documents, self._weibull, self._idf)
-
-
-_TRAINERS: dict[Method, Callable[[Training, str, Method, Evidence], Scoring]] = {
-    "fused": Training.train_fused,
-    "visa-word": partial(Training.train_as_paper, trainer=VisaWordTrainer),
-    "visa-sentence": partial(Training.train_as_paper, trainer=VisaSentenceTrainer),
-    "doucet": partial(Training.train_as_paper, trainer=DoucetTrainer),
-}
 
 
 def _learned(settings: Settings) -> Settings:

@@ -16,7 +16,9 @@ from filterd.learning.concepts import finding
 from filterd.learning.concepts.lexicon import Lexicon
 from filterd.learning.concepts.reading import alternatives_in, request_in
 from filterd.learning.evidence import Evidence
+from filterd.learning.feedback.learner import Learner
 from filterd.learning.few_shot import features
+from filterd.learning.few_shot.examples import contrasted
 from filterd.learning.few_shot.features import Features
 from filterd.learning.few_shot.intent import Intent, language_of_profile
 from filterd.learning.few_shot.prior import prior_of
@@ -43,15 +45,24 @@ _IMAGINED = np.geomspace(0.001, 0.7, 30)  # probabilities
 
 
 class FewShotTrainer:
-    """Makes priors against one background."""
+    """Trains profiles against one background."""
 
     def __init__(self, background: Background, term_vectors: TermVectors, encode: Encode) -> None:
         self.background, self.space = background, SemanticSpace(term_vectors, background)
         self._lexicon, self._encode = Lexicon(background, term_vectors), encode
 
+    def train(self, name: str, intent: Intent, evidence: Evidence) -> tuple[Scoring, Scoring]:
+        """Return the scoring with the examples as rows of the regression, and the prior that it was learned from."""
+        profile = TrainedProfile(name, evidence.settings, "fused", self.prior(intent, evidence))
+        prior = contrasted(profile, evidence.examples, self.background, self.space)
+        prior = replace(prior, threshold=self._aimed_threshold(replace(profile, scoring=prior)))
+        learner = Learner(self.background, self.space)
+        return learner.learned(replace(profile, scoring=prior), evidence.examples, evidence.counterexamples), prior
+
     def prior(self, intent: Intent, evidence: Evidence) -> Scoring:
-        sources, pivot = self.sources(intent, evidence.examples)
-        scoring = self._as_intended(prior_of(sources, pivot), intent)
+        unwanted = self.unwanted_concepts(intent)
+        sources, pivot = self.sources(intent, evidence.examples, unwanted)
+        scoring = self._as_intended(prior_of(sources, pivot), intent, unwanted)
         others = self.background.other_than(evidence.examples)
         examples = Examples(intent.settings, evidence.examples, self.background, others, prefer_newest=True)
         scoring = learn_signals(replace(scoring, prototype_terms=[]), examples)
@@ -59,12 +70,20 @@ class FewShotTrainer:
             scoring = scoring.with_weight(signal.name, signal.default_weight(scoring))
         return scoring
 
-    def sources(self, intent: Intent, examples: Sequence[Document]) -> tuple[list[tuple[Features, float]], float]:
+    def unwanted_concepts(self, intent: Intent) -> list[Concept]:
+        if not intent.ruled_out:
+            return []
+        code = language_of_profile(intent.settings, []) or self.background.language
+        return finding.ruled_out(intent.ruled_out, intent.text, code, self._lexicon)
+
+    def sources(
+        self, intent: Intent, examples: Sequence[Document], unwanted: list[Concept]
+    ) -> tuple[list[tuple[Features, float]], float]:
         """Return the features of the author's words and of the examples, each with its share; and the pivot."""
         tokens = tokenise(examples)
         vectors, pivot = vectorise(tokens), self.background.pivot
         if not vectors.squared_norms.any():
-            return [(self._described(intent), 1.0)], pivot
+            return [(self._described(intent, unwanted), 1.0)], pivot
         language = language_of_profile(intent.settings, examples)
         if not len(self.background):  # then only the examples show how long a document is
             pivot = parameters.BACKGROUND_PIVOT * median_squared_norm(vectors.squared_norms)
@@ -77,9 +96,9 @@ class FewShotTrainer:
             return [(of_examples, 1.0)], pivot
         # A few examples share much by chance, such as a company's name.
         share = 1 / (1 + (len(vectors.squared_norms) / _EXAMPLES_A_DESCRIPTION) ** 2)
-        return [(self._described(intent), share), (of_examples, 1 - share)], pivot
+        return [(self._described(intent, unwanted), share), (of_examples, 1 - share)], pivot
 
-    def aimed_threshold(self, profile: TrainedProfile) -> float:
+    def _aimed_threshold(self, profile: TrainedProfile) -> float:
         """Take the scores of the background for probabilities, with imagined ones for a story that it lacks."""
         if profile.settings.aim.measure == "utility":
             return threshold_for(profile.settings.aim, np.empty(0), np.empty(0))
@@ -91,18 +110,18 @@ class FewShotTrainer:
         relevant = probabilities[np.searchsorted(shares, _QUANTILES * shares[-1])]
         return threshold_for(profile.settings.aim, probabilities, relevant)
 
-    def _described(self, intent: Intent) -> Features:
-        own_language = language_of_profile(intent.settings, [])
-        language, query = own_language or self.background.language, intent.query
+    def _described(self, intent: Intent, unwanted: list[Concept]) -> Features:
+        written_in = language_of_profile(intent.settings, [])
+        language, query = written_in or self.background.language, intent.query
         request = request_in(intent.settings.description)
         asked = alternatives_in(request, self._lexicon.language(language))
         encoded = None
-        if len(query.terms) and own_language in (None, self.background.language):
+        if len(query.terms) and written_in in (None, self.background.language):
             encoded = self._encode(intent.text, sorted({term.text for concept in asked for term in concept}))
-        if own_language is not None and not intent.settings.keywords:
-            query = self._telling(tokenise([Document("", text=intent.settings.description)]), query, own_language)
+        if written_in is not None and not intent.settings.keywords:
+            query = self._telling(tokenise([Document("", text=intent.settings.description)]), query, written_in)
         query = self._led_by(request, query if intent.settings.keywords else self._without_unseen_forms(query))
-        barred = frozenset(text for one in self._unwanted(intent) for text in one.wordings.split("\n"))
+        barred = frozenset(text for one in unwanted for text in one.wordings.split("\n"))
         concepts = finding.described(asked, barred, language, encoded, self._lexicon, self.background)
         return features.of_description(query, encoded and encoded.point, concepts, self.background, self.space)
 
@@ -114,25 +133,20 @@ class FewShotTrainer:
 
     def _led_by(self, request: str, query: Vectors) -> Vectors:
         """However long its explanation is, a request has most of the query's length."""
-        is_own = np.isin(query.terms, vectorise(tokenise_texts([request])).terms)
+        is_requested = np.isin(query.terms, vectorise(tokenise_texts([request])).terms)
         weights = query.values * self.background.idfs(query.terms)
-        own, others = np.linalg.norm(weights[is_own]), np.linalg.norm(weights[~is_own])
-        if not 0 < own < 2 * others:
+        requested, others = np.linalg.norm(weights[is_requested]), np.linalg.norm(weights[~is_requested])
+        if not 0 < requested < 2 * others:
             return query
-        return query._replace(values=np.where(is_own, query.values, query.values * own / others / 2).astype(np.float32))
+        values = np.where(is_requested, query.values, query.values * requested / others / 2)
+        return query._replace(values=values.astype(np.float32))
 
-    def _unwanted(self, intent: Intent) -> list[Concept]:
-        if not intent.ruled_out:
-            return []
-        code = language_of_profile(intent.settings, []) or self.background.language
-        return finding.ruled_out(intent.ruled_out, intent.text, code, self._lexicon)
-
-    def _as_intended(self, scoring: Scoring, intent: Intent) -> Scoring:
+    def _as_intended(self, scoring: Scoring, intent: Intent, unwanted: list[Concept]) -> Scoring:
         """Add what the author has said outright: keywords, required names, and what may not count in favour."""
         terms, weights = np.frombuffer(scoring.terms, "<u8"), np.frombuffer(scoring.weights, "<f4")
         kept: Array = ~np.isin(terms, intent.barred) | (weights < 0)
         concepts = scoring.concepts or finding.unweighted([], self.background)
-        listed = (*concepts.listed, *self._unwanted(intent))
+        listed = (*concepts.listed, *unwanted)
         concepts = replace(concepts, listed=listed, requires_name=any(one.kind == "name" for one in listed))
         return replace(
             scoring,
