@@ -16,7 +16,7 @@ from benchmarks.prepared import model_of_profiles
 from benchmarks.timing import compare, lines_in
 from filterd import api
 from filterd.cli.reading import Reader
-from filterd.core.packing import packed
+from filterd.core.packing import concatenated
 from filterd.learning.solvers import matrix
 from filterd.model.judgements import LEARNED_JUDGEMENTS
 from filterd.signals.probability import margin_of
@@ -38,9 +38,9 @@ class SparseProduct:
     def __init__(self, engine: api.Engine) -> None:
         self._engine = engine
         scorings = [profile.scoring for profile in engine.model.profiles]
-        terms, bounds = packed([own.terms for own in scorings], "<u8")
+        terms, bounds = concatenated([own.terms for own in scorings], np.uint64)
         self._vocabulary, self._pivot = matrix.vocabulary_of(terms), scorings[0].pivot
-        weights = packed([own.weights for own in scorings], "<f4")[0]
+        weights = concatenated([own.weights for own in scorings], np.float32)[0]
         self._weights = sparse.csr_array((weights, matrix.numbers_in(self._vocabulary, terms), bounds)).T.tocsr()
         self._cutoffs = np.array([margin_of(np.array(own.threshold)) - own.bias for own in scorings], np.float32)
 

@@ -119,7 +119,7 @@ class Trial:
     def learned_words(self, documents: Sequence[Document], count: int) -> tuple[list[str], list[str]]:
         """Return the words that most help and hurt the profile. Terms are hashes, so texts must spell them."""
         scoring = self.engine.profile(self.name).scoring
-        if scoring is None or not scoring.terms:
+        if scoring is None or not len(scoring.terms):
             return [], []
         judged = [judgement.document for judgement in self.engine.roster.judgements(self.name)][-_READ_FOR_WORDS:]
         openings = [Document("", one.title, one.text[:5000]) for one in (*documents[:_READ_FOR_WORDS], *judged)]

@@ -35,6 +35,11 @@ def grouped(items: Array, numbers: Array) -> Iterator[tuple[int, Array]]:
             yield number, items[start:end]
 
 
+def concatenated(parts: Sequence[Array], dtype: DTypeLike) -> tuple[Array, Array]:
+    """Like `packed`, for arrays."""
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="no"), bounds_of(map(len, parts))
+
+
 def ranges_within(costs: Array, budget: int) -> Iterator[tuple[int, int]]:
     """Yield the start and end of runs of items that each fit the budget, or are one item.
 

@@ -31,7 +31,7 @@ def idf_table(collection: Collection) -> IdfTable:
         return IdfTable()
     terms, frequencies = np.unique(word_counts(collection.batch.tokens).terms, return_counts=True)
     values = np.log(len(collection) / frequencies)
-    return IdfTable(terms.astype("<u8").tobytes(), values.astype("<f4").tobytes(), float(np.log(len(collection))))
+    return IdfTable(terms, values.astype(np.float32), float(np.log(len(collection))))
 
 
 class PaperTrainer(ABC):
@@ -106,21 +106,21 @@ class DoucetTrainer(PaperTrainer):
             Examples(settings, examples, self._collection, others, prefer_newest=False), stop_words=True
         )
         words_alone = Scoring(
-            terms=vocabulary.terms[kept].astype("<u8").tobytes(),
-            weights=(centroid[kept] / np.sqrt(np.sum(centroid[kept] ** 2) or 1)).astype("<f4").tobytes(),
+            terms=vocabulary.terms[kept],
+            weights=(centroid[kept] / np.sqrt(np.sum(centroid[kept] ** 2) or 1)).astype(np.float32),
             phrases=phrases,
             prototype_terms=[],
         )
         prototypes = TokenisedBatch(sample(examples, PROTOTYPES), weibull, self._batch.idf)
         words_alone = with_prototypes(words_alone, prototypes, prototypes.tf_idf)
 
-        phrase_words = [np.frombuffer(phrase.words, "<u8").tolist() for phrase in phrases]
+        phrase_words = [phrase.codes.tolist() for phrase in phrases]
         single_words = [[word] for words in words_of([*settings.keywords, settings.description]) for word in words]
         share = word_share(single_words + phrase_words)
         best_cosine = self._scores(settings, words_alone).max(initial=0) or 1.0
         return replace(
             words_alone,
-            weights=(np.frombuffer(words_alone.weights, "<f4") * (share / best_cosine)).astype("<f4").tobytes(),
+            weights=(words_alone.weights * (share / best_cosine)).astype(np.float32),
             key_pairs=self._max_normed(pairs, settings),
             phrase_weight=1 - share,
         )

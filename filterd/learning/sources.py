@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import xxhash
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from filterd.core.progress import Progress
 from filterd.core.records import Document
 from filterd.documents.checks import checked_document
+from filterd.model.arrays import encode
 from filterd.model.judgements import essentials
 from filterd.signals.protocol import sample
 
@@ -43,7 +43,7 @@ def sample_background(documents: Iterable[Document], progress: Progress) -> list
 
 
 def digest_of(value: object) -> str:
-    return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(value))
+    return xxhash.xxh3_64_hexdigest(encode(value))
 
 
 def texts_digest(documents: Sequence[Document]) -> str:

@@ -172,9 +172,8 @@ class Training:
         else:
             scoring, prior = self._train_by_method(name, method, evidence), UNSET
         keywords = split_keywords(settings.keywords)[0] if scoring.keywords else ()
-        if not (
-            scoring.terms or scoring.concepts or scoring.prototypes or settings.always or any(map(has_word, keywords))
-        ):
+        has_evidence = len(scoring.terms) or scoring.concepts or scoring.prototypes or any(map(has_word, keywords))
+        if not (has_evidence or settings.always):
             raise FilterdError(
                 f"profile {name!r} has nothing to learn from: its keywords, description and examples hold only stop "
                 "words, negated words or no words at all; use a `rule` to match such words, or `note` for a remark"

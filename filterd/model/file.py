@@ -15,6 +15,7 @@ from filterd.core.errors import FilterdError
 from filterd.core.memory import collection_paused
 from filterd.core.records import Judgement
 from filterd.core.safe_files import check_replaceable, copy_aside, replacing
+from filterd.model.arrays import decoder_of, encode
 from filterd.model.migration import migrated_model
 from filterd.model.schema import Model, check_numbers
 
@@ -96,7 +97,7 @@ def _read(path: str | os.PathLike[str], kind: type[_Content]) -> tuple[_Content,
             )
         if xxhash.xxh3_64_hexdigest(envelope.model) != envelope.checksum:
             raise msgspec.DecodeError("its checksum does not match")
-        content = msgspec.msgpack.decode(envelope.model, type=kind)
+        content = decoder_of(kind).decode(envelope.model)
         if isinstance(content, Model):
             check_numbers(content)
         return content, envelope
@@ -131,7 +132,7 @@ def is_model(file: io.BufferedReader) -> bool:
 
 
 def _envelope_of(model: Model) -> _Envelope:
-    body = msgspec.msgpack.encode(replace(model, version=""))
+    body = encode(replace(model, version=""))
     return _Envelope(FORMAT, model.format_version, xxhash.xxh3_64_hexdigest(body), msgspec.Raw(body))
 
 

@@ -1,4 +1,4 @@
-"""How the methods differ once they are trained. learning/training.py has each one's trainer."""
+"""How the methods differ once they are trained."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,8 @@
-"""The model: plain data, with arrays as little-endian bytes. Changing a field changes the file's format version."""
+"""The model: plain data. Changing a field changes the file's format version.
+
+What belongs to a single phrase, prototype or concept stays packed as bytes. A model may have millions of those, and
+signals only lay them end to end.
+"""
 
 from typing import Annotated, Literal
 
@@ -8,7 +12,19 @@ from msgspec.structs import replace
 
 from filterd.core.kernel import Array
 from filterd.core.records import Document, Judgement
-from filterd.model.arrays import CELL, KEY_PAIR, SLANT_SIZE, TERM_CELL, Weibull
+from filterd.model.arrays import (
+    CELL,
+    KEY_PAIR,
+    SLANT_SIZE,
+    TERM_CELL,
+    Float16s,
+    Float32s,
+    Int8s,
+    UInt64s,
+    Weibull,
+    WithArrays,
+    empty,
+)
 from filterd.model.methods import METHODS, MethodTraits
 from filterd.profiles.profile import Method, Settings
 from filterd.text.characters import FOLDING, FORMAT_1_FOLDING, Folding
@@ -45,6 +61,10 @@ class Phrase(Struct, gc=False, array_like=True):
     def __post_init__(self) -> None:
         _require(len(self.words) % 8 == 0)
 
+    @property
+    def codes(self) -> Array:
+        return np.frombuffer(self.words, np.uint64)
+
 
 class Keyword(Struct, frozen=True, gc=False, array_like=True):
     """A keyword in all its forms. A word that has a capital there must be written so; others match in any case."""
@@ -57,7 +77,7 @@ class Keyword(Struct, frozen=True, gc=False, array_like=True):
     tickers: tuple[str, ...] = ()  # more forms of a watched entity, which only their capitals tell from other words
 
 
-class Keywords(Struct, frozen=True, gc=False):
+class Keywords(WithArrays, gc=False):
     """A profile's keywords, and the margin that a prominent one guarantees.
 
     What judgements change in the profile, they change in that margin too: by a bias and a `terms` signal.
@@ -66,12 +86,12 @@ class Keywords(Struct, frozen=True, gc=False):
     listed: tuple[Keyword, ...]
     floor: float
     bias: float = 0.0
-    terms: bytes = b""  # uint64, distinct and ascending
-    weights: bytes = b""  # float32
+    terms: UInt64s = empty(UInt64s)  # distinct and ascending
+    weights: Float32s = empty(Float32s)
     moves_floor_only: bool = False  # in format 2 they move the other signals' margin as well
 
     def __post_init__(self) -> None:
-        _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
+        _require(len(self.terms) == len(self.weights))
         _require(abs(self.floor) <= _LARGEST and abs(self.bias) <= _LARGEST)
 
 
@@ -114,19 +134,19 @@ class Extension(Struct, frozen=True, gc=False):
     data: bytes = b""  # in a layout that the signal defines
 
 
-class Scoring(Struct, gc=False):
+class Scoring(WithArrays, gc=False):
     """All that scoring needs of one profile.
 
     A document's margin is the bias, plus the `terms` signal and the concepts, plus each other signal times its weight.
     Keywords then raise or lower it (signals/keywords.py). The profile's method says how it becomes the score.
     """
 
-    terms: bytes = b""  # uint64, distinct and ascending
-    weights: bytes = b""  # float32
+    terms: UInt64s = empty(UInt64s)  # distinct and ascending
+    weights: Float32s = empty(Float32s)
     pivot: Annotated[float, Meta(ge=0, le=_LARGEST)] = 0.0
-    phrases: list[Phrase] = []
-    key_pairs: bytes = b""
-    prototypes: list[Prototype] = []
+    phrases: list[Phrase] = field(default_factory=list)
+    key_pairs: bytes = b""  # KEY_PAIR
+    prototypes: list[Prototype] = field(default_factory=list)
     bias: float = 0.0
     phrase_weight: _Weight = 0.0
     histogram_weight: _Weight = 0.0
@@ -139,7 +159,7 @@ class Scoring(Struct, gc=False):
     held_out: HeldOutCount | UnsetType = UNSET  # only from a labelled set, and with a target
 
     def __post_init__(self) -> None:
-        _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.weights))
+        _require(len(self.terms) == len(self.weights))
         _require(len(self.key_pairs) % KEY_PAIR.itemsize == 0 and abs(self.bias) <= _LARGEST)
         if self.prototype_terms is not UNSET:
             _require(len(self.prototype_terms) == len(self.prototypes))
@@ -166,7 +186,7 @@ class Scoring(Struct, gc=False):
 
     def _with(self, signal: str, extension: Extension) -> "Scoring":
         extensions = (self.extensions or {}) | {signal: extension}
-        return replace(self, extensions={name: own for name, own in extensions.items() if own != Extension()} or UNSET)
+        return replace(self, extensions={name: one for name, one in extensions.items() if one != Extension()} or UNSET)
 
 
 class TrainedProfile(Struct, gc=False):
@@ -199,15 +219,15 @@ class TrainedProfile(Struct, gc=False):
         return self.scoring.threshold if self.settings.threshold is None else max(self.settings.threshold, _LEAST_SCORE)
 
 
-class IdfTable(Struct, frozen=True):
+class IdfTable(WithArrays):
     """Inverse document frequencies, which the `doucet` method needs to normalise a document."""
 
-    terms: bytes = b""  # uint64, ascending
-    values: bytes = b""  # float32
+    terms: UInt64s = empty(UInt64s)  # ascending
+    values: Float32s = empty(Float32s)
     unseen: float = 1.0  # the IDF of any other word
 
     def __post_init__(self) -> None:
-        _require(len(self.terms) % 8 == 0 and len(self.terms) == 2 * len(self.values))
+        _require(len(self.terms) == len(self.values))
 
 
 class Hyperparameters(Struct, frozen=True):
@@ -218,23 +238,23 @@ class Hyperparameters(Struct, frozen=True):
     coefficients: tuple[float, ...]  # of the pooled calibration; see learning/labelled/model_selection.py
 
 
-class TermVectors(Struct, frozen=True):
+class TermVectors(WithArrays):
     """What the background's terms mean: a document's vector is the sum of its terms' vectors, times their values."""
 
-    terms: bytes = b""  # uint64, ascending
-    vectors: bytes = b""  # float16, a row of `size` for each term
+    terms: UInt64s = empty(UInt64s)  # ascending
+    vectors: Float16s = empty(Float16s)  # a row of `size` for each term
     size: Annotated[int, Meta(ge=0, le=4096)] = 0
     encoder: str | None = None  # the sentence encoder that they imitate; None if they come from the words alone
-    projection: bytes = b""  # float32: rows of `size` that take an encoder's vector, and then a 1, to such a vector
+    projection: Float32s = empty(Float32s)  # rows of `size` that take an encoder's vector, and a 1, to such a vector
     inputs: str = ""  # a digest of what they were made from, so that they are not made again
     words: str = ""  # the background's, one a line, if there is an encoder
-    word_vectors: bytes = b""  # int8, a row for each: the encoder's vector of the word alone, less `word_mean`
-    word_mean: bytes = b""  # float32
+    word_vectors: Int8s = empty(Int8s)  # a row for each: the encoder's vector of the word alone, less `word_mean`
+    word_mean: Float32s = empty(Float32s)
 
     def __post_init__(self) -> None:
-        _require(4 * len(self.word_vectors) == len(self.word_mean) * len(self.words.splitlines()))
-        _require(len(self.terms) % 8 == 0 and 4 * len(self.vectors) == self.size * len(self.terms))
-        _require(len(self.projection) % (4 * self.size or 1) == 0 and (self.size > 0 or not self.terms))
+        _require(len(self.word_vectors) == len(self.word_mean) * len(self.words.splitlines()))
+        _require(len(self.vectors) == self.size * len(self.terms))
+        _require(len(self.projection) % (self.size or 1) == 0 and (self.size > 0 or not len(self.terms)))
 
 
 class LiveBackground(Struct):
@@ -242,7 +262,7 @@ class LiveBackground(Struct):
 
     documents: list[Document]
     weibull: Weibull
-    term_vectors: TermVectors = TermVectors()
+    term_vectors: TermVectors = field(default_factory=TermVectors)
     id: str = ""  # a digest of the rest
     version: int = 1  # of the way that it was prepared; see learning/live_training.py
 
@@ -253,7 +273,7 @@ class LiveBackground(Struct):
 class Model(Struct):
     profiles: list[TrainedProfile]
     weibull: Weibull
-    idf: IdfTable = field(default=IdfTable(), name="rarity")
+    idf: IdfTable = field(default_factory=IdfTable, name="rarity")
     sources: str = ""  # a digest of the labelled and background documents
     hyperparameters: Hyperparameters | None = field(default=None, name="recipe")
     background: list[Document] = []  # a sample, kept because learning from feedback needs it again
@@ -274,7 +294,7 @@ class Model(Struct):
 
     def __post_init__(self) -> None:
         places = range(len(self.documents))
-        _require(all(place in places for own in self.profiles for place in own.examples + own.counterexamples))
+        _require(all(place in places for one in self.profiles for place in one.examples + one.counterexamples))
         _require(len({profile.name for profile in self.profiles}) == len(self.profiles))
 
 
@@ -284,18 +304,18 @@ def check_numbers(model: Model) -> None:
     The arrays of many profiles are checked together, as a numpy call for each would take most of a load's time.
     """
     _require_moderate(np.array([model.idf.unseen]))
-    _require_moderate(np.frombuffer(model.idf.values, "<f4"))
+    _require_moderate(model.idf.values)
     for vectors in (model.term_vectors, model.live_background and model.live_background.term_vectors):
         if vectors:
-            _require_moderate(np.frombuffer(vectors.vectors, "<f2").astype(np.float32))
-            _require_moderate(np.frombuffer(vectors.projection + vectors.word_mean, "<f4"))
-    scorings = [own for profile in model.profiles for own in (profile.scoring, profile.prior) if own]
+            _require_moderate(vectors.vectors.astype(np.float32))
+            _require_moderate(np.concatenate((vectors.projection, vectors.word_mean)))
+    scorings = [scoring for profile in model.profiles for scoring in (profile.scoring, profile.prior) if scoring]
     for start in range(0, len(scorings), _PROFILES_CHECKED_AT_ONCE):
         some = scorings[start : start + _PROFILES_CHECKED_AT_ONCE]
-        _require_moderate(np.frombuffer(b"".join([own.weights for own in some]), "<f4"))
-        _require_moderate(np.frombuffer(b"".join([own.keywords.weights for own in some if own.keywords]), "<f4"))
-        _require_moderate(np.frombuffer(b"".join([one.slant for own in some for one in own.prototypes]), "<f4"))
-        _require_moderate(np.frombuffer(b"".join([own.key_pairs for own in some]), KEY_PAIR)["weight"])
+        weights = [one.weights for scoring in some for one in (scoring, scoring.keywords) if one]
+        _require_moderate(np.concatenate(weights))
+        _require_moderate(np.frombuffer(b"".join([one.slant for scoring in some for one in scoring.prototypes]), "<f4"))
+        _require_moderate(np.frombuffer(b"".join([scoring.key_pairs for scoring in some]), KEY_PAIR)["weight"])
 
 
 def _require_moderate(values: Array) -> None:

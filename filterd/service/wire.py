@@ -15,6 +15,7 @@ from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.records import Delivery, Document
 from filterd.documents.records.parsing import parse_record
 from filterd.kafka.structs import Record
+from filterd.model.arrays import encode
 from filterd.model.migration import migrated_keys, migrated_profile
 from filterd.model.schema import Scoring, TrainedProfile
 from filterd.routing.watermarks import Report
@@ -166,7 +167,7 @@ class StoredWeights(Struct, gc=False):
 def pack(record: Struct, version: int = 1) -> bytes:
     """`version` is the oldest that may read this record, where its content asks for a later one than its kind does."""
     version = max(version, {Forwarded: 2, Deferred: 3}.get(type(record), 1))
-    return MAGIC + bytes([version]) + msgspec.msgpack.encode(record)
+    return MAGIC + bytes([version]) + encode(record)
 
 
 def unpack(raw: bytes | None, decoder: "msgspec.msgpack.Decoder[_Kind]") -> _Kind:

@@ -63,12 +63,12 @@ class TokenisedBatch:
     def tf_idf(self) -> Vectors:
         """The thesis's word vectors. Its division by the largest count cancels out of a cosine."""
         counts = word_counts(self.tokens)
-        known = np.frombuffer(self.idf.terms, "<u8")
+        known = self.idf.terms
         idfs = np.full(len(counts.terms), self.idf.unseen, np.float32)
         if len(known):
             places = np.searchsorted(known, counts.terms) % len(known)
             seen = known[places] == counts.terms
-            idfs[seen] = np.frombuffer(self.idf.values, "<f4")[places[seen]]
+            idfs[seen] = self.idf.values[places[seen]]
         values = counts.values * idfs
         owners = np.repeat(np.arange(len(self.documents)), np.diff(counts.bounds))
         squared_norms = np.bincount(owners, values**2, minlength=len(self.documents))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array, kernel, lean_kernel
-from filterd.core.packing import packed
-from filterd.model.schema import Keyword, Scoring
+from filterd.core.packing import concatenated
+from filterd.model.schema import Keyword, Keywords, Scoring
 from filterd.rules.program import KEYWORD, LITERAL
 from filterd.rules.terms import Alphabet, alphabet_for
 from filterd.signals.batch import TokenisedBatch
@@ -26,6 +26,7 @@ MENTION_MARGIN = 2.0  # added by passing mentions, as their prominence nears 1
 NEGATED_MARGIN = 12.0  # how far below 0 negated keywords put it, likewise
 
 _WANTED, _IDENTIFIER, _NEGATED = range(3)
+_NO_KEYWORDS = Keywords((), 0.0)
 _ROWS_AT_ONCE = 1 << 12
 
 
@@ -66,8 +67,9 @@ class KeywordMatcher:
         self._biases = np.array([own.keywords.bias if own.keywords else 0.0 for own in scorings])
         self._moves_both = np.array([bool(own.keywords and not own.keywords.moves_floor_only) for own in scorings])
         self._pivots = np.array([own.pivot for own in scorings])
-        self._terms, self._bounds = packed([own.keywords.terms if own.keywords else b"" for own in scorings], "<u8")
-        self._weights = packed([own.keywords.weights if own.keywords else b"" for own in scorings], "<f4")[0]
+        changes = [scoring.keywords or _NO_KEYWORDS for scoring in scorings]
+        self._terms, self._bounds = concatenated([one.terms for one in changes], np.uint64)
+        self._weights = concatenated([one.weights for one in changes], np.float32)[0]
 
     def find(self, tokens: Tokens, enough: int = UNLIMITED) -> Mentions:
         """Stop soon after `enough` pairs."""

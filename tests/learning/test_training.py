@@ -9,6 +9,9 @@ from msgspec.structs import replace
 from filterd import api
 from filterd.core.code_digest import dependencies
 from filterd.learning import training
+from filterd.learning.few_shot.trainer import FewShotTrainer
+from filterd.learning.labelled.trainer import LabelledTrainer
+from filterd.learning.papers import PAPER_TRAINERS
 from filterd.model.methods import METHODS
 from filterd.profiles.profile import Method
 from tests.invented import TOPICS, about, matches_of, stories
@@ -163,10 +166,13 @@ def test_retraining_after_an_edit_redoes_only_that_profile_and_equals_a_fresh_mo
         api.Profile("tide", api.Settings(keywords=("lagoon",))),
     ]
     previous, fresh = api.train(before, **sources), api.train(after, **sources)
-    learned, learn = [], training._TRAINERS["fused"]
-    monkeypatch.setitem(
-        training._TRAINERS, "fused", lambda run, name, *rest: learned.append(name) or learn(run, name, *rest)
-    )
+    learned = []
+
+    def noted(train):
+        return lambda trainer, name, *rest: learned.append(name) or train(trainer, name, *rest)
+
+    for kind in (FewShotTrainer, LabelledTrainer):
+        monkeypatch.setattr(kind, "train", noted(kind.train))
     assert api.train(after, **sources, previous=previous) == fresh
     assert learned == ["b", "tide"]
     api.train(after, labelled=stories(201), previous=previous)
@@ -205,7 +211,7 @@ def test_a_change_of_code_retrains_every_profile(monkeypatch):
 
 
 def test_every_method_has_traits_and_a_trainer():
-    assert list(METHODS) == list(training._TRAINERS) == list(get_args(Method))
+    assert list(METHODS) == ["fused", *PAPER_TRAINERS] == list(get_args(Method))
 
 
 def test_the_backgrounds_order_and_copies_do_not_matter():

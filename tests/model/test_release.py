@@ -8,7 +8,6 @@ import json
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -70,7 +69,7 @@ def test_judgements_are_learned_under_the_old_codes():
     for profile, judgements in model.judgements.items():
         scores = engine.scores([one.document for one in judgements], profile)
         assert scores.tolist() == [one.relevant for one in judgements]
-        terms = set(np.frombuffer(engine.profile(profile).scoring.terms, "<u8"))
+        terms = set(engine.profile(profile).scoring.terms)
         assert terms & (old - unified) and not terms & (unified - old)
 
 

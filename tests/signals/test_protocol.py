@@ -7,6 +7,7 @@ from filterd import api
 from filterd.cli.commands.explain import show
 from filterd.core.columns import Column
 from filterd.engine.explain.explanation import Explainer
+from filterd.model.arrays import encode
 from filterd.signals.protocol import Signal
 from filterd.signals.registry import SIGNALS
 from filterd.signals.visa import histogram, slant
@@ -106,8 +107,8 @@ def test_a_model_that_weighs_an_unknown_signal_is_refused(registered):
 
 def test_a_signal_with_no_weight_or_data_leaves_no_trace_in_the_file():
     scoring = api.train([api.Profile("grain", examples=about("grain", 3))]).profiles[0].scoring
-    stored = msgspec.msgpack.encode(scoring.with_weight("ending", 1.0).with_weight("ending", 0.0))
-    assert stored == msgspec.msgpack.encode(scoring)
+    stored = encode(scoring.with_weight("ending", 1.0).with_weight("ending", 0.0))
+    assert stored == encode(scoring)
     assert "extensions" not in msgspec.msgpack.decode(stored)
 
 

@@ -150,7 +150,7 @@ def _summary(profile: TrainedProfile, model: Model) -> dict[str, object]:
 def _row(profile: TrainedProfile) -> list[str]:
     if (scoring := profile.scoring) is None:
         return [profile.name, "watch" if profile.watched else "rule", "", "", "", "", ""]
-    counts = len(scoring.terms) // 8, len(scoring.phrases), len(scoring.prototypes)
+    counts = len(scoring.terms), len(scoring.phrases), len(scoring.prototypes)
     weights = ", ".join(f"{name} {weight:.2f}" for name, weight in _signal_weights(profile).items() if weight)
     return [profile.name, profile.method, f"{profile.threshold:.3f}", *map(str, counts), weights]
 

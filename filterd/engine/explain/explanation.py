@@ -195,7 +195,7 @@ class Explainer:
             marks[at] += term_marks[at]
             if explanation.phrases:
                 tokens = of_document(batch.tokens, at)
-                shown = [np.frombuffer(one.words, "<u8") for one in scoring.phrases if one.text in explanation.phrases]
+                shown = [one.codes for one in scoring.phrases if one.text in explanation.phrases]
                 marks[at] += [("phrases", *span) for span in as_spans(tokens, phrase_places(tokens, shown, reach))]
             if scorer.keywords and at in mentioned:
                 tokens = of_document(batch.tokens, at)

@@ -35,7 +35,7 @@ _STOP_WORDS = frozenset(" ".join(STOP_WORDS.values()).split())
 class Lexicon:
     def __init__(self, background: Background, stored: TermVectors) -> None:
         self._background, self._stored = background, stored
-        self._mean = np.frombuffer(stored.word_mean, "<f4")
+        self._mean = stored.word_mean
 
     def language(self, code: str | None) -> Language:
         """Return what reading a line in this language needs."""
@@ -119,7 +119,7 @@ class Lexicon:
 
     @cached_property
     def _vectors(self) -> Array:
-        return unit(np.frombuffer(self._stored.word_vectors, np.int8).reshape(-1, len(self._mean)).astype(np.float32))
+        return unit(self._stored.word_vectors.reshape(-1, len(self._mean)).astype(np.float32))
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:

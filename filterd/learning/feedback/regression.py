@@ -16,7 +16,7 @@ from filterd.learning.evidence import strongest, summed
 from filterd.learning.feedback.rows import NO_CONCEPTS, USUAL_PRESENCE, Rows
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers.logistic import most_probable_changes
-from filterd.model.schema import Scoring
+from filterd.model.schema import Keywords, Scoring
 
 # These bound time and the model's size.
 NEW_TERMS = 1500
@@ -92,19 +92,15 @@ def _changed(
         concepts = replace(concepts, listed=tuple(listed))
     keywords = prior.keywords or UNSET
     if keywords:
-        floor_terms, floor_weights = _stored(_unpacked(keywords.terms, keywords.weights), (terms, changes))
+        floor_terms, floor_weights = _with_changes(keywords, terms, changes)
         keywords = replace(
             keywords, bias=keywords.bias + shift, terms=floor_terms, weights=floor_weights, moves_floor_only=True
         )
-    new_terms, new_weights = _stored(_unpacked(prior.terms, prior.weights), (terms, changes))
+    new_terms, new_weights = _with_changes(prior, terms, changes)
     bias = float(min(bias, max(prior.bias, _HIGHEST_BIAS)))
     return replace(prior, terms=new_terms, weights=new_weights, bias=bias, concepts=concepts, keywords=keywords)
 
 
-def _unpacked(terms: bytes, weights: bytes) -> tuple[Array, Array]:
-    return np.frombuffer(terms, "<u8"), np.frombuffer(weights, "<f4")
-
-
-def _stored(*parts: tuple[Array, Array]) -> tuple[bytes, bytes]:
-    terms, weights = summed(*parts)
-    return terms.astype("<u8").tobytes(), weights.astype("<f4").tobytes()
+def _with_changes(before: Scoring | Keywords, terms: Array, changes: Array) -> tuple[Array, Array]:
+    terms, weights = summed((before.terms, before.weights), (terms, changes))
+    return terms, weights.astype(np.float32)

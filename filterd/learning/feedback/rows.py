@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import UNSET, msgpack
+from msgspec import UNSET
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
@@ -15,6 +15,7 @@ from filterd.learning.background import Background
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers import matrix
 from filterd.learning.vectoriser import contents_of
+from filterd.model.arrays import encode
 from filterd.model.schema import Concepts, Scoring, TrainedProfile
 from filterd.signals.concepts import LEAST_COUNT, ConceptIndex, presences
 from filterd.signals.scorer import Scorer
@@ -79,7 +80,7 @@ def rows_of(
 
 def reading_digest(profile: TrainedProfile) -> bytes:
     """It is the same for profiles that give every document the same margin."""
-    return xxh3_128_digest(msgpack.encode((profile.scoring, profile.settings.phrase_matching)))
+    return xxh3_128_digest(encode((profile.scoring, profile.settings.phrase_matching)))
 
 
 def _readings(profile: TrainedProfile, documents: Sequence[Document], background: Background) -> Array:

@@ -66,8 +66,8 @@ def prior_of(sources: list[tuple[Features, float]], pivot: float) -> Scoring:
         ]
     terms, weights = summed(*parts)
     return Scoring(
-        terms=terms[weights != 0].astype("<u8").tobytes(),
-        weights=weights[weights != 0].astype("<f4").tobytes(),
+        terms=terms[weights != 0],
+        weights=weights[weights != 0].astype(np.float32),
         pivot=pivot,
         bias=bias,
         concepts=replace(sources[0][0].concepts.concepts, listed=tuple(concepts)) if concepts else UNSET,

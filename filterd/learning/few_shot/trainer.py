@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from filterd.core.kernel import Array
 from filterd.core.records import Document
 from filterd.learning import parameters
 from filterd.learning.background import Background
@@ -143,15 +142,14 @@ class FewShotTrainer:
 
     def _as_intended(self, scoring: Scoring, intent: Intent, unwanted: list[Concept]) -> Scoring:
         """Add what the author has said outright: keywords, required names, and what may not count in favour."""
-        terms, weights = np.frombuffer(scoring.terms, "<u8"), np.frombuffer(scoring.weights, "<f4")
-        kept: Array = ~np.isin(terms, intent.barred) | (weights < 0)
+        kept = ~np.isin(scoring.terms, intent.barred) | (scoring.weights < 0)
         concepts = scoring.concepts or finding.unweighted([], self.background)
         listed = (*concepts.listed, *unwanted)
         concepts = replace(concepts, listed=listed, requires_name=any(one.kind == "name" for one in listed))
         return replace(
             scoring,
-            terms=terms[kept].tobytes(),
-            weights=weights[kept].tobytes(),
+            terms=scoring.terms[kept],
+            weights=scoring.weights[kept],
             concepts=concepts if listed else UNSET,
             keywords=Keywords(intent.keywords, KEYWORD_FLOOR) if intent.keywords else UNSET,
         )

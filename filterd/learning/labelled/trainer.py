@@ -85,8 +85,8 @@ class LabelledTrainer:
         threshold = threshold_for(aim, probabilities, probabilities[is_relevant])
         fair = slice(len(self._labelled))  # the profile's own examples were picked, and are no sample of the stream
         scoring = Scoring(
-            terms=topic.learner.terms[kept].astype("<u8").tobytes(),
-            weights=(coefficients["terms"] * weights).astype("<f4").tobytes(),
+            terms=topic.learner.terms[kept],
+            weights=(coefficients["terms"] * weights).astype(np.float32),
             pivot=self.hyperparameters.pivot,
             bias=float(coefficients["bias"] + coefficients["terms"] * bias),
             threshold=threshold,

@@ -24,8 +24,8 @@ class SemanticSpace:
 
     def __init__(self, stored: TermVectors, background: Background) -> None:
         self.size, self.is_encoded = stored.size, stored.encoder is not None
-        self.terms = np.frombuffer(stored.terms, "<u8")
-        self._table = np.frombuffer(stored.vectors, "<f2").astype(np.float32).reshape(len(self.terms), self.size)
+        self.terms = stored.terms
+        self._table = stored.vectors.astype(np.float32).reshape(len(self.terms), self.size)
         self._vocabulary = matrix.quick_vocabulary_of(self.terms)
         self._background = background
         self._points = Memo[tuple[float, str, str], bytes](_REMEMBERED_BYTES)

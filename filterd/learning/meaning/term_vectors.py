@@ -40,7 +40,7 @@ def from_encoder(background: Background, places: Array, encoded: Array, identity
     products[np.diag_indices(len(places))] += tuned.TERM_VECTOR_RIDGE
     vectors = rows.T @ solve(products, targets, assume_a="pos", overwrite_a=True)
     affine = np.vstack((projection, -mean @ projection))
-    return _stored(background, terms, rows, vectors, identity, affine.astype("<f4").tobytes())
+    return _stored(background, terms, rows, vectors, identity, affine)
 
 
 def from_words(background: Background) -> TermVectors:
@@ -51,7 +51,7 @@ def from_words(background: Background) -> TermVectors:
     normalised = rows.multiply(1 / np.sqrt(rows.multiply(rows).sum(axis=1) + 1e-9)[:, None]).tocsr()
     directions, deviations = _principal_directions(normalised, size)
     vectors = directions * _whitening(deviations, tuned.LATENT_WHITENING)
-    return _stored(background, terms, rows, vectors, None, b"")
+    return _stored(background, terms, rows, vectors, None, np.empty(0))
 
 
 def with_words(stored: TermVectors, words: list[str], encoded: Array) -> TermVectors:
@@ -59,12 +59,12 @@ def with_words(stored: TermVectors, words: list[str], encoded: Array) -> TermVec
     mean = encoded.mean(axis=0)
     centred = encoded - mean
     rows = np.rint(127 * centred / np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-9)).astype(np.int8)
-    return replace(stored, words="\n".join(words), word_vectors=rows.tobytes(), word_mean=mean.astype("<f4").tobytes())
+    return replace(stored, words="\n".join(words), word_vectors=rows.ravel(), word_mean=mean.astype(np.float32))
 
 
 def point_of(encoded: Array, stored: TermVectors) -> Array:
     """Return where an encoder's vector lies among the term vectors that were made from it, at length 1."""
-    affine = np.frombuffer(stored.projection, "<f4").reshape(-1, stored.size)
+    affine = stored.projection.reshape(-1, stored.size)
     return unit(encoded @ affine[:-1] + affine[-1])
 
 
@@ -115,7 +115,7 @@ def _whitening(deviations: Array, power: float) -> Array:
 
 
 def _stored(
-    background: Background, terms: Array, rows: Any, vectors: Array, identity: str | None, projection: bytes
+    background: Background, terms: Array, rows: Any, vectors: Array, identity: str | None, projection: Array
 ) -> TermVectors:
     """Fold IDF into the vectors, and scale them so that a usual document lies at 1 from the background's mean."""
     spread = np.sqrt((rows @ vectors).var(axis=0).sum())
@@ -123,5 +123,5 @@ def _stored(
         return TermVectors()
     scaled = vectors * (background.idfs(terms) / spread)[:, None]
     return TermVectors(
-        terms.astype("<u8").tobytes(), scaled.astype("<f2").tobytes(), vectors.shape[1], identity, projection
+        terms, scaled.astype(np.float16).ravel(), vectors.shape[1], identity, projection.astype(np.float32).ravel()
     )

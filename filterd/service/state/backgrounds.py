@@ -3,17 +3,17 @@
 import re
 from collections import defaultdict
 
-import msgspec
 import zstandard
 
 from filterd.core.errors import BadRecord
+from filterd.model.arrays import decoder_of
 from filterd.model.schema import LiveBackground
 from filterd.service import wire
 
 KEY_START = b"background:"
 
 _KEY = re.compile(KEY_START + rb"(?P<id>\w+):(?P<part>\d+)/(?P<parts>\d+)")
-_decoder = msgspec.msgpack.Decoder(LiveBackground)
+_decoder = decoder_of(LiveBackground)
 
 
 def background_parts(background: LiveBackground, size: int) -> dict[bytes, bytes]:

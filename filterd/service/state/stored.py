@@ -18,6 +18,7 @@ from filterd.engine.weights import Weights
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Partition, Record
+from filterd.model.arrays import decoder_of
 from filterd.service import wire
 from filterd.service.logs import cause, log
 from filterd.service.names import Names
@@ -27,8 +28,8 @@ from filterd.service.wire import Life
 
 PROFILE_KEY_START = b"profile:"
 JUDGEMENT_KEY_START = b"["
-_judgement_decoder = msgspec.msgpack.Decoder(wire.StoredJudgement)
-_profile_decoder = msgspec.msgpack.Decoder(wire.StoredProfile)
+_judgement_decoder = decoder_of(wire.StoredJudgement)
+_profile_decoder = decoder_of(wire.StoredProfile)
 
 
 class Verdict(NamedTuple):

@@ -17,6 +17,7 @@ from filterd.engine.roster import Roster
 from filterd.engine.weights import LearningInputs, Weights
 from filterd.kafka.structs import Record
 from filterd.learning.sources import digest_of
+from filterd.model.arrays import decoder_of
 from filterd.service import wire
 
 _KEY_START = b"weights:"
@@ -36,7 +37,7 @@ class Label(NamedTuple):
 
 NO_LABEL = Label(-1, "", "")
 _key_decoder = msgspec.json.Decoder(tuple[str, Label])
-_value_decoder = msgspec.msgpack.Decoder(wire.StoredWeights)
+_value_decoder = decoder_of(wire.StoredWeights)
 
 
 def weights_key(name: str, label: Label) -> bytes:

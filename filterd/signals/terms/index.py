@@ -11,7 +11,7 @@ import numpy as np
 
 from filterd.core.hash_table import HashTable, fetch_ahead, find, sparse_table_of
 from filterd.core.kernel import Array, inlined, lean_kernel
-from filterd.core.packing import packed
+from filterd.core.packing import concatenated
 
 LARGEST_WEIGHT, LARGEST_CEILING = 32767, 127
 COMMON = np.uint64(1 << 31)  # in an entry, with the step of the ceilings, in place of a number of postings
@@ -36,8 +36,8 @@ class TermIndex(NamedTuple):
     pivots: Array  # float32, by profile
 
 
-def build_index(terms: Sequence[bytes], weights: Sequence[bytes], pivots: Array) -> TermIndex:
-    all_terms, bounds = packed(terms, "<u8")
+def build_index(terms: Sequence[Array], weights: Sequence[Array], pivots: Array) -> TermIndex:
+    all_terms, bounds = concatenated(terms, np.uint64)
     distinct, counts = np.unique(all_terms, return_counts=True)
     width = -(-len(pivots) // _ROW_STEP) * _ROW_STEP
     is_common = (counts * _COMMON_SHARE > width) & (counts > 1)
@@ -56,7 +56,7 @@ def build_index(terms: Sequence[bytes], weights: Sequence[bytes], pivots: Array)
         np.zeros(len(pivots), np.float32),
         pivots,
     )
-    _fill(index, all_terms, packed(weights, "<f4")[0], bounds)
+    _fill(index, all_terms, concatenated(weights, np.float32)[0], bounds)
     _round_up(index.common_weights, index.entries[common] % COMMON, index.ceilings)
     return index
 

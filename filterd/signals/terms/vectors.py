@@ -95,13 +95,12 @@ def word_terms(codes: Array) -> Array:
     return terms
 
 
-def weights_of(wanted: Array, terms: bytes, weights: bytes) -> Array:
-    """Look terms up among a profile's, as the model stores them. One that is not there weighs 0."""
-    known = np.frombuffer(terms, "<u8")
+def weights_of(wanted: Array, known: Array, weights: Array) -> Array:
+    """Look terms up among a profile's, which are ascending. One that is not there weighs 0."""
     if not len(known):
         return np.zeros(len(wanted))
     places = np.searchsorted(known, wanted) % len(known)
-    return np.where(known[places] == wanted, np.frombuffer(weights, "<f4")[places], 0).astype(np.float64)
+    return np.where(known[places] == wanted, weights[places], 0).astype(np.float64)
 
 
 @cache

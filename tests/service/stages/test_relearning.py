@@ -6,7 +6,6 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -17,6 +16,7 @@ from filterd.kafka.structs import Record
 from filterd.kafka.transfer import Refusal
 from filterd.learning.feedback.learner import Learner
 from filterd.learning.live_training import LiveTrainer, taken_from
+from filterd.model.arrays import encode
 from filterd.model.schema import Scoring
 from filterd.profiles.profile import Profile, Settings
 from filterd.service import wire
@@ -291,7 +291,7 @@ def test_a_replica_learns_at_once_what_is_stored_in_no_form_that_fits(model, log
 
 def test_the_weights_of_an_earlier_release_are_not_used_but_deleted(model, log, start):
     log.judge(JUDGED)
-    value = msgspec.msgpack.encode({"name": "grain", "digest": "0", "scoring": Scoring(bias=5.0)})
+    value = encode({"name": "grain", "digest": "0", "scoring": Scoring(bias=5.0)})
     log.append(b"lesson:grain", wire.MAGIC + b"\1" + value)
     owner = start(owner=True)
     assert owner.scoring() == replayed(model, JUDGED)

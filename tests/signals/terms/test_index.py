@@ -23,8 +23,8 @@ def random_profiles(vectors, count, chance):
 
 def index_of(profiles):
     return build_index(
-        [np.array(list(own), np.uint64).tobytes() for own in profiles],
-        [np.array(list(own.values()), np.float32).tobytes() for own in profiles],
+        [np.array(list(own), np.uint64) for own in profiles],
+        [np.array(list(own.values()), np.float32) for own in profiles],
         np.full(len(profiles), 5, np.float32),
     )
 
