@@ -14,7 +14,6 @@ from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
-from xxhash import xxh3_64_hexdigest
 
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.kernel import Array
@@ -32,6 +31,7 @@ from filterd.engine.steps import BATCH_CHARACTERS
 from filterd.engine.teaching import Teacher, expected_shares
 from filterd.learning.training import train
 from filterd.model.file import load_model, save_model
+from filterd.model.judgements import text_digest
 from filterd.model.schema import Model
 from filterd.offline import rankings as ranking
 from filterd.offline.answering import answer_from
@@ -165,7 +165,7 @@ def document_of(
     With no id it has no place to be named after, so it gets a digest of its text.
     """
     document = _decoder(tuple(fields.items()), whole_pages).from_mapping(without_surrogates(dict(record)), {})
-    document.id = document.id or xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
+    document.id = document.id or text_digest(document)
     return document
 
 

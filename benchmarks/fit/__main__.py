@@ -18,7 +18,7 @@ OF_TERM_VECTORS = ["TERM_VECTOR_RIDGE", "ENCODED_WHITENING", "LATENT_WHITENING"]
 OF_REGRESSION = [name for name in vars(tuned) if name.endswith("_VARIANCE")] + [
     "APPROVAL_WEIGHT",
     "EXPLORATION",
-    "DOUBT_POWER",
+    "INFORMATION_POWER",
 ]
 SEARCHED = [name for name in vars(tuned) if name.isupper() and name not in prior.NAMES]
 

@@ -35,7 +35,7 @@ def checked_name(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def own_keys(body: Mapping[str, Any]) -> dict[str, Any]:
+def writable_keys(body: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in body.items() if key not in READ_ONLY_KEYS and value is not None}
 
 

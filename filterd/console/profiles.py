@@ -88,8 +88,8 @@ class LiveProfiles:
             if (life := self._checked_life(name, if_match, False)) is None:
                 raise not_found(f"there is no profile {quote(name)}")
             with self._mirror.state() as state:
-                own = {key: verdict for key, verdict in state.verdicts.items() if key[:2] == (name, life.id)}
-            keys = [judgement_key(key, verdict.stamp) for key, verdict in own.items()]
+                verdicts = {key: verdict for key, verdict in state.verdicts.items() if key[:2] == (name, life.id)}
+            keys = [judgement_key(key, verdict.stamp) for key, verdict in verdicts.items()]
             self._store(wire.StoredProfile(name))
             self._link.publish([Outgoing(self._names.judgements, 0, key, None) for key in keys])
 

@@ -38,12 +38,12 @@ class Teacher:
     def __init__(self, engine: Engine, profile: str, documents: Iterable[Document] | None = None) -> None:
         engine.roster.check_judgement(profile)
         self._engine, self._name = engine, profile
-        own = engine.roster.model_of(profile)
+        alone = engine.roster.model_of(profile)
         if documents is not None:
             self.pool, tried = best_scoring(engine, [profile], documents), engine.profile(profile)
-        elif own.background:
+        elif alone.background:
             self.pool, tried = (
-                Pool(own.background, len(own.background)),
+                Pool(alone.background, len(alone.background)),
                 _without_metadata_rules(engine.profile(profile)),
             )
         else:
@@ -53,7 +53,7 @@ class Teacher:
         self._namesakes: dict[str, list[Document]] = {}
         for document in self.pool:
             self._namesakes.setdefault(document.id, []).append(document)
-        self._passed_over = [own.documents[place] for place in tried.examples + tried.counterexamples]
+        self._passed_over = [alone.documents[place] for place in tried.examples + tried.counterexamples]
         self._history: list[tuple[Document, str | None]] = []  # with the id of its judgement, unless it was skipped
         self._asked: Document | None = None
         self._start = self._latest = self._assess()
@@ -90,8 +90,8 @@ class Teacher:
         self._passed_over += [
             one
             for doc_id in judgement_ids
-            for own_id in {doc_id, doc_id.rpartition("#")[0]}
-            for one in self._namesakes.get(own_id, ())
+            for plain_id in {doc_id, doc_id.rpartition("#")[0]}
+            for one in self._namesakes.get(plain_id, ())
             if is_named(one, doc_id)
         ]
         self._asked = None
@@ -180,7 +180,7 @@ def _text_of(document: Document) -> tuple[str, str]:
 def _without_metadata_rules(profile: TrainedProfile) -> TrainedProfile:
     """A background has no metadata, so a rule that reads any cannot be tried on it."""
     settings = profile.settings
-    rule, always = (own if _can_be_tried(own) else None for own in (settings.rule, settings.always))
+    rule, always = (text if _can_be_tried(text) else None for text in (settings.rule, settings.always))
     return replace(profile, settings=replace(settings, rule=rule, always=always))
 
 

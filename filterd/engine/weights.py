@@ -32,7 +32,6 @@ def learner_digest(model: Model) -> str:
 
 def basis_digest(learner: str, profile: TrainedProfile, documents: Sequence[Document]) -> str:
     """It leaves out what differs between a running profile, a paused one, and one in a model of its own."""
-    examples = [[documents[place] for place in places] for places in (profile.examples, profile.counterexamples)]
     settings = replace(profile.settings, enabled=True)
     bare = replace(profile, settings=settings, life=UNSET, examples=[], counterexamples=[])
-    return digest_of((learner, bare, examples))
+    return digest_of((learner, bare, profile.examples_in(documents)))

@@ -60,7 +60,7 @@ class KeywordReader:
         elif _ABBREVIATION.search(keyword):
             forms = list(map(with_stops, forms))
         if not keyword.isascii():
-            forms = [*script_forms(forms[0]), *forms, *(form for own in forms[1:] for form in script_forms(own))]
+            forms = [*script_forms(forms[0]), *forms, *(form for other in forms[1:] for form in script_forms(other))]
         distinct = tuple(dict.fromkeys(forms))[:MOST_FORMS]
         return Keyword("".join(pieces), _kind_of(pieces), negated, distinct, variants=True)
 
@@ -78,7 +78,7 @@ class KeywordReader:
                 choices.append([piece.lower(), piece.lower() + "s"])
             else:
                 choices.append(_spellings(piece, is_last=not after))
-        for at in [at for at, own in enumerate(choices) if len(own) > 1][:-_VARIED_PIECES]:
+        for at in [at for at, options in enumerate(choices) if len(options) > 1][:-_VARIED_PIECES]:
             del choices[at][1:]
         return choices
 

@@ -77,10 +77,10 @@ def _sample(documents: Iterable[Document]) -> list[Document]:
     kept: dict[int, Document] = {}
     for document in documents:
         if document.title or document.text:
-            own = essentials(document)
-            key = xxhash.xxh3_64_intdigest(f"{own.title}\n{own.text}".encode())
-            if key not in kept or own.id < kept[key].id:
-                kept[key] = own
+            bare = essentials(document)
+            key = xxhash.xxh3_64_intdigest(f"{bare.title}\n{bare.text}".encode())
+            if key not in kept or bare.id < kept[key].id:
+                kept[key] = bare
         if len(kept) == 2 * BACKGROUND_DOCUMENTS:
             kept = dict(sorted(kept.items())[:BACKGROUND_DOCUMENTS])
     chosen = [Document(kept[key].id, kept[key].title, kept[key].text) for key in sorted(kept)[:BACKGROUND_DOCUMENTS]]

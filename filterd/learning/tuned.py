@@ -38,4 +38,4 @@ CONCEPT_VARIANCE = 20.0
 APPROVAL_WEIGHT = 1.5  # of a relevant row, where any other weighs 1
 EXPLORATION = 2.0  # in margin: how far below break-even a large topic reaches at its first verdicts
 TRUSTED_EXAMPLES = 50  # from so many, the background counts against them in full
-DOUBT_POWER = 6.0  # how much it counts, in choosing a question, that its answer is in doubt
+INFORMATION_POWER = 6.0  # how much it counts, in choosing a question, that its answer is in doubt

@@ -4,6 +4,7 @@ What belongs to a single phrase, prototype or concept stays packed as bytes. A m
 signals only lay them end to end.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -203,6 +204,10 @@ class TrainedProfile(Struct, gc=False):
     life: str | UnsetType = UNSET  # of a live profile: it is new each time that the name is taken
     prior: Scoring | UnsetType = UNSET  # what judgements are learned from, if its examples have moved `scoring` from it
     rule_variants: bool = False  # its rules find their terms' other written forms; not so in formats 1 and 2
+
+    def examples_in(self, documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+        """Return the examples and the counterexamples, from the documents that were kept with the profile."""
+        return [documents[place] for place in self.examples], [documents[place] for place in self.counterexamples]
 
     @property
     def traits(self) -> MethodTraits:

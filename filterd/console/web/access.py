@@ -32,10 +32,10 @@ SAFETY_HEADERS = {
 class Access:
     """A session is a signed cookie, so it outlives a restart, and ends when the token changes."""
 
-    def __init__(self, token: str, public_hosts: tuple[str, ...], own_host: str, port: int) -> None:
+    def __init__(self, token: str, public_hosts: tuple[str, ...], bound_host: str, port: int) -> None:
         self._token = token.encode()
         self._public_hosts = set(map(str.lower, public_hosts))
-        self._hosts = {"localhost", own_host.lower(), *self._public_hosts}
+        self._hosts = {"localhost", bound_host.lower(), *self._public_hosts}
         self._cookie = f"filterd_session_{port}"  # browsers share a host's cookies between its ports
 
     def check_host(self, request: Request) -> None:
@@ -57,8 +57,8 @@ class Access:
     def check_origin(self, request: Request) -> None:
         """Another port of the same name is another site. A proxy that rewrites Host must be on the usual port."""
         origin = request.headers.get("origin")
-        own = {request.headers.get("host"), *self._public_hosts}
-        if origin is not None and origin.partition("://")[2] not in own:
+        allowed = {request.headers.get("host"), *self._public_hosts}
+        if origin is not None and origin.partition("://")[2] not in allowed:
             raise Problem(HTTPStatus.FORBIDDEN, "the call comes from another site")
 
     def is_token(self, given: str) -> bool:

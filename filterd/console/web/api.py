@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict, astuple, replace
 from starlette.responses import Response
 
-from filterd.console.definitions import checked_name, document_in_body, own_keys
+from filterd.console.definitions import checked_name, document_in_body, writable_keys
 from filterd.console.desk import Desk, cursor_after
 from filterd.console.problems import Fault, Problem, invalid
 from filterd.console.web import shapes
@@ -52,7 +52,7 @@ def put_profile(call: Call) -> Response:
     """Create or replace a live profile. The answer comes once Kafka has it. Its judgements outlive an edit."""
     only_new = call.headers.get("if-none-match") == "*"
     with call.desk.costly():
-        is_new = call.desk.profiles.put(call.name, own_keys(call.body), call.headers.get("if-match"), only_new)
+        is_new = call.desk.profiles.put(call.name, writable_keys(call.body), call.headers.get("if-match"), only_new)
     return get_profile(call, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
@@ -66,8 +66,8 @@ def _shown(desk: Desk, name: str) -> dict[str, Any]:
     with desk.mirror.state() as state:
         (keys, revision), profile = desk.profiles.keys(name), desk.mirror.profile(name)
         aim = aim_report(profile, len(state.roster.judgements(name)) if profile.fully_judged else 0)
-    own = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns, "aim": aim}
-    return {"enabled": True} | keys | own | {"life": profile.life or ""}
+    read_only = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns, "aim": aim}
+    return {"enabled": True} | keys | read_only | {"life": profile.life or ""}
 
 
 def post_preview(call: Call) -> Response:
@@ -77,7 +77,7 @@ def post_preview(call: Call) -> Response:
 
 def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
     """Return also the document of the question."""
-    desk, keys = call.desk, own_keys(call.body)
+    desk, keys = call.desk, writable_keys(call.body)
     answers = checked(keys.pop("answers", []), list[shapes.Answer], "answers")
     if len(answers) > MOST_ANSWERS:
         raise invalid(Fault("answers", f"a draft may have at most {MOST_ANSWERS}"))

@@ -66,7 +66,7 @@ def described(
     for alternatives in repeats:
         wordings: Wordings = {}
         for term in alternatives:
-            wordings |= {text: own for text, own in of_term[term].items() if own > wordings.get(text, 0)}
+            wordings |= {text: strength for text, strength in of_term[term].items() if strength > wordings.get(text, 0)}
         kept = {text: strength for text, strength in wordings.items() if text not in barred or strength == 1}
         listed.append(as_concept(_text_of(alternatives), "name" if alternatives[0].is_name else "word", kept))
         centralities.append(max(_centrality(term, encoded, lexicon) for term in alternatives))
@@ -82,7 +82,7 @@ def shared(tokens: Tokens, vectors: Vectors, language: str | None, lexicon: Lexi
     words = _recurring_words(tokens, vectors, background, MOST_SHARED * _CANDIDATES_A_CONCEPT)
     terms = [Term(word.title(), True) if is_place(word) else Term(word, False) for word in words]
     wordings = lexicon.wordings(terms, language, {})
-    listed = [as_concept(term.text, "shared", own) for term, own in zip(terms, wordings, strict=True)]
+    listed = [as_concept(term.text, "shared", forms) for term, forms in zip(terms, wordings, strict=True)]
     concepts = unweighted(listed, background)
     in_examples, in_background = presences_in(tokens, concepts), presences_in(background.batch.tokens, concepts)
     sharing = np.exp(np.log(in_examples + _ABSENT).mean(axis=0)) - _ABSENT
@@ -102,9 +102,9 @@ def ruled_out(unwanted: str, wanted: str, language: str | None, lexicon: Lexicon
 
     A longer clause describes a case, whose words the right documents may have too. So it counts for less.
     """
-    own, spared = (alternatives_in(text, lexicon.language(language)) for text in (unwanted, wanted))
+    rejected, spared = (alternatives_in(text, lexicon.language(language)) for text in (unwanted, wanted))
     kept = []
-    for alternatives in list(dict.fromkeys(own))[:MOST_DESCRIBED]:
+    for alternatives in list(dict.fromkeys(rejected))[:MOST_DESCRIBED]:
         forms = [text for one in lexicon.wordings(alternatives, language, {}) for text in one if one[text] == 1]
         # "Oils, but not palm oil" has nothing against oil.
         if not {term.text.lower() for concept in spared for term in concept} & {*forms}:

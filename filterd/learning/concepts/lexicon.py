@@ -80,9 +80,10 @@ class Lexicon:
         parts = [name_forms(last), ["".join(word[0] for word in (*firsts, last)).upper()]]
         parts += [name_forms(word) for word in firsts if not is_ordinary_word(word, language)]
         candidates = [whole, *(_in_any_case(forms, language) for forms in parts)]
-        own, *others = (counts_in(self._background, candidates) > 0).sum(axis=0).tolist()
+        with_whole, *others = (counts_in(self._background, candidates) > 0).sum(axis=0).tolist()
         for part, documents in zip(candidates[1:], others, strict=True):
-            whole = {text: strength * min((own + 1) / (documents + 1), 1) for text, strength in part.items()} | whole
+            share = min((with_whole + 1) / (documents + 1), 1)
+            whole = {text: strength * share for text, strength in part.items()} | whole
         return whole
 
     def _is_name(self, word: str, language: str | None) -> bool:
@@ -146,7 +147,7 @@ def _in_any_case(forms: Sequence[str], language: str | None) -> Wordings:
 
 def as_concept(text: str, kind: str, wordings: Wordings, weight: float = 0.0) -> Concept:
     strongest = sorted(wordings.items(), key=lambda item: (-item[1], item[0]))[:MOST_WORDINGS]
-    kept = {" ".join(own.split()): steps for own, strength in strongest if (steps := round(FULL_STRENGTH * strength))}
+    kept = {" ".join(form.split()): steps for form, strength in strongest if (steps := round(FULL_STRENGTH * strength))}
     return Concept(text, kind, weight, "\n".join(kept), bytes(kept.values()) or b"\0")  # type: ignore[arg-type]
 
 

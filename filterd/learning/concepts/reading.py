@@ -90,7 +90,7 @@ def alternatives_in(text: str, language: Language) -> list[tuple[Term, ...]]:
         if previous and previous[-1][0].is_name and item[0].is_name:
             shared = int(not joints & _BOTH or len(previous[-1]) > 1)
         else:
-            before, after = [own[0] for own in reversed(previous)], item
+            before, after = [earlier[0] for earlier in reversed(previous)], item
             shared = min(_leading_words(before), _leading_words(after))
         joined = previous[len(previous) - shared :]
         for concept, term in zip(joined, item, strict=False):

@@ -46,12 +46,8 @@ class Learner:
         """`documents` hold the profile's examples, and `judgements` come oldest first. With none, nothing changes."""
         if not judgements:
             return deployed
-        examples, counterexamples = (
-            [documents[at] for at in own] for own in (deployed.examples, deployed.counterexamples)
-        )
-        scoring = self.learned(
-            replace(deployed, scoring=deployed.prior or deployed.scoring), examples, counterexamples, judgements
-        )
+        prior = replace(deployed, scoring=deployed.prior or deployed.scoring)
+        scoring = self.learned(prior, *deployed.examples_in(documents), judgements)
         liked = [judgement.document for judgement in judgements if judgement.relevant]
         return replace(deployed, scoring=self._explained_by(liked, scoring, deployed))
 
@@ -65,7 +61,7 @@ class Learner:
         """A judgement of one of the profile's own examples overrules the example."""
         judged = {(one.document.title, one.document.text) for one in judgements}
         given = [
-            Judgement(one, relevant) for own, relevant in ((examples, True), (counterexamples, False)) for one in own
+            Judgement(one, relevant) for some, relevant in ((examples, True), (counterexamples, False)) for one in some
         ]
         rows = [*(one for one in given if (one.document.title, one.document.text) not in judged), *judgements]
         if not rows:
@@ -79,7 +75,7 @@ class Learner:
         is_example = np.array(order) < len(rows) - len(judgements)
         balance = _balance(relevant, is_missed, is_example, weights)
         scoring = regressed(prior.scoring or Scoring(), read, relevant, weights * balance, self.background, self.space)
-        approvals, objections = (float(np.sum(weights * own * ~is_example)) for own in (relevant, ~relevant))
+        approvals, objections = (float(np.sum(weights * side * ~is_example)) for side in (relevant, ~relevant))
         return replace(scoring, threshold=self._exploring_threshold(prior, approvals, objections))
 
     def most_telling(

@@ -38,9 +38,9 @@ def most_telling(rows: Rows, candidates: int) -> int:
     variances = posterior.diagonal().copy()
     np.fill_diagonal(posterior, 0)
 
-    doubts = _information(rows.margins[:candidates] - _ASKED_MARGIN + _EVEN_CHANCE)
-    reductions = (doubts @ posterior**2 + 1e-9) / (variances + 1 / doubts)
-    return int(np.argmax(np.log(reductions) + tuned.DOUBT_POWER * np.log(doubts)))
+    information = _information(rows.margins[:candidates] - _ASKED_MARGIN + _EVEN_CHANCE)
+    reductions = (information @ posterior**2 + 1e-9) / (variances + 1 / information)
+    return int(np.argmax(np.log(reductions) + tuned.INFORMATION_POWER * np.log(information)))
 
 
 def _information(margins: Array) -> Array:

@@ -86,8 +86,8 @@ def of_examples(
     words = _cosine_to(vocabulary.terms[kept], values[kept], idfs[kept], np.sqrt(pivot * background.pivot))
     point = unit(unit(space.points(vectors, pivot)).mean(axis=0))
     features, _, spread = _with_neighbours(words, point, concepts, others, background, space)
-    own_score = float(words.weights @ centroid[kept]) / count
-    traits = [1, np.log(np.linalg.norm(values[kept]) + 0.01), own_score, spread, 1 / count]
+    self_likeness = float(words.weights @ centroid[kept]) / count
+    traits = [1, np.log(np.linalg.norm(values[kept]) + 0.01), self_likeness, spread, 1 / count]
     return features._replace(topic=features.topic._replace(breadth_traits=np.array(traits)))
 
 
@@ -147,4 +147,4 @@ def _directions(directions: list[Array], background: Background, space: Semantic
     importance = np.abs(weights).sum(axis=0) * np.sqrt(background.frequencies(space.terms))
     kept = strongest(space.terms, importance, MEANING_TERMS)
     means = background.means(space.terms[kept])
-    return [Linear(space.terms[kept], own[kept], -float(own[kept] @ means)) for own in weights]
+    return [Linear(space.terms[kept], row[kept], -float(row[kept] @ means)) for row in weights]

@@ -39,27 +39,27 @@ def intent_of(settings: Settings, keywords: tuple[Keyword, ...], has_examples: b
     description = split_description(settings.description)
     negated = [keyword for keyword in keywords if keyword.negated]
     words = tuple(keyword.text for keyword in keywords if keyword.kind == "word" and not keyword.negated)
-    own = replace(settings, description=without_preamble(description.wanted), keywords=words)
+    wanted = replace(settings, description=without_preamble(description.wanted), keywords=words)
     unwanted = "\n\n".join(filter(None, [description.unwanted, *(keyword.text for keyword in negated)]))
 
     # A keyword is found in all its forms, so it needs no prefix, which other words share: elect(ricity), elect(ion).
     words_alone = [word for word in words if len(word.split()) == 1]
-    prefixes = np.setdiff1d(_prefixes_of(words_alone), _terms_of([own.description, *{*words} - {*words_alone}]))
-    query = query_vector(own)
+    prefixes = np.setdiff1d(_prefixes_of(words_alone), _terms_of([wanted.description, *{*words} - {*words_alone}]))
+    query = query_vector(wanted)
     kept = ~np.isin(query.terms, prefixes)
     query = Vectors(
         np.array([0, kept.sum()]), query.terms[kept], query.values[kept], query.tokens[kept], query.squared_norms
     )
     # "Oils, but not palm oil" has nothing against oil.
-    wanted_words = re.findall(r"\w+", " ".join([own.description, *words]))
+    wanted_words = re.findall(r"\w+", " ".join([wanted.description, *words]))
     spared = np.r_[
         query.terms, _terms_of([form for word in wanted_words for form in (f"{word}s", word.removesuffix("s"))])
     ]
     ruled_out = _terms_of([unwanted, description.ignored, *(form for keyword in negated for form in keyword.forms)])
     barred = np.union1d(np.setdiff1d(ruled_out, spared), prefixes)
     if words and not has_examples:
-        barred = np.union1d(barred, np.setdiff1d(_misleading_terms(words), _terms_of([own.description])))
-    return Intent(own, without_preamble(description.unwanted), keywords, query, barred)
+        barred = np.union1d(barred, np.setdiff1d(_misleading_terms(words), _terms_of([wanted.description])))
+    return Intent(wanted, without_preamble(description.unwanted), keywords, query, barred)
 
 
 def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str | None:

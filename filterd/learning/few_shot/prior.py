@@ -53,14 +53,13 @@ def prior_of(sources: list[tuple[Features, float]], pivot: float) -> Scoring:
     """Return the weighted mean of the priors from a description, from examples, or from both."""
     parts, bias, concepts = [], 0.0, []
     for features, share in sources:
-        own = Coefficients(*(share * value for value in coefficients_for(features.topic)))
-        linear = list(zip(features[:3], own[1:4], strict=True))
+        scaled = Coefficients(*(share * value for value in coefficients_for(features.topic)))
+        linear = list(zip(features[:3], scaled[1:4], strict=True))
         parts += [(one.terms, coefficient * one.weights) for one, coefficient in linear]
-        names = (
-            own.names * features.concepts.name_shares
-        )  # a name that is there adds nothing, and one that is not takes
-        bias += float(own.bias + sum(coefficient * one.offset for one, coefficient in linear) - names.sum())
-        weights = (own.coverage * features.concepts.shares + names).tolist()
+        # A name that is there adds nothing, and one that is not takes.
+        names = scaled.names * features.concepts.name_shares
+        bias += float(scaled.bias + sum(coefficient * one.offset for one, coefficient in linear) - names.sum())
+        weights = (scaled.coverage * features.concepts.shares + names).tolist()
         concepts += [
             replace(one, weight=weight) for one, weight in zip(features.concepts.concepts.listed, weights, strict=True)
         ]

@@ -133,13 +133,13 @@ class LabelledTrainer:
         if not extras.documents and not len(query.terms):
             return plain
         query.squared_norms[:] -= pivot  # it is short by nature, and is not to be discounted for it
-        own = matrix.join([extras.vectors, query]) if len(query.terms) else extras.vectors
-        vocabulary = matrix.vocabulary_of(np.concatenate((self._terms, own.terms)))
+        added = matrix.join([extras.vectors, query]) if len(query.terms) else extras.vectors
+        vocabulary = matrix.vocabulary_of(np.concatenate((self._terms, added.terms)))
         rows = matrix.stack(
-            plain.learner.rows, matrix.project(own, np.arange(len(own.squared_norms)), vocabulary, pivot)
+            plain.learner.rows, matrix.project(added, np.arange(len(added.squared_norms)), vocabulary, pivot)
         )
         relevant = np.r_[plain.relevant, np.arange(len(extras.documents)) < len(evidence.examples)]
-        queries = len(own.squared_norms) - len(extras.documents)
+        queries = len(added.squared_norms) - len(extras.documents)
         return _Topic(
             TermLearner(rows, vocabulary.terms, matrix.numbers_in(vocabulary, query.terms), plain.learner),
             np.r_[relevant, np.ones(queries, np.bool_)],
@@ -170,7 +170,9 @@ class LabelledTrainer:
         parts = (self._labelled.batch, folds[: len(self._labelled)]), (extras, folds[len(self._labelled) :])
         # Each fold is a profile, and each document is paired with the fold that left it out.
         return {
-            signal.name: np.concatenate([signal.values(batch, (np.arange(len(own)), own)) for batch, own in parts])
+            signal.name: np.concatenate(
+                [signal.values(batch, (np.arange(len(profiles)), profiles)) for batch, profiles in parts]
+            )
             for signal in (kind(by_fold, [settings] * len(by_fold)) for kind in signals)
         }
 

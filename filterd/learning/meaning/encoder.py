@@ -74,7 +74,7 @@ class Encoder:
         ids = [self._ids(Document("", text=word)) for word in words]
         vectors: dict[int, Array] = {}
         for length in sorted(set(map(len, ids))):
-            alike = [at for at, own in enumerate(ids) if len(own) == length]
+            alike = [at for at, token_ids in enumerate(ids) if len(token_ids) == length]
             for start in range(0, len(alike), _WORDS_AT_ONCE):
                 progress("encoding its words", len(vectors), len(words))
                 places = alike[start : start + _WORDS_AT_ONCE]

@@ -23,8 +23,7 @@ class SemanticSpace:
     """Its size is 0 for a model with no term vectors, and everything then comes out empty or 0."""
 
     def __init__(self, stored: TermVectors, background: Background) -> None:
-        self.size, self.is_encoded = stored.size, stored.encoder is not None
-        self.terms = stored.terms
+        self.size, self.terms = stored.size, stored.terms
         self._table = stored.vectors.astype(np.float32).reshape(len(self.terms), self.size)
         self._vocabulary = matrix.quick_vocabulary_of(self.terms)
         self._background = background
@@ -63,10 +62,6 @@ class SemanticSpace:
 def along(points: Array, direction: Array) -> Array:
     products: Array = np.einsum("ps,s->p", points, direction.astype(np.float32)).astype(np.float64)
     return products
-
-
-def length(vector: Array) -> float:
-    return float(np.sqrt(np.sum(vector**2)))
 
 
 @kernel

@@ -104,9 +104,9 @@ class Contents:
             yield from ((stored.judgement_key(one.key, one.stamp), wire.pack(one)) for one in judgements[name])
             if name in self.profiles:
                 yield stored.profile_key(name), wire.pack(self.profiles[name])
-            if judgements[name] and (own := self.weights.get(name)):
-                newest = max(own, key=weights.parse_key)
-                yield newest, own[newest]
+            if judgements[name] and (records := self.weights.get(name)):
+                newest = max(records, key=weights.parse_key)
+                yield newest, records[newest]
         yield from self.others.items()
 
 

@@ -30,8 +30,7 @@ def contents_of(model: Model) -> Contents:
 
 def _stored(profile: TrainedProfile, model: Model) -> wire.StoredProfile:
     """A model lacks the keys as they were written, so they are made again from the settings and the examples."""
-    examples = [model.documents[place] for place in profile.examples]
-    counterexamples = [model.documents[place] for place in profile.counterexamples]
+    examples, counterexamples = profile.examples_in(model.documents)
     keys = keys_of(profile.settings)
     for key, documents in (("examples", examples), ("counterexamples", counterexamples)):
         if documents:

@@ -66,7 +66,7 @@ def _lacking(
             added.add_judgement(replace(one, life=life_id, stamp=(one.stamp[0], 0, -1)))
 
     judged_profiles = {name for name, _, _ in judged}
-    added.weights = {name: own for name, own in backup.weights.items() if name not in judged_profiles}
+    added.weights = {name: records for name, records in backup.weights.items() if name not in judged_profiles}
     added.others = {key: value for key, value in backup.others.items() if key not in present.others}
     is_background_in_use = any(stored.profile and stored.profile.scoring for stored in present.profiles.values())
     added.background = None if present.background and is_background_in_use else backup.background
