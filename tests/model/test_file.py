@@ -186,15 +186,15 @@ def test_a_model_keeps_no_metadata(path):
 
 
 def test_arrays_are_read_with_their_types_and_stored_as_their_bytes(model, path):
-    scoring = api.load_model(path).profiles[0].scoring
-    stored = msgspec.msgpack.decode(path.read_bytes())["model"]["profiles"][0]["scoring"]
+    scoring = api.load_model(path).profiles[1].scoring
+    stored = msgspec.msgpack.decode(path.read_bytes())["model"]["profiles"][1]["scoring"]
     assert (scoring.terms.dtype, scoring.weights.dtype) == ("<u8", "<f4") and len(scoring.terms)
     assert (stored["terms"], stored["weights"]) == (scoring.terms.tobytes(), scoring.weights.tobytes())
-    assert scoring == model.profiles[0].scoring != msgspec.structs.replace(scoring, weights=-scoring.weights)
+    assert scoring == model.profiles[1].scoring != msgspec.structs.replace(scoring, weights=-scoring.weights)
 
 
 @pytest.mark.parametrize("terms", [b"7 bytes", "8 chars.", [1], 8, None])
 def test_what_is_no_array_of_its_type_is_damage(path, terms):
-    rewrite(path, lambda stored: stored["profiles"][0]["scoring"].update(terms=terms))
+    rewrite(path, lambda stored: stored["profiles"][1]["scoring"].update(terms=terms))
     with pytest.raises(api.FilterdError, match=r"damaged.*scoring\.terms"):
         api.load_model(path)
