@@ -18,12 +18,15 @@ from filterd.engine.verdicts import Decisions
 from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
-# Costs, counted in the time that one more segment adds to matching a document.
-_COST_OF_A_BATCH = 70
-_COST_TO_INDEX_A_PROFILE = 60
+# Rough costs in microseconds, of which only the ratios matter.
+_OVERHEAD_A_BATCH, _OVERHEAD_A_DOCUMENT = 150, 7  # what one more segment adds to matching
+_COST_OF_A_SEGMENT, _COST_OF_A_PROFILE = 1000, 70  # to index
 _NAMES_A_PROFILE = 20  # so many of a watch list take as long to index
 
-_LARGEST_TO_TIDY = 500  # profiles. Beside more, one more segment costs too little to be worth a pause.
+# Matching pauses for a merge. So a large segment is not built again for the sake of a few more profiles.
+_LARGE = 500  # profiles
+_LEAST_GROWTH = 1 / 16
+
 _LONG_WATCH_LIST = 200  # names
 
 
@@ -135,13 +138,14 @@ class Segments:
 
     def _merge_what_pays(self, documents: int) -> None:
         """Count a batch that is about to be matched, and merge as many of the smallest segments as now pays."""
-        size = overhead = 0
+        size = overhead = 0  # of the segments that are smaller than the one at hand
         first_merged = len(self._segments)
         for at, segment in reversed(list(enumerate(self._segments))):
+            is_worth_a_pause = segment.size < _LARGE or size >= _LEAST_GROWTH * segment.size
             size += segment.size
-            if size <= _LARGEST_TO_TIDY and overhead >= _COST_TO_INDEX_A_PROFILE * size:
+            if is_worth_a_pause and overhead >= _COST_OF_A_SEGMENT + _COST_OF_A_PROFILE * size:
                 first_merged = at
-            segment.overhead += _COST_OF_A_BATCH + documents
+            segment.overhead += _OVERHEAD_A_BATCH + _OVERHEAD_A_DOCUMENT * documents
             overhead += segment.overhead
         if merged := self._segments[first_merged:]:
             profiles = {place: one for segment in merged for place, one in segment.current_profiles().items()}

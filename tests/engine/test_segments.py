@@ -86,6 +86,17 @@ def test_profiles_saved_one_at_a_time_end_up_in_one_segment_as_documents_flow(mo
     assert len(segments) == 0 and not segments.find(batch, None, None).counts().any()
 
 
+def test_a_large_segment_is_built_again_only_for_many_more_profiles(model, batch):
+    alert = next(profile for profile in model.profiles if profile.name == "alert")
+    segments = Segments([alert] * 640)
+    for added, left in ((10, 2), (50, 1)):
+        segments.put(dict.fromkeys(range(640, 640 + added), alert))
+        assert len(segments) == 2
+        for _ in range(150):
+            segments.find(batch, None, None)
+        assert len(segments) == left
+
+
 def test_verdicts_do_not_have_a_long_watch_list_indexed_again_and_again(model, monkeypatch):
     segments, chance, built = Segments(model.profiles), random.Random(0), []
     watch_matcher = matcher.WatchMatcher

@@ -11,6 +11,7 @@ import msgspec
 import pytest
 
 from filterd import api
+from filterd.model.arrays import encode
 from tests.invented import matches_of
 
 FOLDER = Path(__file__).parent / "release-f38ab3e"
@@ -48,7 +49,7 @@ def assert_matches_as_it_did(model, names):
 def test_the_weights_and_all_the_judgements_are_kept(model):
     for profile, stored in zip(model.profiles, STORED["model"]["profiles"], strict=True):
         for key in ("terms", "weights", "bias", "threshold") if stored["scoring"] else ():
-            assert getattr(profile.scoring, key) == stored["scoring"][key]
+            assert encode(getattr(profile.scoring, key)) == encode(stored["scoring"][key])
     kept = msgspec.msgpack.decode(msgspec.msgpack.encode(api.Engine(model).export().judgements))
     assert kept == STORED["model"]["judgements"] and [len(kept[name]) for name in JUDGED] == [6] * 4
 
