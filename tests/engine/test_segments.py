@@ -41,7 +41,7 @@ def relearned(profile, chance):
 
 
 def rows_of(hits, places):
-    whys = hits.whys.decoded(dict) if len(hits.profiles) else []
+    whys = hits.whys.encoded().decoded(dict) if len(hits.profiles) else []
     return list(zip(hits.documents.tolist(), places[hits.profiles].tolist(), hits.scores.tolist(), whys, strict=True))
 
 
