@@ -232,7 +232,8 @@ class Training:
         return PAPER_TRAINERS[method](method, self._collection, self._paper_batch).train(wanted, relevant)
 
     def _keyword_reader(self, evidence: Evidence) -> KeywordReader:
-        language = language_of_profile(evidence.settings, evidence.examples) or self._background.language
+        of_stream = self._background.language
+        language = language_of_profile(evidence.settings, evidence.examples, of_stream) or of_stream
         if language not in self._keyword_readers:
             keywords = [keyword for profile in self._profiles for keyword in profile.settings.keywords]
             self._keyword_readers[language] = KeywordReader(keywords, language)

@@ -37,15 +37,20 @@ def function_words(language: str) -> list[str]:
     return sorted(stopwords(language))
 
 
-def language_of(tokens: Tokens) -> str | None:
+def language_of(tokens: Tokens, expected: str | None = None) -> str | None:
     """Return the ISO 639-1 code of the main language of some documents, or None if they do not show it.
+
+    Another language must lead the `expected` one by two words, as nearly any short word is a function word somewhere.
 
     >>> [language_of(tokenise_texts([text])) for text in ("Rain in the hills", "Regen auf den Bergen", "Rain")]
     ['en', 'de', None]
     """
     words, owners = _leading_words(tokens)
     counts = _function_word_counts(tokens, words, owners).sum(axis=0)
-    return _table().languages[counts.argmax()] if counts.max() > _LEAST_SHARE * len(words) else None
+    if counts.max() <= _LEAST_SHARE * len(words):
+        return None
+    is_as_expected = expected is not None and counts[_table().languages.index(expected)] + 1 >= counts.max()
+    return expected if is_as_expected else _table().languages[counts.argmax()]
 
 
 def plainly_not_english(tokens: Tokens) -> Array:

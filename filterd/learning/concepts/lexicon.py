@@ -63,7 +63,9 @@ class Lexicon:
         vector = self._vectors[self._numbers[word]] if word in self._numbers else None
         if len(self._mean) and (vector is not None or encoded is not None):
             cosines = self._vectors @ (self.centred(encoded) if vector is None and encoded is not None else vector)
-            nearest = np.argsort(-cosines, kind="stable")[:MOST_RELATED]
+            place = max(len(cosines) - MOST_RELATED, 0)
+            near = np.flatnonzero(cosines >= np.partition(cosines, place)[place : place + 1])  # spares sorting them all
+            nearest = near[np.argsort(-cosines[near], kind="stable")[:MOST_RELATED]]
             related = {self._words[at]: max(float(cosines[at]), 0) ** tuned.LIKENESS_POWER for at in nearest.tolist()}
         return related | dict.fromkeys(forms, 1.0)
 

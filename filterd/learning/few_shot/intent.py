@@ -62,9 +62,10 @@ def intent_of(settings: Settings, keywords: tuple[Keyword, ...], has_examples: b
     return Intent(wanted, without_preamble(description.unwanted), keywords, query, barred)
 
 
-def language_of_profile(settings: Settings, examples: Sequence[Document]) -> str | None:
+def language_of_profile(settings: Settings, examples: Sequence[Document], of_stream: str | None) -> str | None:
     """Tell it by the examples and the description. A line such as "car sales" must not pass for French."""
-    language = language_of(tokenise([Document("", text=settings.description), *examples[:LANGUAGE_EXAMPLES]]))
+    texts = [Document("", text=settings.description), *examples[:LANGUAGE_EXAMPLES]]
+    language = language_of(tokenise(texts), of_stream)
     if language in (None, ENGLISH) or examples:
         return language
     words = settings.description.lower().split()

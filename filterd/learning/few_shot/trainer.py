@@ -72,7 +72,7 @@ class FewShotTrainer:
     def unwanted_concepts(self, intent: Intent) -> list[Concept]:
         if not intent.ruled_out:
             return []
-        code = language_of_profile(intent.settings, []) or self.background.language
+        code = language_of_profile(intent.settings, [], self.background.language) or self.background.language
         return finding.ruled_out(intent.ruled_out, intent.text, code, self._lexicon)
 
     def sources(
@@ -83,7 +83,7 @@ class FewShotTrainer:
         vectors, pivot = vectorise(tokens), self.background.pivot
         if not vectors.squared_norms.any():
             return [(self._described(intent, unwanted), 1.0)], pivot
-        language = language_of_profile(intent.settings, examples)
+        language = language_of_profile(intent.settings, examples, self.background.language)
         if not len(self.background):  # then only the examples show how long a document is
             pivot = parameters.BACKGROUND_PIVOT * median_squared_norm(vectors.squared_norms)
         vectors = self._telling(tokens, vectors, language)
@@ -110,7 +110,7 @@ class FewShotTrainer:
         return threshold_for(profile.settings.aim, probabilities, relevant)
 
     def _described(self, intent: Intent, unwanted: list[Concept]) -> Features:
-        written_in = language_of_profile(intent.settings, [])
+        written_in = language_of_profile(intent.settings, [], self.background.language)
         language, query = written_in or self.background.language, intent.query
         request = request_in(intent.settings.description)
         asked = alternatives_in(request, self._lexicon.language(language))

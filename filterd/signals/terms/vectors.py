@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filterd.core.hash_table import ABSENT, HashTable, add, emptied, fetch_ahead, find, sparse_table_of
+from filterd.core.hash_table import (
+    ABSENT,
+    HashTable,
+    add,
+    emptied,
+    fetch_ahead,
+    find,
+    find_all,
+    sparse_table_of,
+    table_of,
+)
 from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined, lean_kernel
 from filterd.text.stopwords import stop_codes
@@ -96,11 +106,9 @@ def word_terms(codes: Array) -> Array:
 
 
 def weights_of(wanted: Array, known: Array, weights: Array) -> Array:
-    """Look terms up among a profile's, which are ascending. One that is not there weighs 0."""
-    if not len(known):
-        return np.zeros(len(wanted))
-    places = np.searchsorted(known, wanted) % len(known)
-    return np.where(known[places] == wanted, weights[places], 0).astype(np.float64)
+    """Look terms up among a profile's, which are distinct. One that is not there weighs 0."""
+    found: Array = np.append(weights, 0).astype(np.float64)[find_all(table_of(known)[0], wanted)]
+    return found
 
 
 @cache

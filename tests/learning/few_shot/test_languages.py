@@ -3,6 +3,7 @@
 import pytest
 
 from filterd import api
+from filterd.learning.few_shot.intent import language_of_profile
 
 # Three examples about ferries, another story about ferries, and two that are not, in the same common words.
 STORIES = {
@@ -62,3 +63,18 @@ def test_examples_in_any_language_deliver_their_topic_alone(language):
 def test_a_description_in_any_language_delivers_its_topic_alone(description, found, passed_over):
     engine = api.Engine(api.train([api.Profile("p", api.Settings(description))]))
     assert [one.position for one in engine.match([api.Document("1", found), api.Document("2", passed_over)])] == [0]
+
+
+@pytest.mark.parametrize(
+    ("description", "of_stream", "expected"),
+    [
+        ("Streiks in den Häfen", "de", "de"),
+        ("Exportations de blé", "fr", "fr"),
+        ("Huelgas en los puertos", "es", "es"),
+        ("Roto-Rooter Inc 1st qtr net", "en", "en"),
+        ("Les grèves dans les ports", "en", "fr"),
+        ("Strikes in ports", "de", "en"),
+    ],
+)
+def test_a_short_line_is_in_the_streams_language_unless_it_shows_another(description, of_stream, expected):
+    assert language_of_profile(api.Settings(description), [], of_stream) == expected
