@@ -19,8 +19,8 @@ from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 
 # Rough costs in microseconds, of which only the ratios matter.
-_OVERHEAD_A_BATCH, _OVERHEAD_A_DOCUMENT = 150, 7  # what one more segment adds to matching
-_COST_OF_A_SEGMENT, _COST_OF_A_PROFILE = 1000, 70  # to index
+_OVERHEAD_A_BATCH, _OVERHEAD_A_DOCUMENT = 150, 15  # what one more segment adds to matching
+_COST_OF_A_SEGMENT, _COST_OF_A_PROFILE = 1000, 80  # to index
 _NAMES_A_PROFILE = 20  # so many of a watch list take as long to index
 
 # Matching pauses for a merge. So a large segment is not built again for the sake of a few more profiles.
@@ -149,7 +149,9 @@ class Segments:
             overhead += segment.overhead
         if merged := self._segments[first_merged:]:
             profiles = {place: one for segment in merged for place, one in segment.current_profiles().items()}
-            self._use([*self._segments[:first_merged], _Segment.of(profiles)])
+            whole = _Segment.of(profiles)
+            whole.overhead = merged[0].overhead  # it is still apart from the larger ones
+            self._use([*self._segments[:first_merged], whole])
 
     def _use(self, segments: list[_Segment]) -> None:
         self._segments = sorted((segment for segment in segments if segment.size), key=lambda one: -one.size)
