@@ -23,7 +23,8 @@ values = [value for module in modules for value in vars(module).values()]
 values += [value.__wrapped__ for value in values if inspect.isfunction(value) and hasattr(value, "__wrapped__")]
 kernels = {value for value in values if isinstance(value, Dispatcher)}
 called = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}
-uncompiled = [kernel.__name__ for kernel in kernels if not kernel.signatures and kernel.__name__ not in called]
+cached = [kernel for kernel in kernels if kernel.stats.cache_path]
+uncompiled = [kernel.__name__ for kernel in cached if not kernel.signatures and kernel.__name__ not in called]
 
 # The console may call a compiled kernel with other types, for which it would be compiled again.
 from datetime import UTC, datetime, timedelta
