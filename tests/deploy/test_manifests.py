@@ -77,12 +77,12 @@ def test_the_compose_console_has_the_daemons_model_and_settings_and_no_default_t
 def test_kubernetes_runs_one_console_with_the_daemons_model_and_settings(manifest):
     console, daemon = manifest("console"), manifest("deployment")
     assert (console["replicas"], console["strategy"]) == (1, {"type": "Recreate"})
-    (own,), (other,) = (one["template"]["spec"]["containers"] for one in (console, daemon))
-    assert own["args"] == ["console", *other["args"][1:]]
-    assert all(own[key] == other[key] for key in ("image", "envFrom", "securityContext"))
+    (of_console,), (of_daemon,) = (one["template"]["spec"]["containers"] for one in (console, daemon))
+    assert of_console["args"] == ["console", *of_daemon["args"][1:]]
+    assert all(of_console[key] == of_daemon[key] for key in ("image", "envFrom", "securityContext"))
     assert console["template"]["spec"]["securityContext"] == daemon["template"]["spec"]["securityContext"]
-    probes = [own[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")]
-    assert probes == [{"path": "/healthz", "port": own["ports"][0]["name"]}] * 3
+    probes = [of_console[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")]
+    assert probes == [{"path": "/healthz", "port": of_console["ports"][0]["name"]}] * 3
 
 
 def test_the_kubernetes_console_takes_its_token_from_a_secret_that_must_exist(manifest):

@@ -67,7 +67,7 @@ def storm_site(kafka, folder, forked=False):
     site.settings["brokers"] = kafka.link_addresses
     routes = dict.fromkeys(wire_service.SUBJECTS) | {"ships": site.topic(ROUTE)}
     deliveries = {name: Delivery(top_k=3, notify=KINDS, route=route) for name, route in routes.items()}
-    wire_service.write_model(site.model, **{name: Settings(delivery=own) for name, own in deliveries.items()})
+    wire_service.write_model(site.model, **{name: Settings(delivery=how) for name, how in deliveries.items()})
     site.create_on(BROKER_OF_ROUTE, ROUTE, f"{ROUTE}.digests")
     return site
 

@@ -68,7 +68,9 @@ def test_the_daemon_goes_on_from_a_released_state_as_that_release_did(site):
         result["rank"] = rank
     for name, order in (("matches", "id"), ("digests", "profile")):
         got = site.await_records(name, len(sequel[name]))
-        for now, earlier in zip(*(sorted(own, key=itemgetter(order)) for own in (got, sequel[name])), strict=True):
+        for now, earlier in zip(
+            *(sorted(results, key=itemgetter(order)) for results in (got, sequel[name])), strict=True
+        ):
             if name == "matches" and now["profile"] == "learner":
                 del now["why"], earlier["why"]
             elif name == "matches":  # a rule's terms have since been added

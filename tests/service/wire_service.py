@@ -52,13 +52,13 @@ def write_model(path, background=(), **settings):
         subjects = tuple(chance.sample(sorted(SUBJECTS), chance.choice((0, 1, 1, 2))))
         labelled.append(Document(f"train-{number}", text=text(f"train-{number}", *subjects), topics=subjects))
     everything = dict.fromkeys(SUBJECTS, Settings(delivery=Delivery(top_k=3))) | settings
-    profiles = [Profile(name, own) for name, own in everything.items()]
+    profiles = [Profile(name, chosen) for name, chosen in everything.items()]
     save_model(train(profiles, labelled=labelled, background=background), path)
     return path
 
 
 def write_rules(path, **profiles):
     """Write a model of plain rules. A profile is a rule, or a rule and its Delivery."""
-    pairs = {name: own if isinstance(own, tuple) else (own, Delivery()) for name, own in profiles.items()}
+    pairs = {name: given if isinstance(given, tuple) else (given, Delivery()) for name, given in profiles.items()}
     save_model(train([Profile(name, Settings(rule=rule, delivery=how)) for name, (rule, how) in pairs.items()]), path)
     return path

@@ -55,7 +55,7 @@ def test_it_has_all_that_is_in_force_and_kinds_of_record_that_it_does_not_know(t
     expected = {name: SHOWN[name]["judgements"] for name in ("keywords-judged", "examples-judged")}
     expected["filed"] = {"changed": False, "withdrawn": None}
     assert {(one.profile, one.doc_id, one.relevant) for one in loaded.judgements()} == {
-        (name, *item) for name, own in expected.items() for item in own.items()
+        (name, *item) for name, verdicts in expected.items() for item in verdicts.items()
     }
     assert (loaded.weights, loaded.others) == ({"filed": {new: b"new"}}, {b"token:a": b"3"})
 

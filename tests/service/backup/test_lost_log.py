@@ -39,8 +39,8 @@ def test_a_judgements_topic_that_is_created_again_is_followed_even_if_it_is_alre
 def test_brokers_that_come_back_empty_are_followed_and_a_backup_brings_all_back(tmp_path):
     def scores(doc_id):
         site.send([{"id": f"{doc_id}-{subject}", "text": wire_service.text("probe", subject)} for subject in SUBJECTS])
-        own = (one for one in site.await_routing() if one["doc_id"].startswith(doc_id))
-        return {(one["profile"], one["doc_id"].removeprefix(doc_id)): one["score"] for one in own}
+        matches = (one for one in site.await_routing() if one["doc_id"].startswith(doc_id))
+        return {(one["profile"], one["doc_id"].removeprefix(doc_id)): one["score"] for one in matches}
 
     with Broker(tmp_path) as broker, Deployment(broker.address, None, tmp_path, **QUICK) as site:
         site.send(STREAM)

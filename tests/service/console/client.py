@@ -79,8 +79,8 @@ class Console(Replica):
             for partition, doc_id in ids.items():
                 site.send([{"id": doc_id, "text": text}], partition=partition)
             matches = site.await_routing()
-            names = [frozenset(one["profile"] for one in matches if one["doc_id"] == own) for own in ids.values()]
-            return all("sentinel" in own for own in names) and names
+            names = [frozenset(one["profile"] for one in matches if one["doc_id"] == sent) for sent in ids.values()]
+            return all("sentinel" in matched for matched in names) and names
 
         (names,) = set(eventually(probed, "the sentinel"))
         return names - {"sentinel"}

@@ -14,7 +14,7 @@ from tests.service.wire_service import SUBJECTS
 
 def test_the_description_is_valid_and_every_call_in_it_needs_the_token(console):
     validate(description := console.fetch("/api/openapi.json"))
-    calls = [(method.upper(), path) for path, own in description["paths"].items() for method in own]
+    calls = [(method.upper(), path) for path, methods in description["paths"].items() for method in methods]
     assert len(calls) > 10
     for method, path in [*calls, ("GET", "/"), ("GET", "/profiles"), ("POST", "/parts/preview"), ("GET", "/api/x")]:
         for wrong in (None, "Bearer wrong", "Bearer ", f"Basic {TOKEN}"):

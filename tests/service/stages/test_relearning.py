@@ -266,16 +266,16 @@ def test_with_no_owner_a_replica_learns_for_itself_after_a_while_or_as_it_starts
 
 @pytest.mark.parametrize("difference", ["background", "judgements", "code", "size"])
 def test_a_replica_learns_at_once_what_is_stored_in_no_form_that_fits(model, log, start, monkeypatch, difference):
-    own, filed = model, []
+    other_model, filed = model, []
     if difference == "background":
-        own = trained(seed=1)
+        other_model = trained(seed=1)
     elif difference == "judgements":
         engine, filed = Engine(model), about("grain", 1, seed=7)
         engine.judge("grain", filed[0], True)
-        own = engine.export()
+        other_model = engine.export()
     elif difference == "size":
         log.largest = 100
-    owner, other = start(owner=True), start(model=own)
+    owner, other = start(owner=True), start(model=other_model)
     log.judge(JUDGED)
     with monkeypatch.context() as patched:
         if difference == "code":
@@ -285,7 +285,7 @@ def test_a_replica_learns_at_once_what_is_stored_in_no_form_that_fits(model, log
     other.read()
     assert other.scoring() == before
     other.work(after=0)
-    assert other.has_relearned and other.scoring() == replayed(own, [*JUDGED, *filed])
+    assert other.has_relearned and other.scoring() == replayed(other_model, [*JUDGED, *filed])
     assert len(log.weights()) == 1
 
 

@@ -33,8 +33,8 @@ def dated(candidates, date=0.0):
 
 def candidates(doc_id, date, clock=1e9, delivery=None, score=0.5, life="", profile="p", title=""):
     """With a `life` of None, the record is as earlier releases wrote it."""
-    own = dated(candidate(doc_id, profile, score, title), date)
-    (value,) = pack_candidates(own, {profile: delivery or Delivery()}, {}, 10_000)
+    candidates = dated(candidate(doc_id, profile, score, title), date)
+    (value,) = pack_candidates(candidates, {profile: delivery or Delivery()}, {}, 10_000)
     lives = None if life is None else {profile: life} if life else {}
     return wire.pack(replace(wire.unpack(value, msgspec.msgpack.Decoder(wire.Forwarded)), clock=clock, lives=lives))
 
@@ -53,7 +53,7 @@ def run(log, checkpoint=None, remembered=5, snapshot=None):
     shard, results = Shard(checkpoint, Names(DaemonSettings()), 60, remembered, snapshot), []
     for offset in range(shard.read_up_to, len(log)):
         shard.handle(offset, log[offset], output := Output())
-        results += [match for _, own in output.matches for match in own.matches()]
+        results += [match for _, published in output.matches for match in published.matches()]
         results += [digest for _, digest in output.digests]
     return shard, results
 
