@@ -2,14 +2,15 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEMO_MODEL := build/demo.model
-# More workers than cores, because the Kafka tests mostly wait. The kernels are compiled first, so that not each does.
-PYTEST_FLAGS ?= -n 3 --dist loadfile
+# More workers than cores, because these tests mostly wait. Files are dealt out in the order that tests/conftest.py sets.
+PYTEST_FLAGS ?= -n 4 --dist loadfile --no-loadscope-reorder
+SERVICE_TESTS := tests/service tests/kafka/test_brokers.py tests/deploy tests/docs
 KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases tests/routing tests/kafka/test_batches.py \
 	tests/core/test_columns.py \
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/test_concepts.py \
 	tests/learning/feedback tests/learning/few_shot
 
-.PHONY: demo console test test-kernels test-others lint kafka bench headlines clean
+.PHONY: demo console test test-kernels test-service test-offline kernels jars lint kafka bench headlines clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/installed  ## Train the example profiles and replay the sample stream
@@ -21,17 +22,26 @@ demo: $(VENV)/installed  ## Train the example profiles and replay the sample str
 console: $(VENV)/installed  ## Run a throwaway broker, the daemon and the console on invented stories; port CONSOLE_PORT (8470)
 	@exec $(BIN)/python -m examples.console.run
 
-test: $(VENV)/installed-test  ## Run every test, on a real broker where Kafka is involved
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going test-kernels test-others
+test: $(VENV)/installed-test  ## Run every test, in three parts side by side
+	@$(MAKE) --no-print-directory --jobs --output-sync --keep-going test-service test-kernels test-offline
+
+# These have timeouts to meet, so the other two parts are `nice`, and take the time that these leave.
+test-service: kernels jars
+	$(BIN)/python -m pytest $(PYTEST_FLAGS) $(SERVICE_TESTS)
 
 # With bounds checks, which need a build of their own. It is compiled while the other is.
 test-kernels: $(VENV)/installed-test
 	NUMBA_BOUNDSCHECK=1 nice $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
-test-others: $(VENV)/installed-test
-	$(BIN)/python -m tests.kafka.broker --fetch
+test-offline: kernels
+	nice $(BIN)/python -m pytest -q $(addprefix --ignore=,$(SERVICE_TESTS) $(KERNEL_TESTS))
+
+# Once, so that not each process of the tests compiles them.
+kernels: $(VENV)/installed-test
 	$(BIN)/python deploy/image/compile_kernels.py
-	$(BIN)/python -m pytest $(PYTEST_FLAGS) $(addprefix --ignore=,$(KERNEL_TESTS))
+
+jars: | $(BIN)/python
+	$(BIN)/python -m tests.kafka.broker --fetch
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -45,8 +55,7 @@ kafka: $(BIN)/python  ## Run a throwaway broker on 127.0.0.1, port KAFKA_PORT (9
 bench: $(VENV)/installed-bench  ## Measure speed beside the peers
 	$(BIN)/python -m benchmarks.speed
 
-headlines: $(VENV)/installed-bench  ## Measure the README's table again, on a real broker for the daemon's row
-	$(BIN)/python -m tests.kafka.broker --fetch
+headlines: $(VENV)/installed-bench jars  ## Measure the README's table again, on a real broker for the daemon's row
 	$(BIN)/python -m benchmarks.headlines
 
 clean:
@@ -62,6 +71,7 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+# Few of the packages' modules are ever imported, and compiling them all would double the time.
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$*]'
 	@touch $@

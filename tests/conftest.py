@@ -8,8 +8,15 @@ from hypothesis import settings
 from tests.kafka.broker import Broker
 from tests.kafka.memory.broker import MemoryBroker
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `filterd` does: idle threads spin, and a fork would lose them
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The files that use the real broker take longest, so they go first, and no worker is left with one at the end."""
+    slow_files = {item.path for item in items if item.get_closest_marker("kafka")}
+    items.sort(key=lambda item: item.path not in slow_files)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.docs.tutorial import ROOT, follow
-from tests.kafka.broker import Broker, free_port
+from tests.kafka.broker import free_port
 
 
 def test_the_analysts_tutorial_prints_what_it_shows(tmp_path):
@@ -9,17 +9,16 @@ def test_the_analysts_tutorial_prints_what_it_shows(tmp_path):
 
 
 @pytest.mark.kafka
-def test_the_operators_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory):
-    # The broker is the one that `make kafka` starts. Only the ports differ from the page, and the wait for digests.
-    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
-        first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))
-        page = (ROOT / "docs/tutorial-operator.md").read_text()
-        page = page.replace("127.0.0.1:9464", first).replace("127.0.0.1:9465", second)
-        try:
-            follow(page, tmp_path, FILTERD_BROKERS=broker.address, FILTERD_LISTEN=first, FILTERD_IDLE="1s")
-        finally:
-            for log in sorted(tmp_path.rglob("*.log")):
-                print(f"{log.name}:\n{log.read_text()[-5000:]}")
+def test_the_operators_tutorial_prints_what_it_shows(broker, tmp_path):
+    # The broker is as `make kafka` starts it. Only the ports differ from the page, and the wait for digests.
+    first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    page = (ROOT / "docs/tutorial-operator.md").read_text()
+    page = page.replace("127.0.0.1:9464", first).replace("127.0.0.1:9465", second)
+    try:
+        follow(page, tmp_path, FILTERD_BROKERS=broker.address, FILTERD_LISTEN=first, FILTERD_IDLE="1s")
+    finally:
+        for log in sorted(tmp_path.rglob("*.log")):
+            print(f"{log.name}:\n{log.read_text()[-5000:]}")
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,13 @@ from tests.service.wire_service import story
 
 @pytest.fixture(scope="module")
 def reuters(corpora, tmp_path_factory):
+    """All the test stories, and profiles from a fifth of the training stories, since their quality is no matter."""
     folder = tmp_path_factory.mktemp("reuters")
-    filterd("train", "--labelled", corpora / "reuters" / "train.jsonl.gz", "-o", folder / "model")
-    stories = json_lines(gzip.decompress((corpora / "reuters" / "test.jsonl.gz").read_bytes()).decode())
+    labelled, stories = (
+        json_lines(gzip.decompress((corpora / "reuters" / f"{part}.jsonl.gz").read_bytes()).decode())
+        for part in ("train", "test")
+    )
+    filterd("train", "--labelled", write_documents(folder / "labelled.jsonl", labelled[::5]), "-o", folder / "model")
     ordered = write_documents(folder / "ordered.jsonl", sorted(stories, key=lambda story: story["timestamp"]))
     return folder / "model", ordered, len(stories), Results.of_replay(folder / "model", ordered)
 
