@@ -170,10 +170,10 @@ def test_the_wheel_trains_and_replays_outside_the_checkout(tmp_path):
         for root in (site, ROOT)
     )
     assert shipped == written
-    # Compiling every kernel again would take half a minute. The rules' own show that the copy can compile and cache.
-    for kernel in (ROOT / "filterd").rglob("*.nb[ic]"):
-        if not kernel.is_relative_to(ROOT / "filterd" / "rules"):
-            shutil.copy(kernel, site / kernel.relative_to(ROOT))
+    # Compiling every kernel again takes half a minute. Those of core show that the copy compiles and caches.
+    for cache in {path.parent / "__pycache__" for path in shipped if path.parts[1] != "core"}:
+        for kernel in (ROOT / cache).glob("*.nb[ic]"):
+            shutil.copy(kernel, site / cache)
     filterd("train", ROOT / "profiles", "-o", tmp_path / "model", cwd=site)
     assert "Island ferry" in filterd("replay", tmp_path / "model", SAMPLE, cwd=site).stdout
-    assert list((site / "filterd" / "rules").rglob("*.nbi")), "the checkout was run instead"
+    assert list((site / "filterd" / "core").rglob("*.nbi")), "the checkout was run instead"
