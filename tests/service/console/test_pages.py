@@ -5,12 +5,14 @@ import re
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.service import wire_service
 from tests.service.harness import PATIENCE, Deployment, eventually
 
 pytestmark = pytest.mark.kafka
@@ -74,6 +76,14 @@ def save_profile(page, name, **boxes):
     time.sleep(SECONDS_TO_TAKE_EFFECT)
 
 
+def csrf_headers(page):
+    return {"x-csrf-token": page.locator("meta[name=csrf-token]").get_attribute("content")}
+
+
+def preview_of(page, keys):
+    return page.request.post("/api/preview", data=keys, headers=csrf_headers(page)).json()
+
+
 def assert_fits_a_phone(page):
     wide = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 700})
@@ -99,9 +109,18 @@ def test_from_the_link_to_a_taught_profile_and_its_first_live_match_by_keyboard(
     expect(button(page, "Withdraw")).to_have_count(5)
 
 
-def test_the_editor_shows_what_answers_drop_until_they_are_undone_and_saves_a_note(page):
+def test_the_editor_shows_what_answers_drop_until_they_are_undone_and_saves_a_note(page, demo):
+    """The rule keeps the demo's stream out of the questions. A no drops the story's copy, which was not asked about."""
+    line = "Quillon bid for Vantara"
+    texts = [f"{line}. {wire_service.text(number)}{end}" for number in range(8) for end in ("", "!")]
+    dated = {"title": line, "timestamp": datetime.now(UTC).isoformat()}
+    demo[1].send([dated | {"id": f"bid-{number}", "text": text} for number, text in enumerate(texts)])
+    keys = {"description": line, "rule": "Vantara"}
+    eventually(lambda: preview_of(page, keys)["caught"] == len(texts), "the stories")
+
     page.goto("/edit")
-    page.locator("#description").fill("Dock workers strike at a container port")
+    page.locator("#rule").fill(keys["rule"])  # first, since a rule alone has no questions
+    page.locator("#description").fill(line)
     question, dropped = (
         page.locator("[data-preview][aria-busy=false] [data-question]"),
         page.locator("[data-no-longer]"),
@@ -125,11 +144,10 @@ def test_the_editor_shows_what_answers_drop_until_they_are_undone_and_saves_a_no
 def test_the_pages_show_a_lines_concepts_what_stories_lack_and_that_its_aim_is_unknown(page, demo):
     line, text = "Lapland reindeer herding subsidies", "Reindeer herding in Lapland: reindeer herding pays Lapland."
     demo[1].send([{"id": "herds", "title": "Lapland reindeer herding", "text": text}], partition=0)
-    headers = {"x-csrf-token": page.locator("meta[name=csrf-token]").get_attribute("content")}
+    headers = csrf_headers(page)
     keys = {"description": line, "threshold": 0.999}
     assert page.request.put("/api/profiles/herds", data=keys, headers=headers).json()["aim"] is None
-    preview = lambda: page.request.post("/api/preview", data=keys, headers=headers).json()["near_misses"]  # noqa: E731
-    assert eventually(preview, "the story")[0]["lacks"] == ["subsidies"]
+    assert eventually(lambda: preview_of(page, keys)["near_misses"], "the story")[0]["lacks"] == ["subsidies"]
 
     page.goto("/edit?name=herds")
     expect(page.locator("[data-concepts] strong")).to_have_text(line.split())
@@ -222,7 +240,7 @@ def test_a_profile_is_tuned_paused_edited_and_deleted(page):
 def test_the_editor_shows_nothing_to_type_in_before_its_script_and_keeps_what_is_untouched(page):
     examples = [{"title": "Hail <b>", "text": "Hail fell on the vines."}, "A hailstorm broke windows."]
     save_profile(page, "hail", keywords="hail")
-    headers = {"x-csrf-token": page.locator("meta[name=csrf-token]").get_attribute("content")}
+    headers = csrf_headers(page)
     assert page.request.put("/api/profiles/hail", data={"keywords": ["hail"], "examples": examples}, headers=headers).ok
     held = []
     page.route("**/console.js", lambda route: held.append(route))
@@ -239,6 +257,12 @@ def test_the_editor_shows_nothing_to_type_in_before_its_script_and_keeps_what_is
     page.wait_for_url("**/?profile=*")
     keys = page.request.get("/api/profiles/hail").json()
     assert (keys["keywords"], keys["examples"]) == (["hail", "sleet"], examples)
+
+
+def test_what_is_typed_while_the_editor_loads_suggests_a_name(page):
+    page.add_init_script("document.addEventListener('DOMContentLoaded', () => (description.value = 'Early frost'))")
+    page.goto("/edit")
+    expect(page.locator("#name")).to_have_value("early-frost")
 
 
 def test_a_rules_error_points_at_its_place_and_a_taken_name_is_refused(page):

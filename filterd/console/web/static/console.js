@@ -235,7 +235,7 @@ function setUpEditor(form) {
   const stored = JSON.parse(form.dataset.keys);
   const answers = [];
   let revision = form.dataset.revision;
-  let hasOwnName = Boolean(revision);
+  let hasOwnName = Boolean($("#name").value);
   let latestPreview = 0;
 
   // Keywords and examples are kept as they were stored, unless their boxes are changed.
@@ -322,13 +322,16 @@ function setUpEditor(form) {
     location.assign(`/?${new URLSearchParams({ profile: name })}`);
   }
 
+  function suggestName() {
+    if (hasOwnName) return;
+    const words = ($("#description").value || $("#keywords").value || $("#rule").value).match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
+    $("#name").value = words.filter((word) => word.length > 3 || /\P{ASCII}/u.test(word)).slice(0, 3).join("-").toLowerCase().slice(0, 40);
+  }
+
   let typing;
   form.addEventListener("input", ({ target }) => {
     hasOwnName ||= target.id === "name";
-    if (!hasOwnName) {
-      const words = ($("#description").value || $("#keywords").value || $("#rule").value).match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
-      $("#name").value = words.filter((word) => word.length > 3 || /\P{ASCII}/u.test(word)).slice(0, 3).join("-").toLowerCase().slice(0, 40);
-    }
+    suggestName();
     clearTimeout(typing);
     if (!["name", "note", "owner"].includes(target.id)) typing = setTimeout(preview, 400);
   });
@@ -346,6 +349,7 @@ function setUpEditor(form) {
   );
   onClick("[data-undo-answer]", () => changeAnswers(() => answers.pop()));
   window.addEventListener("beforeunload", (event) => answers.length && event.preventDefault());
+  suggestName(); // the form can be typed in before the page has finished loading
   preview();
 }
 
