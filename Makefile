@@ -10,7 +10,7 @@ KERNEL_TESTS := tests/text tests/signals tests/engine tests/rules tests/phrases 
 	tests/fuzz tests/learning/solvers tests/learning/test_training.py tests/learning/test_concepts.py \
 	tests/learning/feedback tests/learning/few_shot
 
-.PHONY: demo console test test-kernels test-service test-offline kernels jars lint kafka bench headlines clean
+.PHONY: demo console test test-kernels test-service test-offline test-lowest kernels jars lint kafka bench headlines clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/installed  ## Train the example profiles and replay the sample stream
@@ -35,6 +35,9 @@ test-kernels: $(VENV)/installed-test
 
 test-offline: kernels
 	nice $(BIN)/python -m pytest -q $(addprefix --ignore=,$(SERVICE_TESTS) $(KERNEL_TESTS))
+
+test-lowest: $(VENV)/installed-test  ## Run the demo and some quick tests on the lowest declared versions
+	.ci/lowest
 
 # Once, so that not each process of the tests compiles them.
 kernels: $(VENV)/installed-test
