@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from filterd.cli.app import app
 from filterd.engine.engine import Engine
+from filterd.engine.snippets.passages import merged_spans
 from filterd.kafka.batches import warm_up_batches
 from filterd.model.file import load_model
 from filterd.routing.recent import RecentDocuments
@@ -63,6 +64,7 @@ def main() -> None:
         Engine(load_model(Path("labelled.model"))).warm_up()
     RecentDocuments.warm_up()
     warm_up_batches()
+    merged_spans("", [])  # which only the console calls from Python
 
 
 if __name__ == "__main__":
