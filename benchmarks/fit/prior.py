@@ -12,7 +12,7 @@ from benchmarks.fit.worlds import scaled_utility
 from filterd.api import Settings
 from filterd.learning import tuned
 from filterd.learning.concepts.finding import presences_in
-from filterd.learning.few_shot.features import Topic
+from filterd.learning.few_shot.features import TopicTraits
 from filterd.learning.few_shot.intent import intent_of
 from filterd.learning.few_shot.prior import coefficients_for
 from filterd.learning.solvers.calibration import BOUNDARY_MARGIN
@@ -35,7 +35,7 @@ _LOG_LOSS, _RIDGE, _SOFTNESS = 0.03, 2e-6, 0.35
 class Case(NamedTuple):
     situation: str
     kind: str
-    topic: Topic
+    topic: TopicTraits
     features: np.ndarray  # by document, in the order of Coefficients; and then a fixed offset
     relevant: np.ndarray
 
@@ -115,7 +115,7 @@ def _set(values):
 
 class _Problem:
     def __init__(self, cases):
-        self._topics = Topic(*map(np.array, zip(*(case.topic for case in cases), strict=True)))
+        self._topics = TopicTraits(*map(np.array, zip(*(case.topic for case in cases), strict=True)))
         sizes = Counter((case.situation, case.kind) for case in cases)
         self._weights = np.array([_weight_of(case) / sizes[case.situation, case.kind] for case in cases])
         self._weights /= self._weights.sum()

@@ -18,7 +18,7 @@ from filterd.learning.few_shot.intent import intent_of
 from filterd.learning.few_shot.trainer import FewShotTrainer
 from filterd.learning.meaning import parameters, term_vectors
 from filterd.learning.meaning.encoder import STANDARD_ENCODER
-from filterd.learning.meaning.source import Encoded
+from filterd.learning.meaning.source import EncodedQuery
 from filterd.learning.solvers.weibull import DEFAULT_WEIBULL
 from filterd.learning.sources import BACKGROUND_DOCUMENTS
 from filterd.model.schema import TermVectors, TrainedProfile
@@ -81,7 +81,7 @@ class World:
         if self._vectors.encoder is None:
             return None
         whole, *parts = encoded([Document("", text=one) for one in (text, *words)])
-        return Encoded(term_vectors.point_of(whole, self._vectors), whole, dict(zip(words, parts, strict=True)))
+        return EncodedQuery(term_vectors.point_of(whole, self._vectors), whole, dict(zip(words, parts, strict=True)))
 
 
 def scaled_utility(delivered, relevant):

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from filterd.console.caches.documents import RecentDocuments
+from filterd.console.caches.documents import DocumentCache
 from filterd.console.caches.mirror import Mirror
 from filterd.console.link import Link
 from filterd.kafka.structs import Outgoing
@@ -23,7 +23,7 @@ _FEWEST_WORTH_KEEPING = 100
 class Backgrounds:
     """Until a live profile depends on it, the background grows with the topic, so that a first day needs no step."""
 
-    def __init__(self, mirror: Mirror, documents: RecentDocuments) -> None:
+    def __init__(self, mirror: Mirror, documents: DocumentCache) -> None:
         self.progress: str | None = None  # of the one that is being made
         self._mirror, self._documents, self._settings = mirror, documents, mirror.settings
         self._link = Link(mirror)  # of its own, as sampling takes a while

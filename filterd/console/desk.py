@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from filterd.console.backgrounds import Backgrounds
-from filterd.console.caches.documents import RecentDocuments, place_of
+from filterd.console.caches.documents import DocumentCache, place_of
 from filterd.console.caches.mirror import Mirror
-from filterd.console.caches.results import Published, RecentResults, Shelf
-from filterd.console.feedback import Verdicts
+from filterd.console.caches.results import Published, ResultCache, Shelf
+from filterd.console.feedback import VerdictSender
 from filterd.console.link import Link
 from filterd.console.problems import Fault, Problem, invalid
 from filterd.console.profiles import LiveProfiles
@@ -48,11 +48,11 @@ class Desk:
     def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
         self.settings, self.names, self.decoder = settings, Names(settings), decoder_for(settings)
         self.mirror = Mirror(model_path, settings)
-        self.documents, self.results = RecentDocuments(settings), RecentResults(self.mirror)
+        self.documents, self.results = DocumentCache(settings), ResultCache(self.mirror)
         self.backgrounds = Backgrounds(self.mirror, self.documents)
         writing, self._reading = Link(self.mirror), Link(self.mirror)
         self.profiles = LiveProfiles(self.mirror, writing, self.backgrounds)
-        self.verdicts = Verdicts(self.mirror, writing)
+        self.verdicts = VerdictSender(self.mirror, writing)
         self._renewal_asked = threading.Event()
         self._costly_calls = threading.BoundedSemaphore(MOST_COSTLY_CALLS)
         self._fetched = lru_cache(maxsize=512)(self._fetch)

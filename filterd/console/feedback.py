@@ -13,7 +13,7 @@ from filterd.core.limits import quote
 from filterd.core.records import Document, Judgement
 from filterd.model.judgements import essentials
 from filterd.service.names import Names
-from filterd.service.stages.learn.feedback_record import Feedback
+from filterd.service.stages.learn.feedback_record import FeedbackRecord
 
 _MOST_WAITING = 10_000
 _SECONDS_TO_WAIT = 3600.0  # after which it is taken to have been rejected
@@ -26,7 +26,7 @@ class _Sent(NamedTuple):
     log_id: str | None  # of the topic that was to store it
 
 
-class Verdicts:
+class VerdictSender:
     def __init__(self, mirror: Mirror, link: Link) -> None:
         self._mirror, self._link = mirror, link
         self._topic = Names(mirror.settings).feedback
@@ -53,7 +53,9 @@ class Verdicts:
         except BadRecord as error:
             raise invalid(Fault("profile", str(error))) from None
         carried = essentials(document) if document and relevant is not None else None
-        record = Feedback(profile, doc_id, relevant, carried, life).record(self._topic, self._mirror.settings.encoding)
+        record = FeedbackRecord(profile, doc_id, relevant, carried, life).record(
+            self._topic, self._mirror.settings.encoding
+        )
         self._link.publish([record])
         if carried or relevant is None:
             with self._lock:

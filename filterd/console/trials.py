@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filterd.console.caches.documents import Window
+from filterd.console.caches.documents import DocumentSample
 from filterd.core.records import Document, Judgement, Snippet, Why
 from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
@@ -54,7 +54,7 @@ class Trial:
         self,
         model: Model,
         learner: "Learner",
-        window: Window,
+        window: DocumentSample,
         answers: Sequence[Judgement] = (),
         weights: Weights | None = None,
     ) -> None:

@@ -31,7 +31,7 @@ _TOTALS: dict[Kind, str] = {
 }
 
 
-class Notice(NamedTuple):
+class ReadingNotice(NamedTuple):
     kind: Kind
     key: str
     place: str  # of the first such record
@@ -45,11 +45,11 @@ class Notice(NamedTuple):
         return ": ".join(filter(None, (self.place, self.outcome, self.cause)))
 
 
-Tally = tuple[list[tuple[Notice, int]], set[str]]
+Tally = tuple[list[tuple[ReadingNotice, int]], set[str]]
 """Notices with their counts, and the keys named in settings that some record had."""
 
 
-def log_notice(notice: Notice) -> None:
+def log_notice(notice: ReadingNotice) -> None:
     logging.getLogger("filterd").warning("%s", notice)
 
 
@@ -57,11 +57,13 @@ class Notices:
     """`on_first` hears of the first record of each kind and key, and `on_each` of all."""
 
     def __init__(
-        self, on_first: Callable[[Notice], object] = log_notice, on_each: Callable[[Kind], object] = lambda _: None
+        self,
+        on_first: Callable[[ReadingNotice], object] = log_notice,
+        on_each: Callable[[Kind], object] = lambda _: None,
     ) -> None:
         self.found_keys: set[str] = set()
         self._on_first, self._on_each = on_first, on_each
-        self._first: dict[tuple[Kind, str], Notice] = {}
+        self._first: dict[tuple[Kind, str], ReadingNotice] = {}
         self._counts: Counter[tuple[Kind, str]] = Counter()
         self._lock = threading.Lock()
 
@@ -71,7 +73,7 @@ class Notices:
 
     def add(self, kind: Kind, key: str, source: Source, cause: str = "") -> None:
         self._on_each(kind)
-        self._count(Notice(kind, key, ":".join(map(str, source.values())), cause), 1)
+        self._count(ReadingNotice(kind, key, ":".join(map(str, source.values())), cause), 1)
 
     def tally(self) -> Tally:
         return [(notice, self._counts[key]) for key, notice in self._first.items()], self.found_keys
@@ -85,7 +87,7 @@ class Notices:
         for (kind, key), count in self._counts.items():
             yield f"{count:,} record{'s' * (count > 1)} had {_TOTALS[kind].format(key=quote(key))}"
 
-    def _count(self, notice: Notice, count: int) -> None:
+    def _count(self, notice: ReadingNotice, count: int) -> None:
         with self._lock:
             key = notice.kind, notice.key
             if notice.kind == "unread_text" and key not in self._first and len(self._first) >= _MOST_KEYS:

@@ -89,7 +89,7 @@ def numbers_among(profiles: Array, members: Array) -> tuple[Array, Array]:
     return is_member, numbers[is_member]
 
 
-class Found(NamedTuple):
+class SelectedPairs(NamedTuple):
     """The pairs that a rule, a name or a score selects among a batch's first documents. No gate has been tried yet."""
 
     batch: TokenisedBatch
@@ -137,7 +137,7 @@ class Matcher:
         """These deliver nothing from now on. Where profiles compete, they still keep documents from the others."""
         self._is_muted[profiles] = True
 
-    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Found:
+    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> SelectedPairs:
         """Select by the profiles' thresholds or, to rank, by a lowest score given for each profile."""
         size, triggered = self._triggers.leading_matches(batch)
         if len(triggered[1]) and (is_muted := self._is_muted[triggered[1]]).any():
@@ -162,9 +162,9 @@ class Matcher:
             may_deliver = self._is_alert[sightings.profiles] & ~self._is_muted[sightings.profiles]
             sighted = np.flatnonzero(may_deliver & (sightings.scores >= least) & ~is_triggered)
         alerts = triggered[0][is_alert], triggered[1][is_alert]
-        return Found(batch, size, triggered, alerts, scored, sightings, sighted)
+        return SelectedPairs(batch, size, triggered, alerts, scored, sightings, sighted)
 
-    def hits(self, found: Found, first: int, end: int, *, explained: bool) -> Hits:
+    def hits(self, found: SelectedPairs, first: int, end: int, *, explained: bool) -> Hits:
         """Return what the profiles deliver of the documents `first:end`."""
         parts = [*self._alerts(found, first, end), *self._scored(found, first, end), *self._sighted(found, first, end)]
         return Hits.merged(
@@ -194,7 +194,7 @@ class Matcher:
         is_forced = self._places_of((scored.documents, scored.profiles), forced) >= 0
         return scored.take(np.flatnonzero(is_forced | (scored.margins >= floors[scored.profiles])))
 
-    def _alerts(self, found: Found, first: int, end: int) -> Iterator[_Part]:
+    def _alerts(self, found: SelectedPairs, first: int, end: int) -> Iterator[_Part]:
         delivered = self._delivered(found, found.alerts, first, end)
         documents, profiles = found.alerts[0][delivered], found.alerts[1][delivered]
 
@@ -207,7 +207,7 @@ class Matcher:
         if len(profiles):
             yield Hits(documents, profiles, np.ones(len(profiles))), explain
 
-    def _scored(self, found: Found, first: int, end: int) -> Iterator[_Part]:
+    def _scored(self, found: SelectedPairs, first: int, end: int) -> Iterator[_Part]:
         for group, floors, all_scored in found.scored:
             pairs = all_scored.documents, group.members[all_scored.profiles]
             delivered = self._delivered(found, pairs, first, end)
@@ -225,14 +225,14 @@ class Matcher:
             why.rule = self._triggers.quoted(profiles).spread(forced, len(scored.profiles))
         return why
 
-    def _sighted(self, found: Found, first: int, end: int) -> Iterator[_Part]:
+    def _sighted(self, found: SelectedPairs, first: int, end: int) -> Iterator[_Part]:
         if (sightings := found.sightings) is not None:
             pairs = sightings.documents[found.sighted], sightings.profiles[found.sighted]
             if len(kept := found.sighted[self._delivered(found, pairs, first, end)]):
                 hits = Hits(sightings.documents[kept], sightings.profiles[kept], sightings.scores[kept])
                 yield hits, partial(WhyColumns.empty, len(kept))
 
-    def _delivered(self, found: Found, pairs: Pairs, first: int, end: int) -> Array | slice:
+    def _delivered(self, found: SelectedPairs, pairs: Pairs, first: int, end: int) -> Array | slice:
         """Return the places of these documents' pairs, without those that a gate stops, or that lack a watched name."""
         start, stop = pairs[0].searchsorted((first, end)).tolist()
         if start == stop or not (self._gates or self._watch):
@@ -245,7 +245,7 @@ class Matcher:
         allowed: Array = places[self._gates.allow(found.batch, pairs[0][places], pairs[1][places])]
         return allowed
 
-    def _completed(self, found: Found, hits: Hits, why: WhyColumns) -> WhyColumns:
+    def _completed(self, found: SelectedPairs, hits: Hits, why: WhyColumns) -> WhyColumns:
         """Add the terms of gates, and the entities, of which the first few also lead the terms."""
         if self._gates:
             gated = np.flatnonzero(self._gates.has_rule[hits.profiles])

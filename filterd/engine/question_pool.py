@@ -62,7 +62,7 @@ def best_scoring(
         pool = Pool(leading[0], len(leading[0]))
     else:
         room = _MOST_FULL_POOLS / max(len(profiles), _MOST_FULL_POOLS)
-        shortlists, read = [_Shortlist(engine.profile(name), room) for name in profiles], 0
+        shortlists, read = [_BestDocuments(engine.profile(name), room) for name in profiles], 0
         for run in chain(leading, runs):
             batch = engine.batch(run)
             for shortlist in shortlists:
@@ -73,7 +73,7 @@ def best_scoring(
     return Pool(pool.documents, documents.read) if isinstance(documents, Pool) else pool
 
 
-class _Shortlist:
+class _BestDocuments:
     """One profile's best documents so far. `room` is the share of a full pool that they may take."""
 
     def __init__(self, profile: TrainedProfile, room: float) -> None:

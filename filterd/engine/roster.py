@@ -15,7 +15,7 @@ from filterd.core.records import Delivery, Document, Judgement
 from filterd.documents.checks import checked_document, checked_id
 from filterd.engine.weights import LearningInputs, Weights, basis_digest, learner_digest
 from filterd.model.file import versioned
-from filterd.model.judgements import Judgements
+from filterd.model.judgements import JudgementSet
 from filterd.model.methods import METHODS
 from filterd.model.schema import LiveBackground, Model, TrainedProfile
 from filterd.rules.syntax import parse_rule
@@ -53,7 +53,7 @@ class Roster:
         self._deliveries: dict[str, Delivery] | None = None
         self._lives: dict[str, str] | None = None
         self._examples: dict[str, Sequence[Document]] = {}  # of the profiles that were put
-        self._judgements: dict[str, Judgements] = defaultdict(partial(Judgements, keep_old_judgements))
+        self._judgements: dict[str, JudgementSet] = defaultdict(partial(JudgementSet, keep_old_judgements))
         self.weights: dict[str, Weights] = {}  # the last that each judged profile was given; they may lag
         self._bases: dict[str, str] = {}  # a cache of LearningInputs.basis
         for name, judgements in model.judgements.items():

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from filterd.core.kernel import Array
-from filterd.engine.matcher import Found, Hits, Matcher, numbers_among
+from filterd.engine.matcher import Hits, Matcher, SelectedPairs, numbers_among
 from filterd.engine.verdicts import Decisions
 from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
@@ -62,13 +62,13 @@ class _Segment:
             self.is_current[number] = False
             self.size -= _size_of(self.matcher.profiles[number])
 
-    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> Found:
+    def find(self, batch: TokenisedBatch, lowest_scores: Array | None, decisions: Decisions | None) -> SelectedPairs:
         if decisions is not None:
             is_here, numbers = numbers_among(decisions.profiles, self.places)
             decisions = decisions.take(is_here)._replace(profiles=numbers) if len(numbers) else None
         return self.matcher.find(batch, None if lowest_scores is None else lowest_scores[self.places], decisions)
 
-    def hits(self, found: Found, first: int, end: int, explained: bool) -> Hits:
+    def hits(self, found: SelectedPairs, first: int, end: int, explained: bool) -> Hits:
         hits = self.matcher.hits(found, first, end, explained=explained)
         return hits._replace(profiles=self.places[hits.profiles])
 
@@ -78,7 +78,7 @@ class Findings(NamedTuple):
 
     batch: TokenisedBatch
     size: int
-    parts: list[tuple[_Segment, Found]]
+    parts: list[tuple[_Segment, SelectedPairs]]
 
     def counts(self) -> Array:
         return sum((found.counts()[: self.size] for _, found in self.parts), np.zeros(self.size, np.int64))

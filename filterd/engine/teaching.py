@@ -20,7 +20,7 @@ CANDIDATES = 300
 """The unasked documents about the threshold, among which the learner chooses a question."""
 
 
-class _Outcome(NamedTuple):
+class _Assessment(NamedTuple):
     """What a profile and its judgements make of the pool. Both arrays have places in it, best first."""
 
     profile: TrainedProfile
@@ -132,14 +132,14 @@ class Teacher:
                 candidates.append(document)
         return candidates
 
-    def _outcome(self) -> _Outcome:
+    def _outcome(self) -> _Assessment:
         profile, judgements = self._engine.profile(self._name), self._engine.roster.judgements(self._name)
         if profile is not self._latest.profile or judgements != self._latest.judgements:
             self._matcher.take_scoring_of(profile)
             self._latest = self._assess()
         return self._latest
 
-    def _assess(self) -> _Outcome:
+    def _assess(self) -> _Assessment:
         profile, judgements = self._engine.profile(self._name), self._engine.roster.judgements(self._name)
         ranked, reached = self._places_reaching(0.0), self._places_reaching(profile.threshold)
         # Looking up verdicts reads a text again, so it is done only for those that may be delivered or asked about.
@@ -153,7 +153,7 @@ class Teacher:
         is_delivered[reached] = True
         is_delivered[list(decided)] = list(decided.values())
         is_delivered[self._always] = True
-        return _Outcome(profile, judgements, ranked[is_delivered[ranked]], ranked[~np.isin(ranked, list(decided))])
+        return _Assessment(profile, judgements, ranked[is_delivered[ranked]], ranked[~np.isin(ranked, list(decided))])
 
     def _places_reaching(self, threshold: float) -> Array:
         return self._matcher.hits(self._batch, threshold).documents

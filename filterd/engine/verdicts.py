@@ -47,7 +47,7 @@ class Decisions(NamedTuple):
         return Decisions(self.documents[kept], self.profiles[kept], self.relevant[kept])
 
 
-class _Verdict(Struct, gc=False, eq=False):
+class _IndexedVerdict(Struct, gc=False, eq=False):
     """All that is kept of one."""
 
     profile: str
@@ -58,7 +58,7 @@ class _Verdict(Struct, gc=False, eq=False):
     slot: int | None = None  # of its text, once that is indexed
 
 
-class _Text(NamedTuple):
+class _TextKey(NamedTuple):
     digest: int
     sketch_digest: int  # copies may differ in case, and so in their sketches
 
@@ -68,11 +68,11 @@ class VerdictTable:
 
     def __init__(self, folding: Folding) -> None:
         self._folding = folding
-        self._by_profile: dict[str, dict[_Key, _Verdict]] = defaultdict(dict)
+        self._by_profile: dict[str, dict[_Key, _IndexedVerdict]] = defaultdict(dict)
         self._index: CopyIndex | None = None  # so that its kernels are loaded only if there are verdicts
-        self._slots: dict[_Text, int] = {}
-        self._by_slot: dict[int, tuple[_Text, list[_Verdict]]] = {}
-        self._unindexed: dict[_Verdict, Document] = {}  # these are sketched together
+        self._slots: dict[_TextKey, int] = {}
+        self._by_slot: dict[int, tuple[_TextKey, list[_IndexedVerdict]]] = {}
+        self._unindexed: dict[_IndexedVerdict, Document] = {}  # these are sketched together
         self._unindexed_characters = 0
 
     def __bool__(self) -> bool:
@@ -83,7 +83,7 @@ class VerdictTable:
         self._remove(profile, doc_id)
         if judgement:
             time = judgement.document.timestamp
-            verdict = _Verdict(profile, doc_id, judgement.relevant, False, time.timestamp() if time else -inf)
+            verdict = _IndexedVerdict(profile, doc_id, judgement.relevant, False, time.timestamp() if time else -inf)
             self._add(doc_id, verdict, judgement.document)
 
     def put_counterexamples(self, profile: str, documents: Sequence[Document]) -> None:
@@ -92,7 +92,7 @@ class VerdictTable:
         while self._remove(profile, earlier):
             earlier += 1
         for number, document in enumerate(documents):
-            self._add(number, _Verdict(profile, document.id, False, True, -inf), document)
+            self._add(number, _IndexedVerdict(profile, document.id, False, True, -inf), document)
 
     def look_up(
         self, batch: TokenisedBatch, faded_until: Callable[[str], float | None]
@@ -130,7 +130,7 @@ class VerdictTable:
             for (place, profile), (is_near, counterexample, _, _, relevant, doc_id) in best.items()
         }
 
-    def _add(self, key: _Key, verdict: _Verdict, document: Document) -> None:
+    def _add(self, key: _Key, verdict: _IndexedVerdict, document: Document) -> None:
         self._by_profile[verdict.profile][key] = verdict
         self._unindexed[verdict] = document = essentials(document)
         self._unindexed_characters += len(document.title) + len(document.text)
@@ -161,7 +161,7 @@ class VerdictTable:
         for place, (verdict, sketch) in enumerate(
             zip(list(self._unindexed), signatures.sketches.tolist(), strict=True)
         ):
-            text = _Text(signatures.digest(place), xxh3_64_intdigest(sketch))
+            text = _TextKey(signatures.digest(place), xxh3_64_intdigest(sketch))
             if text not in self._slots:
                 self._slots[text] = self._index.add(sketch)
                 self._by_slot[self._slots[text]] = text, []

@@ -23,7 +23,7 @@ from filterd.kafka.connections import send_to
 from filterd.kafka.failures import Refused, Unavailable, is_transient, translated
 from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.structs import Outgoing
-from filterd.kafka.transfer import Queue, Refusal, Transfer
+from filterd.kafka.transfer import Queue, RecordRefusal, Transfer
 
 _SECONDS_OF_FAILURE = 60  # after which `offer` raises
 _SECONDS_BETWEEN_CHECKS = 5.0  # of a topic that cannot be used
@@ -83,7 +83,7 @@ class Publisher:
         for refusal in self.offer(records):
             raise Refused(refusal.reason)
 
-    def offer(self, records: Sequence[Outgoing]) -> list[Refusal]:
+    def offer(self, records: Sequence[Outgoing]) -> list[RecordRefusal]:
         """Return when every record is either safely stored or refused. Raise if the fate of any is unknown."""
         if not records:
             return []
@@ -92,7 +92,7 @@ class Publisher:
             record.offset = offset
         return refusals
 
-    def offer_columns(self, records: OutgoingColumns) -> tuple[list[Refusal], Array]:
+    def offer_columns(self, records: OutgoingColumns) -> tuple[list[RecordRefusal], Array]:
         """Like `offer`. Also return the offset at which each record is stored."""
         transfer = self.begin(records)
         try:

@@ -17,7 +17,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 _PAUSE_A_SECOND_OF_FAILURE = 0.1
 
 
-class Refusal(Struct):
+class RecordRefusal(Struct):
     """The broker will not take a record, and sending it again at once would not help."""
 
     index: int
@@ -71,13 +71,13 @@ class Transfer:
     def __init__(self, records: OutgoingColumns) -> None:
         self.records = records
         self.offsets = np.full(len(records.topics), -1)  # of those that are stored
-        self.refusals: list[Refusal] = []
+        self.refusals: list[RecordRefusal] = []
         self.queues: dict[Queue, None] = {}
         self.advanced_at = time.monotonic()
         self._sizes = records.sizes() + RECORD_OVERHEAD
         is_large = self._sizes > MAX_RECORD_BYTES
         for index in np.flatnonzero(is_large).tolist():
-            self.refusals.append(Refusal(index, self.too_large(index), True))
+            self.refusals.append(RecordRefusal(index, self.too_large(index), True))
         topics, fitting = list(dict.fromkeys(records.topics)), np.flatnonzero(~is_large)
         numbers = np.fromiter(map(dict(zip(topics, count())).__getitem__, records.topics), np.int64, len(is_large))
         for number, indices in grouped(fitting, numbers[fitting]):
@@ -110,7 +110,7 @@ class Transfer:
     def refuse(self, queue: Queue, indices: Array | None, reason: str, too_large: bool = False) -> None:
         """Refuse a queue's leading records, or with None all that wait in it."""
         indices = queue.indices[queue.done :] if indices is None else indices
-        self.refusals += [Refusal(index, reason, too_large) for index in indices.tolist()]
+        self.refusals += [RecordRefusal(index, reason, too_large) for index in indices.tolist()]
         self._finish(queue, len(indices))
 
     def too_large(self, index: int, limit: str = "max.message.bytes of") -> str:

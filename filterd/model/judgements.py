@@ -29,7 +29,7 @@ def text_digest(document: Document) -> str:
     return xxh3_64_hexdigest(f"{document.title}\n{document.text}".encode())
 
 
-class Judgements:
+class JudgementSet:
     """Without `keep_old`, only the id and a hash are kept of those that are too old to be learned from."""
 
     def __init__(self, keep_old: bool = True) -> None:

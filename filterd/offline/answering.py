@@ -12,7 +12,7 @@ from filterd.engine.teaching import Teacher
 from filterd.offline.trec.qrels import Qrels, by_profile, is_relevant
 
 
-class Answer(Struct):
+class QrelsAnswer(Struct):
     profile: str
     doc_id: str
     relevant: bool
@@ -26,7 +26,7 @@ def answer_from(
     progress: Progress = quiet,
     *,
     documents: Iterable[Document] | None = None,
-) -> Iterator[Answer]:
+) -> Iterator[QrelsAnswer]:
     """Teach the engine, and yield each answer. A document that the judgements do not list is not relevant.
 
     The questions are about `documents`, or else about the background.
@@ -38,4 +38,4 @@ def answer_from(
         teacher = Teacher(engine, name, pool)
         while teacher.answered < questions and (document := teacher.question()) is not None:
             teacher.answer(relevant := is_relevant(grades[name], document.id))
-            yield Answer(name, document.id, relevant)
+            yield QrelsAnswer(name, document.id, relevant)

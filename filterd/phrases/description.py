@@ -14,7 +14,7 @@ _DOCUMENTS_AT_A_TIME = 500
 _BYTES_FOR_AN_ENTRY = 64  # a pair in a sequence, or a sequence in a sentence
 
 
-class Description(NamedTuple):
+class PhraseDescription(NamedTuple):
     descriptors: int  # each document's sequences, summed over the documents
     pairs: int  # the distinct ordered word pairs in each document's sequences, summed likewise
 
@@ -29,13 +29,15 @@ def describe(
     max_gap: int | None = None,
     budget: Budget = DEFAULT_BUDGET,
     progress: Progress = quiet,
-) -> Description:
+) -> PhraseDescription:
     lengths = np.diff(sequences.bounds)
     budget.check_memory(0, _BYTES_FOR_AN_ENTRY * int((lengths * (lengths - 1) // 2 + sequences.supports).sum()))
     descriptors = descriptors_by_document(sentences, sequences, max_gap, progress)
     pairs = pairs_by_sequence(sequences)[0]
     starts = range(0, descriptors.shape[0], _DOCUMENTS_AT_A_TIME)
-    return Description(descriptors.nnz, sum((descriptors[at : at + _DOCUMENTS_AT_A_TIME] @ pairs).nnz for at in starts))
+    return PhraseDescription(
+        descriptors.nnz, sum((descriptors[at : at + _DOCUMENTS_AT_A_TIME] @ pairs).nnz for at in starts)
+    )
 
 
 def descriptors_by_document(

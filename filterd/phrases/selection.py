@@ -24,7 +24,7 @@ _LONGEST_CLAUSE = 128
 _BUDGET_WITH_GAPS = Budget(work=1_000_000)
 
 
-class Phrase(NamedTuple):
+class MinedPhrase(NamedTuple):
     text: str
     codes: tuple[int, ...]
     support: int  # the examples that have it
@@ -42,7 +42,7 @@ class _Clauses(NamedTuple):
     codes: Array  # by word id
 
 
-def profile_phrases(tokens: Tokens, frequency: Callable[[Array], Array], limit: int) -> list[Phrase]:
+def profile_phrases(tokens: Tokens, frequency: Callable[[Array], Array], limit: int) -> list[MinedPhrase]:
     """Return up to `limit` significant phrases of the examples in `tokens`, best first.
 
     `frequency` gives each word code's probability in the background. A phrase is in two examples or more, and has no
@@ -53,7 +53,7 @@ def profile_phrases(tokens: Tokens, frequency: Callable[[Array], Array], limit: 
     if example_count < 2 or limit < 1 or not len(tokens.codes):
         return []
     clauses = _clauses(tokens, example_count)
-    phrases: dict[tuple[int, ...], Phrase] = {}
+    phrases: dict[tuple[int, ...], MinedPhrase] = {}
     for support in _supports_to_try(example_count):
         for phrase in _significant(tokens, clauses, _mine(clauses, support), frequency, limit):
             phrases.setdefault(phrase.codes, phrase)
@@ -107,7 +107,7 @@ def _clauses(tokens: Tokens, example_count: int) -> _Clauses:
 
 def _significant(
     tokens: Tokens, clauses: _Clauses, found: Sequences, frequency: Callable[[Array], Array], limit: int
-) -> list[Phrase]:
+) -> list[MinedPhrase]:
     if not len(found.supports):
         return []
     codes = clauses.codes[found.words]
@@ -121,7 +121,7 @@ def _significant(
     code_list, bounds = clauses.codes[chosen.words].tolist(), chosen.bounds.tolist()
     code_tuples = (tuple(code_list[start:end]) for start, end in pairwise(bounds))
     texts = _readable(tokens, clauses, chosen)
-    return list(map(Phrase, texts, code_tuples, chosen.supports.tolist(), scores[best].tolist()))
+    return list(map(MinedPhrase, texts, code_tuples, chosen.supports.tolist(), scores[best].tolist()))
 
 
 def _readable(tokens: Tokens, clauses: _Clauses, phrases: Sequences) -> Iterator[str]:

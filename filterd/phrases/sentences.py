@@ -11,7 +11,7 @@ from filterd.core.progress import Progress, quiet
 from filterd.core.records import Document
 from filterd.phrases.mining import Sequences, bounds_of
 from filterd.phrases.trie import locate, new_trie, stride_of
-from filterd.phrases.vocabulary import Vocabulary
+from filterd.phrases.vocabulary import WordVocabulary
 from filterd.text.tokens import JOINED, NUMBER, SENTENCE_START, WORD, Tokens, tokenise
 
 _INDENT = re.compile(rb"\n(?:\t|  )[\t ]*+(?=(.[\x80-\xbf]*))")
@@ -45,7 +45,7 @@ class Sentences(NamedTuple):
 
 def read_sentences(batches: Iterable[Sequence[Document]], progress: Progress = quiet) -> Sentences:
     """Split documents into sentences. A title is a sentence, and a figure such as 1,234.5 is one word."""
-    vocabulary = Vocabulary()
+    vocabulary = WordVocabulary()
     spellings: list[str] = []
     word_flags: list[int] = []
     words, lengths, documents = [np.empty(0, np.int32)], [np.empty(0, np.int64)], [np.empty(0, np.int64)]

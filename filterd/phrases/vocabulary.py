@@ -6,7 +6,7 @@ from filterd.core.hash_table import add_all, empty_table
 from filterd.core.kernel import Array
 
 
-class Vocabulary:
+class WordVocabulary:
     def __init__(self) -> None:
         self._size = 0
         self._table = empty_table(0)

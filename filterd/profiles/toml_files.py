@@ -28,7 +28,7 @@ def load_profiles(
 
     `on_reject` hears of each example that cannot be read.
     """
-    examples = _Examples(decoder, on_reject)
+    examples = _ExampleReader(decoder, on_reject)
     profiles: dict[str, Profile] = {}
     faults = []
     paths = _profile_files(folder)
@@ -57,7 +57,7 @@ def _profile_files(folder: str | os.PathLike[str]) -> list[str]:
     return [os.path.join(folder, name) for name in sorted(names)]
 
 
-class _Examples:
+class _ExampleReader:
     """Reads files of examples, once each however many profiles share them."""
 
     def __init__(self, decoder: Decoder, on_reject: Callable[[str], None]) -> None:
@@ -77,7 +77,7 @@ class _Examples:
         return documents
 
 
-def _load(name: str, path: str, examples: _Examples) -> Profile:
+def _load(name: str, path: str, examples: _ExampleReader) -> Profile:
     def documents(names: str | list[str]) -> list[Document]:
         return examples.read(os.path.dirname(path), names)
 

@@ -29,7 +29,7 @@ _SURNAME_FIRST = re.compile(r"[^\W\da-z][^\d,a-z]+, \w[a-z]+(?: \w[a-z.]*)?\s*")
 _MOST_SHARING = 0.5  # of the rows, that may have the same alias in a file with no header
 
 
-class _Row(NamedTuple):
+class _WatchRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -44,7 +44,7 @@ def read_watch_list(path: str, named_columns: Sequence[str | int] = ()) -> list[
         headings, place = rows[header].cells, f"{path}:{rows[header].line}"
         rows = [row for row in rows[header:] if row.cells != headings]
     if headings or not named_columns:
-        rows = [_Row(line, _with_suffixes_joined(cells, headings)) for line, cells in rows]
+        rows = [_WatchRow(line, _with_suffixes_joined(cells, headings)) for line, cells in rows]
     try:
         columns = _columns_of(rows, headings, named_columns)
         if not headings and not named_columns and delimiter == "," and _is_most(map(_SURNAME_FIRST.fullmatch, lines)):
@@ -66,7 +66,7 @@ def _lines_of(path: str) -> list[str]:
     return [text for _, text in read_lines(path)]
 
 
-def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_Row]:
+def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_WatchRow]:
     reader = csv.reader(
         ("\n" if is_filler(line, ",;\t") or _COMMENT.match(line) else line for line in lines),
         delimiter=delimiter,
@@ -77,7 +77,7 @@ def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_Row]:
     try:
         for cells in reader:
             if any(cells := [cell.strip("\x1a").strip() for cell in cells]):
-                rows.append(_Row(line, cells))
+                rows.append(_WatchRow(line, cells))
             line = reader.line_num + 1
     except csv.Error:
         raise FilterdError(
@@ -118,7 +118,7 @@ def _with_suffixes_joined(cells: list[str], headings: Sequence[str]) -> list[str
     return joined
 
 
-def _columns_of(rows: Sequence[_Row], headings: Sequence[str], named: Sequence[str | int]) -> Columns:
+def _columns_of(rows: Sequence[_WatchRow], headings: Sequence[str], named: Sequence[str | int]) -> Columns:
     width = max([len(headings), *(len(row.cells) for row in rows)])
     if named:
         return columns_as_named(named, headings, width)

@@ -34,7 +34,7 @@ _LONGEST_SPAN = 2**32 - 1
 _decoder = msgspec.msgpack.Decoder(wire.IndexPage)
 
 
-class _Draft(Struct):
+class _OpenPage(Struct):
     first: int
     end: int
     begun_at: float = 0.0
@@ -45,18 +45,18 @@ class _Draft(Struct):
 class Indexer:
     def __init__(self, topic: str) -> None:
         self._topic = topic
-        self._drafts: dict[Partition, _Draft] = {}
+        self._drafts: dict[Partition, _OpenPage] = {}
         self._topic_ids: Mapping[str, str] = {}
 
     def start(self, offsets: Offsets, topic_ids: Mapping[str, str]) -> None:
         self._topic_ids = topic_ids
-        self._drafts = {partition: _Draft(offset, offset) for partition, offset in offsets.items()}
+        self._drafts = {partition: _OpenPage(offset, offset) for partition, offset in offsets.items()}
 
     def add(self, partition: Partition, ids: Sequence[str], records: Sequence[Record], end: int) -> None:
         """Note every document of a partition from where the last call ended up to offset `end`."""
         draft = self._drafts[partition]
         if not draft.end < end <= draft.first + _LONGEST_SPAN:  # the reader has jumped; leave a hole
-            self._drafts[partition] = _Draft(end, end)
+            self._drafts[partition] = _OpenPage(end, end)
             return
         if draft.first == draft.end:
             draft.begun_at = time.monotonic()
@@ -74,7 +74,7 @@ class Indexer:
                 topic_id = self._topic_ids[partition.topic]
                 page = wire.IndexPage(*partition, draft.first, draft.end, hashes, steps, topic_id)
                 pages.append(Outgoing(self._topic, 0, None, wire.pack(page)))
-                self._drafts[partition] = _Draft(draft.end, draft.end)
+                self._drafts[partition] = _OpenPage(draft.end, draft.end)
         return pages
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from filterd.core.kernel import Array, inlined, lean_kernel, subroutine
 from filterd.text import octets
 from filterd.text.characters import KINDS, ROLE_SHIFT
-from filterd.text.polarity import Lexicon, class_of, lexicon_of, may_be_listed
+from filterd.text.polarity import PolarityLexicon, class_of, lexicon_of, may_be_listed
 from filterd.text.sentences import CAPITAL_LATIN, CAPITAL_OTHER
 from filterd.text.tokens import JOINED, NUMBER, SENTENCE_START, WORD, Tokens
 from filterd.text.words import decode
@@ -52,14 +52,16 @@ def without_furniture(tokens: Tokens, positions: Array) -> Tokens:
 
 
 @cache
-def _lexicons() -> tuple[Lexicon, Lexicon]:
+def _lexicons() -> tuple[PolarityLexicon, PolarityLexicon]:
     """The sieve of the cues passes only those that are rare in prose, and that furniture is found by."""
     telling = lexicon_of([_CUES[kind - 1] for kind in (_BY, _CREDIT, _COUNTER)])
     return lexicon_of(_CUES)._replace(sieve=telling.sieve), lexicon_of(_PARAMETERS)
 
 
 @lean_kernel
-def _flag_all(tokens: Tokens, kinds: Array, cues: Lexicon, parameters: Lexicon, positions: Array, flags: Array) -> None:
+def _flag_all(
+    tokens: Tokens, kinds: Array, cues: PolarityLexicon, parameters: PolarityLexicon, positions: Array, flags: Array
+) -> None:
     for document in positions:
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
         opening_end = min(text + _OPENING_TOKENS, end)
@@ -74,7 +76,7 @@ def _flag_all(tokens: Tokens, kinds: Array, cues: Lexicon, parameters: Lexicon, 
 
 @subroutine
 def _flag_around(
-    tokens: Tokens, kinds: Array, cues: Lexicon, cue: Any, start: int, end: int, is_text: bool, flags: Array
+    tokens: Tokens, kinds: Array, cues: PolarityLexicon, cue: Any, start: int, end: int, is_text: bool, flags: Array
 ) -> None:
     """Flag the byline that a cue starts, or the counters that it is among. Its title or text is `start:end`."""
     kind = class_of(cues, tokens.codes[cue])
@@ -90,7 +92,7 @@ def _flag_around(
 
 
 @subroutine
-def _end_of_byline(tokens: Tokens, kinds: Array, cues: Lexicon, start: int, text: int, end: int) -> int:
+def _end_of_byline(tokens: Tokens, kinds: Array, cues: PolarityLexicon, start: int, text: int, end: int) -> int:
     """Read "By Jane Doe, transport correspondent" or "Written by Jane Doe; edited by Al Roe". Else return `start`."""
     is_set_off = start == text or not tokens.flags[start - 1] & WORD or _is_break(tokens, start)
     if not is_set_off and not (is_capitalised(tokens, kinds, start) and not is_capitalised(tokens, kinds, start - 1)):
@@ -122,7 +124,7 @@ def _end_of_byline(tokens: Tokens, kinds: Array, cues: Lexicon, start: int, text
 
 
 @subroutine
-def _end_of_counters(tokens: Tokens, cues: Lexicon, start: int, end: int) -> int:
+def _end_of_counters(tokens: Tokens, cues: PolarityLexicon, start: int, end: int) -> int:
     """Read "12 points, 3 comments", "Views: 1,204" or "Read more", standing apart from any sentence."""
     if not _is_break(tokens, start):
         return start
@@ -178,7 +180,7 @@ def _has_equals_sign(buffer: Array, start: int, end: int) -> bool:
 
 
 @inlined
-def _flag_trackers(tokens: Tokens, parameters: Lexicon, start: int, end: int, flags: Array) -> None:
+def _flag_trackers(tokens: Tokens, parameters: PolarityLexicon, start: int, end: int, flags: Array) -> None:
     """Other parameters of a link may say which notice or video it leads to."""
     for name in range(start + 1, end):
         mark = tokens.buffer[tokens.starts[name - 1]]

@@ -63,7 +63,7 @@ _SIEVE_BITS = 14
 _SIEVE_SHIFT = np.uint64(64 - _SIEVE_BITS)
 
 
-class Lexicon(NamedTuple):
+class PolarityLexicon(NamedTuple):
     words: HashTable  # of a word's code, or the `pair_key` of two characters
     classes: Array  # uint8, by word; and last OTHER
     sieve: Array  # bool, by the top bits of a hash: whether a key may have them
@@ -75,21 +75,21 @@ def pair_key(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @inlined
-def may_be_listed(lexicon: Lexicon, key: np.uint64) -> bool:
+def may_be_listed(lexicon: PolarityLexicon, key: np.uint64) -> bool:
     return lexicon.sieve[key * HASH_MULTIPLIER >> _SIEVE_SHIFT]  # type: ignore[no-any-return]
 
 
 @inlined
-def class_of(lexicon: Lexicon, key: np.uint64) -> int:
+def class_of(lexicon: PolarityLexicon, key: np.uint64) -> int:
     return int(lexicon.classes[find(lexicon.words, key)])
 
 
 @cache
-def lexicon() -> Lexicon:
+def lexicon() -> PolarityLexicon:
     return lexicon_of([_NEGATIONS, _NUMBER_WORDS, _CORRECTIONS, *(side for sides in _OPPOSITIONS for side in sides)])
 
 
-def lexicon_of(lists: Sequence[str]) -> Lexicon:
+def lexicon_of(lists: Sequence[str]) -> PolarityLexicon:
     """The words of the first list have the class 1, and so on."""
     listed = {word: kind for kind, words in enumerate(lists, 1) for word in _spelt_out(words)}
     tokens = tokenise_texts(listed)
@@ -99,7 +99,7 @@ def lexicon_of(lists: Sequence[str]) -> Lexicon:
         classes.setdefault((first[0] << 32 ^ last if first else last) % 2**64, kind)
     keys, sieve = np.array(list(classes), np.uint64), np.zeros(1 << _SIEVE_BITS, np.bool_)
     sieve[keys * HASH_MULTIPLIER >> _SIEVE_SHIFT] = True
-    return Lexicon(table_of(keys, slots_a_key=8)[0], np.array([*classes.values(), OTHER], np.uint8), sieve)
+    return PolarityLexicon(table_of(keys, slots_a_key=8)[0], np.array([*classes.values(), OTHER], np.uint8), sieve)
 
 
 def _spelt_out(words: str) -> list[str]:

@@ -20,7 +20,7 @@ from filterd.text.polarity import (
     NUMBER_WORD,
     OPPOSITIONS,
     OTHER,
-    Lexicon,
+    PolarityLexicon,
     class_of,
     lexicon,
     may_be_listed,
@@ -90,7 +90,9 @@ def sketches(tokens: Tokens, positions: Array) -> Array:
 
 
 @lean_kernel
-def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, room: Array, made: Array) -> None:
+def _sketch_all(
+    tokens: Tokens, kinds: Array, known: PolarityLexicon, positions: Array, room: Array, made: Array
+) -> None:
     least = room[:BINS]
     for place, document in enumerate(positions):
         title, text, end = tokens.bounds[2 * document], tokens.bounds[2 * document + 1], tokens.bounds[2 * document + 2]
@@ -116,7 +118,9 @@ def _sketch_all(tokens: Tokens, kinds: Array, known: Lexicon, positions: Array, 
 
 
 @inlined
-def _count_polarity(tokens: Tokens, known: Lexicon, title: int, text: int, end: int, room: Array, sketch: Any) -> None:
+def _count_polarity(
+    tokens: Tokens, known: PolarityLexicon, title: int, text: int, end: int, room: Array, sketch: Any
+) -> None:
     """Also list the figures. The few tokens that may count are first listed, with no branch that is hard to predict."""
     figures, figure, is_caseless = 0, np.uint64(0), sketch.is_caseless
     for start in range(title, end, len(room)):
@@ -147,7 +151,7 @@ def _note_names(tokens: Tokens, kinds: Array, text: int, end: int, room: Array, 
 
 
 @inlined
-def _count_word(tokens: Tokens, known: Lexicon, at: int, title: int, text: int, sketch: Any) -> None:
+def _count_word(tokens: Tokens, known: PolarityLexicon, at: int, title: int, text: int, sketch: Any) -> None:
     """Counts wrap around, as they are only compared."""
     code, flags = tokens.codes[at], tokens.flags[at]
     kind = NUMBER_WORD if flags & NUMBER else class_of(known, code) if flags & WORD else OTHER

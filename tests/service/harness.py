@@ -34,7 +34,7 @@ FILTERD = [sys.executable, "-m", "filterd"]
 QUICK = {"idle": "1s", "session_timeout": "3s", "checkpoint_interval": "0.5s", "partitions": 4, "route_partitions": 2}
 PATIENCE = int(os.environ.get("FILTERD_TEST_PATIENCE", 120))  # seconds to wait for what should come at once
 
-_for_routing = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | wire.Deferred | format_1.Forwarded)
+_for_routing = msgspec.msgpack.Decoder(wire.Forwarded | wire.Reports | wire.Deferred | format_1.LegacyForwarded)
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -5,7 +5,7 @@ import socket
 import pytest
 from kafka import KafkaProducer
 
-from filterd.console.caches.documents import MOST_BYTES, RecentDocuments
+from filterd.console.caches.documents import MOST_BYTES, DocumentCache
 from filterd.kafka.internals import POLL_BYTES
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing, Partition
@@ -77,6 +77,6 @@ def test_headers_count_towards_what_is_held_in_memory(site, topics, broker):
         polled.append(len(reader.poll(1)))
     assert max(polled) <= POLL_BYTES // 200_000 + 1
 
-    recent = RecentDocuments(topics.settings)
+    recent = DocumentCache(topics.settings)
     recent.refresh(topics, reader)
     assert 0 < len(recent.window.documents) <= MOST_BYTES // 200_000

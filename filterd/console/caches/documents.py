@@ -31,7 +31,7 @@ class _Kept(NamedTuple):
     size: int
 
 
-class Window(NamedTuple):
+class DocumentSample(NamedTuple):
     """Recent documents, newest first, and the days that they span, if that is long enough to tell a rate."""
 
     documents: list[Document]
@@ -50,10 +50,10 @@ def place_of(source: Source) -> tuple[str | int, ...]:
     return source.get("topic", ""), source.get("partition", -1), source.get("offset", -1)
 
 
-class RecentDocuments(Watcher):
+class DocumentCache(Watcher):
     def __init__(self, settings: ConsoleSettings) -> None:
         super().__init__("documents", settings)
-        self.window = Window([], None, {}, {})
+        self.window = DocumentSample([], None, {}, {})
         self.held = 0  # records in the input topics
         self._decoder: Decoder = decoder_for(settings)
         self._kept: dict[Partition, deque[_Kept]] = {}
@@ -102,7 +102,7 @@ class RecentDocuments(Watcher):
                 size -= kept.popleft().size
 
 
-def _window(kept: list[_Kept]) -> Window:
+def _window(kept: list[_Kept]) -> DocumentSample:
     """The rate goes by the documents' own dates if most have one, as an archive arrives all at once."""
     dates = sorted(one.document.timestamp.timestamp() for one in kept if one.document.timestamp)
     times = dates if 2 * len(dates) > len(kept) else sorted(one.arrival for one in kept)
@@ -111,4 +111,4 @@ def _window(kept: list[_Kept]) -> Window:
     kept.sort(key=lambda one: (one.arrival, one.document.timestamp.timestamp() if one.document.timestamp else 0))
     documents = [one.document for one in kept]
     by_id, by_place = {one.id: one for one in documents}, {place_of(one.source): one for one in documents}
-    return Window(documents[::-1], span / 86400 if span >= _SHORTEST_SPAN else None, by_id, by_place)
+    return DocumentSample(documents[::-1], span / 86400 if span >= _SHORTEST_SPAN else None, by_id, by_place)

@@ -79,7 +79,7 @@ class Shelf(Generic[_Result]):
         return self.find(published.result.profile, published.result.id) is published
 
 
-class RecentResults(Watcher):
+class ResultCache(Watcher):
     def __init__(self, mirror: Mirror) -> None:
         super().__init__("results", mirror.settings)
         self.matches: Shelf[Match] = Shelf(MOST_MATCHES)

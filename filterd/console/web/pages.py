@@ -32,7 +32,7 @@ _SHOWN_CHARACTERS = 100_000
 _SECONDS_OF_FETCHING = 0.05  # for a page's passages; the script fetches the rest
 
 
-class Entry(NamedTuple):
+class InboxEntry(NamedTuple):
     """A match in the inbox, with its near-duplicates."""
 
     match: Match
@@ -74,7 +74,7 @@ def inbox(call: Call) -> Response:
     )
 
 
-def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[Entry]:
+def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[InboxEntry]:
     """The oldest of a story's copies on the page stands for them all, in the place of the newest."""
     matches = [one.result for one in page]
     originals = {(match.profile, match.doc_id): match.duplicate_of for match in matches}
@@ -91,7 +91,7 @@ def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[Entry]:
         match = api.with_snippet(desk, first, fetch=time.monotonic() < deadline)
         verdict = verdicts.get((match.profile, match.doc_id))
         life, learns = lives[match.profile], match.profile in learning
-        entries.append(Entry(match, reasons_of(match.why), copies, life, learns, verdict))
+        entries.append(InboxEntry(match, reasons_of(match.why), copies, life, learns, verdict))
     return entries
 
 

@@ -34,7 +34,7 @@ def recognise_table(start: FileStart) -> FormatReader | None:
 
 def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[ReadResult]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
-    lines = _Lines(blocks)
+    lines = _LineFeeder(blocks)
     if not lines.start_record():
         return
     delimiter, header = _find_header(lines, decoder)
@@ -61,7 +61,7 @@ def read_table(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator
     yield from results(dates.release())
 
 
-class _Lines:
+class _LineFeeder:
     """Feeds lines to `csv`, and can take back those that a stray quote has swallowed."""
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
@@ -103,7 +103,7 @@ class _Lines:
         return bool(self._waiting)
 
 
-def _find_header(lines: _Lines, decoder: Decoder) -> tuple[str, list[str]]:
+def _find_header(lines: _LineFeeder, decoder: Decoder) -> tuple[str, list[str]]:
     """Return the delimiter and the names of the columns, or raise Unreadable."""
     rows = (_top_row(lines.taken[-1][0], line) for line in lines if not is_filler(line, _DELIMITERS))
     top = itertools.islice(rows, MOST_ROWS_ABOVE_HEADER)
@@ -156,7 +156,7 @@ def _is_utf8(cell: str) -> bool:
     return True
 
 
-def _read_row(lines: _Lines, delimiter: str, width: int) -> list[str]:
+def _read_row(lines: _LineFeeder, delimiter: str, width: int) -> list[str]:
     """Many programs write TSV with no quoting at all. A quote is then just text, and must swallow no tab or row."""
 
     def unquoted(line: bytes | None) -> list[str] | None:

@@ -12,8 +12,8 @@ from filterd.learning import parameters, tuned
 from filterd.learning.background import Background
 from filterd.learning.common_words import is_common
 from filterd.learning.concepts.lexicon import Lexicon, Wordings, as_concept
-from filterd.learning.concepts.reading import Term, alternatives_in
-from filterd.learning.meaning.source import Encoded
+from filterd.learning.concepts.reading import WordOrName, alternatives_in
+from filterd.learning.meaning.source import EncodedQuery
 from filterd.learning.solvers import matrix
 from filterd.model.schema import Concept, Concepts
 from filterd.signals.concepts import LEAST_COUNT, ConceptIndex, presences
@@ -29,7 +29,7 @@ _CANDIDATES_A_CONCEPT = 4
 _ABSENT = 0.02  # the presence that stands in for none, in a geometric mean
 
 
-class Found(NamedTuple):
+class FoundConcepts(NamedTuple):
     """Concepts whose weights are still their shares of the coverage.
 
     Their squares add up to 1, so that the coverage varies as much for a long request as for a short one.
@@ -51,13 +51,13 @@ class Found(NamedTuple):
 
 
 def described(
-    asked: Sequence[tuple[Term, ...]],
+    asked: Sequence[tuple[WordOrName, ...]],
     barred: frozenset[str],
     language: str | None,
-    encoded: Encoded | None,
+    encoded: EncodedQuery | None,
     lexicon: Lexicon,
     background: Background,
-) -> Found:
+) -> FoundConcepts:
     """A concept weighs by its IDF, by how often it is asked for, and by how near it is to the whole text's meaning."""
     repeats = Counter(asked)
     terms = list(dict.fromkeys(term for alternatives in repeats for term in alternatives))
@@ -77,10 +77,12 @@ def described(
     return _found(listed, weights, is_name, in_background, chosen, background)
 
 
-def shared(tokens: Tokens, vectors: Vectors, language: str | None, lexicon: Lexicon, background: Background) -> Found:
+def shared(
+    tokens: Tokens, vectors: Vectors, language: str | None, lexicon: Lexicon, background: Background
+) -> FoundConcepts:
     """Take the rare words that all the examples have in some wording. A place among them counts as a name."""
     words = _recurring_words(tokens, vectors, background, MOST_SHARED * _CANDIDATES_A_CONCEPT)
-    terms = [Term(word.title(), True) if is_place(word) else Term(word, False) for word in words]
+    terms = [WordOrName(word.title(), True) if is_place(word) else WordOrName(word, False) for word in words]
     wordings = lexicon.wordings(terms, language, {})
     listed = [as_concept(term.text, "shared", forms) for term, forms in zip(terms, wordings, strict=True)]
     concepts = unweighted(listed, background)
@@ -122,17 +124,17 @@ def presences_in(tokens: Tokens, concepts: Concepts) -> Array:
     return presences(concepts, ConceptIndex([concepts]).counts(tokens), np.diff(tokens.bounds[::2]))
 
 
-def _text_of(alternatives: tuple[Term, ...]) -> str:
+def _text_of(alternatives: tuple[WordOrName, ...]) -> str:
     return " or ".join(term.text for term in alternatives)
 
 
 def _found(
     listed: list[Concept], weights: Array, is_name: Array, in_background: Array, chosen: Array, background: Background
-) -> Found:
+) -> FoundConcepts:
     weighted = [
         replace(listed[at], weight=float(weights[at] / np.linalg.norm(weights[chosen]))) for at in chosen.tolist()
     ]
-    return Found(unweighted(weighted, background), is_name[chosen], in_background[:, chosen])
+    return FoundConcepts(unweighted(weighted, background), is_name[chosen], in_background[:, chosen])
 
 
 def _idfs(in_background: Array, listed: Sequence[Concept], background: Background) -> Array:
@@ -143,7 +145,7 @@ def _idfs(in_background: Array, listed: Sequence[Concept], background: Backgroun
     return idfs
 
 
-def _centrality(term: Term, encoded: Encoded | None, lexicon: Lexicon) -> float:
+def _centrality(term: WordOrName, encoded: EncodedQuery | None, lexicon: Lexicon) -> float:
     if encoded is None or term.text not in encoded.words:
         return 1.0
     return max(float(lexicon.centred(encoded.words[term.text]) @ lexicon.centred(encoded.text)), 0.05)

@@ -9,7 +9,7 @@ import numpy as np
 from filterd.core.kernel import Array
 from filterd.learning import tuned
 from filterd.learning.background import Background
-from filterd.learning.concepts.reading import Language, Term
+from filterd.learning.concepts.reading import Language, WordOrName
 from filterd.learning.meaning.parameters import MOST_WORDS
 from filterd.learning.meaning.term_vectors import unit
 from filterd.model.schema import Concept, Concepts, TermVectors
@@ -42,7 +42,9 @@ class Lexicon:
         functions = _STOP_WORDS | set(function_words(code or ENGLISH))
         return Language(functions.__contains__, lambda word: self._is_name(word, code), self._split, code == "de")
 
-    def wordings(self, terms: Sequence[Term], language: str | None, encoded: Mapping[str, Array]) -> list[Wordings]:
+    def wordings(
+        self, terms: Sequence[WordOrName], language: str | None, encoded: Mapping[str, Array]
+    ) -> list[Wordings]:
         """`encoded` may have the encoder's vectors of words that the background lacks."""
         forms = inflections([word.lower() for term in terms for word in term.text.split()[-1:]], language)
         return [

@@ -49,7 +49,7 @@ _BOTH = frozenset(["and", "und", "et", "и", "&", "与", "與", "和", "及", "�
 _SENTENCE_END = re.compile(r"(?<=[^\W\dA-Z]{3}[.!?])\s+|(?<=[。！？；;])|\n\s*\n|\n(?=\s*(?:[-*•]|[A-Z]))")
 
 
-class Term(NamedTuple):
+class WordOrName(NamedTuple):
     """A word, or a name of one word or more."""
 
     text: str
@@ -73,15 +73,15 @@ def without_preamble(text: str) -> str:
     return _PREAMBLE.sub(lambda found: found[0] if found[0].istitle() else "", text)
 
 
-def alternatives_in(text: str, language: Language) -> list[tuple[Term, ...]]:
+def alternatives_in(text: str, language: Language) -> list[tuple[WordOrName, ...]]:
     """Return the text's concepts, each as its alternatives, and as often as it asks for them.
 
     Two phrases that a comma, "or" or "and" joins share a concept for each word of the shorter: "solar power or wind
     farms" asks for (solar, wind) and (power, farms), and "wheat or barley exports" for (wheat, barley) and (exports).
     A name is an alternative only to another name, and not after "and": "Japan and China" asks for both.
     """
-    concepts: list[list[Term]] = []
-    previous: list[list[Term]] = []  # the concepts of the phrase before, if only a joint has come since
+    concepts: list[list[WordOrName]] = []
+    previous: list[list[WordOrName]] = []  # the concepts of the phrase before, if only a joint has come since
     joints: set[str] = set()
     for item in _phrases_and_joints(text[:_MOST_CHARACTERS], language):
         if isinstance(item, str):
@@ -113,11 +113,11 @@ def request_in(description: str) -> str:
     return _INSTANCES.split(description, maxsplit=1)[0].strip(" ,(") or description
 
 
-def _leading_words(terms: list[Term]) -> int:
+def _leading_words(terms: list[WordOrName]) -> int:
     return next((at for at, term in enumerate(terms) if term.is_name), len(terms))
 
 
-def _phrases_and_joints(text: str, language: Language) -> Iterator[list[Term] | str]:
+def _phrases_and_joints(text: str, language: Language) -> Iterator[list[WordOrName] | str]:
     """Yield runs of content words; between them a joint, or "" for any other break."""
     sentences = [_ITEM_MARKS.sub("", one) for one in _SENTENCE_END.split(text)]
     whole = [
@@ -125,9 +125,9 @@ def _phrases_and_joints(text: str, language: Language) -> Iterator[list[Term] | 
         for sentence in filter(None, sentences)
         for item in ("," if _is_item(sentence) else "", *_terms_and_joints(sentence, language))
     ]
-    for is_phrase, items in groupby(whole, lambda item: isinstance(item, Term)):
+    for is_phrase, items in groupby(whole, lambda item: isinstance(item, WordOrName)):
         if is_phrase:
-            yield [item for item in items if isinstance(item, Term)]
+            yield [item for item in items if isinstance(item, WordOrName)]
         else:
             yield from (item for item in items if isinstance(item, str))
 
@@ -136,7 +136,7 @@ def _is_item(sentence: str) -> bool:
     return len(sentence.split()) <= _LONGEST_ITEM
 
 
-def _terms_and_joints(line: str, language: Language) -> Iterator[Term | str]:
+def _terms_and_joints(line: str, language: Language) -> Iterator[WordOrName | str]:
     pieces = list(_PIECE.finditer(line))
     content = [one["word"] for one in pieces if one["word"] and not language.is_function_word(one["word"].lower())]
     lower = sum(word[0].islower() for word in content)
@@ -147,13 +147,13 @@ def _terms_and_joints(line: str, language: Language) -> Iterator[Term | str]:
     while at < len(pieces):
         piece = pieces[at]
         if size := _name_size(line, pieces[at : at + _LONGEST_NAME], language, case_tells, is_first=at == 0):
-            yield Term(line[piece.start() : pieces[at + size - 1].end("word")], True)
+            yield WordOrName(line[piece.start() : pieces[at + size - 1].end("word")], True)
         elif word := (piece["word"] or "").lower():
             if word not in ("the", "a", "an"):  # an article parts nothing
                 is_content = len(word) > 1 and not language.is_function_word(word) and word not in _CONNECTIVES.split()
-                yield Term(word, False) if is_content else ""
+                yield WordOrName(word, False) if is_content else ""
         elif piece["unspaced"]:
-            yield from (Term(word, False) for word in language.split(piece["unspaced"]))
+            yield from (WordOrName(word, False) for word in language.split(piece["unspaced"]))
         else:
             yield (piece["joint"] or "").lower()
         at += size or 1

@@ -7,7 +7,7 @@ import numpy as np
 from filterd.core.kernel import Array
 from filterd.learning import parameters, tuned
 from filterd.learning.background import Background
-from filterd.learning.concepts.finding import Found
+from filterd.learning.concepts.finding import FoundConcepts
 from filterd.learning.evidence import strongest, summed
 from filterd.learning.meaning.space import SemanticSpace, along
 from filterd.learning.meaning.term_vectors import unit
@@ -33,7 +33,7 @@ class Linear(NamedTuple):
         return self.offset + documents.scores_with_pivot(self.terms, self.weights, pivot)
 
 
-class Topic(NamedTuple):
+class TopicTraits(NamedTuple):
     """The numbers from which few_shot/prior.py weighs the features. Each may also be an array, of many topics."""
 
     is_described: Array | bool  # and not known from examples
@@ -47,12 +47,12 @@ class Features(NamedTuple):
     words: Linear  # the tf-idf cosine to the author's words, or to the examples
     meaning: Linear  # how far a document lies in their direction, among the term vectors
     neighbours: Linear  # the same, for the direction of the background's best documents
-    concepts: Found
-    topic: Topic
+    concepts: FoundConcepts
+    topic: TopicTraits
 
 
 def of_description(
-    query: Vectors, point: Array | None, concepts: Found, background: Background, space: SemanticSpace
+    query: Vectors, point: Array | None, concepts: FoundConcepts, background: Background, space: SemanticSpace
 ) -> Features:
     """`point` is where an encoder put the author's words: so few say too little for their terms to place them well."""
     idfs = background.idfs(query.terms)
@@ -71,7 +71,7 @@ def of_description(
 
 
 def of_examples(
-    vectors: Vectors, pivot: float, concepts: Found, others: Array, background: Background, space: SemanticSpace
+    vectors: Vectors, pivot: float, concepts: FoundConcepts, others: Array, background: Background, space: SemanticSpace
 ) -> Features:
     """`others` marks the background apart from the examples."""
     count = len(vectors.squared_norms)
@@ -92,7 +92,7 @@ def of_examples(
 
 
 def _with_neighbours(
-    words: Linear, point: Array, concepts: Found, others: Array, background: Background, space: SemanticSpace
+    words: Linear, point: Array, concepts: FoundConcepts, others: Array, background: Background, space: SemanticSpace
 ) -> tuple[Features, float, float]:
     """Also return how alike the neighbours are, and the logarithm of the spread of the background's `words`."""
     places = np.flatnonzero(others)
@@ -123,7 +123,7 @@ def _with_neighbours(
     full_coverage = max(float(concepts.shares.sum()), 1)
     # Where the background has none of the concepts, one of several must still not pass for them all.
     bar = max((1 - unchecked) * _coverage_of_the_best(coverage), (full_coverage - 1) / 2)
-    topic = Topic(False, np.empty(0), bar, full_coverage, unchecked)
+    topic = TopicTraits(False, np.empty(0), bar, full_coverage, unchecked)
     spread = float(np.log((by_words.std() if len(neighbours) else 0) + 1e-3))
     features = Features(words, meaning, neighbours_meaning, concepts, topic)
     return features, likeness, spread

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from filterd.core.kernel import Array
 from filterd.learning import tuned
 from filterd.learning.evidence import summed
-from filterd.learning.few_shot.features import Features, Topic
+from filterd.learning.few_shot.features import Features, TopicTraits
 from filterd.model.schema import Scoring
 
 
@@ -29,7 +29,7 @@ class Coefficients(NamedTuple):
     names: Array
 
 
-def coefficients_for(topic: Topic) -> Coefficients:
+def coefficients_for(topic: TopicTraits) -> Coefficients:
     def by_source(description: float | Array, examples: float | Array) -> Array:
         return np.where(topic.is_described, description, examples)
 

@@ -21,7 +21,7 @@ from filterd.learning.few_shot.examples import contrasted
 from filterd.learning.few_shot.features import Features
 from filterd.learning.few_shot.intent import Intent, language_of_profile
 from filterd.learning.few_shot.prior import prior_of
-from filterd.learning.meaning.source import Encoded
+from filterd.learning.meaning.source import EncodedQuery
 from filterd.learning.meaning.space import SemanticSpace
 from filterd.learning.solvers import matrix
 from filterd.learning.solvers.calibration import threshold_for
@@ -35,7 +35,7 @@ from filterd.signals.terms.vectors import KIND_MASK, STEM_TERM, WORD_TERM, Vecto
 from filterd.text.languages import ENGLISH
 from filterd.text.tokens import Tokens, tokenise, tokenise_texts
 
-Encode = Callable[[str, Sequence[str]], Encoded | None]
+Encode = Callable[[str, Sequence[str]], EncodedQuery | None]
 """From a text and its words to what an encoder makes of them, if there is one that can read it."""
 
 _EXAMPLES_A_DESCRIPTION = 4  # so many count for as much as the author's words

@@ -17,7 +17,7 @@ from filterd.learning.solvers import matrix
 from filterd.learning.solvers.svm import fit_svm
 
 
-class Counts(NamedTuple):
+class TermCounts(NamedTuple):
     """In how many relevant and other documents each term is."""
 
     relevant: Array
@@ -26,7 +26,7 @@ class Counts(NamedTuple):
     other_total: int
 
 
-def log_ratio(counts: Counts) -> Array:
+def log_ratio(counts: TermCounts) -> Array:
     """Scale by naive Bayes's log-count ratio, as NB-SVM does, and more for a term that speaks for the topic."""
     overall = (counts.relevant + counts.other + 1) / (counts.relevant_total + counts.other_total)
     prior = parameters.LOG_RATIO_PRIOR_DOCUMENTS
@@ -37,13 +37,13 @@ def log_ratio(counts: Counts) -> Array:
     return scales
 
 
-def relevance_frequency(counts: Counts) -> Array:
+def relevance_frequency(counts: TermCounts) -> Array:
     """Scale by `log2(2 + relevant / other)`, the rf of tf-rf (Lan et al., 2009)."""
     scales: Array = np.log2(2 + counts.relevant / np.maximum(counts.other, 1))
     return scales
 
 
-def overlap(counts: Counts) -> Array:
+def overlap(counts: TermCounts) -> Array:
     """Scale by rf, by the Dice coefficient of the term's documents and the topic's, and by the term's recall."""
     dice = 2 * counts.relevant / (counts.relevant_total + counts.relevant + counts.other)
     coverage = counts.relevant / counts.relevant_total
@@ -55,7 +55,7 @@ def overlap(counts: Counts) -> Array:
     return scales
 
 
-def precision(counts: Counts) -> Array:
+def precision(counts: TermCounts) -> Array:
     """Scale by the smoothed precision that the term would have as a query of one word."""
     smoothed = counts.relevant / (counts.relevant + counts.other + parameters.PRECISION_PRIOR_DOCUMENTS)
     scales: Array = parameters.PRECISION_BASE + parameters.PRECISION_WEIGHT * np.sqrt(smoothed)
@@ -63,7 +63,7 @@ def precision(counts: Counts) -> Array:
 
 
 class SvmVariant(NamedTuple):
-    term_weighting: Callable[[Counts], Array]
+    term_weighting: Callable[[TermCounts], Array]
     cost: float
     idf_power: float = 1.0
     uses_lsa: bool = False  # latent semantic components are features too, so related terms move together
@@ -109,7 +109,7 @@ class TermLearner:
         width = len(self.terms)
         inside = matrix.column_sums(self.rows, (relevant & used).astype(np.float64), width, True)
         frequencies = self._frequencies - matrix.column_sums(self.rows, (~used).astype(np.float64), width, True)
-        counts = Counts(inside, frequencies - inside, int((relevant & used).sum()), int((~relevant & used).sum()))
+        counts = TermCounts(inside, frequencies - inside, int((relevant & used).sum()), int((~relevant & used).sum()))
         allowed = (frequencies >= parameters.LEAST_DOCUMENT_FREQUENCY).astype(np.float64)
         allowed[self._keywords] = parameters.KEYWORD_SCALE
 

@@ -31,7 +31,7 @@ from filterd.signals.registry import SIGNALS, learn_signals
 from filterd.text.tokens import UNSPACED
 
 
-class _Topic(NamedTuple):
+class _TrainingSet(NamedTuple):
     """One profile's training set: the labelled documents, then its own examples and counterexamples, then its query."""
 
     learner: TermLearner
@@ -120,15 +120,15 @@ class LabelledTrainer:
         relevant[self._places[name]] = True
         return relevant
 
-    def _plain_topic(self, name: str, pivot: float) -> _Topic:
+    def _plain_topic(self, name: str, pivot: float) -> _TrainingSet:
         if pivot not in self._plain_learners:
             everything = np.arange(len(self._labelled))
             rows = matrix.project(self._labelled.batch.vectors, everything, matrix.vocabulary_of(self._terms), pivot)
             self._plain_learners[pivot] = TermLearner(rows, self._terms, np.empty(0, np.int64))
         relevant = self._relevant(name)
-        return _Topic(self._plain_learners[pivot], relevant, _folds(relevant))
+        return _TrainingSet(self._plain_learners[pivot], relevant, _folds(relevant))
 
-    def _topic(self, name: str, pivot: float, evidence: Evidence, extras: TokenisedBatch) -> _Topic:
+    def _topic(self, name: str, pivot: float, evidence: Evidence, extras: TokenisedBatch) -> _TrainingSet:
         plain, query = self._plain_topic(name, pivot), query_vector(evidence.settings)
         if not extras.documents and not len(query.terms):
             return plain
@@ -140,7 +140,7 @@ class LabelledTrainer:
         )
         relevant = np.r_[plain.relevant, np.arange(len(extras.documents)) < len(evidence.examples)]
         queries = len(added.squared_norms) - len(extras.documents)
-        return _Topic(
+        return _TrainingSet(
             TermLearner(rows, vocabulary.terms, matrix.numbers_in(vocabulary, query.terms), plain.learner),
             np.r_[relevant, np.ones(queries, np.bool_)],
             np.r_[_folds(relevant), np.full(queries, -1)],
@@ -189,7 +189,7 @@ def _folds(relevant: Array) -> Array:
     return folds
 
 
-def _held_out_scores(topic: _Topic, ensemble: Sequence[str]) -> Array:
+def _held_out_scores(topic: _TrainingSet, ensemble: Sequence[str]) -> Array:
     scores = np.zeros((len(ensemble), len(topic.relevant)), np.float32)
     for fold in range(parameters.FOLDS):
         scores[:, topic.folds == fold] = topic.learner.held_out_scores(topic.relevant, topic.folds == fold, ensemble)

@@ -24,7 +24,7 @@ _STANDARD_IDENTITY = f"{STANDARD_ENCODER}@{STANDARD_REVISION}"
 _log = logging.getLogger("filterd")
 
 
-class Encoded(NamedTuple):
+class EncodedQuery(NamedTuple):
     """What the encoder makes of an author's words."""
 
     point: Array  # among the term vectors, at length 1
@@ -55,7 +55,7 @@ class Meaning:
         made = self._from_encoder() if identity else None
         return replace(made or term_vectors.from_words(self._background), inputs=self._inputs(identity))
 
-    def encoded(self, text: str, words: Sequence[str]) -> Encoded | None:
+    def encoded(self, text: str, words: Sequence[str]) -> EncodedQuery | None:
         """Return None unless the term vectors are the encoder's own, and it can read the text."""
         stored, documents = self.term_vectors, [Document("", text=text)]
         if stored.encoder is None or self._encoder is None or not self._encoder.knows(documents)[0]:
@@ -63,7 +63,7 @@ class Meaning:
         if self._encoder.identity != stored.encoder:
             return None
         whole, *parts = self._encoder.encode([*documents, *(Document("", text=word) for word in words)])
-        return Encoded(term_vectors.point_of(whole, stored), whole, dict(zip(words, parts, strict=True)))
+        return EncodedQuery(term_vectors.point_of(whole, stored), whole, dict(zip(words, parts, strict=True)))
 
     def _wanted_identity(self) -> str | None:
         is_english = self._background.language == ENGLISH

@@ -21,7 +21,7 @@ _LAYOUT = ColumnLayout("a run", "topic Q0 docno rank score run_id", {6: (0, 2, 4
 _SCORE = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|(?a:inf|infinity))", re.IGNORECASE)
 
 
-class _Match(msgspec.Struct):
+class _ScoredMatch(msgspec.Struct):
     profile: str | int
     doc_id: str | int
     score: float
@@ -39,7 +39,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
 
 def _read_matches(lines: _Lines, path: str) -> Run:
     run: Run = {}
-    decode = msgspec.json.Decoder(_Match).decode
+    decode = msgspec.json.Decoder(_ScoredMatch).decode
     for number, line in lines:
         try:
             match = decode(line)

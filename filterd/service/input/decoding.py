@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from filterd.core.records import Document
 from filterd.documents.decoding import Decoder
-from filterd.documents.notices import Notice, Notices
+from filterd.documents.notices import Notices, ReadingNotice
 from filterd.documents.records.parsing import SCHEMA_ID_HEADERS
 from filterd.kafka.batches import read_headers
 from filterd.kafka.structs import Record
@@ -34,6 +34,6 @@ def document_in(record: Record, decoder: Decoder) -> Document:
     return decoder.decode(value, record.source, headers)
 
 
-def log_notice(notice: Notice) -> None:
+def log_notice(notice: ReadingNotice) -> None:
     """The cause can quote the record, so it stays out of the log."""
     log(logging.WARNING, notice.outcome, kind=notice.kind, first=notice.place, see="filterd_incomplete_total")

@@ -47,7 +47,7 @@ class _Schema(msgspec.Struct, rename="camel"):
     subject: str | None = None
 
 
-class _Refused(Unavailable):
+class _SchemaRefused(Unavailable):
     """The registry is up, and has answered that it will not give this."""
 
 
@@ -88,7 +88,7 @@ class SchemaRegistry:
         if isinstance(schema_id, UUID):
             return self._get(f"schemas/guids/{schema_id}")
         if topic:
-            with suppress(BadRecord, _Refused):  # subjects need not be named after topics
+            with suppress(BadRecord, _SchemaRefused):  # subjects need not be named after topics
                 return self._get(f"schemas/ids/{schema_id}?subject={quote(topic, safe='')}-value")
         return self._get(f"schemas/ids/{schema_id}")
 
@@ -121,7 +121,7 @@ class SchemaRegistry:
             if _error_code(error) == _NO_SUCH_SCHEMA:
                 raise BadRecord("the Schema Registry has no such schema") from None
             remedy = "; check its user name and password" if error.code in (401, 403) else ""
-            kind, fault = _Refused if error.code in (403, 404) else kind, f"HTTP {error.code}{remedy}"
+            kind, fault = _SchemaRefused if error.code in (403, 404) else kind, f"HTTP {error.code}{remedy}"
         except msgspec.DecodeError:
             fault = "its answer is not a schema"
         except (OSError, http.client.HTTPException) as error:

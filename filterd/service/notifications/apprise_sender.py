@@ -14,10 +14,10 @@ from xxhash import xxh3_64_hexdigest
 from filterd.core.errors import FilterdError
 from filterd.service.notifications.mail import send_mail
 from filterd.service.notifications.message import Message, message_of
-from filterd.service.notifications.sender import Failure, Parcel, words_in
+from filterd.service.notifications.sender import Parcel, SendFailure, words_in
 
 _STATUS = re.compile(r"\berror=([345]\d\d)\b")  # as most of Apprise's services log it
-_UNEXPLAINED = Failure("Apprise could not deliver it; try the URL with `apprise -vv --body test URL`")
+_UNEXPLAINED = SendFailure("Apprise could not deliver it; try the URL with `apprise -vv --body test URL`")
 _TITLE_MARKUP = len("<b></b><br />\r\n")  # the most that joins a title to its body
 
 
@@ -32,8 +32,8 @@ class AppriseSender:
     def check(self) -> None:
         self._service()
 
-    def begin(self, parcel: Parcel) -> Future[Failure | None]:
-        outcome: Future[Failure | None] = Future()
+    def begin(self, parcel: Parcel) -> Future[SendFailure | None]:
+        outcome: Future[SendFailure | None] = Future()
 
         def attempt() -> None:
             try:
@@ -45,7 +45,7 @@ class AppriseSender:
         threading.Thread(target=attempt, daemon=True).start()
         return outcome
 
-    def _send(self, parcel: Parcel) -> Failure | None:
+    def _send(self, parcel: Parcel) -> SendFailure | None:
         service = self._service()
         message = message_of(parcel, partial(_fits, service))
         send = send_mail if type(service) is NotifyEmail else _send_chat
@@ -64,7 +64,7 @@ class AppriseSender:
         return self._loaded[1]
 
 
-def _send_chat(service: NotifyBase, message: Message, delivered: frozenset[str]) -> Failure | None:
+def _send_chat(service: NotifyBase, message: Message, delivered: frozenset[str]) -> SendFailure | None:
     """Apprise skips the targets that have a message only within one call, so its two hooks for that are replaced."""
     reached = set(delivered)
 
@@ -81,7 +81,7 @@ def _send_chat(service: NotifyBase, message: Message, delivered: frozenset[str])
     if result := Apprise(service, service.asset).notify(message.body, message.title, body_format=NotifyFormat.TEXT):
         return None
     status = _STATUS.search("\n".join(entry.message for entry in result.logs()))
-    return (Failure.of_status(int(status[1])) if status else _UNEXPLAINED)._replace(delivered=frozenset(reached))
+    return (SendFailure.of_status(int(status[1])) if status else _UNEXPLAINED)._replace(delivered=frozenset(reached))
 
 
 def _digest_of(target: object) -> str:

@@ -21,7 +21,7 @@ from filterd.service.notifications.journal import Journal
 from filterd.service.notifications.message import MOST_LISTED
 from filterd.service.notifications.queues import ProfileQueue, Queues
 from filterd.service.notifications.records import Notification
-from filterd.service.notifications.sender import Failure, Parcel, Sender
+from filterd.service.notifications.sender import Parcel, Sender, SendFailure
 
 MOST_WAITING = 1_000_000  # of one profile
 
@@ -53,7 +53,7 @@ class _Attempt:
     unlisted: list[int]  # the offsets of matches that the message only counts
     began: float
     overdue_at: float
-    outcome: Future[Failure | None]
+    outcome: Future[SendFailure | None]
 
     @property
     def first(self) -> Notification:
@@ -115,7 +115,7 @@ class Dispatcher:
                 self._conclude(attempt, _failure_in(attempt.outcome), now)
             elif now > attempt.overdue_at:  # Apprise cannot be cut off, so its outcome still counts
                 attempt.overdue_at = now + self._destination.timeout
-                self._note_failure(attempt, Failure.of_timeout(self._destination.timeout))
+                self._note_failure(attempt, SendFailure.of_timeout(self._destination.timeout))
 
     def prune(self) -> None:
         """Empty the queues of profiles that were paused or deleted, and keep the others within their bound."""
@@ -181,7 +181,7 @@ class Dispatcher:
         # Digests can be counted only by reading them.
         return queue.take_untried(len(queue) if self._destination.send == "matches" else MOST_LISTED)
 
-    def _conclude(self, attempt: _Attempt, failure: Failure | None, now: float) -> None:
+    def _conclude(self, attempt: _Attempt, failure: SendFailure | None, now: float) -> None:
         if failure is None:
             self._note_success(attempt)
             self._journal.settle(attempt.offsets)
@@ -200,7 +200,7 @@ class Dispatcher:
         else:
             self._set_aside(attempt, failure, now)
 
-    def _pause(self, attempt: _Attempt, failure: Failure, now: float) -> None:
+    def _pause(self, attempt: _Attempt, failure: SendFailure, now: float) -> None:
         if failure.is_outage:
             self._outages += 1
             self.resume_at = max(self.resume_at, now + pause_after(self._outages, failure.retry_after))
@@ -211,7 +211,7 @@ class Dispatcher:
         else:
             attempt.queue.resume_at = attempt.began + _SECONDS_AFTER_FAILURE
 
-    def _set_aside(self, attempt: _Attempt, failure: Failure, now: float) -> None:
+    def _set_aside(self, attempt: _Attempt, failure: SendFailure, now: float) -> None:
         """Store each notification for a retry, or reject it.
 
         Any one of a folded message may be to blame, unless some recipient took it. So its retries are halved, and
@@ -247,17 +247,17 @@ class Dispatcher:
             attempt.queue.retries_at_once = min(2 * attempt.queue.retries_at_once, MOST_LISTED)
         self._journal.count("sent", len(attempt.offsets) + sum(one.left_out for one in attempt.listed.values()))
 
-    def _note_failure(self, attempt: _Attempt, failure: Failure) -> None:
+    def _note_failure(self, attempt: _Attempt, failure: SendFailure) -> None:
         self._is_failing |= failure.is_outage
         self._journal.count("failed")
         details = {"destination": self._destination.name, "profile": attempt.queue.key.profile}
         log(logging.WARNING, "notification failed", **details, cause=failure.reason)
 
 
-def _failure_in(outcome: Future[Failure | None]) -> Failure | None:
+def _failure_in(outcome: Future[SendFailure | None]) -> SendFailure | None:
     try:
         return outcome.result()
     except FilterdError as error:
-        return Failure(cause(error), is_outage=True)
+        return SendFailure(cause(error), is_outage=True)
     except Exception as error:
-        return Failure(f"unexpected {type(error).__name__}")
+        return SendFailure(f"unexpected {type(error).__name__}")

@@ -13,7 +13,7 @@ from apprise.plugins.email.smtp import AppriseSMTPController
 
 from filterd.service.logs import log
 from filterd.service.notifications.message import Message
-from filterd.service.notifications.sender import Failure, why_unreachable
+from filterd.service.notifications.sender import SendFailure, why_unreachable
 
 
 class _Session(AppriseSMTPController):
@@ -30,7 +30,7 @@ class _Session(AppriseSMTPController):
         return {address: code for address, (code, _) in refused.items()}
 
 
-def send_mail(service: NotifyEmail, message: Message, delivered: frozenset[str]) -> Failure | None:
+def send_mail(service: NotifyEmail, message: Message, delivered: frozenset[str]) -> SendFailure | None:
     """Send to every recipient who does not have it yet. A reply's text is never shown, as it can quote a login."""
     reached, failure = set(delivered), None
     refused: dict[str, int] = {}
@@ -43,24 +43,26 @@ def send_mail(service: NotifyEmail, message: Message, delivered: frozenset[str])
                     refused |= session.submit(str(service.from_addr[1]), recipients, mail.body)
                     reached |= set(recipients) - refused.keys()
     except smtplib.SMTPDataError as error:
-        failure = Failure(f"the mail server answered {error.smtp_code} to the message", is_final=error.smtp_code >= 500)
+        failure = SendFailure(
+            f"the mail server answered {error.smtp_code} to the message", is_final=error.smtp_code >= 500
+        )
     except smtplib.SMTPResponseException as error:
-        failure = Failure(f"the mail server answered {error.smtp_code} to the login or the sender", is_outage=True)
+        failure = SendFailure(f"the mail server answered {error.smtp_code} to the login or the sender", is_outage=True)
     except OSError as error:
-        failure = Failure(why_unreachable(error), is_outage=not session.has_connected)
+        failure = SendFailure(why_unreachable(error), is_outage=not session.has_connected)
     if refused:
         log(logging.ERROR, "the mail server refuses recipients; correct the destination's URL", refused=refused)
     failure = failure or _failure_of(refused, is_anyone_reached=bool(reached))
     return failure and failure._replace(delivered=frozenset(reached))
 
 
-def _failure_of(refused: dict[str, int], is_anyone_reached: bool) -> Failure | None:
+def _failure_of(refused: dict[str, int], is_anyone_reached: bool) -> SendFailure | None:
     """A server that refuses everyone for good may not relay. That can be mended, and then all should arrive."""
     if not refused:
         return None
     reason = "the mail server refused " + ", ".join(f"{address} with {code}" for address, code in refused.items())
     is_permanent = min(refused.values()) >= 500
-    return Failure(reason, is_permanent and is_anyone_reached, is_outage=is_permanent and not is_anyone_reached)
+    return SendFailure(reason, is_permanent and is_anyone_reached, is_outage=is_permanent and not is_anyone_reached)
 
 
 def _session(service: NotifyEmail) -> _Session:

@@ -67,7 +67,7 @@ class Settled(Struct, gc=False):
     offsets: list[int]
 
 
-class _Result(Struct):
+class _ResultOwner(Struct):
     profile: str
 
 
@@ -81,7 +81,7 @@ def read_record(record: Record) -> Notification | Settled:
     notification = wire.unpack(record.value, _notifications)
     if notification.profile is None:
         try:
-            notification.profile = msgspec.json.decode(notification.result, type=_Result).profile
+            notification.profile = msgspec.json.decode(notification.result, type=_ResultOwner).profile
         except msgspec.DecodeError:
             raise BadRecord(wire.DAMAGED) from None
     return notification

@@ -22,7 +22,7 @@ class Parcel(NamedTuple):
     unlisted: int = 0  # further matches
 
 
-class Failure(NamedTuple):
+class SendFailure(NamedTuple):
     reason: str  # in filterd's own words, since a library's or a server's could hold the URL
     is_final: bool = False
     retry_after: float | None = None  # seconds, if the destination asked for a pause
@@ -30,7 +30,7 @@ class Failure(NamedTuple):
     delivered: frozenset[str] = frozenset()  # the recipients that have it all the same
 
     @classmethod
-    def of_status(cls, status: int, retry_after: float | None = None) -> "Failure":
+    def of_status(cls, status: int, retry_after: float | None = None) -> "SendFailure":
         note = ", and redirects are not followed" if 300 <= status < 400 else ""
         reason = f"it answered with status {status}{note}"
         if status in _FINAL_STATUSES:
@@ -38,7 +38,7 @@ class Failure(NamedTuple):
         return cls(reason, retry_after=retry_after, is_outage=status in _OUTAGE_STATUSES or retry_after is not None)
 
     @classmethod
-    def of_timeout(cls, seconds: float) -> "Failure":
+    def of_timeout(cls, seconds: float) -> "SendFailure":
         return cls(f"it did not answer within {seconds:g}s")
 
 
@@ -48,7 +48,7 @@ class Sender(Protocol):
     def check(self) -> None:
         """Raise FilterdError if the destination's files are wrong. Nothing is sent."""
 
-    def begin(self, parcel: Parcel) -> Future[Failure | None]:
+    def begin(self, parcel: Parcel) -> Future[SendFailure | None]:
         """Start one attempt in another thread. It gives None if it is acknowledged, and may raise as `check` does.
 
         It leaves out the recipients that the notifications have been `delivered` to.

@@ -20,7 +20,7 @@ from standardwebhooks import Webhook
 from filterd.core.errors import FilterdError
 from filterd.service.notifications.destinations import Destination, webhook_address
 from filterd.service.notifications.records import Notification
-from filterd.service.notifications.sender import Failure, Parcel, why_unreachable, words_in
+from filterd.service.notifications.sender import Parcel, SendFailure, why_unreachable, words_in
 
 _LEAST_SECRET_BYTES = 16
 _BODY_BYTES, _BODY_SECONDS = 64 << 10, 1.0  # an answer's body is read only so that the connection can be used again
@@ -37,7 +37,7 @@ class WebhookSender:
         self._client_for(self._url())  # now, as it takes long enough to make a first attempt seem slow
         self._signers()
 
-    def begin(self, parcel: Parcel) -> Future[Failure | None]:
+    def begin(self, parcel: Parcel) -> Future[SendFailure | None]:
         (notification,) = parcel.notifications
         return asyncio.run_coroutine_threadsafe(self._send(notification), self._loop)
 
@@ -47,7 +47,7 @@ class WebhookSender:
         threading.Thread(target=loop.run_forever, name=f"webhook.{self._destination.name}", daemon=True).start()
         return loop
 
-    async def _send(self, notification: Notification) -> Failure | None:
+    async def _send(self, notification: Notification) -> SendFailure | None:
         queued = datetime.fromtimestamp(notification.queued_at, UTC)
         body = msgspec.json.encode(
             {"type": notification.kind, "timestamp": queued, "data": msgspec.Raw(notification.result)}
@@ -64,12 +64,16 @@ class WebhookSender:
         try:
             answer = await self._post(self._url(), headers, body)
         except TimeoutError:
-            return Failure.of_timeout(self._destination.timeout)
+            return SendFailure.of_timeout(self._destination.timeout)
         except (httpx2.HTTPError, OSError) as error:
-            return Failure(why_unreachable(error), is_outage=isinstance(error, httpx2.ConnectError | httpx2.ProxyError))
+            return SendFailure(
+                why_unreachable(error), is_outage=isinstance(error, httpx2.ConnectError | httpx2.ProxyError)
+            )
         if answer.is_success:
             return None
-        return Failure.of_status(answer.status_code, retry_after(answer.headers.get("retry-after", ""), time.time()))
+        return SendFailure.of_status(
+            answer.status_code, retry_after(answer.headers.get("retry-after", ""), time.time())
+        )
 
     async def _post(self, url: httpx2.URL, headers: dict[str, str], body: bytes) -> httpx2.Response:
         client = self._client_for(url)

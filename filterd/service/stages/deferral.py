@@ -21,7 +21,7 @@ from filterd.kafka.outgoing import OutgoingColumns
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing, Partition
-from filterd.kafka.transfer import Refusal, Transfer
+from filterd.kafka.transfer import RecordRefusal, Transfer
 from filterd.service import wire
 from filterd.service.logs import log
 from filterd.service.stages.loop import StageContext
@@ -36,11 +36,11 @@ _BYTES_READ_AT_ONCE = 2 << 20
 _BYTES_AROUND_A_RESULT = 20
 _decoder = msgspec.msgpack.Decoder(wire.Deferred)
 
-Refusals = list[tuple[Outgoing, Refusal]]
+Refusals = list[tuple[Outgoing, RecordRefusal]]
 _Lane = tuple[int, str]  # a partition of candidates, and a route's topic
 
 
-class _Attempt(Struct):
+class _Redelivery(Struct):
     """The first results of a backlog, on their way to the route."""
 
     transfer: Transfer
@@ -56,7 +56,7 @@ class RoutePublisher:
         self._shared_publisher, self._shard_count, self._timeout = shared_publisher, shard_count, settings.route_timeout
         self._candidates = self._topics.names.candidates
         self._backlogs: dict[_Lane, wire.Backlog] = {}  # the one whose turn it is to be read comes first
-        self._attempts: dict[_Lane, _Attempt] = {}
+        self._attempts: dict[_Lane, _Redelivery] = {}
         self.changed_shards: set[int] = set()  # whose backlogs differ from their checkpoints'; the stage clears it
         self._warned_at: dict[str, float] = {}  # by topic
 
@@ -98,7 +98,7 @@ class RoutePublisher:
             refusals += self._defer(records, np.sort(np.concatenate([indices for _, indices in transfer.waiting()])))
             for lane in self._waiting_lanes(transfer) & self._backlogs.keys():
                 # The transfer goes on, so a route that is only slow gets nothing twice.
-                self._attempts[lane] = _Attempt(transfer, self._backlogs[lane], time.time())
+                self._attempts[lane] = _Redelivery(transfer, self._backlogs[lane], time.time())
         return refusals + _take_refusals(transfer)
 
     def catch_up(self) -> Refusals:
@@ -164,7 +164,7 @@ class RoutePublisher:
         for (number, topic), backlog in idle.items():
             if number == shard and first <= backlog.first < end:
                 results = [Outgoing(topic, *result) for deferred in found[topic] for result in deferred.results]
-                self._attempts[shard, topic] = _Attempt(
+                self._attempts[shard, topic] = _Redelivery(
                     self._publisher.begin(OutgoingColumns.of(results)),
                     wire.Backlog(backlog.first, min(end, backlog.end), len(results)),
                     max((deferred.deferred_at for deferred in found[topic]), default=0.0),

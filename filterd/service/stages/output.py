@@ -19,7 +19,7 @@ from filterd.core.records import Match
 from filterd.kafka.failures import Refused
 from filterd.kafka.outgoing import OutgoingColumns, packed_bytes
 from filterd.kafka.structs import Outgoing, Record
-from filterd.kafka.transfer import Refusal
+from filterd.kafka.transfer import RecordRefusal
 from filterd.routing.digests import Digest
 from filterd.service import wire
 from filterd.service.logs import cause, log
@@ -144,7 +144,7 @@ class ResultWriter:
         result = decode(value, type=Digest if "results" in decode(value) else Match)
         return replace(record, value=self._encode(short_form(result)))
 
-    def _give_up(self, record: Outgoing, refusal: Refusal) -> Rejection:
+    def _give_up(self, record: Outgoing, refusal: RecordRefusal) -> Rejection:
         value = record.value or b""
         if record.topic in self._shared_topics and not (refusal.too_large and len(value) > _MODEST_BYTES):
             raise Refused(refusal.reason)

@@ -32,7 +32,7 @@ _judgement_decoder = decoder_of(wire.StoredJudgement)
 _profile_decoder = decoder_of(wire.StoredProfile)
 
 
-class Verdict(NamedTuple):
+class VerdictSummary(NamedTuple):
     """What is remembered of a stored judgement, to tell a later one from it."""
 
     stamp: wire.Stamp
@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
     text_hash: int
 
     @classmethod
-    def of(cls, judgement: wire.StoredJudgement) -> "Verdict":
+    def of(cls, judgement: wire.StoredJudgement) -> "VerdictSummary":
         text = (judgement.document.title, judgement.document.text) if judgement.document else None
         return cls(judgement.stamp, judgement.relevant, xxh3_64_intdigest(msgspec.msgpack.encode(text)))
 
@@ -107,7 +107,7 @@ class StoredState:
         self.roster, self._catch_up = roster, catch_up
         self.topic_id: str | None = None  # until the log is first looked at
         self.offset = 0
-        self.verdicts: dict[wire.VerdictKey, Verdict] = {}
+        self.verdicts: dict[wire.VerdictKey, VerdictSummary] = {}
         self.lives: dict[str, Life] = {}
         self.backgrounds = backgrounds.BackgroundParts()
         self.weights = weights.WeightsLog(roster)
@@ -219,7 +219,7 @@ class StoredState:
         key = judgement.key
         if key in self.verdicts and self.verdicts[key].stamp >= judgement.stamp:
             return
-        self.verdicts[key] = Verdict.of(judgement)
+        self.verdicts[key] = VerdictSummary.of(judgement)
         if judgement.life == self.roster.life_of(judgement.profile):
             self._tell(judgement)
         elif judgement.life:

@@ -16,7 +16,7 @@ from filterd.kafka.structs import Commit, Outgoing, Partition
 from filterd.routing.event_time import believable_dates
 from filterd.routing.windows import NO_TIME
 from filterd.service import wire
-from filterd.service.stages.learn.feedback_record import Feedback
+from filterd.service.stages.learn.feedback_record import FeedbackRecord
 from filterd.service.topics import Topics
 
 
@@ -60,7 +60,7 @@ def send_feedback(
 ) -> list[str] | None:
     """Return the daemon's reasons for what it rejected, or None if no daemon has answered within `wait` seconds."""
     cluster, names = topics.cluster, topics.names
-    feedback = (Feedback(profile, doc_id, relevant, document) for doc_id, document in documents.items())
+    feedback = (FeedbackRecord(profile, doc_id, relevant, document) for doc_id, document in documents.items())
     records = [one.record(names.feedback, topics.settings.encoding) for one in feedback]
     count = len(topics.require([names.feedback], "WRITE")[names.feedback].leaders)
     partition = Partition(names.feedback, records[0].shard % count)

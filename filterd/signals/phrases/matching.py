@@ -30,7 +30,7 @@ class PhraseTable(NamedTuple):
     max_distances: Array  # by profile
 
 
-class _Places(NamedTuple):
+class _WordChains(NamedTuple):
     """The words of one window of a document, chained by code so that a word's places are found without a scan.
 
     Nearly every document is one window. Of a longer one, the flags tell what its earlier windows held.
@@ -56,7 +56,7 @@ def build_table(
 
 
 @inlined
-def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> tuple[int, HashTable]:
+def _chain(tokens: Tokens, start: int, end: int, places: _WordChains, size: int) -> tuple[int, HashTable]:
     """Add the words among some tokens to the `size` that `places` has.
 
     Return the number of words, or 0 if their last sentence has ended; and the table of each code's last word.
@@ -76,7 +76,7 @@ def _chain(tokens: Tokens, start: int, end: int, places: _Places, size: int) -> 
 
 
 @subroutine
-def _holds(places: _Places, last: HashTable, first: np.uint64, second: np.uint64, max_distance: int) -> bool:
+def _holds(places: _WordChains, last: HashTable, first: np.uint64, second: np.uint64, max_distance: int) -> bool:
     word = find(last, first)
     if word == ABSENT or find(last, second) == ABSENT:
         return False
@@ -90,12 +90,12 @@ def _holds(places: _Places, last: HashTable, first: np.uint64, second: np.uint64
     return False
 
 
-def _room_for(tokens: Tokens, pairs: int = 0, links: int = 0) -> _Places:
+def _room_for(tokens: Tokens, pairs: int = 0, links: int = 0) -> _WordChains:
     """Only what there are flags for is looked for in a long document's earlier windows."""
     longest = int(np.diff(tokens.bounds[::2]).max(initial=0))
     room = min(longest, 2 * _WINDOW) + 1
     is_long = longest > _WINDOW
-    return _Places(
+    return _WordChains(
         np.empty(room, np.uint64),
         np.empty(room, np.int32),
         np.empty(room, np.int32),
@@ -107,7 +107,7 @@ def _room_for(tokens: Tokens, pairs: int = 0, links: int = 0) -> _Places:
 
 @subroutine
 def _read(
-    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, first: int, places: _Places
+    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, first: int, places: _WordChains
 ) -> tuple[HashTable, bool]:
     """Chain the document of the pair `first`, up to its last window. Return its table, and whether there were others.
 
@@ -133,7 +133,7 @@ def _read(
 
 
 @inlined
-def _flag_held(table: PhraseTable, profile: int, places: _Places, last: HashTable, has_flags: bool) -> None:
+def _flag_held(table: PhraseTable, profile: int, places: _WordChains, last: HashTable, has_flags: bool) -> None:
     for key in range(table.pair_bounds[profile], min(table.pair_bounds[profile + 1], len(places.held_pairs))):
         places.held_pairs[key] = _holds_pair(table, profile, key, places, last, has_flags)
     for phrase in range(table.phrase_bounds[profile], table.phrase_bounds[profile + 1]):
@@ -142,14 +142,18 @@ def _flag_held(table: PhraseTable, profile: int, places: _Places, last: HashTabl
 
 
 @inlined
-def _holds_pair(table: PhraseTable, profile: int, key: int, places: _Places, last: HashTable, has_flags: bool) -> bool:
+def _holds_pair(
+    table: PhraseTable, profile: int, key: int, places: _WordChains, last: HashTable, has_flags: bool
+) -> bool:
     if has_flags and places.held_pairs[key]:
         return True
     return _holds(places, last, table.pairs[key].first, table.pairs[key].second, table.max_distances[profile])
 
 
 @inlined
-def _holds_link(table: PhraseTable, profile: int, word: int, places: _Places, last: HashTable, has_flags: bool) -> bool:
+def _holds_link(
+    table: PhraseTable, profile: int, word: int, places: _WordChains, last: HashTable, has_flags: bool
+) -> bool:
     if has_flags and places.held_links[word]:
         return True
     return _holds(places, last, table.words[word], table.words[word + 1], table.max_distances[profile])
@@ -164,7 +168,7 @@ def pair_sums(table: PhraseTable, tokens: Tokens, documents: Array, profiles: Ar
 
 @lean_kernel
 def _sum_pairs(
-    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _Places, sums: Array
+    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _WordChains, sums: Array
 ) -> None:
     last, has_flags, chained = HashTable(places.slots, places.codes), False, -1
     for at, profile in enumerate(profiles):
@@ -191,7 +195,7 @@ def phrases_held(table: PhraseTable, tokens: Tokens, documents: Array, profiles:
 
 @lean_kernel
 def _list_phrases(
-    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _Places, held: Array
+    table: PhraseTable, tokens: Tokens, documents: Array, profiles: Array, places: _WordChains, held: Array
 ) -> None:
     last, has_flags, chained = HashTable(places.slots, places.codes), False, -1
     for at, profile in enumerate(profiles):

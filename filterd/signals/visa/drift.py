@@ -34,7 +34,7 @@ def opening(document: Document) -> Document:
     return Document("", document.title[:_TITLE_CHARACTERS], document.text[:_TEXT_CHARACTERS])
 
 
-class _Words(NamedTuple):
+class _BinnedWords(NamedTuple):
     """The words of the documents that have any."""
 
     bins: Array  # by word
@@ -43,7 +43,7 @@ class _Words(NamedTuple):
     slants: Array  # by document
 
     @classmethod
-    def of(cls, documents: Sequence[Document], weibull: Weibull) -> "_Words":
+    def of(cls, documents: Sequence[Document], weibull: Weibull) -> "_BinnedWords":
         batch = TokenisedBatch(list(map(opening, documents)), weibull)
         lengths = np.diff(batch.tokens.bounds[::2])
         kept = np.flatnonzero(lengths)
@@ -62,7 +62,7 @@ class _Words(NamedTuple):
 class Baseline:
     """What a background is like. Make one with `of`."""
 
-    def __init__(self, words: _Words, weibull: Weibull) -> None:
+    def __init__(self, words: _BinnedWords, weibull: Weibull) -> None:
         self._weibull = weibull
         self._histogram = words.histogram()
         self._slant = words.slants.mean(axis=0)
@@ -91,10 +91,10 @@ class Baseline:
         )
 
 
-def _enough_words(documents: Sequence[Document], weibull: Weibull) -> _Words | None:
+def _enough_words(documents: Sequence[Document], weibull: Weibull) -> _BinnedWords | None:
     if len(documents) < LEAST_DOCUMENTS:
         return None
-    words = _Words.of(documents, weibull)
+    words = _BinnedWords.of(documents, weibull)
     return words if len(words.lengths) >= LEAST_DOCUMENTS else None
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from filterd import api
 from filterd.core.memo import Memo
 from filterd.core.records import Judgement
-from filterd.model.judgements import LEARNED_JUDGEMENTS, Judgements
+from filterd.model.judgements import LEARNED_JUDGEMENTS, JudgementSet
 from tests.invented import TOPICS, about, matches_of, stories
 
 PROBES = stories(80, seed=2, share=0.3)
@@ -161,7 +161,7 @@ def test_a_judgement_that_cannot_be_applied_says_why(name, reason):
 
 
 def test_many_approvals_are_learned_in_steps_and_every_objection_at_once():
-    judgements, start, digests = Judgements(), PROBES[0].timestamp, set()
+    judgements, start, digests = JudgementSet(), PROBES[0].timestamp, set()
     for number in range(600):
         added = Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), number % 20 > 0)
         judgements.add(added)
@@ -169,14 +169,14 @@ def test_many_approvals_are_learned_in_steps_and_every_objection_at_once():
         assert added in judgements.newest() or (added.relevant and number > 15)
         assert len(judgements.newest()) > number / 2
     assert len(digests) < 150
-    shuffled = Judgements()
+    shuffled = JudgementSet()
     for judgement in random.Random(0).sample(judgements.in_order(), 600):
         shuffled.add(judgement)
     assert (shuffled.newest(), shuffled.digest()) == (judgements.newest(), judgements.digest())
 
 
 def test_memory_is_bounded_and_the_newest_judgements_are_learned():
-    judgements, start = Judgements(keep_old=False), PROBES[0].timestamp
+    judgements, start = JudgementSet(keep_old=False), PROBES[0].timestamp
     for number in random.Random(0).sample(range(7000), 7000):
         judgements.add(Judgement(api.Document(str(number), timestamp=start + timedelta(seconds=number)), False))
     judgements.remove("6999")

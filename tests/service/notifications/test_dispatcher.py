@@ -12,10 +12,10 @@ from filterd.service.notifications import dispatcher
 from filterd.service.notifications.destinations import Destination
 from filterd.service.notifications.old_news import OldNews
 from filterd.service.notifications.records import Notification
-from filterd.service.notifications.sender import Failure
+from filterd.service.notifications.sender import SendFailure
 
 DAY = 86400
-CRASH, TIMEOUT = Failure.of_status(500), Failure.of_timeout(15)
+CRASH, TIMEOUT = SendFailure.of_status(500), SendFailure.of_timeout(15)
 
 
 class Simulation:
@@ -113,7 +113,7 @@ def failing_on_bad(seconds, failure, otherwise=0.01):
     return lambda ids: (seconds, failure) if any(one.startswith("bad") for one in ids) else (otherwise, None)
 
 
-@pytest.mark.parametrize("answer", [(0.01, CRASH), (0.01, Failure.of_status(503)), (15, TIMEOUT)])
+@pytest.mark.parametrize("answer", [(0.01, CRASH), (0.01, SendFailure.of_status(503)), (15, TIMEOUT)])
 def test_a_good_one_arrives_within_5_s_beside_ten_that_fail_until_they_are_given_up(webhook, answer):
     desk = webhook(failing_on_bad(*answer), retry_for=600)
     desk.queue("grain", *named("bad", 10))
@@ -138,7 +138,7 @@ def test_a_flood_does_not_delay_another_profile(webhook, answer):
 
 
 def test_an_outage_pauses_the_destination_and_keeps_the_order(webhook):
-    desk = webhook(lambda _: (0.01, Failure("refused", is_outage=True) if desk.now < 600 else None))
+    desk = webhook(lambda _: (0.01, SendFailure("refused", is_outage=True) if desk.now < 600 else None))
     desk.queue("grain", *named("", 100))
     desk.run(670)
     assert list(desk.arrived) == named("", 100) and len(desk.attempts) < 100 + 22
@@ -172,7 +172,7 @@ def test_chat_folds_a_profiles_matches_only_when_it_is_behind(chat):
     assert sizes == [1, 1, 1, 3000, 1] and desk.counts["sent"] == 3004 and not desk.stored
 
 
-@pytest.mark.parametrize("failure", [CRASH, Failure.of_status(400)])
+@pytest.mark.parametrize("failure", [CRASH, SendFailure.of_status(400)])
 def test_one_bad_match_does_not_take_a_folded_message_down_with_it(chat, failure):
     desk = chat(failing_on_bad(1, failure, otherwise=1))
     desk.queue("grain", "first", "bad", *named("", 148))
@@ -181,7 +181,7 @@ def test_one_bad_match_does_not_take_a_folded_message_down_with_it(chat, failure
     assert [*desk.rejected, *(one.id for one in desk.stored.values())] == ["bad"]
 
 
-@pytest.mark.parametrize("failure", [CRASH, Failure.of_status(400)])
+@pytest.mark.parametrize("failure", [CRASH, SendFailure.of_status(400)])
 @pytest.mark.parametrize(("pace", "limit"), [(0.05, 5), (1, 17)])  # at a second each, 14 messages may be needed
 @pytest.mark.parametrize("place", range(11))
 def test_a_good_match_that_is_folded_with_ten_bad_ones_is_soon_found(chat, failure, pace, limit, place):
@@ -191,7 +191,7 @@ def test_a_good_match_that_is_folded_with_ten_bad_ones_is_soon_found(chat, failu
     assert "good" in desk.arrived
 
 
-@pytest.mark.parametrize("failure", [CRASH, Failure.of_status(400)])
+@pytest.mark.parametrize("failure", [CRASH, SendFailure.of_status(400)])
 def test_a_new_match_does_not_wait_for_the_search_among_bad_ones(chat, failure):
     desk = chat(failing_on_bad(1, failure, otherwise=1))
     desk.queue("grain", *named("bad", 100))
@@ -203,7 +203,7 @@ def test_a_new_match_does_not_wait_for_the_search_among_bad_ones(chat, failure):
 
 
 def test_matches_that_were_only_counted_do_not_vanish_in_silence_with_a_rejected_one(chat):
-    desk = chat(failing_on_bad(1, Failure.of_status(400), otherwise=1))
+    desk = chat(failing_on_bad(1, SendFailure.of_status(400), otherwise=1))
     desk.queue("grain", "bad", *named("", 149))
     desk.run(120)
     assert desk.counts["sent"] == 99 and "also counted 50 more" in desk.rejected["bad"]
@@ -219,7 +219,7 @@ def test_chat_catches_up_in_a_few_messages_after_failing(chat):
 
 
 def test_a_retry_goes_only_to_the_recipients_that_lack_it(chat):
-    desk = chat(lambda _: (1, Failure("452", delivered=frozenset(["desk"])) if desk.now < 10 else None))
+    desk = chat(lambda _: (1, SendFailure("452", delivered=frozenset(["desk"])) if desk.now < 10 else None))
     desk.queue("grain", "a")
     desk.run(80)
     assert [one.delivered for parcel in desk.parcels for one in parcel.notifications] == [{"desk"}]

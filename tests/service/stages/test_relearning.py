@@ -13,7 +13,7 @@ from filterd import api
 from filterd.engine import weights
 from filterd.engine.engine import Engine
 from filterd.kafka.structs import Record
-from filterd.kafka.transfer import Refusal
+from filterd.kafka.transfer import RecordRefusal
 from filterd.learning.feedback.learner import Learner
 from filterd.learning.live_training import LiveTrainer, taken_from
 from filterd.model.arrays import encode
@@ -59,7 +59,7 @@ class Log:
 
     def offer(self, records):
         refusals = [
-            Refusal(at, "large", True) for at, one in enumerate(records) if len(one.value or b"") > self.largest
+            RecordRefusal(at, "large", True) for at, one in enumerate(records) if len(one.value or b"") > self.largest
         ]
         for at, record in enumerate(records):
             if at not in {refusal.index for refusal in refusals}:

@@ -14,7 +14,7 @@ from filterd.kafka.structs import Outgoing
 from filterd.service import wire
 
 
-class Feedback(Struct, gc=False):
+class FeedbackRecord(Struct, gc=False):
     profile: str
     doc_id: str
     relevant: bool | None  # None withdraws the judgement
@@ -35,7 +35,7 @@ class Feedback(Struct, gc=False):
         return Outgoing(topic, xxh32_intdigest(self.profile.encode()), None, wire.encoder(encoding)(keys))
 
 
-def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedback:
+def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> FeedbackRecord:
     """Decode a feedback record, or raise BadRecord. Its document is under `document`, or its keys are at the top."""
     record = wire.decode_public(raw)
     carried = record.get("document")
@@ -50,12 +50,12 @@ def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedba
     if not isinstance(life := record.get("life"), str | None):
         raise BadRecord("life must be a string, as the console's API shows it for the profile")
     if carried is None or record["relevant"] is None:
-        return Feedback(profile, doc_id, record["relevant"], None, life)
+        return FeedbackRecord(profile, doc_id, record["relevant"], None, life)
     document = decoder.from_mapping(carried, source)
     if carried.get("id") is not None and document.id != doc_id:
         raise BadRecord(f"doc_id is {quote(doc_id)}, but the document's id is {quote(document.id)}")
     document.id = doc_id
-    return Feedback(profile, doc_id, record["relevant"], document, life)
+    return FeedbackRecord(profile, doc_id, record["relevant"], document, life)
 
 
 def _name(value: Any, key: str) -> str:

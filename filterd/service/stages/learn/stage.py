@@ -18,12 +18,12 @@ from filterd.service.input.decoding import decoder_for
 from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.quality.precision import Outcome, outcomes
-from filterd.service.stages.learn.feedback_record import Feedback, read_feedback
+from filterd.service.stages.learn.feedback_record import FeedbackRecord, read_feedback
 from filterd.service.stages.learn.throttle import Throttle
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
-from filterd.service.state.stored import Verdict, judgement_key, log_end
+from filterd.service.state.stored import VerdictSummary, judgement_key, log_end
 
 _RECORDS_AT_ONCE = 500
 # Each batch has a fixed cost, here and on every replica, so after one the next is given time to gather.
@@ -31,7 +31,7 @@ _SECONDS_TO_GATHER = 0.05
 _SECONDS_TO_GATHER_WHILE_MATCHING_IS_BEHIND = 0.4
 _VERDICTS = {True: "relevant", False: "not_relevant", None: "withdrawn"}
 
-_Verdicts = MutableMapping[wire.VerdictKey, Verdict]
+_Verdicts = MutableMapping[wire.VerdictKey, VerdictSummary]
 _stamp = attrgetter("timestamp", "partition", "offset")
 
 
@@ -101,7 +101,7 @@ class LearnStage:
             log(logging.WARNING, "judgements left out of the precision metrics", cause=cause(error))
             return []
 
-    def _read(self, records: list[Record]) -> tuple[list[tuple[Record, Feedback]], list[Rejection]]:
+    def _read(self, records: list[Record]) -> tuple[list[tuple[Record, FeedbackRecord]], list[Rejection]]:
         read, accepted, rejections = [], [], []
         for record in records:
             try:
@@ -119,7 +119,7 @@ class LearnStage:
                     rejections.append(Rejection.of(record, error))
         return accepted, rejections
 
-    def _life_meant(self, record: Record, feedback: Feedback) -> str:
+    def _life_meant(self, record: Record, feedback: FeedbackRecord) -> str:
         """Return the profile's life, or raise BadRecord if the feedback is for another profile that had its name."""
         state, name = self._live.state, feedback.profile
         life = state.roster.life_of(name)
@@ -131,7 +131,7 @@ class LearnStage:
         return life
 
     def _judge(
-        self, record: Record, feedback: Feedback, found: Mapping[str, Document], verdicts: _Verdicts
+        self, record: Record, feedback: FeedbackRecord, found: Mapping[str, Document], verdicts: _Verdicts
     ) -> tuple[wire.StoredJudgement, wire.Stamp | None] | None:
         """Return the judgement to store and the stamp of the one that it replaces, or None if nothing changes."""
         key, stamp = feedback.key, _stamp(record)
@@ -157,7 +157,7 @@ class LearnStage:
         judgement = wire.StoredJudgement(
             feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life or ""
         )
-        verdict = Verdict.of(judgement)
+        verdict = VerdictSummary.of(judgement)
         if earlier is not None and is_repeated and earlier.text_hash == verdict.text_hash:
             return None
         verdicts[key] = verdict

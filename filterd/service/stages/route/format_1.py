@@ -14,17 +14,17 @@ from filterd.service import wire
 from filterd.text.sketches import SKETCH_SIZE
 
 
-class _Candidate(Struct, gc=False, array_like=True):
+class _LegacyCandidate(Struct, gc=False, array_like=True):
     position: int
     fingerprint: bytes
     sketch: bytes
     matches: list[Match]
 
 
-class Forwarded(Struct, tag="Candidates", gc=False):
+class LegacyForwarded(Struct, tag="Candidates", gc=False):
     clock: float
     deliveries: dict[str, Delivery]
-    candidates: list[_Candidate]
+    candidates: list[_LegacyCandidate]
     dates: list[float]
     arrivals: list[float]
 

@@ -30,7 +30,7 @@ from filterd.service.stages.route.lives import Lives
 
 _RECORDS_BETWEEN_SNAPSHOTS = 10_000  # half a day of reports, so those to reread have seldom expired
 _Record = wire.Forwarded | wire.Reports | wire.Deferred
-_decoder: "msgspec.msgpack.Decoder[Any]" = msgspec.msgpack.Decoder(_Record | format_1.Forwarded)
+_decoder: "msgspec.msgpack.Decoder[Any]" = msgspec.msgpack.Decoder(_Record | format_1.LegacyForwarded)
 
 
 class Checkpoint(Struct):
@@ -223,7 +223,7 @@ def _read(value: bytes | None) -> tuple[_Record, Candidates]:
     if isinstance(record, wire.Reports | wire.Deferred):
         return record, NO_CANDIDATES
     try:
-        forwarded = record.migrated() if isinstance(record, format_1.Forwarded) else record
+        forwarded = record.migrated() if isinstance(record, format_1.LegacyForwarded) else record
         candidates = forwarded.candidates.unpacked()
     except (ValueError, LookupError):
         raise BadRecord(wire.DAMAGED) from None
