@@ -7,7 +7,19 @@ import sys
 
 import typer
 
-from filterd.cli.commands import backtest, backup, check, daemon, evaluate, explain, live, phrases, replay, teach, train
+from filterd.cli.commands import (
+    backtest,
+    backup,
+    check,
+    daemon,
+    evaluate,
+    explain,
+    kafka_tools,
+    phrases,
+    replay,
+    teach,
+    train,
+)
 from filterd.cli.terminal import say
 from filterd.core.errors import FilterdError
 
@@ -35,7 +47,7 @@ def _options(
     pass
 
 
-for _module in (check, train, teach, replay, explain, backtest, evaluate, phrases, daemon, live, backup):
+for _module in (check, train, teach, replay, explain, backtest, evaluate, phrases, daemon, kafka_tools, backup):
     for _command in _module.COMMANDS:
         app.command()(_command)
 

@@ -14,11 +14,11 @@ from filterd.kafka.structs import Partition
 from filterd.routing.recent import RecentDocuments
 from filterd.service.health import serve
 from filterd.service.input.decoding import decoder_for
-from filterd.service.live_model import LiveModel
 from filterd.service.logs import log, start_logging
 from filterd.service.metrics import Metrics
 from filterd.service.names import Names
 from filterd.service.reloading import Reloader, model_at
+from filterd.service.running_model import RunningModel
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.follower import Follower
 from filterd.service.stages.learn.stage import LearnStage
@@ -48,15 +48,15 @@ class Daemon:
         self._metrics.ready.set_function(lambda: not self._readiness())
         for name in settings.destination_names:
             self._metrics.add_destination(name)
-        self._live = LiveModel(settings, self._metrics)
+        self._running = RunningModel(settings, self._metrics)
         self._notifiers = {
             f"notify.{destination.name}": partial(
-                NotifyStage, live=self._live, destination=destination, sender=sender_for(destination)
+                NotifyStage, running=self._running, destination=destination, sender=sender_for(destination)
             )
             for destination in settings.destinations
             if "notify" in settings.stages
         }
-        self._reloader = Reloader(model_path, self._live, settings, self._metrics)
+        self._reloader = Reloader(model_path, self._running, settings, self._metrics)
         self._loops: dict[str, Loop] = {}
         self._next_stall_lines: dict[str, float] = {}  # by stalled loop
         self._stopping = False
@@ -82,18 +82,18 @@ class Daemon:
         with connect(self._settings) as topics:
             topics.require_for_replica(model)
             starts = starting_points(topics, self._settings)
-            self._live.deploy(model, topics)
+            self._running.deploy(model, topics)
         RecentDocuments.warm_up()  # these load the kernels that the engine does not use
         warm_up_batches()
         return starts
 
     def _start(self, starts: dict[Partition, Bookmark]) -> None:
-        settings, metrics, live = self._settings, self._metrics, self._live
+        settings, metrics, running = self._settings, self._metrics, self._running
         makers: dict[str, Callable[[StageContext], Stage]] = {
-            "match": lambda context: MatchStage(context, live, starts),
+            "match": lambda context: MatchStage(context, running, starts),
             "route": RouteStage,
-            "learn": lambda context: LearnStage(context, live),
-            "model": lambda context: Follower(context, live),
+            "learn": lambda context: LearnStage(context, running),
+            "model": lambda context: Follower(context, running),
         }
         makers |= self._notifiers
         stages = [name for name in makers if name in settings.stages or name in self._notifiers]

@@ -10,9 +10,9 @@ from filterd.kafka.failures import Unavailable
 from filterd.learning.solvers.weibull import fit_weibull
 from filterd.model.file import load_model, versioned
 from filterd.model.schema import Model, TermVectors
-from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
+from filterd.service.running_model import RunningModel
 from filterd.service.settings import DaemonSettings
 from filterd.service.topics import connect
 
@@ -22,9 +22,9 @@ _SECONDS_BETWEEN_RETRIES = 5.0
 class Reloader:
     """Make it before the first model is read, so that no change to the file goes unseen."""
 
-    def __init__(self, path: Path | None, live: LiveModel, settings: DaemonSettings, metrics: Metrics) -> None:
+    def __init__(self, path: Path | None, running: RunningModel, settings: DaemonSettings, metrics: Metrics) -> None:
         self.requested = False
-        self._path, self._live, self._settings, self._metrics = path, live, settings, metrics
+        self._path, self._running, self._settings, self._metrics = path, running, settings, metrics
         self._tried = self._last_seen = file_state(self._path)
         self._retry_at = float("inf")
         metrics.reload_ok.set(1)
@@ -42,11 +42,11 @@ class Reloader:
     def _reload(self) -> bool:
         try:
             model = model_at(self._path)
-            if model.version == self._live.version:
+            if model.version == self._running.version:
                 log(logging.INFO, "the model is unchanged", version=model.version)
                 return True
             with connect(self._settings) as topics:
-                self._live.deploy(model, topics)
+                self._running.deploy(model, topics)
         except Exception as error:
             log(logging.ERROR, "reload failed; the old model goes on", cause=cause(error))
             if isinstance(error, Unavailable):

@@ -3,8 +3,8 @@
 import time
 
 from filterd.kafka.failures import Unavailable
-from filterd.service.live_model import LiveModel
 from filterd.service.notifications.queues import ProfileQueue, Queues
+from filterd.service.running_model import RunningModel
 from filterd.service.state.stored import log_end
 from filterd.service.topics import Topics
 
@@ -15,13 +15,13 @@ _SECONDS_AFTER_NO_ANSWER = 30.0
 class ProfileStanding:
     """It only looks profiles up, and does without the engine's lock, which a heavy batch can hold for seconds."""
 
-    def __init__(self, topics: Topics, live: LiveModel) -> None:
-        self._topics, self._live = topics, live
+    def __init__(self, topics: Topics, running: RunningModel) -> None:
+        self._topics, self._running = topics, running
         self._known: set[str] = set()  # names that a model file of this replica has had
         self._ask_at = 0.0
 
     def may_send(self, queue: ProfileQueue) -> bool:
-        (name, life), state = queue.key, self._live.state
+        (name, life), state = queue.key, self._running.state
         if not name:
             return True
         profile = state.roster.deployed.get(name)
@@ -45,8 +45,8 @@ class ProfileStanding:
     def _is_model_newer(self, queue: ProfileQueue) -> bool:
         """Tell whether this replica's model file came after the one that made the queue's notifications."""
         if queue.key.profile in self._known:
-            return queue.waiting_since < self._live.loaded_at + _SECONDS_OF_STRAGGLERS
-        return bool(self._live.state.roster.model.profiles) and queue.waiting_since < self._live.loaded_at
+            return queue.waiting_since < self._running.loaded_at + _SECONDS_OF_STRAGGLERS
+        return bool(self._running.state.roster.model.profiles) and queue.waiting_since < self._running.loaded_at
 
     def _is_up_to_date(self) -> bool:
         if time.monotonic() < self._ask_at:
@@ -57,4 +57,4 @@ class ProfileStanding:
         except Unavailable:
             self._ask_at = time.monotonic() + _SECONDS_AFTER_NO_ANSWER
             return False
-        return self._live.state.has_reached(end)
+        return self._running.state.has_reached(end)

@@ -5,8 +5,8 @@ import time
 
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
-from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
+from filterd.service.running_model import RunningModel
 from filterd.service.stages.learn.relearning import Relearner
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS, Wait
@@ -14,34 +14,34 @@ from filterd.service.state.stored import LogLost, judgements_log
 
 
 class Follower:
-    def __init__(self, context: StageContext, live: LiveModel) -> None:
+    def __init__(self, context: StageContext, running: RunningModel) -> None:
         _, topics, _, self._metrics, self._monitor = context
-        self._topics, self._live, self._log = topics, live, judgements_log(topics.names)
-        if live.state.is_lost(topics):
-            topics.require_for_replica(live.state.roster.model)
-            live.read_anew(topics)
+        self._topics, self._running, self._log = topics, running, judgements_log(topics.names)
+        if running.state.is_lost(topics):
+            topics.require_for_replica(running.state.roster.model)
+            running.read_anew(topics)
         self._reader = PartitionReader(topics.cluster, wait=2.0)
         self._follow()
-        self._relearner = Relearner(topics, live, self._metrics)
+        self._relearner = Relearner(topics, running, self._metrics)
         self._survey_at = 0.0
 
     def step(self) -> None:
         if time.monotonic() >= self._survey_at:
             self._survey()
         records = self._reader.poll(min(self._relearner.seconds_to_wait(), 2.0))
-        if self._live.state is not self._state:  # a reload has read the log for itself
+        if self._running.state is not self._state:  # a reload has read the log for itself
             self._follow()
         elif records:
-            self._live.apply(records)
+            self._running.apply(records)
             self._monitor.note_work()
         self._relearner.work()
-        self._metrics.awaiting_weights.set(len(self._live.state.weights.awaited))
+        self._metrics.awaiting_weights.set(len(self._running.state.weights.awaited))
 
     def finish(self) -> None:
         """Nothing is kept: the next start reads the judgements again."""
 
     def _follow(self) -> None:
-        self._state = self._live.state
+        self._state = self._running.state
         self._reader.follow({self._log: self._state.offset})
 
     def _survey(self) -> None:

@@ -9,7 +9,6 @@ import msgspec
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.structs import Offsets, Partition, Record
-from filterd.service.live_model import LiveModel
 from filterd.service.notifications.destinations import Destination
 from filterd.service.notifications.dispatcher import Dispatcher
 from filterd.service.notifications.journal import Journal
@@ -17,6 +16,7 @@ from filterd.service.notifications.old_news import OldNews
 from filterd.service.notifications.records import Settled, read_record
 from filterd.service.notifications.sender import Sender
 from filterd.service.notifications.standing import ProfileStanding
+from filterd.service.running_model import RunningModel
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.monitor import SECONDS_BETWEEN_SURVEYS
@@ -55,12 +55,12 @@ class NotifyStage:
     Its commit is the first offset that is not settled. So it rebuilds the queues before it sends anything.
     """
 
-    def __init__(self, context: StageContext, live: LiveModel, destination: Destination, sender: Sender) -> None:
+    def __init__(self, context: StageContext, running: RunningModel, destination: Destination, sender: Sender) -> None:
         self._name, topics, _, self._metrics, _ = context
         self._cluster, self._destination, self._sender = topics.cluster, destination, sender
         self._journal = Journal(topics, self._metrics, destination.name)
         self._partition = partition = self._journal.partition
-        self._standing = ProfileStanding(topics, live)
+        self._standing = ProfileStanding(topics, running)
         self._start_afresh()
         self._commit_at = self._check_at = 0.0
         self._has_more_due = False

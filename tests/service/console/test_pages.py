@@ -91,7 +91,7 @@ def assert_fits_a_phone(page):
     page.set_viewport_size(wide)
 
 
-def test_from_the_link_to_a_taught_profile_and_its_first_live_match_by_keyboard(page):
+def test_from_the_link_to_a_taught_profile_and_its_first_match_by_keyboard(page):
     assert "token" not in page.url
     page.get_by_role("link", name="New profile").first.press("Enter")
     expect(page.locator("#description")).to_be_focused()

@@ -16,7 +16,7 @@ from tests.service.harness import QUICK, Deployment, eventually
 from tests.service.notifications.mocks import Mailbox, Receiver, write_settings
 from tests.service.wire_service import write_rules
 
-HOOKS = ("picky", "slow", "live", "deleted")
+HOOKS = ("picky", "slow", "busy", "deleted")
 
 
 class Office(NamedTuple):
@@ -98,23 +98,23 @@ def test_mail_that_is_behind_is_folded_and_a_refused_recipient_causes_no_repeats
 
 def test_a_live_profiles_queue_ends_with_a_pause_or_its_life_and_not_with_an_edit(office):
     console, names = Console(office.site).wait_ready(), ("paused", "reborn", "edited")
-    office.receiver.answers["live"] = lambda _: (429, {"Retry-After": "1"})
+    office.receiver.answers["busy"] = lambda _: (429, {"Retry-After": "1"})
     for name in names:
-        console.put(name, rule="wheat", notify=["live"])
+        console.put(name, rule="wheat", notify=["busy"])
     console.matching()
     office.send("wheat", *named("w", 5))
-    eventually(lambda: office.counted("live", "queued") == 15, "the queues")
+    eventually(lambda: office.counted("busy", "queued") == 15, "the queues")
 
-    console.put("paused", rule="wheat", notify=["live"], enabled=False)
+    console.put("paused", rule="wheat", notify=["busy"], enabled=False)
     console.delete("reborn")
-    console.put("reborn", rule="wheat", notify=["live"])
-    console.put("edited", rule="wheat OR rye", notify=["live"])
-    eventually(lambda: office.counted("live", "dropped") == 10, "the drop", 30)
+    console.put("reborn", rule="wheat", notify=["busy"])
+    console.put("edited", rule="wheat OR rye", notify=["busy"])
+    eventually(lambda: office.counted("busy", "dropped") == 10, "the drop", 30)
     console.kill()
-    del office.receiver.answers["live"]
+    del office.receiver.answers["busy"]
     office.send("wheat", "later")
-    eventually(lambda: len(office.ids("live")) == 7, "the notifications")
-    assert Counter(result["profile"] for result in office.receiver.results("live")) == {"edited": 6, "reborn": 1}
+    eventually(lambda: len(office.ids("busy")) == 7, "the notifications")
+    assert Counter(result["profile"] for result in office.receiver.results("busy")) == {"edited": 6, "reborn": 1}
 
 
 def test_a_deleted_topic_is_created_again(office):

@@ -14,8 +14,8 @@ from filterd.kafka.failures import Unavailable
 from filterd.model.file import load_model
 from filterd.routing.recent import RecentDocuments
 from filterd.routing.windows import Entry, Window
-from filterd.service.live_model import LiveModel
 from filterd.service.metrics import Metrics
+from filterd.service.running_model import RunningModel
 from filterd.service.stages.loop import Loop
 from filterd.service.stages.match.stage import MatchStage
 from filterd.service.stages.route.checkpoints import CheckpointStore
@@ -44,12 +44,12 @@ def test_the_match_stage_outlives_a_codec_error_and_a_document_that_breaks_the_e
     site.configure("documents", {"compression.type": "gzip"})
     site.send([story(f"s{number}") for number in range(40)])
     settings, metrics = site.topics.settings, Metrics(0)
-    live = LiveModel(settings, metrics)
-    live.deploy(load_model(site.model), site.topics)
+    running = RunningModel(settings, metrics)
+    running.deploy(load_model(site.model), site.topics)
     monkeypatch.setattr(internals, "read_batch", fail_once)
     monkeypatch.setattr(Engine, "batch", batch)
 
-    loop = Loop("match", lambda context: MatchStage(context, live, {}), settings, metrics)
+    loop = Loop("match", lambda context: MatchStage(context, running, {}), settings, metrics)
     loop.start()
     try:
         eventually(lambda: metrics.registry.get_sample_value("filterd_documents_total") == 39, "the other documents")

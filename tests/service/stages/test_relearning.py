@@ -20,8 +20,8 @@ from filterd.model.arrays import encode
 from filterd.model.schema import Scoring
 from filterd.profiles.profile import Profile, Settings
 from filterd.service import wire
-from filterd.service.live_model import LiveModel
 from filterd.service.metrics import Metrics
+from filterd.service.running_model import RunningModel
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.learn.relearning import Relearner
 from filterd.service.state.backgrounds import background_parts
@@ -88,23 +88,23 @@ class Log:
 
 
 class Replica:
-    """It starts from the compacted log, as LiveModel.deploy does."""
+    """It starts from the compacted log, as RunningModel.deploy does."""
 
     def __init__(self, model, log, clock, owner=False):
         self.engine, self.log, self.clock, self.owner = Engine(model, keep_old_judgements=False), log, clock, owner
         self.metrics = Metrics(10)
-        self.live = LiveModel(DaemonSettings(), self.metrics)
-        self.live.state, self.live._engine = StoredState(self.engine.roster, self.engine.catch_up), self.engine
-        self.live.apply(log.compacted())
+        self.running = RunningModel(DaemonSettings(), self.metrics)
+        self.running.state, self.running._engine = StoredState(self.engine.roster, self.engine.catch_up), self.engine
+        self.running.apply(log.compacted())
         self.engine.awaits_weights = True
-        self.relearner = Relearner(log, self.live, self.metrics)
+        self.relearner = Relearner(log, self.running, self.metrics)
 
     def read(self):
-        self.live.apply(self.log.records)
+        self.running.apply(self.log.records)
 
     def work(self, after=1.0):
         self.clock.now += after
-        self.live.note_ownership(self.owner)
+        self.running.note_ownership(self.owner)
         self.relearner.work()
 
     def settle(self, rounds=4):
@@ -147,9 +147,9 @@ def watching_the_lock(replica):
     relearn, free = Learner.relearn, []
 
     def try_the_lock():
-        free.append(replica.live.guard.acquire(blocking=False))
+        free.append(replica.running.guard.acquire(blocking=False))
         if free[-1]:
-            replica.live.guard.release()
+            replica.running.guard.release()
 
     def watched(*arguments):
         matching = threading.Thread(target=try_the_lock)
@@ -316,7 +316,7 @@ def test_learning_rests_longer_while_matching_is_behind(log, start, monkeypatch)
             log.judge(JUDGED[:2][number % 2 :][:1], withdraw=number % 4 == 3)
             owner.read()
             if is_behind:
-                owner.live.note_backlog()
+                owner.running.note_backlog()
             owner.work(after=0.01)
         shares.append((cpu.seconds - began) / 4)
     assert 0 < shares[1] <= 0.03 < shares[0] <= 0.11

@@ -1,4 +1,4 @@
-"""`tail` and `backtest` on a live deployment."""
+"""`tail` and `backtest` on a running deployment."""
 
 import json
 import time

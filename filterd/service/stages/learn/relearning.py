@@ -12,9 +12,9 @@ from filterd.engine.weights import Weights
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.structs import Outgoing
 from filterd.service import wire
-from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.metrics import Metrics
+from filterd.service.running_model import RunningModel
 from filterd.service.state.stored import StoredState
 from filterd.service.topics import Topics
 
@@ -30,20 +30,20 @@ _LONGEST_REST = 5.0  # so that no replica takes the owner for dead
 class Relearner:
     """Only the thread that applies the log may use it. No other changes a roster, so this reads one without a lock."""
 
-    def __init__(self, topics: Topics, live: LiveModel, metrics: Metrics) -> None:
-        self._topics, self._live, self._metrics = topics, live, metrics
+    def __init__(self, topics: Topics, running: RunningModel, metrics: Metrics) -> None:
+        self._topics, self._running, self._metrics = topics, running, metrics
         self._rests_from = self._spent = 0.0
 
     def seconds_to_wait(self) -> float:
         """Return how soon `work` may have something to do, unless a record comes first."""
-        weights = self._live.state.weights
-        if not (weights.awaited or (weights.unstored and self._live.owns_feedback)):
+        weights = self._running.state.weights
+        if not (weights.awaited or (weights.unstored and self._running.owns_feedback)):
             return float("inf")
         return min(self._rest_left(), _SHORTEST_REST) or _SHORTEST_REST
 
     def work(self) -> None:
         """Do one round, if one is due. The oldest weights come first, so a busy profile crowds out no other."""
-        state, is_owner = self._live.state, self._live.owns_feedback
+        state, is_owner = self._running.state, self._running.owns_feedback
         if self._rest_left():
             return
         began, weights = time.thread_time(), state.weights
@@ -57,7 +57,7 @@ class Relearner:
         self._rests_from, self._spent = time.monotonic(), time.thread_time() - began
 
     def _rest_left(self) -> float:
-        rest = self._spent * (_REST_WHILE_MATCHING_IS_BEHIND if self._live.is_matching_behind else _REST)
+        rest = self._spent * (_REST_WHILE_MATCHING_IS_BEHIND if self._running.is_matching_behind else _REST)
         return max(self._rests_from + min(max(rest, _SHORTEST_REST), _LONGEST_REST) - time.monotonic(), 0.0)
 
     def _learn(self, state: StoredState, names: Sequence[str]) -> list[str]:
@@ -71,7 +71,7 @@ class Relearner:
                 except Exception as error:  # one profile must not hold up the rest
                     log(logging.ERROR, "learning failed; the old weights go on", profile=name, cause=cause(error))
                     state.weights.set_aside(name)
-        self._live.load_weights(state, learned)
+        self._running.load_weights(state, learned)
         return [name for name in names if state.roster.has_learned(name)]
 
     def _store(self, state: StoredState, names: Sequence[str]) -> None:

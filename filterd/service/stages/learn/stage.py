@@ -15,9 +15,9 @@ from filterd.model.judgements import essentials
 from filterd.service import wire
 from filterd.service.document_index import DocumentFinder, dated
 from filterd.service.input.decoding import decoder_for
-from filterd.service.live_model import LiveModel
 from filterd.service.logs import cause, log
 from filterd.service.quality.precision import Outcome, outcomes
+from filterd.service.running_model import RunningModel
 from filterd.service.stages.learn.feedback_record import FeedbackRecord, read_feedback
 from filterd.service.stages.learn.throttle import Throttle
 from filterd.service.stages.loop import StageContext
@@ -36,13 +36,13 @@ _stamp = attrgetter("timestamp", "partition", "offset")
 
 
 class LearnStage:
-    def __init__(self, context: StageContext, live: LiveModel) -> None:
+    def __init__(self, context: StageContext, running: RunningModel) -> None:
         _, topics, settings, self._metrics, self._monitor = context
-        self._topics, self._names, self._live = topics, topics.names, live
+        self._topics, self._names, self._running = topics, topics.names, running
         self._decoder = decoder_for(settings)
         self._writer = ResultWriter(topics, self._metrics)
         self._finder = DocumentFinder(topics, self._writer.publisher, self._while_searching)
-        self._throttle = Throttle(lambda: live.is_matching_behind)
+        self._throttle = Throttle(lambda: running.is_matching_behind)
         self._member = Member(context, [self._names.feedback], self._take_up)
 
     def step(self) -> None:
@@ -55,14 +55,14 @@ class LearnStage:
         self._member.commit_polled()
         self._member.survey()
         if 0 < len(records) < _RECORDS_AT_ONCE:
-            is_behind = self._live.is_matching_behind
+            is_behind = self._running.is_matching_behind
             time.sleep(_SECONDS_TO_GATHER_WHILE_MATCHING_IS_BEHIND if is_behind else _SECONDS_TO_GATHER)
 
     def finish(self) -> None:
         """Each batch has been committed."""
 
     def _note_ownership(self) -> None:
-        self._live.note_ownership(any(partition.partition == 0 for partition in self._member.reached))
+        self._running.note_ownership(any(partition.partition == 0 for partition in self._member.reached))
 
     def _while_searching(self) -> None:
         """Finding a document by its id costs far more than matching one, so the search gives way to the matching."""
@@ -71,8 +71,8 @@ class LearnStage:
         self._throttle.pause()
 
     def _process(self, records: list[Record]) -> None:
-        self._live.await_judgements(log_end(self._topics))
-        verdicts: _Verdicts = ChainMap({}, self._live.state.verdicts)
+        self._running.await_judgements(log_end(self._topics))
+        verdicts: _Verdicts = ChainMap({}, self._running.state.verdicts)
         accepted, rejections = self._read(records)
         found = self._finder.find(
             {item.doc_id for _, item in accepted if item.relevant is not None and not item.document}
@@ -95,7 +95,7 @@ class LearnStage:
 
     def _test(self, judgements: list[tuple[str, Judgement]]) -> list[Outcome]:
         try:
-            with self._live.engine() as engine:
+            with self._running.engine() as engine:
                 return outcomes(engine, judgements)
         except Exception as error:  # a metric must not hold up feedback
             log(logging.WARNING, "judgements left out of the precision metrics", cause=cause(error))
@@ -108,7 +108,7 @@ class LearnStage:
                 read.append((record, read_feedback(wire.whole_value(record), self._decoder, record.source)))
             except Exception as error:
                 rejections.append(Rejection.of(record, error))
-        with self._live.engine() as engine:  # once, as each turn at the lock may wait for a batch to be matched
+        with self._running.engine() as engine:  # once, as each turn at the lock may wait for a batch to be matched
             for record, feedback in read:
                 try:
                     if feedback.relevant is not None:
@@ -121,7 +121,7 @@ class LearnStage:
 
     def _life_meant(self, record: Record, feedback: FeedbackRecord) -> str:
         """Return the profile's life, or raise BadRecord if the feedback is for another profile that had its name."""
-        state, name = self._live.state, feedback.profile
+        state, name = self._running.state, feedback.profile
         life = state.roster.life_of(name)
         if feedback.life not in (None, life):
             raise BadRecord(f"it is for a profile {quote(name)} that has since been deleted")
@@ -152,7 +152,7 @@ class LearnStage:
                     "check the id, or send the document along (`filterd feedback --document FILE`)"
                 )
             document = essentials(dated(document, record))
-        elif earlier is None and not self._live.state.has_in_model(feedback.profile, feedback.doc_id):
+        elif earlier is None and not self._running.state.has_in_model(feedback.profile, feedback.doc_id):
             raise BadRecord(f"{quote(feedback.profile)} has no judgement of {quote(feedback.doc_id)} to withdraw")
         judgement = wire.StoredJudgement(
             feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life or ""

@@ -22,8 +22,8 @@ from filterd.routing.watermarks import Report
 from filterd.service import wire
 from filterd.service.document_index import Indexer
 from filterd.service.input.decoding import decoder_for, document_in, log_notice
-from filterd.service.live_model import LiveModel
 from filterd.service.logs import log
+from filterd.service.running_model import RunningModel
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.match.forwarding import Dated, pack_candidates, shortened, split_by_shard
@@ -56,9 +56,9 @@ class _Run(NamedTuple):
 class MatchStage:
     """`starts` says where to begin in partitions that have no commit. Any other such partition is read whole."""
 
-    def __init__(self, context: StageContext, live: LiveModel, starts: Mapping[Partition, Bookmark]) -> None:
+    def __init__(self, context: StageContext, running: RunningModel, starts: Mapping[Partition, Bookmark]) -> None:
         _, topics, self._settings, self._metrics, _ = context
-        self._cluster, self._names, self._live, self._starts = topics.cluster, topics.names, live, starts
+        self._cluster, self._names, self._running, self._starts = topics.cluster, topics.names, running, starts
         notices = Notices(log_notice, lambda kind: self._metrics.incomplete.labels(kind).inc())
         self._decoder = decoder_for(self._settings, notices)
         self._shards = topics.route_partitions()
@@ -125,11 +125,11 @@ class MatchStage:
             _make_room(records)
         self._metrics.drift.observe(documents)
         readable = [records[place] for place in places]
-        with self._live.engine() as engine:
+        with self._running.engine() as engine:
             steps = _steps_despite_faults(engine, documents, readable)
         first_record = first_document = 0
         while first_document < len(documents):
-            with self._metrics.timing("match"), self._live.guard:
+            with self._metrics.timing("match"), self._running.guard:
                 (step, rejections), deliveries, lives = next(steps), engine.roster.deliveries, engine.roster.lives
             end_document = first_document + len(step.documents)
             end_record = places[end_document] if end_document < len(documents) else len(records)
@@ -179,7 +179,7 @@ class MatchStage:
         self._member.hold(self._pacer.too_far_ahead(polled, lags, began))
         read, waiting = sum(map(len, polled.values())), sum(lags.values())
         if waiting >= self._settings.batch:
-            self._live.note_backlog()
+            self._running.note_backlog()
         if 0 < read < self._settings.batch and waiting < read:
             time.sleep(max(0.0, began + self._settings.linger - time.monotonic()))
 
@@ -201,7 +201,7 @@ class MatchStage:
         start = (rewind_id is not None, rewind_id or "")
         clock, ids, progress = time.time(), self._member.topic_ids, self._reporter.partitions
         counts = dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
-        with self._live.engine() as engine:
+        with self._running.engine() as engine:
             deleted = self._deletions.take(engine.roster.lives)
 
         def record_for(shard: int) -> Outgoing:

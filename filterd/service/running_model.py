@@ -25,7 +25,7 @@ _SECONDS_OF_OWNERSHIP = 10.0  # after the learn stage last had the feedback topi
 _SECONDS_OF_BACKLOG = 1.0  # after the match stage last had one
 
 
-class LiveModel:
+class RunningModel:
     """The engine is not thread-safe, so whoever uses it holds `guard`."""
 
     state: StoredState
