@@ -73,7 +73,7 @@ def taught(model, truth):
     """Return the model after twenty answers for each profile, and the CPU seconds that each question took."""
     engine = api.Engine(model)
     times = [time.process_time()]
-    times += [time.process_time() for _ in api.answer_from(engine, truth, list(engine.roster.deliveries))]
+    times += [time.process_time() for _ in api.answer_from(engine, truth, list(engine.catalogue.deliveries))]
     return engine.export(), [end - start for start, end in pairwise(times)]
 
 

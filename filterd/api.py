@@ -107,7 +107,7 @@ class Engine(engine.Engine):
 
     def aim_report(self, profile: str) -> AimReport | None:
         """Say what is known of a profile's target precision or recall, if it has one."""
-        return aims.aim_report(self.profile(profile), len(self.roster.judgements(profile)))
+        return aims.aim_report(self.profile(profile), len(self.catalogue.judgements(profile)))
 
 
 class Explainer(explanation.Explainer):

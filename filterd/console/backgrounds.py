@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from filterd.console.caches.documents import DocumentCache
-from filterd.console.caches.mirror import Mirror
-from filterd.console.link import Link
+from filterd.console.caches.mirror import StateMirror
+from filterd.console.link import KafkaLink
 from filterd.kafka.structs import Outgoing
 from filterd.learning import live_training
 from filterd.learning.live_training import LiveTrainer
@@ -23,10 +23,10 @@ _FEWEST_WORTH_KEEPING = 100
 class Backgrounds:
     """Until a live profile depends on it, the background grows with the topic, so that a first day needs no step."""
 
-    def __init__(self, mirror: Mirror, documents: DocumentCache) -> None:
+    def __init__(self, mirror: StateMirror, documents: DocumentCache) -> None:
         self.progress: str | None = None  # of the one that is being made
         self._mirror, self._documents, self._settings = mirror, documents, mirror.settings
-        self._link = Link(mirror)  # of its own, as sampling takes a while
+        self._link = KafkaLink(mirror)  # of its own, as sampling takes a while
         self._making, self._training = threading.Lock(), threading.Lock()
         self._held_at_sampling: dict[str | None, int] = {}  # by the id of the log that the sample went to
         self._trainer: LiveTrainer | None = None
@@ -34,7 +34,7 @@ class Backgrounds:
     @property
     def current(self) -> LiveBackground:
         with self._mirror.state() as state:
-            return state.roster.live_background
+            return state.catalogue.live_background
 
     @property
     def is_outgrown(self) -> bool:
@@ -63,7 +63,7 @@ class Backgrounds:
             if live_training.is_outdated(current := self.current):
                 self._replace(lambda: live_training.prepared_again(current, self._settings.encoder, self._show))
             with self._mirror.state() as state:
-                model, is_first = state.roster.model, not state.roster.live_background.id
+                model, is_first = state.catalogue.model, not state.catalogue.live_background.id
             if is_first and model.background:
                 self._replace(lambda: live_training.taken_from(model, self._settings.encoder, self._show))
             elif not model.background and not self.is_settled:
@@ -80,8 +80,8 @@ class Backgrounds:
     @property
     def is_settled(self) -> bool:
         with self._mirror.state() as state:
-            is_in_use = any(profile.life and profile.scoring for profile in state.roster.deployed.values())
-            current = state.roster.live_background
+            is_in_use = any(profile.life and profile.scoring for profile in state.catalogue.deployed.values())
+            current = state.catalogue.live_background
         return is_in_use and len(current.documents) >= _FEWEST_WORTH_KEEPING and not live_training.is_outdated(current)
 
     def _sample(self) -> None:

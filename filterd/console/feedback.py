@@ -5,8 +5,8 @@ import time
 from http import HTTPStatus
 from typing import NamedTuple
 
-from filterd.console.caches.mirror import Mirror
-from filterd.console.link import Link
+from filterd.console.caches.mirror import StateMirror
+from filterd.console.link import KafkaLink
 from filterd.console.problems import Fault, Problem, invalid
 from filterd.core.errors import BadRecord
 from filterd.core.limits import quote
@@ -27,7 +27,7 @@ class _Sent(NamedTuple):
 
 
 class VerdictSender:
-    def __init__(self, mirror: Mirror, link: Link) -> None:
+    def __init__(self, mirror: StateMirror, link: KafkaLink) -> None:
         self._mirror, self._link = mirror, link
         self._topic = Names(mirror.settings).feedback
         self._waiting: dict[tuple[str, str, str], _Sent] = {}  # by profile, life and document
@@ -48,7 +48,7 @@ class VerdictSender:
         try:
             with self._mirror.state() as state:
                 if relevant is not None:
-                    state.roster.check_judgement(profile)
+                    state.catalogue.check_judgement(profile)
                 log_id = state.topic_id
         except BadRecord as error:
             raise invalid(Fault("profile", str(error))) from None
@@ -68,8 +68,8 @@ class VerdictSender:
     def judgements(self, profile: str) -> list[Judgement]:
         """Return the stored judgements, as those that still wait will change them."""
         with self._mirror.state() as state, self._lock:
-            life = state.roster.life_of(profile)
-            by_id: dict[str, Judgement | None] = {one.document.id: one for one in state.roster.judgements(profile)}
+            life = state.catalogue.life_of(profile)
+            by_id: dict[str, Judgement | None] = {one.document.id: one for one in state.catalogue.judgements(profile)}
             for key, sent in [item for item in self._waiting.items() if item[0][:2] == (profile, life)]:
                 is_stored = key in state.verdicts and state.verdicts[key].stamp[2] >= sent.offset
                 if is_stored or sent.log_id != state.topic_id or time.monotonic() > sent.time + _SECONDS_TO_WAIT:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from typing import NamedTuple
 
-from filterd.console.caches.mirror import Mirror
+from filterd.console.caches.mirror import StateMirror
 from filterd.console.problems import Problem, unavailable
 from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.publisher import Publisher
@@ -24,10 +24,10 @@ class Clients(NamedTuple):
     reader: PartitionReader
 
 
-class Link:
+class KafkaLink:
     """One caller at a time has it. After a failure, the next connects anew."""
 
-    def __init__(self, mirror: Mirror) -> None:
+    def __init__(self, mirror: StateMirror) -> None:
         self._mirror = mirror
         self._lock = threading.Lock()
         self._closing = ExitStack()

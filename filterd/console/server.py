@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvicorn
 
-from filterd.console.desk import Desk
+from filterd.console.backend import ConsoleBackend
 from filterd.console.web.access import Access
 from filterd.console.web.app import application
 from filterd.core.errors import FilterdError
@@ -33,10 +33,10 @@ def serve(model_path: Path | None, settings: ConsoleSettings, show_link: Callabl
     if given and len(given) < _SHORTEST_SOUND_TOKEN:
         log(logging.WARNING, "the token is short enough to be guessed; make one with `openssl rand -hex 24`")
     token = given.strip() if given else secrets.token_urlsafe(24)
-    desk, listener = Desk(model_path, settings), listening_socket(settings.console_listen)
+    backend, listener = ConsoleBackend(model_path, settings), listening_socket(settings.console_listen)
     host, port = settings.console_listen.rpartition(":")[0], listener.getsockname()[1]
     config = uvicorn.Config(
-        application(desk, Access(token, settings.console_hosts, host, port)),
+        application(backend, Access(token, settings.console_hosts, host, port)),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -48,7 +48,7 @@ def serve(model_path: Path | None, settings: ConsoleSettings, show_link: Callabl
     gc.set_threshold(50_000)  # the caches are many small objects that form no cycles
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has finished the open calls
         signal.signal(stop, lambda *_: sys.exit(0))
-    with listener, desk.running():
+    with listener, backend.running():
         log(logging.INFO, "starting", listen=f"{host}:{port}", brokers=settings.brokers, prefix=settings.prefix)
         if not given:
             # A browser does not send what follows the #, so no proxy's log has it.

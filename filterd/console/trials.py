@@ -44,7 +44,7 @@ class Story(Struct):
     lacks: list[str]  # of the profile's concepts
 
 
-class Trial:
+class ProfileTrial:
     """`model` has the one profile, and `learner` is that of its background. One thread at a time may use it.
 
     `answers` come on top of the model's judgements. `weights` are the published ones, which spare learning if they fit.
@@ -61,12 +61,12 @@ class Trial:
         (profile,) = model.profiles
         running = replace(profile, settings=replace(profile.settings, enabled=True))
         self.engine = Engine(replace(model, profiles=[running]))
-        self.engine.roster.learner = learner
+        self.engine.catalogue.learner = learner
         self.name, self.window = profile.name, window
-        self.engine.roster.load_weights(self.name, weights)
+        self.engine.catalogue.load_weights(self.name, weights)
         if answers and self._teacher:  # which thus first sees what is caught without them
             for answer in answers:
-                self.engine.roster.record(self.name, answer.document, answer.relevant)
+                self.engine.catalogue.record(self.name, answer.document, answer.relevant)
         self.threshold = self.engine.threshold(self.name)
         self.explainer = Explainer(self.engine, self.name)
 
@@ -74,7 +74,7 @@ class Trial:
     def caught(self) -> list[Document]:
         """The recent documents that it would deliver, best first."""
         if (
-            self.engine.roster.deployed[self.name].settings.always is None
+            self.engine.catalogue.deployed[self.name].settings.always is None
         ):  # then scores decide, which spares a second pass
             return [document for score, document in self.scored if score >= self.threshold]
         return [document for _, document in self._ranked(self.threshold)]
@@ -121,7 +121,7 @@ class Trial:
         scoring = self.engine.profile(self.name).scoring
         if scoring is None or not len(scoring.terms):
             return [], []
-        judged = [judgement.document for judgement in self.engine.roster.judgements(self.name)][-_READ_FOR_WORDS:]
+        judged = [judgement.document for judgement in self.engine.catalogue.judgements(self.name)][-_READ_FOR_WORDS:]
         openings = [Document("", one.title, one.text[:5000]) for one in (*documents[:_READ_FOR_WORDS], *judged)]
         batch = self.engine.batch(openings)
         vectors, tokens = batch.vectors, batch.tokens
@@ -139,7 +139,7 @@ class Trial:
 
     @cached_property
     def _teacher(self) -> Teacher | None:
-        if not self.engine.roster.deployed[self.name].learns:
+        if not self.engine.catalogue.deployed[self.name].learns:
             return None
         recent = self.window.documents
         pool = recent if len(recent) >= _FEW_RECENT else [*recent, *_other_than(recent, self.engine.model.background)]

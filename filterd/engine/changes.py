@@ -1,13 +1,13 @@
-"""What has changed in an engine's roster since the engine last caught up with it."""
+"""What has changed in an engine's catalogue since the engine last caught up with it."""
 
 from collections.abc import Sequence
 
 from filterd.core.records import Document, Judgement
-from filterd.engine.roster import RosterObserver
+from filterd.engine.catalogue import CatalogueObserver
 from filterd.engine.verdicts import VerdictTable
 
 
-class PendingChanges(RosterObserver):
+class PendingChanges(CatalogueObserver):
     """Profiles wait here by name, to be relearned and indexed together. Verdicts go straight to their table."""
 
     def __init__(self, verdicts: VerdictTable) -> None:

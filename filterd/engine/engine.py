@@ -15,9 +15,9 @@ from filterd.core.memory import collection_paused
 from filterd.core.packing import ranges_within
 from filterd.core.records import Candidate, Document
 from filterd.engine.candidates import SCORE_DIGITS, CandidateWriter
+from filterd.engine.catalogue import ProfileCatalogue
 from filterd.engine.changes import PendingChanges
 from filterd.engine.matcher import Hits
-from filterd.engine.roster import Roster
 from filterd.engine.segments import Findings, Segments
 from filterd.engine.steps import BATCH_DOCUMENTS, BATCH_PAIRS, STEP_MATCHES, leading_batch
 from filterd.engine.verdicts import DecidingVerdict, VerdictTable, decisions_of
@@ -43,9 +43,9 @@ class Engine:
     Where judgements are stored elsewhere and `export` is not needed, `keep_old_judgements=False` lets go of the texts
     that are too old to be learned from. Their verdicts still decide their documents.
 
-    Its `roster` has the profiles and their judgements, and takes edits of live profiles. An engine relearns a judged
+    Its `catalogue` has the profiles and their judgements, and takes edits of live profiles. An engine relearns a judged
     profile before it next matches. With `awaits_weights` set, it learns nothing, and goes on with the weights that it
-    has until the roster is given others.
+    has until the catalogue is given others.
     """
 
     @collection_paused()
@@ -60,15 +60,15 @@ class Engine:
         self.model, self.awaits_weights = model, False
         self._verdicts = VerdictTable(model.folding)
         self._pending = PendingChanges(self._verdicts)
-        self.roster = Roster(model, self._pending, keep_old_judgements=keep_old_judgements)
+        self.catalogue = ProfileCatalogue(model, self._pending, keep_old_judgements=keep_old_judgements)
         for profile in model.profiles:
             if profile.counterexamples:
                 self._verdicts.put_counterexamples(
                     profile.name, [model.documents[at] for at in profile.counterexamples]
                 )
-        self._places = {name: place for place, name in enumerate(self.roster.deployed)}
+        self._places = {name: place for place, name in enumerate(self.catalogue.deployed)}
         self._free_places: list[int] = []
-        self._writer = CandidateWriter(list(self.roster.deployed), model.version, passed_meta, include)
+        self._writer = CandidateWriter(list(self.catalogue.deployed), model.version, passed_meta, include)
         self._segments = Segments(model.profiles)
         self._watching = {profile.name for profile in model.profiles if profile.watched}
         self._batch_size = BATCH_DOCUMENTS
@@ -123,24 +123,24 @@ class Engine:
         found: list[DecidingVerdict | None] = []
         while self._verdicts and len(found) < len(documents):
             some = documents[len(found) : len(found) + BATCH_DOCUMENTS]
-            size, verdicts = self._verdicts.look_up(self.batch(leading_batch(some, False)), self.roster.faded_until)
+            size, verdicts = self._verdicts.look_up(self.batch(leading_batch(some, False)), self.catalogue.faded_until)
             found += [verdicts.get((at, profile)) for at in range(size)]
         return found or [None] * len(documents)
 
     def judge(self, profile: str, document: Document, relevant: bool) -> bool:
         """Record a judgement, in place of any earlier one of that document. Return whether it is news."""
-        self.roster.check_judgement(profile)
+        self.catalogue.check_judgement(profile)
         if not isinstance(relevant, Real | np.bool_):
             raise BadRecord(f"relevant must be True or False, not {quote(relevant)}")
-        return self.roster.record(profile, document, bool(relevant))
+        return self.catalogue.record(profile, document, bool(relevant))
 
     def withdraw(self, profile: str, doc_id: str) -> bool:
         """Undo a judgement. Return whether there was one."""
-        return self.roster.withdraw(profile, doc_id)
+        return self.catalogue.withdraw(profile, doc_id)
 
     def export(self) -> Model:
         """Return the model with the live profiles and the judgements, from which an engine decides as this one."""
-        return self.roster.export()
+        return self.catalogue.export()
 
     def profile(self, name: str) -> TrainedProfile:
         """Return a profile as it is now, with all it has learned."""
@@ -163,24 +163,24 @@ class Engine:
 
     def catch_up(self) -> None:
         """Index the edited profiles, and relearn those whose judgements have changed. Matching does so too."""
-        roster, pending = self.roster, self._pending
+        catalogue, pending = self.catalogue, self._pending
         for name in () if self.awaits_weights else pending.judged | pending.edited | pending.reweighted:
-            if not roster.has_learned(name):
-                roster.load_weights(name, roster.learn(name))
+            if not catalogue.has_learned(name):
+                catalogue.load_weights(name, catalogue.learn(name))
         if reweighted := pending.reweighted - pending.edited:
-            self._segments.put_relearned({self._places[name]: roster.with_weights(name) for name in reweighted})
+            self._segments.put_relearned({self._places[name]: catalogue.with_weights(name) for name in reweighted})
         if pending.edited:
             self._index_edits(pending.edited)
         pending.clear()
 
     def _index_edits(self, edited: set[str]) -> None:
-        deployed = self.roster.deployed
+        deployed = self.catalogue.deployed
         changed: dict[int, TrainedProfile | None] = {}
         for name in sorted(edited):
             if name not in self._places and name in deployed:
                 self._places[name] = self._free_places.pop() if self._free_places else len(self._places)
             if name in self._places:
-                changed[self._places[name]] = self.roster.with_weights(name) if name in deployed else None
+                changed[self._places[name]] = self.catalogue.with_weights(name) if name in deployed else None
         self._segments.put(changed)
         self._writer.name_places({place: profile.name for place, profile in changed.items() if profile})
         self._watching -= edited
@@ -217,7 +217,7 @@ class Engine:
         size = max(min(self._batch_size, BATCH_PAIRS // (len(self._watching) + 1)), 8)  # a watch list never stops early
         some = leading_batch(documents[start : start + size], self._segments.reads_metadata)
         batch = self.batch(some)
-        looked_up, verdicts = self._verdicts.look_up(batch, self.roster.faded_until)
+        looked_up, verdicts = self._verdicts.look_up(batch, self.catalogue.faded_until)
         found = self._segments.find(batch, lowest_scores, decisions_of(verdicts, self._places))
         found = found._replace(size=min(found.size, looked_up))
         # What was tokenised beyond a search that stopped early is wasted, so the next batch is cut to fit.

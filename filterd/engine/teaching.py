@@ -36,9 +36,9 @@ class Teacher:
     """
 
     def __init__(self, engine: Engine, profile: str, documents: Iterable[Document] | None = None) -> None:
-        engine.roster.check_judgement(profile)
+        engine.catalogue.check_judgement(profile)
         self._engine, self._name = engine, profile
-        alone = engine.roster.model_of(profile)
+        alone = engine.catalogue.model_of(profile)
         if documents is not None:
             self.pool, tried = best_scoring(engine, [profile], documents), engine.profile(profile)
         elif alone.background:
@@ -62,8 +62,8 @@ class Teacher:
         """Return the document whose answer would tell most, or None if none is worth asking about."""
         if self._asked is None and (candidates := self._candidates()):
             engine, name = self._engine, self._name
-            chosen = engine.roster.learner_of(name).most_telling(
-                engine.profile(name), engine.roster.judgements(name), candidates
+            chosen = engine.catalogue.learner_of(name).most_telling(
+                engine.profile(name), engine.catalogue.judgements(name), candidates
             )
             self._asked = None if chosen is None else candidates[chosen]
         return self._asked
@@ -81,7 +81,9 @@ class Teacher:
 
     def judgement_id(self, document: Document) -> str:
         """A judgement replaces any other of its id, and files often number their documents alike."""
-        judged = [one.document for one in self._engine.roster.judgements(self._name) if one.document.id == document.id]
+        judged = [
+            one.document for one in self._engine.catalogue.judgements(self._name) if one.document.id == document.id
+        ]
         texts = {_text_of(one) for one in (document, *judged, *self._namesakes.get(document.id, ()))}
         return document.id if document.id and len(texts) == 1 else _id_with_digest(document)
 
@@ -115,13 +117,13 @@ class Teacher:
 
     def no_longer_delivered(self) -> list[Document]:
         """Return what the profile delivered at the start and now would not, best first, unless it was answered no."""
-        refused = {_text_of(one.document) for one in self._engine.roster.judgements(self._name) if not one.relevant}
+        refused = {_text_of(one.document) for one in self._engine.catalogue.judgements(self._name) if not one.relevant}
         lost = self._documents_at(self._start.delivered, without=self._outcome().delivered)
         return [one for one in lost if _text_of(one) not in refused]
 
     def _candidates(self) -> list[Document]:
         """Leave out what has been asked or decided, the profile's own examples, and further copies of any text."""
-        judged = [one.document for one in self._engine.roster.judgements(self._name)]
+        judged = [one.document for one in self._engine.catalogue.judgements(self._name)]
         seen = set(map(_text_of, [*judged, *self._passed_over, *(document for document, _ in self._history)]))
         outcome, candidates = self._outcome(), list[Document]()
         surest = max(int(np.isin(outcome.undecided, outcome.delivered).sum()) - CANDIDATES // 2, 0)
@@ -133,14 +135,14 @@ class Teacher:
         return candidates
 
     def _outcome(self) -> _Assessment:
-        profile, judgements = self._engine.profile(self._name), self._engine.roster.judgements(self._name)
+        profile, judgements = self._engine.profile(self._name), self._engine.catalogue.judgements(self._name)
         if profile is not self._latest.profile or judgements != self._latest.judgements:
             self._matcher.take_scoring_of(profile)
             self._latest = self._assess()
         return self._latest
 
     def _assess(self) -> _Assessment:
-        profile, judgements = self._engine.profile(self._name), self._engine.roster.judgements(self._name)
+        profile, judgements = self._engine.profile(self._name), self._engine.catalogue.judgements(self._name)
         ranked, reached = self._places_reaching(0.0), self._places_reaching(profile.threshold)
         # Looking up verdicts reads a text again, so it is done only for those that may be delivered or asked about.
         approved = {_text_of(one.document) for one in judgements if one.relevant}
@@ -200,7 +202,7 @@ def expected_shares(
     engine = Engine(replace(model, profiles=named + rivals))
     counts = np.zeros(len(engine.model.profiles))
     for hits in engine.rank_in_steps(
-        documents, np.array([engine.threshold(name) for name in engine.roster.deliveries])
+        documents, np.array([engine.threshold(name) for name in engine.catalogue.deliveries])
     ):
         counts += np.bincount(hits.profiles, minlength=len(counts))
     return {one.name: count / len(documents) for one, count in zip(named, counts.tolist(), strict=False)}

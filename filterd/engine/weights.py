@@ -27,7 +27,7 @@ class Weights(NamedTuple):
 def learner_digest(model: Model) -> str:
     """Of the code that learns, and of what all the model's profiles share."""
     shared = replace(model, profiles=[], documents=[], judgements={}, version="", live_background=UNSET)
-    return digest_of((code_digest("filterd.engine.roster"), shared))
+    return digest_of((code_digest("filterd.engine.catalogue"), shared))
 
 
 def basis_digest(learner: str, profile: TrainedProfile, documents: Sequence[Document]) -> str:

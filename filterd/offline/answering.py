@@ -32,7 +32,7 @@ def answer_from(
     The questions are about `documents`, or else about the background.
     """
     pool = None if documents is None else best_scoring(engine, profiles, documents, progress)
-    grades = by_profile(qrels, list(engine.roster.deliveries))
+    grades = by_profile(qrels, list(engine.catalogue.deliveries))
     for done, name in enumerate(profiles):
         progress("teaching profiles", done, len(profiles))
         teacher = Teacher(engine, name, pool)

@@ -16,7 +16,7 @@ def rankings(
     engine: Engine, batches: Iterable[Sequence[Document]], depth: int = DEPTH
 ) -> Iterator[tuple[str, list[tuple[str, float]]]]:
     """Yield each profile's name with its documents' ids and scores, best first. Of equal scores the earlier wins."""
-    names = list(engine.roster.deliveries)
+    names = list(engine.catalogue.deliveries)
     best: list[dict[str, float]] = [{} for _ in names]
     lowest_scores: Array = np.zeros(len(names))
     for batch in batches:

@@ -21,9 +21,9 @@ def replay(
     With `feedback`, this is TREC's adaptive filtering: once a match is delivered, and only then, its profile learns
     that one judgement. A document that the judgements do not list is not relevant.
     """
-    router = LocalRouter(engine.roster.deliveries, digests)
+    router = LocalRouter(engine.catalogue.deliveries, digests)
     if feedback is not None:
-        feedback = by_profile(feedback, list(engine.roster.deliveries))
+        feedback = by_profile(feedback, list(engine.catalogue.deliveries))
 
     def deliver(step: Step) -> tuple[Candidates, list[Digest]]:
         matches, closed = router.route(partial(epoch_seconds, step.documents), step.candidates)
@@ -40,7 +40,7 @@ def replay(
 
 def _teach(engine: Engine, profile: str, document: Document, grades: Mapping[str, int]) -> None:
     try:
-        engine.roster.check_judgement(profile)
+        engine.catalogue.check_judgement(profile)
     except BadRecord:
         return  # plain rules and the papers' methods do not learn
     engine.judge(profile, document, is_relevant(grades, document.id))

@@ -44,7 +44,7 @@ def replay_in_parallel(
     notices: Notices,
 ) -> Iterator[tuple[int, Candidates, list[Digest]]]:
     """Yield each step's number of documents, matches and digests."""
-    router = LocalRouter(engine.roster.deliveries, digests)
+    router = LocalRouter(engine.catalogue.deliveries, digests)
     for seconds, packed, aside in map(_decode, _in_order(engine, chunks, jobs)):
         if aside:
             for message in aside[0]:

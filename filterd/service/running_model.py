@@ -57,9 +57,9 @@ class RunningModel:
     def deploy(self, model: Model, topics: Topics) -> None:
         """Build everything first and swap last, between two batches. On any failure the old model goes on."""
         engine = self._engine_for(model)
-        for name, delivery in engine.roster.deliveries.items():
+        for name, delivery in engine.catalogue.deliveries.items():
             check_notify(name, delivery.notify, self._settings.destination_names)
-        topics.require(topics.names.routes(engine.roster.deliveries), "WRITE")
+        topics.require(topics.names.routes(engine.catalogue.deliveries), "WRITE")
         with self._replacing:
             self._switch_to(engine, topics, refuse_clashes=True)
             self.loaded_at = time.time()
@@ -75,14 +75,14 @@ class RunningModel:
     def _switch_to(self, engine: Engine, topics: Topics, refuse_clashes: bool) -> None:
         """Until the swap, the engine learns for itself whatever has no stored weights that fit."""
         engine.warm_up()
-        state, reader = StoredState(engine.roster, engine.catch_up), PartitionReader(topics.cluster)
+        state, reader = StoredState(engine.catalogue, engine.catch_up), PartitionReader(topics.cluster)
         with self._metrics.timing("learn"):
             applied = state.read_to_end(topics, reader)
         with self.guard:
             applied += state.read_to_end(topics, reader)  # what the old model has been given meanwhile
             if state.clashes and refuse_clashes:
                 raise FilterdError(min(state.clashes.values()))
-            in_force, profiles = state.count_in_force(), len(engine.roster.deployed)
+            in_force, profiles = state.count_in_force(), len(engine.catalogue.deployed)
             engine.awaits_weights = True
             self.state, self._engine, self.version = state, engine, engine.model.version
             self._shown = None, None
@@ -130,9 +130,9 @@ class RunningModel:
     def _show(self) -> None:
         """Keep the metrics up with the profiles, and with the background that drift is measured from."""
         with self.engine() as engine:
-            background = engine.model if engine.model.background else engine.roster.live_background
-            (shown_deliveries, shown_background), self._shown = self._shown, (engine.roster.deliveries, background)
-            if engine.roster.deliveries is not shown_deliveries:
-                self._metrics.show_model(engine.model.version, list(engine.roster.deliveries))
+            background = engine.model if engine.model.background else engine.catalogue.live_background
+            (shown_deliveries, shown_background), self._shown = self._shown, (engine.catalogue.deliveries, background)
+            if engine.catalogue.deliveries is not shown_deliveries:
+                self._metrics.show_model(engine.model.version, list(engine.catalogue.deliveries))
         if background is not shown_background:
             self._metrics.drift.follow(background if isinstance(background, Model) else background.as_model())

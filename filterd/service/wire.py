@@ -6,7 +6,7 @@ Readers ignore fields that they do not know, so a field with a default can be ad
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from filterd.core import limits
@@ -118,10 +118,10 @@ VerdictKey = tuple[str, str, str]
 """A profile, its life, and a document's id."""
 
 
-class Life(Struct, gc=False):
+class LiveProfileMetadata(Struct, gc=False):
     """A live profile from its creation to its deletion. `revision` and `keys` change with each edit."""
 
-    id: str
+    id: str  # its life
     created: float  # in epoch seconds
     feedback_from: dict[int, int]  # by partition; what is before these offsets was said of an earlier profile
     revision: str = ""
@@ -129,7 +129,7 @@ class Life(Struct, gc=False):
     feedback_topic_id: str = ""  # offsets mean nothing in a later topic of the same name
 
     def began_after(self, feedback: Record, topic_id: str) -> bool:
-        """Tell whether feedback was sent before this life. Where the topic's id is not known, the clocks must agree."""
+        """Tell whether feedback is older than the profile. Where the topic's id is not known, the clocks must agree."""
         if feedback.offset >= self.feedback_from.get(feedback.partition, 0):
             return False
         return (
@@ -141,21 +141,21 @@ class StoredProfile(Struct, gc=False):
     """With only its name, the profile has been deleted. That is kept, so that no exported model brings it back."""
 
     name: str
-    life: Life | None = None
+    metadata: LiveProfileMetadata | None = field(default=None, name="life")
     profile: TrainedProfile | None = None
     examples: list[Document] = []
     version: int = 1  # a writer gives PROFILE_VERSION
 
     def migrated(self) -> "StoredProfile":
         """Return it as it would be written today. Raise BadRecord if its keys cannot be read."""
-        if self.version >= PROFILE_VERSION or self.life is None or self.profile is None:
+        if self.version >= PROFILE_VERSION or self.metadata is None or self.profile is None:
             return self
         try:
-            keys = migrated_keys(msgspec.json.decode(self.life.keys or b"{}", type=dict), self.profile)
+            keys = migrated_keys(msgspec.json.decode(self.metadata.keys or b"{}", type=dict), self.profile)
         except (msgspec.DecodeError, ValueError, RecursionError):
             raise BadRecord(DAMAGED) from None
-        life = replace(self.life, keys=msgspec.json.encode(keys))
-        return replace(self, life=life, profile=migrated_profile(self.profile), version=PROFILE_VERSION)
+        metadata = replace(self.metadata, keys=msgspec.json.encode(keys))
+        return replace(self, metadata=metadata, profile=migrated_profile(self.profile), version=PROFILE_VERSION)
 
 
 class StoredWeights(Struct, gc=False):

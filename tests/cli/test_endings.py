@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from filterd import api
-from filterd.engine import layers
+from filterd.engine import segments
 from tests.invented import about, matches_of
 
 ROOT = Path(__file__).parents[2]
@@ -81,6 +81,6 @@ def test_an_engine_that_was_interrupted_while_learning_goes_on(monkeypatch):
     for engine in (interrupted, calm):
         engine.judge("grain", documents[0], False)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(layers, "Layer", interrupt)
+        patch.setattr(segments, "Matcher", interrupt)
         interrupted.match(documents)
     assert matches_of(interrupted, documents) == matches_of(calm, documents)

@@ -104,7 +104,7 @@ def test_on_a_terminal_no_answer_is_lost_nor_a_model_trained_meanwhile(model, tm
         assert process.wait(60) == 130
     os.close(terminal), os.close(own)
     assert verdicts(model) == {"grain": [True]}
-    assert "tide" in api.Engine(api.load_model(model)).roster.deliveries
+    assert "tide" in api.Engine(api.load_model(model)).catalogue.deliveries
 
 
 def write(path, documents):

@@ -31,8 +31,8 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 from examples.console.stories import Newsroom
 from filterd import api
-from filterd.console.caches.documents import Window
-from filterd.console.trials import Trial
+from filterd.console.caches.documents import DocumentSample
+from filterd.console.trials import ProfileTrial
 from filterd.learning.feedback.learner import Learner
 from filterd.learning.live_training import LiveTrainer, prepared
 
@@ -42,7 +42,7 @@ background = prepared(documents, "none")
 draft = api.Profile("draft", api.Settings("Port strikes", ("dock union",), "NOT lottery"), documents[:1])
 trained, examples = LiveTrainer(background, "none").train(draft)
 model = replace(background.as_model(), profiles=[trained], documents=examples)
-trial = Trial(model, Learner.of(background.as_model()), Window(documents, 7.0, {}, {}))
+trial = ProfileTrial(model, Learner.of(background.as_model()), DocumentSample(documents, 7.0, {}, {}))
 trial.engine.judge("draft", documents[1], False)
 trial.scored, trial.story(trial.questions(2)[0]), trial.learned_words(documents, 5)
 print(uncompiled + [kernel.__name__ for kernel in kernels if len(kernel.signatures) > built[kernel]])

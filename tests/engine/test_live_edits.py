@@ -45,22 +45,22 @@ def decisions(engine):
 @pytest.mark.parametrize("seed", range(4))
 def test_edits_give_what_an_exported_model_does(model, trainer, seed, tmp_path):
     chance, engine, seen = random.Random(seed), Engine(model), set()
-    engine.roster.use_live_background(trainer.background)
+    engine.catalogue.use_live_background(trainer.background)
     filed = decisions(engine)
     for _ in range(12):
         for _ in range(chance.randrange(1, 6)):
             name, act = f"live-{chance.randrange(9)}", chance.random()
             if act < 0.55:
-                engine.roster.put(*drawn(chance, name, trainer))
+                engine.catalogue.put(*drawn(chance, name, trainer))
             elif act < 0.75:
-                engine.roster.remove(name)
-            elif name in engine.roster.deployed and engine.roster.deployed[name].learns:
+                engine.catalogue.remove(name)
+            elif name in engine.catalogue.deployed and engine.catalogue.deployed[name].learns:
                 engine.judge(name, chance.choice(STREAM), chance.random() < 0.5)
         save_model(engine.export(), tmp_path / "model")
         now = decisions(engine)
         assert now == decisions(Engine(load_model(tmp_path / "model")))
         assert filed.items() <= now.items()
-        assert all(engine.roster.deployed[name].settings.enabled for _, name in now)
+        assert all(engine.catalogue.deployed[name].settings.enabled for _, name in now)
         seen |= {name for _, name in now}
     assert len(seen) > 6
 
@@ -74,8 +74,8 @@ def test_a_bad_profile_leaves_the_engine_as_it_was(model):
         replace(alert, examples=[3]),
     ):
         with pytest.raises(BadRecord):
-            engine.roster.put(bad, [])
-    engine.roster.remove("filed")
+            engine.catalogue.put(bad, [])
+    engine.catalogue.remove("filed")
     assert decisions(engine) == before
 
 
@@ -85,17 +85,17 @@ def test_weights_spare_the_learning_only_where_they_fit(model, trainer, name):
 
     def engine_told(count):
         engine = Engine(model)
-        engine.roster.use_live_background(trainer.background)
-        engine.roster.put(replace(trained, life="1"), examples)
+        engine.catalogue.use_live_background(trainer.background)
+        engine.catalogue.put(replace(trained, life="1"), examples)
         for document in STREAM[:count]:
             engine.judge(name, document, "rail" in document.topics)
         return engine
 
     teacher = engine_told(20)
     taught = decisions(teacher)
-    pupil, behind, alone = engine_told(20), engine_told(10), Engine(teacher.roster.model_of(name))
+    pupil, behind, alone = engine_told(20), engine_told(10), Engine(teacher.catalogue.model_of(name))
     for engine in (pupil, behind, alone):
-        engine.roster.load_weights(name, teacher.roster.weights[name])
+        engine.catalogue.load_weights(name, teacher.catalogue.weights[name])
     assert decisions(pupil) == taught and alone.profile(name).scoring == teacher.profile(name).scoring
-    assert not {"learner", "live_learner"} & {*vars(pupil.roster), *vars(alone.roster)}
+    assert not {"learner", "live_learner"} & {*vars(pupil.catalogue), *vars(alone.catalogue)}
     assert decisions(behind) == decisions(engine_told(10)) != taught

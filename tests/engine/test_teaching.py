@@ -102,7 +102,7 @@ def test_documents_need_no_background_and_one_with_a_judged_id_does_not_replace_
     engine.judge("p", api.Document("1", text="Wheat is dear"), True)
     teacher = api.Teacher(engine, "p", [api.Document("1", text="Wheat beer"), api.Document("", text="Wheat silo")])
     teacher.answer(False), teacher.answer(False)
-    assert [one.relevant for one in engine.roster.judgements("p")] == [
+    assert [one.relevant for one in engine.catalogue.judgements("p")] == [
         True,
         False,
         False,

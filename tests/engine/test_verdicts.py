@@ -74,8 +74,8 @@ def test_a_verdict_decides_the_document_and_its_copies_for_one_profile(engine):
     assert delivered(engine, copies(MISS)) == {"miss": 1, "copy": 1, "near": 1}
     both = [*copies(HIT), *copies(MISS)]
     assert engine.scores(both, "grain").tolist() == [0, 0, 0, 1, 1, 1]
-    hits = engine.rank(both, np.where([name == "grain" for name in engine.roster.deliveries], 0, np.inf))
-    assert hits.scores[hits.profiles == list(engine.roster.deliveries).index("grain")].tolist() == [0, 0, 0, 1, 1, 1]
+    hits = engine.rank(both, np.where([name == "grain" for name in engine.catalogue.deliveries], 0, np.inf))
+    assert hits.scores[hits.profiles == list(engine.catalogue.deliveries).index("grain")].tolist() == [0, 0, 0, 1, 1, 1]
     assert [one.score for one in api.Explainer(engine, "grain").explain_all(both)] == [0, 0, 0, 1, 1, 1]
     assert reasons(engine, both[:4]) == [
         "the document was judged not relevant",
@@ -108,12 +108,12 @@ def test_a_counterexample_is_a_verdict_against_until_it_is_judged(engine):
 
 def test_a_live_profile_keeps_its_verdicts_through_an_edit_but_not_into_a_new_life(engine, model):
     trainer = LiveTrainer(taken_from(model, "none"), "none")
-    engine.roster.use_live_background(trainer.background)
+    engine.catalogue.use_live_background(trainer.background)
 
     def put(life, counterexamples):
         profile = api.Profile("live", api.Settings(keywords=("wheat",)), counterexamples=counterexamples)
         trained, examples = trainer.train(profile)
-        engine.roster.put(replace(trained, life=life), examples)
+        engine.catalogue.put(replace(trained, life=life), examples)
 
     put("1", [HIT])
     engine.judge("live", MISS, True)
@@ -140,7 +140,7 @@ def test_a_verdict_decides_and_can_be_withdrawn_after_its_text_is_let_go(engine)
     engine.judge("grain", HIT, False)
     for document in stories(3 * LEARNED_JUDGEMENTS + 1, seed=5):
         engine.judge("grain", document, False)
-    assert "hit" not in {one.document.id for one in engine.roster.judgements("grain")}
+    assert "hit" not in {one.document.id for one in engine.catalogue.judgements("grain")}
     assert not delivered(engine, copies(HIT))
     assert not engine.judge("grain", HIT, False) and engine.withdraw("grain", "hit")
     assert len(delivered(engine, copies(HIT))) == 3

@@ -64,7 +64,7 @@ def test_every_verdict_holds_and_more_can_be_taught(model, name):
     verdicts = [one.relevant for one in model.judgements[name]]
     assert engine.delivers([one.document for one in model.judgements[name]], name).tolist() == verdicts
     api.Teacher(engine, name, DOCUMENTS).answer(True)
-    assert len(engine.roster.judgements(name)) == 7
+    assert len(engine.catalogue.judgements(name)) == 7
 
 
 def test_only_a_plain_alerts_description_becomes_its_note_and_it_is_trained_again_to_the_same(model):

@@ -15,7 +15,7 @@ from filterd.core.progress import Progress
 from filterd.service.settings import DeploymentSettings
 
 if TYPE_CHECKING:
-    from filterd.service.backup.contents import Contents
+    from filterd.service.backup.contents import LogContents
 
 
 @with_settings(DeploymentSettings)
@@ -23,7 +23,7 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")], *, settings: DeploymentSettings
 ) -> None:
     """Save all that people made: the live profiles, their background, and every judgement. Replicas may go on."""
-    from filterd.service.backup.contents import Contents
+    from filterd.service.backup.contents import LogContents
     from filterd.service.backup.file import check_destination, save_backup
     from filterd.service.state.stored import require_log
     from filterd.service.topics import connect
@@ -32,7 +32,7 @@ def backup(
     reader = Reader()
     with connect(settings) as topics, show_progress() as progress:
         require_log(topics)
-        contents = Contents.of_log(topics, reader.reject, progress)
+        contents = LogContents.of_log(topics, reader.reject, progress)
         save_backup(contents, file, progress)
     say(f"wrote {file}: {_summary(contents)}")
     reader.finish()
@@ -58,7 +58,7 @@ def restore(
     reader.finish()
 
 
-def _contents_in(file: Path, progress: Progress) -> Contents:
+def _contents_in(file: Path, progress: Progress) -> LogContents:
     from filterd.model.file import is_model, load_model
     from filterd.service.backup.exported_models import contents_of
     from filterd.service.backup.file import is_backup, load_backup
@@ -78,7 +78,7 @@ def _contents_in(file: Path, progress: Progress) -> Contents:
     return contents_of(model)
 
 
-def _summary(contents: Contents) -> str:
+def _summary(contents: LogContents) -> str:
     profiles, verdicts = len(contents.live_profiles()), contents.count_verdicts()
     return f"{counted(profiles, 'live profile')} and {counted(verdicts, 'judgement')}"
 

@@ -105,7 +105,7 @@ def show(
 
     loaded = load_model(model)
     engine = Engine(loaded)
-    profiles = [engine.profile(name) for name in (engine.roster.deliveries if profile is None else [profile])]
+    profiles = [engine.profile(name) for name in (engine.catalogue.deliveries if profile is None else [profile])]
     if as_json:
         for one in profiles:
             print(msgspec.json.encode(_summary(one, loaded)).decode())

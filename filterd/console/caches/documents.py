@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from filterd.console.caches.watcher import Watcher
+from filterd.console.caches.watcher import CacheThread
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Source
 from filterd.documents.decoding import Decoder
@@ -50,7 +50,7 @@ def place_of(source: Source) -> tuple[str | int, ...]:
     return source.get("topic", ""), source.get("partition", -1), source.get("offset", -1)
 
 
-class DocumentCache(Watcher):
+class DocumentCache(CacheThread):
     def __init__(self, settings: ConsoleSettings) -> None:
         super().__init__("documents", settings)
         self.window = DocumentSample([], None, {}, {})

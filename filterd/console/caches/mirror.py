@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filterd.console.caches.watcher import Watcher
+from filterd.console.caches.watcher import CacheThread
 from filterd.console.problems import not_found, unavailable
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
-from filterd.engine.roster import Roster
+from filterd.engine.catalogue import ProfileCatalogue
 from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import Model, TrainedProfile
 from filterd.service.logs import cause, log
@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_CHECKS = 2.0
 _SECONDS_TO_CATCH_UP = 30.0
 
 
-class Mirror(Watcher):
+class StateMirror(CacheThread):
     def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
         super().__init__("profiles", settings)
         self._path, self._file_state = model_path, file_state(model_path)
@@ -43,9 +43,9 @@ class Mirror(Watcher):
 
     def profile(self, name: str) -> TrainedProfile:
         with self.state() as state:
-            if name not in state.roster.deployed:
+            if name not in state.catalogue.deployed:
                 raise not_found(f"there is no profile {quote(name)}")
-            return state.roster.deployed[name]
+            return state.catalogue.deployed[name]
 
     def wait_for(self, place: LogPlace) -> None:
         """Wait until the log has been read up to here, so that a caller reads what it has written."""
@@ -60,7 +60,7 @@ class Mirror(Watcher):
         topics.check_cleanup()
         reader = PartitionReader(topics.cluster, wait=0.5)
         if self._state.is_lost(topics):
-            self._read_anew(self._state.roster.model, topics, reader)
+            self._read_anew(self._state.catalogue.model, topics, reader)
         with self._guard:
             self._state.read_to_end(topics, reader)
             self._guard.notify_all()
@@ -97,4 +97,4 @@ class Mirror(Watcher):
 
 
 def _unread_state(model: Model) -> StoredState:
-    return StoredState(Roster(model, keep_old_judgements=False), keep_keys=True)
+    return StoredState(ProfileCatalogue(model, keep_old_judgements=False), keep_keys=True)

@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from filterd.console.caches.mirror import Mirror
-from filterd.console.caches.watcher import Watcher
+from filterd.console.caches.mirror import StateMirror
+from filterd.console.caches.watcher import CacheThread
 from filterd.core.errors import BadRecord
 from filterd.core.records import Match
 from filterd.kafka.failures import Unavailable
@@ -42,7 +42,7 @@ class Published(NamedTuple, Generic[_Result]):
         return self.order[0] / 1000
 
 
-class Shelf(Generic[_Result]):
+class ResultBuffer(Generic[_Result]):
     """The last results of one kind, each once."""
 
     def __init__(self, capacity: int) -> None:
@@ -79,11 +79,11 @@ class Shelf(Generic[_Result]):
         return self.find(published.result.profile, published.result.id) is published
 
 
-class ResultCache(Watcher):
-    def __init__(self, mirror: Mirror) -> None:
+class ResultCache(CacheThread):
+    def __init__(self, mirror: StateMirror) -> None:
         super().__init__("results", mirror.settings)
-        self.matches: Shelf[Match] = Shelf(MOST_MATCHES)
-        self.digests: Shelf[Digest] = Shelf(MOST_DIGESTS)
+        self.matches: ResultBuffer[Match] = ResultBuffer(MOST_MATCHES)
+        self.digests: ResultBuffer[Digest] = ResultBuffer(MOST_DIGESTS)
         self._mirror = mirror
         self._positions: Offsets = {}
 
@@ -109,7 +109,7 @@ class ResultCache(Watcher):
         """Return the ends of the partitions to read. One whose broker is away keeps its place, and is read later."""
         names, cluster = topics.names, topics.cluster
         with self._mirror.state() as state:
-            deliveries = state.roster.deliveries
+            deliveries = state.catalogue.deliveries
         routes = [None, *sorted({delivery.route for delivery in deliveries.values() if delivery.route})[:MOST_ROUTES]]
         ends: Offsets = {}
         positions: Offsets = {}

@@ -11,7 +11,7 @@ from filterd.service.topics import Topics, connect
 _SECONDS_BETWEEN_TRIES = 1.0
 
 
-class Watcher(threading.Thread):
+class CacheThread(threading.Thread):
     def __init__(self, name: str, settings: ConsoleSettings) -> None:
         super().__init__(name=name, daemon=True)
         self.settings = settings

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import asdict, astuple, replace
 from starlette.responses import Response
 
+from filterd.console.backend import ConsoleBackend, cursor_after
 from filterd.console.definitions import checked_name, document_in_body, writable_keys
-from filterd.console.desk import Desk, cursor_after
 from filterd.console.problems import Fault, Problem, invalid
 from filterd.console.web import shapes
 from filterd.console.web.calls import Call, Route, as_json, checked
@@ -33,39 +33,39 @@ _FLOOD_SHARE = 0.2
 def list_profiles(call: Call) -> Response:
     """List profiles by name."""
     limit, owner = call.limit(100, 1000), call.query.get("owner")
-    with call.desk.mirror.state() as state:
-        names = sorted(name for name, one in state.roster.deployed.items() if owner in (None, one.settings.owner))
+    with call.backend.mirror.state() as state:
+        names = sorted(name for name, one in state.catalogue.deployed.items() if owner in (None, one.settings.owner))
         rest = names[bisect_right(names, call.query.get("cursor", "")) :]
-        shown = [_shown(call.desk, name) for name in rest[:limit]]
+        shown = [_shown(call.backend, name) for name in rest[:limit]]
     brief = [{key: value for key, value in one.items() if key not in _BULKY_KEYS} for one in shown]
     return as_json({"profiles": brief, "next": rest[limit - 1] if len(rest) > limit else None})
 
 
 def get_profile(call: Call, status: int = HTTPStatus.OK) -> Response:
     """Get a profile. The ETag of a live one is its revision."""
-    with call.desk.mirror.state():
-        shown = _shown(call.desk, call.name) | {"concepts": concepts_of(call.desk.mirror.profile(call.name))}
+    with call.backend.mirror.state():
+        shown = _shown(call.backend, call.name) | {"concepts": concepts_of(call.backend.mirror.profile(call.name))}
     return as_json(shown, status, {"etag": f'"{shown["revision"]}"'} if shown["live"] else {})
 
 
 def put_profile(call: Call) -> Response:
     """Create or replace a live profile. The answer comes once Kafka has it. Its judgements outlive an edit."""
     only_new = call.headers.get("if-none-match") == "*"
-    with call.desk.costly():
-        is_new = call.desk.profiles.put(call.name, writable_keys(call.body), call.headers.get("if-match"), only_new)
+    with call.backend.costly():
+        is_new = call.backend.profiles.put(call.name, writable_keys(call.body), call.headers.get("if-match"), only_new)
     return get_profile(call, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
 def delete_profile(call: Call) -> Response:
     """Delete a live profile and its judgements."""
-    call.desk.profiles.delete(call.name, call.headers.get("if-match"))
+    call.backend.profiles.delete(call.name, call.headers.get("if-match"))
     return Response(status_code=HTTPStatus.NO_CONTENT)
 
 
-def _shown(desk: Desk, name: str) -> dict[str, Any]:
-    with desk.mirror.state() as state:
-        (keys, revision), profile = desk.profiles.keys(name), desk.mirror.profile(name)
-        aim = aim_report(profile, len(state.roster.judgements(name)) if profile.fully_judged else 0)
+def _shown(backend: ConsoleBackend, name: str) -> dict[str, Any]:
+    with backend.mirror.state() as state:
+        (keys, revision), profile = backend.profiles.keys(name), backend.mirror.profile(name)
+        aim = aim_report(profile, len(state.catalogue.judgements(name)) if profile.fully_judged else 0)
     read_only = {"name": name, "live": revision is not None, "revision": revision, "learns": profile.learns, "aim": aim}
     return {"enabled": True} | keys | read_only | {"life": profile.life or ""}
 
@@ -77,14 +77,14 @@ def post_preview(call: Call) -> Response:
 
 def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
     """Return also the document of the question."""
-    desk, keys = call.desk, writable_keys(call.body)
+    backend, keys = call.backend, writable_keys(call.body)
     answers = checked(keys.pop("answers", []), list[shapes.Answer], "answers")
     if len(answers) > MOST_ANSWERS:
         raise invalid(Fault("answers", f"a draft may have at most {MOST_ANSWERS}"))
     name = checked(call.body.get("name") or "draft", str, "name")
-    with desk.costly():
-        profile = desk.profiles.read(checked_name(name), keys)
-        trial = desk.draft_trial(profile, _judgements(desk, answers))
+    with backend.costly():
+        profile = backend.profiles.read(checked_name(name), keys)
+        trial = backend.draft_trial(profile, _judgements(backend, answers))
         caught, size = trial.caught, len(trial.window.documents)
         warnings = [mistake for _, mistake in likely_mistakes([profile])]
         warnings += common_names(trial.engine.profile(trial.name), trial.window.documents)
@@ -103,38 +103,38 @@ def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
     return shown, question
 
 
-def _judgements(desk: Desk, answers: Sequence[shapes.Answer]) -> list[Judgement]:
+def _judgements(backend: ConsoleBackend, answers: Sequence[shapes.Answer]) -> list[Judgement]:
     judgements = []
     for answer in answers:
         if answer.relevant is not None:
-            if (document := _carried(desk, answer) or desk.find_document(None, str(answer.doc_id))) is None:
+            if (document := _carried(backend, answer) or backend.find_document(None, str(answer.doc_id))) is None:
                 raise invalid(Fault("answers", f"there is no recent document {answer.doc_id!r:.80}; send it along"))
             judgements.append(Judgement(document, answer.relevant))
     return judgements
 
 
-def _carried(desk: Desk, answer: shapes.Answer) -> Document | None:
+def _carried(backend: ConsoleBackend, answer: shapes.Answer) -> Document | None:
     if answer.document is None:
         return None
     try:
-        return replace(document_in_body(answer.document, desk.decoder), id=str(answer.doc_id))
+        return replace(document_in_body(answer.document, backend.decoder), id=str(answer.doc_id))
     except BadRecord as error:
         raise invalid(Fault("document", str(error))) from None
 
 
 def list_matches(call: Call) -> Response:
     """List recent matches, newest first. One has no snippet if Kafka no longer holds its document."""
-    desk, profile, limit = call.desk, call.query.get("profile"), call.limit(20, 100)
+    backend, profile, limit = call.backend, call.query.get("profile"), call.limit(20, 100)
     if profile is not None:
-        desk.mirror.profile(profile)
-    page = desk.newest(desk.results.matches, profile, call.query.get("cursor"), limit + 1)
-    matches = [with_snippet(desk, one.result) for one in page[:limit]]
+        backend.mirror.profile(profile)
+    page = backend.newest(backend.results.matches, profile, call.query.get("cursor"), limit + 1)
+    matches = [with_snippet(backend, one.result) for one in page[:limit]]
     return as_json(shapes.Matches(matches, cursor_after(page[limit - 1]) if len(page) > limit else None))
 
 
-def with_snippet(desk: Desk, match: Match, fetch: bool = True) -> Match:
+def with_snippet(backend: ConsoleBackend, match: Match, fetch: bool = True) -> Match:
     try:
-        document = None if match.snippet else desk.document_at(match.source, match.doc_id, fetch)
+        document = None if match.snippet else backend.document_at(match.source, match.doc_id, fetch)
     except Problem:  # while Kafka is out of reach, the matches are still worth showing
         document = None
     return replace(match, snippet=snippet_of(document, match.why)) if document else match
@@ -143,8 +143,8 @@ def with_snippet(desk: Desk, match: Match, fetch: bool = True) -> Match:
 def list_questions(call: Call) -> Response:
     """List the recent documents whose verdicts would teach a profile most. Answer them as feedback."""
     limit = call.limit(5, 20)
-    with call.desk.costly():
-        trial = call.desk.trial(call.name)
+    with call.backend.costly():
+        trial = call.backend.trial(call.name)
         documents = trial.questions(limit)
         questions = [shapes.Question(**asdict(trial.question_story(one)), text=one.text) for one in documents]
     return as_json(shapes.Questions(questions))
@@ -152,8 +152,8 @@ def list_questions(call: Call) -> Response:
 
 def list_judgements(call: Call) -> Response:
     """List what a profile has been told, newest document first."""
-    call.desk.mirror.profile(call.name)
-    return as_json(shapes.Judgements(shown_judgements(call.desk.verdicts.judgements(call.name))))
+    call.backend.mirror.profile(call.name)
+    return as_json(shapes.Judgements(shown_judgements(call.backend.verdicts.judgements(call.name))))
 
 
 def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgement]:
@@ -165,27 +165,28 @@ def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgem
 
 def post_feedback(call: Call) -> Response:
     """Judge a document, or withdraw a judgement. The answer comes once Kafka has it, and a replica then learns it."""
-    desk, feedback = call.desk, checked(call.body, shapes.Feedback)
-    doc_id, life = str(feedback.doc_id), desk.verdicts.checked_life(feedback.profile, feedback.life)
+    backend, feedback = call.backend, checked(call.body, shapes.Feedback)
+    doc_id, life = str(feedback.doc_id), backend.verdicts.checked_life(feedback.profile, feedback.life)
     document = None
     if feedback.relevant is not None:
-        document = _carried(desk, feedback) or desk.find_document(feedback.profile, doc_id)
-    desk.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document)
+        document = _carried(backend, feedback) or backend.find_document(feedback.profile, doc_id)
+    backend.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document)
     return as_json(replace(feedback, document=None, life=life), HTTPStatus.ACCEPTED)
 
 
 def get_background(call: Call, status: int = HTTPStatus.OK) -> Response:
     """Describe the background of the live profiles."""
-    desk, current = call.desk, call.desk.backgrounds.current
-    outdated = len(desk.profiles.outdated())
+    backend, current = call.backend, call.backend.backgrounds.current
+    outdated = len(backend.profiles.outdated())
     return as_json(
-        shapes.BackgroundState(len(current.documents), current.term_vectors.encoder, desk.preparing, outdated), status
+        shapes.BackgroundState(len(current.documents), current.term_vectors.encoder, backend.preparing, outdated),
+        status,
     )
 
 
 def renew_background(call: Call) -> Response:
     """Take a new background from the topic, and train the live profiles again. This goes on after the answer."""
-    call.desk.ask_for_new_background()
+    call.backend.ask_for_new_background()
     return get_background(call, HTTPStatus.ACCEPTED)
 
 

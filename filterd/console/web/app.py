@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from filterd.console.desk import Desk
+from filterd.console.backend import ConsoleBackend
 from filterd.console.problems import Problem
 from filterd.console.web import api, openapi, pages, shapes
 from filterd.console.web.access import SAFETY_HEADERS, Access
@@ -33,12 +33,12 @@ _EXTRA_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}
 _Answer = Callable[[Request], Awaitable[Response]]
 
 
-def application(desk: Desk, access: Access) -> Starlette:
+def application(backend: ConsoleBackend, access: Access) -> Starlette:
     async def answer(route: Route, request: Request) -> Response:
         access.check_caller(request)
         body = await _body(request, MAX_BODY_BYTES) if route.takes else {}
         name = unicodedata.normalize("NFC", request.path_params.get("name", ""))
-        call = Call(desk, name, request.query_params, request.headers, body, access.csrf_token(request))
+        call = Call(backend, name, request.query_params, request.headers, body, access.csrf_token(request))
         return await run_in_threadpool(route.handler, call)
 
     async def sign_in(request: Request) -> Response:

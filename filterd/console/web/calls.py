@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from starlette.responses import Response
 
-from filterd.console.desk import Desk
+from filterd.console.backend import ConsoleBackend
 from filterd.console.problems import Fault, invalid
 
 _Body = TypeVar("_Body")
 
 
 class Call(NamedTuple):
-    desk: Desk
+    backend: ConsoleBackend
     name: str  # of the profile in the path, if there is one
     query: Mapping[str, str]
     headers: Mapping[str, str]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
+from filterd.console.backend import ConsoleBackend, cursor_after
 from filterd.console.caches.results import MOST_MATCHES, Published
-from filterd.console.desk import Desk, cursor_after
 from filterd.console.problems import Problem, not_found
 from filterd.console.trials import reasons_of
 from filterd.console.web import api
@@ -44,21 +44,21 @@ class InboxEntry(NamedTuple):
 
 
 def _page(call: Call, template: str, **values: Any) -> Response:
-    desk = call.desk
-    fault = desk.mirror.fault or desk.results.fault or desk.documents.fault
-    return rendered(template, desk=desk, fault=fault, csrf_token=call.csrf_token, **values)
+    backend = call.backend
+    fault = backend.mirror.fault or backend.results.fault or backend.documents.fault
+    return rendered(template, backend=backend, fault=fault, csrf_token=call.csrf_token, **values)
 
 
 def inbox(call: Call) -> Response:
-    desk, name, cursor = call.desk, call.query.get("profile"), call.query.get("cursor")
-    chosen = desk.mirror.profile(name) if name else None
+    backend, name, cursor = call.backend, call.query.get("profile"), call.query.get("cursor")
+    chosen = backend.mirror.profile(name) if name else None
     shows_digests = call.query.get("view") == "digests"
-    shelf: Any = desk.results.digests if shows_digests else desk.results.matches
+    buffer: Any = backend.results.digests if shows_digests else backend.results.matches
     size = _DIGESTS_A_PAGE if shows_digests else _MATCHES_A_PAGE
-    page = desk.newest(shelf, name, cursor, size + 1)
-    with desk.mirror.state() as state:
-        names = list(state.roster.deployed)
-    beside = sorted(sorted(names, key=desk.results.matches.count, reverse=True)[:_PROFILES_BESIDE])
+    page = backend.newest(buffer, name, cursor, size + 1)
+    with backend.mirror.state() as state:
+        names = list(state.catalogue.deployed)
+    beside = sorted(sorted(names, key=backend.results.matches.count, reverse=True)[:_PROFILES_BESIDE])
     return _page(
         call,
         "inbox.html",
@@ -67,14 +67,14 @@ def inbox(call: Call) -> Response:
         profile_count=len(names),
         shows_digests=shows_digests,
         digests=[one.result for one in page[:size]] if shows_digests else [],
-        entries=[] if shows_digests else _entries(desk, page[:size]),
+        entries=[] if shows_digests else _entries(backend, page[:size]),
         newest=cursor_after(page[0]) if page else "",
         is_first=not cursor,
         next=cursor_after(page[size - 1]) if len(page) > size else None,
     )
 
 
-def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[InboxEntry]:
+def _entries(backend: ConsoleBackend, page: Sequence[Published[Match]]) -> list[InboxEntry]:
     """The oldest of a story's copies on the page stands for them all, in the place of the newest."""
     matches = [one.result for one in page]
     originals = {(match.profile, match.doc_id): match.duplicate_of for match in matches}
@@ -82,13 +82,15 @@ def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[InboxEntry]:
     for match in matches:
         story = match.duplicate_of or (match.id if match.updates else match.doc_id)  # an update is news
         groups.setdefault((match.profile, originals.get((match.profile, story)) or story), []).append(match)
-    with desk.mirror.state() as state:
-        learning = {name for name, _ in groups if name in state.roster.deployed and state.roster.deployed[name].learns}
-        lives = {name: state.roster.life_of(name) for name, _ in groups}
-    verdicts = {(name, one.document.id): one.relevant for name in learning for one in desk.verdicts.judgements(name)}
+    with backend.mirror.state() as state:
+        learning = {
+            name for name, _ in groups if name in state.catalogue.deployed and state.catalogue.deployed[name].learns
+        }
+        lives = {name: state.catalogue.life_of(name) for name, _ in groups}
+    verdicts = {(name, one.document.id): one.relevant for name in learning for one in backend.verdicts.judgements(name)}
     entries, deadline = [], time.monotonic() + _SECONDS_OF_FETCHING
     for *copies, first in groups.values():
-        match = api.with_snippet(desk, first, fetch=time.monotonic() < deadline)
+        match = api.with_snippet(backend, first, fetch=time.monotonic() < deadline)
         verdict = verdicts.get((match.profile, match.doc_id))
         life, learns = lives[match.profile], match.profile in learning
         entries.append(InboxEntry(match, reasons_of(match.why), copies, life, learns, verdict))
@@ -97,34 +99,34 @@ def _entries(desk: Desk, page: Sequence[Published[Match]]) -> list[InboxEntry]:
 
 def news_part(call: Call) -> Response:
     """Give the cursor of the newest result, by which an open inbox knows that there is more."""
-    desk = call.desk
-    shelf: Any = desk.results.digests if call.query.get("view") == "digests" else desk.results.matches
+    backend = call.backend
+    buffer: Any = backend.results.digests if call.query.get("view") == "digests" else backend.results.matches
     return Response(
-        "".join(map(cursor_after, desk.newest(shelf, call.query.get("profile"), None, 1))), media_type="text/plain"
+        "".join(map(cursor_after, backend.newest(buffer, call.query.get("profile"), None, 1))), media_type="text/plain"
     )
 
 
 def passage_part(call: Call) -> Response:
-    published = call.desk.results.matches.find(call.query.get("profile", ""), call.query.get("match", ""))
-    return rendered("passage.html", snippet=published and api.with_snippet(call.desk, published.result).snippet)
+    published = call.backend.results.matches.find(call.query.get("profile", ""), call.query.get("match", ""))
+    return rendered("passage.html", snippet=published and api.with_snippet(call.backend, published.result).snippet)
 
 
 def document(call: Call) -> Response:
-    desk, name, doc_id = call.desk, call.query.get("profile", ""), call.query.get("id", "")
-    profile = desk.mirror.profile(name)
-    found = desk.document_at(_source_in(call), doc_id) if "offset" in call.query else None
-    found = found or desk.find_document(name, doc_id)
+    backend, name, doc_id = call.backend, call.query.get("profile", ""), call.query.get("id", "")
+    profile = backend.mirror.profile(name)
+    found = backend.document_at(_source_in(call), doc_id) if "offset" in call.query else None
+    found = found or backend.find_document(name, doc_id)
     if found is None:
         raise Problem(HTTPStatus.GONE, "Kafka no longer holds this document, so it cannot be shown or judged here.")
-    with desk.costly():
-        explanation = desk.trial(name).explainer.explain(found)
+    with backend.costly():
+        explanation = backend.trial(name).explainer.explain(found)
     title, text = (
         Snippet(
             shown, merged_spans(shown, [(one.start, one.end) for one in explanation.highlights if one.field == field])
         )
         for field, shown in (("title", found.title[:1000]), ("text", found.text[:_SHOWN_CHARACTERS]))
     )
-    verdict = next((one.relevant for one in desk.verdicts.judgements(name) if one.document.id == doc_id), None)
+    verdict = next((one.relevant for one in backend.verdicts.judgements(name) if one.document.id == doc_id), None)
     values = {"title": title, "text": text, "is_cut": len(found.text) > _SHOWN_CHARACTERS, "verdict": verdict}
     lacks = lacking(explanation.concepts)
     return _page(call, "document.html", profile=profile, document=found, explanation=explanation, lacks=lacks, **values)
@@ -138,14 +140,14 @@ def _source_in(call: Call) -> Source:
 
 
 def profiles(call: Call) -> Response:
-    desk, wanted, after = call.desk, call.query.get("q", "").strip(), call.query.get("cursor", "")
-    with desk.mirror.state() as state:
+    backend, wanted, after = call.backend, call.query.get("q", "").strip(), call.query.get("cursor", "")
+    with backend.mirror.state() as state:
         found = [
             one
-            for name, one in state.roster.deployed.items()
+            for name, one in state.catalogue.deployed.items()
             if wanted.lower() in f"{name}\n{one.settings.owner}".lower()
         ]
-        live = set(state.lives)
+        live = set(state.live_profiles)
     rest = sorted((one for one in found if one.name > after), key=lambda one: one.name)
     return _page(
         call,
@@ -155,18 +157,18 @@ def profiles(call: Call) -> Response:
         profiles=rest[:_PROFILES_A_PAGE],
         live=live,
         next=rest[_PROFILES_A_PAGE - 1].name if len(rest) > _PROFILES_A_PAGE else None,
-        background=desk.backgrounds.current,
+        background=backend.backgrounds.current,
     )
 
 
 def profile(call: Call) -> Response:
-    desk, name = call.desk, call.query.get("name", "")
-    keys, revision = desk.profiles.keys(name)
-    matches = desk.newest(desk.results.matches, name, None, MOST_MATCHES)
-    judgements, delivered = desk.verdicts.judgements(name), {one.result.doc_id for one in matches}
+    backend, name = call.backend, call.query.get("name", "")
+    keys, revision = backend.profiles.keys(name)
+    matches = backend.newest(backend.results.matches, name, None, MOST_MATCHES)
+    judgements, delivered = backend.verdicts.judgements(name), {one.result.doc_id for one in matches}
     on_matches = [one.relevant for one in judgements if one.document.id in delivered]
     times = [min(one.result.timestamp.timestamp(), one.time) if one.result.timestamp else one.time for one in matches]
-    deployed = desk.mirror.profile(name)
+    deployed = backend.mirror.profile(name)
     return _page(
         call,
         "profile.html",
@@ -186,11 +188,11 @@ def profile(call: Call) -> Response:
 
 def tuning_part(call: Call) -> Response:
     """Give what takes scoring of the recent documents, so that the profile's page does not wait for it."""
-    desk, name = call.desk, call.query.get("name", "")
-    keys, revision = desk.profiles.keys(name)
-    with desk.costly():
-        desk.documents.loaded.wait(10)
-        trial = desk.trial(name)
+    backend, name = call.backend, call.query.get("name", "")
+    keys, revision = backend.profiles.keys(name)
+    with backend.costly():
+        backend.documents.loaded.wait(10)
+        trial = backend.trial(name)
         scored = trial.scored
         documents = [document for _, document in scored]
         helping, hurting = trial.learned_words([*documents[:200], *trial.engine.model.documents[:100]], _LEARNED_WORDS)
@@ -199,7 +201,7 @@ def tuning_part(call: Call) -> Response:
     titles = {at: (one.title or one.text)[:120] for at, one in list(enumerate(documents))[boundary:][:_TRIED_STORIES]}
     return rendered(
         "tuning.html",
-        profile=desk.mirror.profile(name),
+        profile=backend.mirror.profile(name),
         is_live=revision is not None,
         is_fixed="threshold" in keys,
         threshold=trial.threshold,
@@ -210,7 +212,7 @@ def tuning_part(call: Call) -> Response:
             "days": trial.window.days,
         },
         near_misses=near_misses,
-        verdicts={one.document.id: one.relevant for one in trial.engine.roster.judgements(name)},
+        verdicts={one.document.id: one.relevant for one in trial.engine.catalogue.judgements(name)},
         helping=helping,
         hurting=hurting,
     )
@@ -218,18 +220,18 @@ def tuning_part(call: Call) -> Response:
 
 def editor(call: Call) -> Response:
     name = call.query.get("name")
-    keys, revision = call.desk.profiles.keys(name) if name else ({}, None)
+    keys, revision = call.backend.profiles.keys(name) if name else ({}, None)
     if name and revision is None:
         raise Problem(HTTPStatus.CONFLICT, "This profile is in the model file. Edit its TOML file, and train again.")
     return _page(call, "editor.html", name=name or "", keys=keys, revision=revision or "")
 
 
 def preview_part(call: Call) -> Response:
-    if (progress := call.desk.backgrounds.progress) and not call.desk.backgrounds.is_settled:
+    if (progress := call.backend.backgrounds.progress) and not call.backend.backgrounds.is_settled:
         raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, f"Learning what this stream's words mean ({progress})")
     preview, question = api.preview(call)
     carried = question and {"doc_id": question.id, "document": _keys_to_judge(question)}
-    values = {"carried": carried, "has_answers": bool(call.body.get("answers")), "input": call.desk.names.inputs[0]}
+    values = {"carried": carried, "has_answers": bool(call.body.get("answers")), "input": call.backend.names.inputs[0]}
     return rendered("preview.html", preview=preview, **values)
 
 

@@ -76,7 +76,7 @@ def backtest(
 class _Pipeline:
     def __init__(self, model: Model) -> None:
         self.engine = Engine(model)
-        self.router = LocalRouter(self.engine.roster.deliveries, digests=False)
+        self.router = LocalRouter(self.engine.catalogue.deliveries, digests=False)
         self.settings = {profile.name: profile.settings for profile in model.profiles}
 
     def deliver(self, batches: Iterable[Sequence[Document]]) -> Iterator[tuple[Step, _Delivered]]:

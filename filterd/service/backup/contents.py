@@ -18,7 +18,7 @@ from filterd.service.topics import Topics
 KeyAndValue = tuple[bytes, bytes]
 
 
-class Contents:
+class LogContents:
     def __init__(self) -> None:
         self.topic_id = ""  # of the log, if it was read from one
         self.background: LiveBackground | None = None
@@ -29,7 +29,7 @@ class Contents:
         self._judgements: dict[wire.VerdictKey, wire.StoredJudgement] = {}
 
     @classmethod
-    def of_log(cls, topics: Topics, on_damage: Callable[[str], None], progress: Progress) -> "Contents":
+    def of_log(cls, topics: Topics, on_damage: Callable[[str], None], progress: Progress) -> "LogContents":
         contents, log, reader = cls(), stored.judgements_log(topics.names), PartitionReader(topics.cluster)
         contents.topic_id, reached = stored.log_end(topics).topic_id, topics.cluster.beginnings([log])[log]
         for _ in range(2):  # compaction may drop a record for one that was written during the first pass
@@ -68,8 +68,8 @@ class Contents:
 
     def life_of(self, name: str) -> str:
         """Return nothing unless the name is a live profile's."""
-        life = self.profiles[name].life if name in self.profiles else None
-        return life.id if life else ""
+        metadata = self.profiles[name].metadata if name in self.profiles else None
+        return metadata.id if metadata else ""
 
     def live_profiles(self) -> list[str]:
         return list(filter(self.life_of, self.profiles))

@@ -10,13 +10,13 @@ from filterd.documents.decoding import to_mapping
 from filterd.model.schema import Model, TrainedProfile
 from filterd.profiles.validation import keys_of
 from filterd.service import wire
-from filterd.service.backup.contents import Contents
+from filterd.service.backup.contents import LogContents
 
 _OLDEST_STAMP = (0, 0, -1)
 
 
-def contents_of(model: Model) -> Contents:
-    contents = Contents()
+def contents_of(model: Model) -> LogContents:
+    contents = LogContents()
     contents.background = model.live_background or None
     contents.profiles = {profile.name: _stored(profile, model) for profile in model.profiles if profile.life}
     for name, judgements in model.judgements.items():
@@ -35,7 +35,9 @@ def _stored(profile: TrainedProfile, model: Model) -> wire.StoredProfile:
     for key, documents in (("examples", examples), ("counterexamples", counterexamples)):
         if documents:
             keys[key] = list(map(to_mapping, documents))
-    life = wire.Life(profile.life or "", time.time(), {}, secrets.token_hex(8), msgspec.json.encode(keys))
+    metadata = wire.LiveProfileMetadata(
+        profile.life or "", time.time(), {}, secrets.token_hex(8), msgspec.json.encode(keys)
+    )
     places = list(range(len(examples) + len(counterexamples)))
     alone = replace(profile, examples=places[: len(examples)], counterexamples=places[len(examples) :])
-    return wire.StoredProfile(profile.name, life, alone, examples + counterexamples, wire.PROFILE_VERSION)
+    return wire.StoredProfile(profile.name, metadata, alone, examples + counterexamples, wire.PROFILE_VERSION)

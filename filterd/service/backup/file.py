@@ -12,7 +12,7 @@ import zstandard
 from filterd.core.errors import BadRecord, FilterdError
 from filterd.core.progress import Progress
 from filterd.core.safe_files import check_replaceable, copy_aside, replacing
-from filterd.service.backup.contents import Contents, KeyAndValue
+from filterd.service.backup.contents import KeyAndValue, LogContents
 
 FORMAT = "filterd-backup"
 FORMAT_VERSION = 1
@@ -40,7 +40,7 @@ def check_destination(path: Path) -> None:
     check_replaceable(path, "backup", is_backup)
 
 
-def save_backup(contents: Contents, path: Path, progress: Progress) -> None:
+def save_backup(contents: LogContents, path: Path, progress: Progress) -> None:
     """A backup of another log is first copied aside, so that a nightly job cannot replace it after Kafka is lost."""
     check_destination(path)
     compress, chunks = zstandard.ZstdCompressor(write_checksum=True).compress, []
@@ -60,8 +60,8 @@ def save_backup(contents: Contents, path: Path, progress: Progress) -> None:
         raise FilterdError(f"{path}: cannot write the backup: {error.strerror}") from error
 
 
-def load_backup(path: Path, progress: Progress) -> Contents:
-    raw, contents = path.read_bytes(), Contents()
+def load_backup(path: Path, progress: Progress) -> LogContents:
+    raw, contents = path.read_bytes(), LogContents()
     try:
         if (version := msgspec.msgpack.decode(raw, type=_Version).format_version) != FORMAT_VERSION:
             raise FilterdError(

@@ -10,7 +10,7 @@ from filterd.core.limits import quote
 from filterd.core.progress import Progress
 from filterd.kafka.failures import Refused
 from filterd.kafka.structs import Outgoing
-from filterd.service.backup.contents import Contents
+from filterd.service.backup.contents import LogContents
 from filterd.service.backup.file import in_chunks
 from filterd.service.state import weights
 from filterd.service.state.backgrounds import background_parts
@@ -19,13 +19,13 @@ from filterd.service.topics import Topics
 
 
 def restore(
-    topics: Topics, backup: Contents, merge: bool, on_reject: Callable[[str], None], progress: Progress
-) -> Contents:
+    topics: Topics, backup: LogContents, merge: bool, on_reject: Callable[[str], None], progress: Progress
+) -> LogContents:
     """Return what was added. After a failure, a merge of the same backup goes on from there."""
     topic = topics.names.judgements
     topics.require([topic, topics.names.feedback], "WRITE")
     topics.check_cleanup()
-    present = Contents.of_log(topics, lambda _: None, progress)
+    present = LogContents.of_log(topics, lambda _: None, progress)
     if present.has_peoples_work and not merge:
         raise FilterdError(
             f"the prefix {topics.settings.prefix} already has profiles or judgements; choose another --prefix, or pass "
@@ -37,24 +37,26 @@ def restore(
 
 
 def _lacking(
-    backup: Contents,
-    present: Contents,
+    backup: LogContents,
+    present: LogContents,
     feedback_topic_id: str,
     feedback_from: dict[int, int],
     on_reject: Callable[[str], None],
-) -> Contents:
+) -> LogContents:
     """Return what the prefix lacks, without the offsets of the feedback topic that the backup's own prefix had."""
-    added, new_lives = Contents(), {}
+    added, new_lives = LogContents(), {}
     for name, stored in backup.profiles.items():
         if present.life_of(name):
             if backup.life_of(name) not in ("", present.life_of(name)):
                 on_reject(f"profile {quote(name)}: the prefix has another profile of that name, which stays")
-        elif stored.life and stored.profile:
+        elif stored.metadata and stored.profile:
             # Readers remember the verdicts of a life that has ended here, and would take the same ones for repeats.
-            life_id = secrets.token_hex(8) if name in present.profiles else stored.life.id
-            life = replace(stored.life, id=life_id, feedback_from=feedback_from, feedback_topic_id=feedback_topic_id)
-            added.profiles[name] = replace(stored, life=life, profile=replace(stored.profile, life=life_id))
-            new_lives[name, stored.life.id] = life_id
+            life_id = secrets.token_hex(8) if name in present.profiles else stored.metadata.id
+            metadata = replace(
+                stored.metadata, id=life_id, feedback_from=feedback_from, feedback_topic_id=feedback_topic_id
+            )
+            added.profiles[name] = replace(stored, metadata=metadata, profile=replace(stored.profile, life=life_id))
+            new_lives[name, stored.metadata.id] = life_id
         elif name not in present.profiles:
             added.profiles[name] = stored
 
@@ -74,7 +76,7 @@ def _lacking(
 
 
 def _write(
-    topics: Topics, added: Contents, present: Contents, on_reject: Callable[[str], None], progress: Progress
+    topics: Topics, added: LogContents, present: LogContents, on_reject: Callable[[str], None], progress: Progress
 ) -> None:
     topic, publisher = topics.names.judgements, topics.publisher()
     part_bytes, written = topics.record_bytes(topic), 0

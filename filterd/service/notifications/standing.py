@@ -24,10 +24,10 @@ class ProfileStanding:
         (name, life), state = queue.key, self._running.state
         if not name:
             return True
-        profile = state.roster.deployed.get(name)
+        profile = state.catalogue.deployed.get(name)
         if profile and profile.life:
             if life is None:  # an earlier version queued it
-                present = state.lives.get(name)
+                present = state.live_profiles.get(name)
                 return profile.settings.enabled and (not present or present.created <= queue.waiting_since)
             return profile.settings.enabled and life == profile.life
         if life:
@@ -46,7 +46,7 @@ class ProfileStanding:
         """Tell whether this replica's model file came after the one that made the queue's notifications."""
         if queue.key.profile in self._known:
             return queue.waiting_since < self._running.loaded_at + _SECONDS_OF_STRAGGLERS
-        return bool(self._running.state.roster.model.profiles) and queue.waiting_since < self._running.loaded_at
+        return bool(self._running.state.catalogue.model.profiles) and queue.waiting_since < self._running.loaded_at
 
     def _is_up_to_date(self) -> bool:
         if time.monotonic() < self._ask_at:

@@ -18,7 +18,7 @@ class Follower:
         _, topics, _, self._metrics, self._monitor = context
         self._topics, self._running, self._log = topics, running, judgements_log(topics.names)
         if running.state.is_lost(topics):
-            topics.require_for_replica(running.state.roster.model)
+            topics.require_for_replica(running.state.catalogue.model)
             running.read_anew(topics)
         self._reader = PartitionReader(topics.cluster, wait=2.0)
         self._follow()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from filterd.core.errors import BadRecord, FilterdError
-from filterd.engine.roster import NameClash, Roster
+from filterd.engine.catalogue import NameClash, ProfileCatalogue
 from filterd.engine.weights import Weights
 from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
@@ -24,7 +24,7 @@ from filterd.service.logs import cause, log
 from filterd.service.names import Names
 from filterd.service.state import backgrounds, weights
 from filterd.service.topics import Topics
-from filterd.service.wire import Life
+from filterd.service.wire import LiveProfileMetadata
 
 PROFILE_KEY_START = b"profile:"
 JUDGEMENT_KEY_START = b"["
@@ -97,20 +97,22 @@ def read_profile(value: bytes) -> wire.StoredProfile:
 
 
 class StoredState:
-    """A roster, and the log's records that it has been given: all before `offset`.
+    """A catalogue, and the log's records that it has been given: all before `offset`.
 
-    Where the roster is an engine's, `catch_up` is that engine's too. Only the console needs the profiles' keys as they
-    were written, which `keep_keys` keeps.
+    Where the catalogue is an engine's, `catch_up` is that engine's too. Only the console needs the profiles' keys as
+    they were written, which `keep_keys` keeps.
     """
 
-    def __init__(self, roster: Roster, catch_up: Callable[[], None] = lambda: None, keep_keys: bool = False) -> None:
-        self.roster, self._catch_up = roster, catch_up
+    def __init__(
+        self, catalogue: ProfileCatalogue, catch_up: Callable[[], None] = lambda: None, keep_keys: bool = False
+    ) -> None:
+        self.catalogue, self._catch_up = catalogue, catch_up
         self.topic_id: str | None = None  # until the log is first looked at
         self.offset = 0
         self.verdicts: dict[wire.VerdictKey, VerdictSummary] = {}
-        self.lives: dict[str, Life] = {}
+        self.live_profiles: dict[str, LiveProfileMetadata] = {}
         self.backgrounds = backgrounds.BackgroundParts()
-        self.weights = weights.WeightsLog(roster)
+        self.weights = weights.WeightsLog(catalogue)
         self.clashes: dict[str, str] = {}  # live profiles whose name the model file has, with the message
         self._keep_keys = keep_keys
         # Compaction keeps only a profile's last edit, which may follow its judgements.
@@ -126,8 +128,8 @@ class StoredState:
             try:
                 if key.startswith(backgrounds.KEY_START):
                     if background := self.backgrounds.add(key, record.value):
-                        self.roster.use_live_background(background)
-                        self.weights.note_changes(self.roster.weights)
+                        self.catalogue.use_live_background(background)
+                        self.weights.note_changes(self.catalogue.weights)
                 elif key.startswith(weights.KEY_STARTS):
                     self.weights.add(record)
                 elif record.value is not None and key.startswith(PROFILE_KEY_START):
@@ -138,21 +140,21 @@ class StoredState:
                 log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
             self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
         for name, learned_weights in (learned or {}).items():
-            self.roster.load_weights(name, learned_weights)
+            self.catalogue.load_weights(name, learned_weights)
             self.weights.note_changes([name])
         self._catch_up()
         return self.weights.review(self.offset)
 
     def edits_judged_profile(self, record: Record) -> bool:
         name = (record.key or b"").removeprefix(PROFILE_KEY_START).decode(errors="replace")
-        is_edit = name in self.lives and record.key == profile_key(name) and record.value is not None
-        return is_edit and bool(self.roster.judgements(name))
+        is_edit = name in self.live_profiles and record.key == profile_key(name) and record.value is not None
+        return is_edit and bool(self.catalogue.judgements(name))
 
     def learn_edit(self, record: Record) -> dict[str, Weights]:
         """Return the weights to load along with an edit that is to be applied next. This changes nothing."""
         try:
             stored = read_profile(record.value or b"").migrated()
-            learned = stored.profile and self.roster.learn_edit(stored.profile, stored.examples)
+            learned = stored.profile and self.catalogue.learn_edit(stored.profile, stored.examples)
         except Exception as error:  # one profile must not hold up the log
             log(logging.ERROR, "learning failed; the old weights go on", offset=record.offset, cause=cause(error))
             return {}
@@ -161,11 +163,13 @@ class StoredState:
     def count_in_force(self) -> int:
         """Count the stored judgements that are not withdrawn, of profiles that there are."""
         in_force = (key for key, verdict in self.verdicts.items() if verdict.relevant is not None)
-        return sum(name in self.roster.deployed and life == self.roster.life_of(name) for name, life, _ in in_force)
+        return sum(
+            name in self.catalogue.deployed and life == self.catalogue.life_of(name) for name, life, _ in in_force
+        )
 
     def has_in_model(self, profile: str, doc_id: str) -> bool:
         """An exported model brings judgements of its own."""
-        return any(judgement.document.id == doc_id for judgement in self.roster.model.judgements.get(profile, ()))
+        return any(judgement.document.id == doc_id for judgement in self.catalogue.model.judgements.get(profile, ()))
 
     def has_reached(self, place: LogPlace) -> bool:
         return self.topic_id == place.topic_id and self.offset >= place.offset
@@ -185,7 +189,7 @@ class StoredState:
         try:
             self.checked_end(topics)
         except LogLost as loss:
-            details = {"cause": str(loss), "live_profiles": len(self.lives), "remedy": "filterd restore FILE"}
+            details = {"cause": str(loss), "live_profiles": len(self.live_profiles), "remedy": "filterd restore FILE"}
             log(logging.ERROR, "stored profiles and judgements are gone; going on with what Kafka has now", **details)
             return True
         return False
@@ -198,20 +202,20 @@ class StoredState:
         return changes
 
     def _apply_profile(self, stored: wire.StoredProfile) -> None:
-        name, life = stored.name, stored.life
+        name, metadata = stored.name, stored.metadata
         self.clashes.pop(name, None)
         self.weights.note_changes([name])
-        if life is None or stored.profile is None:
-            self.lives.pop(name, None)
-            self.roster.remove(name)
+        if metadata is None or stored.profile is None:
+            self.live_profiles.pop(name, None)
+            self.catalogue.remove(name)
             return
         try:
-            self.roster.put(replace(stored.profile, name=name, life=life.id), stored.examples)
+            self.catalogue.put(replace(stored.profile, name=name, life=metadata.id), stored.examples)
         except NameClash as clash:
             self.clashes[name] = str(clash)
             raise
-        self.lives[name] = life if self._keep_keys else replace(life, keys=b"")
-        for judgement in self._early.pop((name, life.id), ()):
+        self.live_profiles[name] = metadata if self._keep_keys else replace(metadata, keys=b"")
+        for judgement in self._early.pop((name, metadata.id), ()):
             self._tell(judgement)
             self.weights.note_judgement(name, self.offset)
 
@@ -220,16 +224,16 @@ class StoredState:
         if key in self.verdicts and self.verdicts[key].stamp >= judgement.stamp:
             return
         self.verdicts[key] = VerdictSummary.of(judgement)
-        if judgement.life == self.roster.life_of(judgement.profile):
+        if judgement.life == self.catalogue.life_of(judgement.profile):
             self._tell(judgement)
         elif judgement.life:
             self._early[key[:2]].append(judgement)
             return
-        if judgement.profile in self.roster.deployed:
+        if judgement.profile in self.catalogue.deployed:
             self.weights.note_judgement(judgement.profile, offset)
 
     def _tell(self, judgement: wire.StoredJudgement) -> None:
         if judgement.document is None or judgement.relevant is None:
-            self.roster.withdraw(judgement.profile, judgement.doc_id)
+            self.catalogue.withdraw(judgement.profile, judgement.doc_id)
         else:
-            self.roster.record(judgement.profile, judgement.document, judgement.relevant)
+            self.catalogue.record(judgement.profile, judgement.document, judgement.relevant)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from filterd.core.errors import BadRecord
-from filterd.engine.roster import Roster
+from filterd.engine.catalogue import ProfileCatalogue
 from filterd.engine.weights import LearningInputs, Weights
 from filterd.kafka.structs import Record
 from filterd.learning.sources import digest_of
@@ -27,7 +27,7 @@ KEY_STARTS = (_KEY_START, _RETIRED_KEY_START)
 _SECONDS_OF_PATIENCE = 10.0
 
 
-class Label(NamedTuple):
+class WeightsLabel(NamedTuple):
     """What a key says that its weights were learned from."""
 
     offset: int  # the judgements before this one
@@ -35,26 +35,26 @@ class Label(NamedTuple):
     judgements: str
 
 
-NO_LABEL = Label(-1, "", "")
-_key_decoder = msgspec.json.Decoder(tuple[str, Label])
+NO_LABEL = WeightsLabel(-1, "", "")
+_key_decoder = msgspec.json.Decoder(tuple[str, WeightsLabel])
 _value_decoder = decoder_of(wire.StoredWeights)
 
 
-def weights_key(name: str, label: Label) -> bytes:
+def weights_key(name: str, label: WeightsLabel) -> bytes:
     return _KEY_START + msgspec.json.encode((name, label))
 
 
 class WeightsLog:
-    """Gives a roster the weights that fit it. It is told of every change, and then `review` brings it up to date."""
+    """Gives a catalogue the weights that fit it. It is told of every change, and then `review` brings it up to date."""
 
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, catalogue: ProfileCatalogue) -> None:
         self.awaited: dict[str, float] = {}  # profiles whose weights here lag their judgements, and since when
         self.unstored: set[str] = set()  # profiles for which the log has not just the weights that fit
-        self._roster = roster
-        self._labels: dict[str, dict[bytes, Label]] = defaultdict(dict)  # of the records that the log holds
-        self._learned_to: dict[str, int] = {}  # the roster's weights cover the judgements before these offsets
+        self._catalogue = catalogue
+        self._labels: dict[str, dict[bytes, WeightsLabel]] = defaultdict(dict)  # of the records that the log holds
+        self._learned_to: dict[str, int] = {}  # the catalogue's weights cover the judgements before these offsets
         self._unlearned: dict[str, list[int]] = defaultdict(list)  # the offsets of the judgements after that
-        self._changed = set(roster.model.judgements)
+        self._changed = set(catalogue.model.judgements)
         self._filed: dict[str, str] = {}
         self._last_taken_at = 0.0
 
@@ -75,20 +75,20 @@ class WeightsLog:
             return
         # An offset beyond the record's own is from a log that this one was copied from.
         self._labels[name][key] = label = label._replace(offset=min(label.offset, record.offset))
-        if (inputs := self._roster.learning_inputs(name)) is None or label.basis != self._basis(name, inputs):
+        if (inputs := self._catalogue.learning_inputs(name)) is None or label.basis != self._basis(name, inputs):
             return
         is_newer = label.offset > self.learned_to(name) or label.judgements == inputs.judgements
-        if not is_newer or self._roster.has_learned(name):
+        if not is_newer or self._catalogue.has_learned(name):
             return
         if scoring := wire.unpack(record.value, _value_decoder).scoring:
-            self._roster.load_weights(name, Weights(inputs._replace(judgements=label.judgements), scoring))
+            self._catalogue.load_weights(name, Weights(inputs._replace(judgements=label.judgements), scoring))
             self._learned_to[name], self._last_taken_at = label.offset, time.monotonic()
 
     def review(self, offset: int) -> int:
         """The log has been applied up to `offset`. Return how many more of its judgements the weights now cover."""
         covered = 0
         for name in self._changed:
-            if self._roster.has_learned(name):
+            if self._catalogue.has_learned(name):
                 self._learned_to[name] = offset
                 self.awaited.pop(name, None)
             else:
@@ -109,10 +109,10 @@ class WeightsLog:
 
     def changes_due(self, name: str, offset: int) -> tuple[bytes | None, list[bytes]]:
         """Return the key under which the log needs a profile's weights, if it does, and the keys to delete."""
-        labels, inputs = self._labels.get(name, {}), self._roster.learning_inputs(name)
+        labels, inputs = self._labels.get(name, {}), self._catalogue.learning_inputs(name)
         if inputs is None:
             return None, list(labels)
-        wanted = Label(offset, self._basis(name, inputs), inputs.judgements)
+        wanted = WeightsLabel(offset, self._basis(name, inputs), inputs.judgements)
         newest = max(labels, key=labels.__getitem__, default=None)
         if newest and labels[newest]._replace(offset=offset) == wanted:
             return None, [key for key in labels if key != newest]
@@ -131,11 +131,11 @@ class WeightsLog:
 
     def _basis(self, name: str, inputs: LearningInputs) -> str:
         if name not in self._filed:
-            self._filed[name] = digest_of(self._roster.model.judgements.get(name, []))
+            self._filed[name] = digest_of(self._catalogue.model.judgements.get(name, []))
         return digest_of((inputs.basis, self._filed[name]))
 
 
-def parse_key(key: bytes) -> tuple[str, Label]:
+def parse_key(key: bytes) -> tuple[str, WeightsLabel]:
     if key.startswith(_RETIRED_KEY_START):
         return key.removeprefix(_RETIRED_KEY_START).decode(errors="replace"), NO_LABEL
     try:

@@ -9,15 +9,15 @@ from filterd.core.errors import FilterdError
 from filterd.core.progress import quiet
 from filterd.core.records import Document
 from filterd.service import wire
-from filterd.service.backup.contents import Contents
+from filterd.service.backup.contents import LogContents
 from filterd.service.backup.file import load_backup, save_backup
 from filterd.service.state.stored import judgement_key, profile_key
-from filterd.service.state.weights import Label, weights_key
+from filterd.service.state.weights import WeightsLabel, weights_key
 from tests.service.console.test_upgrade import RECORDS, SHOWN
 
 
 def contents_of(records, topic_id="first"):
-    contents = Contents()
+    contents = LogContents()
     contents.topic_id = topic_id
     for record in records:
         contents.add(*record)
@@ -38,7 +38,7 @@ def saved(tmp_path):
 
 def test_it_has_all_that_is_in_force_and_kinds_of_record_that_it_does_not_know(tmp_path):
     ended = contents_of(RECORDS).life_of("line-judged")
-    old, new = (weights_key("filed", Label(offset, "", "")) for offset in (9, 10))
+    old, new = (weights_key("filed", WeightsLabel(offset, "", "")) for offset in (9, 10))
     later = [
         (profile_key("line-judged"), wire.pack(wire.StoredProfile("line-judged"))),
         verdict("line-judged", ended, "late", True, 1),

@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from filterd.core.errors import FilterdError
 from filterd.core.progress import quiet
-from filterd.engine.roster import Roster
+from filterd.engine.catalogue import ProfileCatalogue
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing
 from filterd.model.file import load_model
 from filterd.service import wire
-from filterd.service.backup.contents import Contents
+from filterd.service.backup.contents import LogContents
 from filterd.service.backup.exported_models import contents_of as exported_contents
 from filterd.service.backup.restoring import restore
 from filterd.service.reloading import model_at
@@ -33,14 +33,14 @@ def publish(site, *records):
 
 
 def caught_up(site, state=None):
-    state = state or StoredState(Roster(model_at(None)))
+    state = state or StoredState(ProfileCatalogue(model_at(None)))
     state.read_to_end(site.topics, PartitionReader(site.cluster))
     return state
 
 
 def verdicts_in(state):
-    roster = state.roster
-    return {name: {one.document.id: one.relevant for one in roster.judgements(name)} for name in roster.deployed}
+    catalogue = state.catalogue
+    return {name: {one.document.id: one.relevant for one in catalogue.judgements(name)} for name in catalogue.deployed}
 
 
 def test_an_export_of_the_last_release_matches_as_it_did_and_can_be_edited_and_judged(deploy):
@@ -55,7 +55,7 @@ def test_an_export_of_the_last_release_matches_as_it_did_and_can_be_edited_and_j
     for name in SHOWN:
         keys = console.fetch(profile_path(name))
         assert console.call("PUT", profile_path(name), keys, if_match=keys["revision"]).status == 200
-    for name, after in caught_up(site).roster.deployed.items():
+    for name, after in caught_up(site).catalogue.deployed.items():
         assert (after.settings, after.life) == (before[name].settings, before[name].life)
         assert len(after.examples) == len(before[name].examples)
     site.send([{"profile": "line-judged", "doc_id": "500000", "relevant": False, "text": "Other"}], "feedback")
@@ -65,7 +65,7 @@ def test_an_export_of_the_last_release_matches_as_it_did_and_can_be_edited_and_j
 def test_an_export_restores_to_what_was_exported(deploy):
     site, model = deploy(None), load_model(EXPORTED)
     restored(site, exported_contents(model))
-    again = caught_up(site).roster.export()
+    again = caught_up(site).catalogue.export()
     assert replace(again, version="") == replace(model, version="")
 
 
@@ -76,7 +76,7 @@ def test_a_merge_keeps_what_the_prefix_has_and_adds_what_it_lacks(deploy):
         restored(site, backup)
 
     taken = backup.profiles["examples-judged"]
-    taken = replace(taken, life=replace(taken.life, id="another"))
+    taken = replace(taken, metadata=replace(taken.metadata, id="another"))
     publish(
         site,
         (profile_key("line-judged"), wire.pack(wire.StoredProfile("line-judged"))),
@@ -94,7 +94,7 @@ def test_a_merge_keeps_what_the_prefix_has_and_adds_what_it_lacks(deploy):
     del expected["keywords-judged"]["500000"]
     expected["keywords-judged"]["lacking"] = True
     assert verdicts_in(caught_up(site, running)) == verdicts_in(caught_up(site)) == expected
-    assert Contents.of_log(site.topics, pytest.fail, quiet).others == {b"token:a": b"new", b"token:b": b"old"}
+    assert LogContents.of_log(site.topics, pytest.fail, quiet).others == {b"token:a": b"new", b"token:b": b"old"}
 
 
 def test_a_restore_that_was_cut_short_is_finished_by_a_merge_on_a_topic_with_small_records(deploy):
@@ -107,7 +107,7 @@ def test_a_restore_that_was_cut_short_is_finished_by_a_merge_on_a_topic_with_sma
     assert not restored(site, backup, merge=True)[1]
     state = caught_up(site)
     assert verdicts_in(state) == {name: shown["judgements"] for name, shown in SHOWN.items()}
-    assert state.roster.live_background == backup.background
+    assert state.catalogue.live_background == backup.background
 
 
 def test_the_commands_say_what_is_wrong_with_their_file_or_prefix(deploy, tmp_path):

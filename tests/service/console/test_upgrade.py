@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from filterd import api
-from filterd.engine.roster import Roster
+from filterd.engine.catalogue import ProfileCatalogue
 from filterd.kafka.structs import Outgoing, Record
 from filterd.learning import live_training
 from filterd.service.reloading import model_at
@@ -57,17 +57,17 @@ def test_a_replica_alone_matches_as_that_release_did_and_has_every_verdict(site,
     )
     assert_matches_as_it_did(site, [name for name, one in SHOWN.items() if not one["judgements"]])
     engine = api.Engine(exported(site, tmp_path / "model"))
-    assert engine.roster.deployed.keys() == SHOWN.keys()
+    assert engine.catalogue.deployed.keys() == SHOWN.keys()
     for name, shown in SHOWN.items():
-        documents = [one.document for one in engine.roster.judgements(name)]
+        documents = [one.document for one in engine.catalogue.judgements(name)]
         delivered = zip(documents, engine.delivers(documents, name), strict=True)
         assert {document.id: is_delivered for document, is_delivered in delivered} == shown["judgements"]
 
 
 def test_the_console_trains_them_again_and_plain_alerts_outlive_being_saved(site, tmp_path):
-    stored = StoredState(Roster(model_at(None)))
+    stored = StoredState(ProfileCatalogue(model_at(None)))
     stored.apply(Record("log", 0, offset, 0, *record) for offset, record in enumerate(RECORDS))
-    old, console = stored.roster.live_background, Console(site).wait_ready()
+    old, console = stored.catalogue.live_background, Console(site).wait_ready()
     assert live_training.is_outdated(old)
     eventually(lambda: site.count("internal.judgements") > len(RECORDS) + 2, "a new background")
     eventually(lambda: not console.fetch("/api/background")["outdated"], "the training")

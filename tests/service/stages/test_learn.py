@@ -6,8 +6,8 @@ import pytest
 
 from filterd.core.errors import FilterdError
 from filterd.core.records import Document
+from filterd.engine.catalogue import ProfileCatalogue
 from filterd.engine.engine import Engine
-from filterd.engine.roster import Roster
 from filterd.kafka.structs import Commit, Outgoing, Record
 from filterd.model.file import load_model
 from filterd.profiles.profile import Settings
@@ -215,7 +215,7 @@ def test_the_later_verdict_holds_though_its_sender_has_a_slower_clock(deploy, tm
 
 
 def test_a_judgement_in_a_newer_format_is_not_passed_over(tmp_path):
-    applied = StoredState(Roster(load_model(wire_service.write_rules(tmp_path / "model", plain="wheat"))))
+    applied = StoredState(ProfileCatalogue(load_model(wire_service.write_rules(tmp_path / "model", plain="wheat"))))
     with pytest.raises(FilterdError, match="upgrade filterd"):
         applied.apply([Record("log", 0, 0, 0, b"key", wire.MAGIC + bytes([wire.VERSION + 1]))])
     assert applied.offset == 0

@@ -70,7 +70,9 @@ class Log:
         self.records.append(Record("log", 0, len(self.records), 0, key, value))
 
     def put(self, trained, examples):
-        stored = wire.StoredProfile(trained.name, wire.Life("1", 0, {}), replace(trained, life="1"), examples)
+        stored = wire.StoredProfile(
+            trained.name, wire.LiveProfileMetadata("1", 0, {}), replace(trained, life="1"), examples
+        )
         self.append(profile_key(trained.name), wire.pack(stored))
 
     def judge(self, documents, name="grain", withdraw=False, life=""):
@@ -94,7 +96,7 @@ class Replica:
         self.engine, self.log, self.clock, self.owner = Engine(model, keep_old_judgements=False), log, clock, owner
         self.metrics = Metrics(10)
         self.running = RunningModel(DaemonSettings(), self.metrics)
-        self.running.state, self.running._engine = StoredState(self.engine.roster, self.engine.catch_up), self.engine
+        self.running.state, self.running._engine = StoredState(self.engine.catalogue, self.engine.catch_up), self.engine
         self.running.apply(log.compacted())
         self.engine.awaits_weights = True
         self.relearner = Relearner(log, self.running, self.metrics)
@@ -121,7 +123,7 @@ class Replica:
 
     @property
     def has_relearned(self):
-        return "learner" in vars(self.engine.roster)
+        return "learner" in vars(self.engine.catalogue)
 
 
 def replayed(model, documents, name="grain"):

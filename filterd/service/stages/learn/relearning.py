@@ -28,7 +28,7 @@ _LONGEST_REST = 5.0  # so that no replica takes the owner for dead
 
 
 class Relearner:
-    """Only the thread that applies the log may use it. No other changes a roster, so this reads one without a lock."""
+    """Only the thread that applies the log may use it. No other changes the catalogue, so this needs no lock."""
 
     def __init__(self, topics: Topics, running: RunningModel, metrics: Metrics) -> None:
         self._topics, self._running, self._metrics = topics, running, metrics
@@ -65,14 +65,14 @@ class Relearner:
         learned: dict[str, Weights] = {}
         deadline = time.thread_time() + _SECONDS_A_ROUND
         for name in names:
-            if not state.roster.has_learned(name) and time.thread_time() < deadline:
+            if not state.catalogue.has_learned(name) and time.thread_time() < deadline:
                 try:
-                    learned[name] = state.roster.learn(name)
+                    learned[name] = state.catalogue.learn(name)
                 except Exception as error:  # one profile must not hold up the rest
                     log(logging.ERROR, "learning failed; the old weights go on", profile=name, cause=cause(error))
                     state.weights.set_aside(name)
         self._running.load_weights(state, learned)
-        return [name for name in names if state.roster.has_learned(name)]
+        return [name for name in names if state.catalogue.has_learned(name)]
 
     def _store(self, state: StoredState, names: Sequence[str]) -> None:
         """In place of weights that Kafka refuses, an empty record tells the other replicas to learn for themselves."""
@@ -81,7 +81,7 @@ class Relearner:
             key, superseded = state.weights.changes_due(name, state.offset)
             if key:
                 records.append(
-                    Outgoing(topic, 0, key, wire.pack(wire.StoredWeights(state.roster.weights[name].scoring)))
+                    Outgoing(topic, 0, key, wire.pack(wire.StoredWeights(state.catalogue.weights[name].scoring)))
                 )
             records += [Outgoing(topic, 0, old, None) for old in superseded]
         refused = [records[refusal.index] for refusal in self._publisher.offer(records)]

@@ -112,7 +112,7 @@ class LearnStage:
             for record, feedback in read:
                 try:
                     if feedback.relevant is not None:
-                        engine.roster.check_judgement(feedback.profile)
+                        engine.catalogue.check_judgement(feedback.profile)
                     feedback.life = self._life_meant(record, feedback)
                     accepted.append((record, feedback))
                 except BadRecord as error:
@@ -122,11 +122,15 @@ class LearnStage:
     def _life_meant(self, record: Record, feedback: FeedbackRecord) -> str:
         """Return the profile's life, or raise BadRecord if the feedback is for another profile that had its name."""
         state, name = self._running.state, feedback.profile
-        life = state.roster.life_of(name)
+        life = state.catalogue.life_of(name)
         if feedback.life not in (None, life):
             raise BadRecord(f"it is for a profile {quote(name)} that has since been deleted")
         topic_id = self._member.topic_ids[record.topic]
-        if feedback.life is None and name in state.lives and state.lives[name].began_after(record, topic_id):
+        if (
+            feedback.life is None
+            and name in state.live_profiles
+            and state.live_profiles[name].began_after(record, topic_id)
+        ):
             raise BadRecord(f"it was sent before the present profile {quote(name)} was created")
         return life
 

@@ -130,7 +130,7 @@ class MatchStage:
         first_record = first_document = 0
         while first_document < len(documents):
             with self._metrics.timing("match"), self._running.guard:
-                (step, rejections), deliveries, lives = next(steps), engine.roster.deliveries, engine.roster.lives
+                (step, rejections), deliveries, lives = next(steps), engine.catalogue.deliveries, engine.catalogue.lives
             end_document = first_document + len(step.documents)
             end_record = places[end_document] if end_document < len(documents) else len(records)
             yield _Run(
@@ -202,7 +202,7 @@ class MatchStage:
         clock, ids, progress = time.time(), self._member.topic_ids, self._reporter.partitions
         counts = dict(Counter(partition.topic for partition in self._cluster.partitions(self._names.inputs)))
         with self._running.engine() as engine:
-            deleted = self._deletions.take(engine.roster.lives)
+            deleted = self._deletions.take(engine.catalogue.lives)
 
         def record_for(shard: int) -> Outgoing:
             positions = [

@@ -36,7 +36,7 @@ class Lives(Struct):
         return [self._tenant(name, life) for name, life in lives if life in self.first_seen.get(name, (life,))]
 
     def life_of(self, tenant: Tenant) -> str | None:
-        """Return the life as the roster has it, or None if only an earlier release has sent its candidates."""
+        """Return the life as the catalogue has it, or None if only an earlier release has sent its candidates."""
         if tenant.life:
             return "" if tenant.life == _MODEL_FILE else tenant.life
         return next(iter(self.first_seen.get(tenant.profile, ())), None)

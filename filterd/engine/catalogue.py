@@ -28,7 +28,7 @@ class NameClash(BadRecord):
     """A name belongs to the model file or to a live profile, and never to both."""
 
 
-class RosterObserver:
+class CatalogueObserver:
     """Is told of each change as it is made. This one does nothing about them."""
 
     def note_judgement(self, profile: str, doc_id: str, judgement: Judgement | None) -> None:
@@ -41,13 +41,13 @@ class RosterObserver:
         """It has other learned weights, or none any more."""
 
 
-class Roster:
+class ProfileCatalogue:
     """A model's profiles, the live ones that are put beside them, their judgements, and their learned weights."""
 
     def __init__(
-        self, model: Model, observer: RosterObserver | None = None, *, keep_old_judgements: bool = True
+        self, model: Model, observer: CatalogueObserver | None = None, *, keep_old_judgements: bool = True
     ) -> None:
-        self.model, self._observer = model, observer or RosterObserver()
+        self.model, self._observer = model, observer or CatalogueObserver()
         self.live_background = model.live_background or LiveBackground([], model.weibull)
         self.deployed = {profile.name: profile for profile in model.profiles}  # before any judgement
         self._deliveries: dict[str, Delivery] | None = None

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from filterd.console.backgrounds import Backgrounds
 from filterd.console.caches.documents import DocumentCache, place_of
-from filterd.console.caches.mirror import Mirror
-from filterd.console.caches.results import Published, ResultCache, Shelf
+from filterd.console.caches.mirror import StateMirror
+from filterd.console.caches.results import Published, ResultBuffer, ResultCache
 from filterd.console.feedback import VerdictSender
-from filterd.console.link import Link
+from filterd.console.link import KafkaLink
 from filterd.console.problems import Fault, Problem, invalid
 from filterd.console.profiles import LiveProfiles
-from filterd.console.trials import Trial
+from filterd.console.trials import ProfileTrial
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Judgement, Match, Source
 from filterd.documents.links import link_of
@@ -44,13 +44,13 @@ _MOST_WHOLE_BYTES = 1 << 18  # of a fetched record whose metadata is kept in mem
 _Result = TypeVar("_Result", Match, Digest)
 
 
-class Desk:
+class ConsoleBackend:
     def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
         self.settings, self.names, self.decoder = settings, Names(settings), decoder_for(settings)
-        self.mirror = Mirror(model_path, settings)
+        self.mirror = StateMirror(model_path, settings)
         self.documents, self.results = DocumentCache(settings), ResultCache(self.mirror)
         self.backgrounds = Backgrounds(self.mirror, self.documents)
-        writing, self._reading = Link(self.mirror), Link(self.mirror)
+        writing, self._reading = KafkaLink(self.mirror), KafkaLink(self.mirror)
         self.profiles = LiveProfiles(self.mirror, writing, self.backgrounds)
         self.verdicts = VerdictSender(self.mirror, writing)
         self._renewal_asked = threading.Event()
@@ -89,41 +89,43 @@ class Desk:
         """Say how far the making of a background has come, if one is being made."""
         return self.backgrounds.progress or ("starting" if self._renewal_asked.is_set() else None)
 
-    def trial(self, name: str) -> Trial:
+    def trial(self, name: str) -> ProfileTrial:
         """Return a saved profile, with all its judgements."""
         judgements = self.verdicts.judgements(name)
         with self.mirror.state() as state:
             self.mirror.profile(name)
-            model, learner = state.roster.model_of(name), state.roster.learner_of(name)
-            weights = state.roster.weights.get(name)
-        return Trial(replace(model, judgements={name: judgements}), learner, self.documents.window, weights=weights)
+            model, learner = state.catalogue.model_of(name), state.catalogue.learner_of(name)
+            weights = state.catalogue.weights.get(name)
+        return ProfileTrial(
+            replace(model, judgements={name: judgements}), learner, self.documents.window, weights=weights
+        )
 
-    def draft_trial(self, profile: Profile, answers: Sequence[Judgement]) -> Trial:
+    def draft_trial(self, profile: Profile, answers: Sequence[Judgement]) -> ProfileTrial:
         """Return a draft with some answers, and with the judgements of any live profile that it would replace."""
         trained, examples = self.profiles.trained(profile)
         with self.mirror.state() as state:
-            model, learner = state.roster.live_background.as_model(), state.roster.live_learner
-            earlier = self.verdicts.judgements(profile.name) if profile.name in state.lives else []
+            model, learner = state.catalogue.live_background.as_model(), state.catalogue.live_learner
+            earlier = self.verdicts.judgements(profile.name) if profile.name in state.live_profiles else []
         if trained.scoring and trained.inputs != model.sources:
             raise Problem(HTTPStatus.SERVICE_UNAVAILABLE, "the background has just been replaced; try again")
         model = replace(model, profiles=[trained], documents=examples, judgements={profile.name: earlier})
         self.documents.loaded.wait(10)
-        return Trial(model, learner, self.documents.window, answers)
+        return ProfileTrial(model, learner, self.documents.window, answers)
 
     def newest(
-        self, shelf: Shelf[_Result], profile: str | None, before: str | None, count: int
+        self, buffer: ResultBuffer[_Result], profile: str | None, before: str | None, count: int
     ) -> list[Published[_Result]]:
         """Return a page of results, without those of profiles that are gone, or of an earlier life of a name."""
         self.results.loaded.wait(0 if self.results.fault else 10)
         with self.mirror.state() as state:
-            born = {name: life.created for name, life in state.lives.items() if profile in (None, name)}
-            known = state.roster.deliveries
+            created = {name: one.created for name, one in state.live_profiles.items() if profile in (None, name)}
+            known = state.catalogue.deliveries
         end = _order_in(before)
         listed = (
             one
-            for one in reversed(shelf.of(profile))  # mostly newest first, which spares the heap its work
+            for one in reversed(buffer.of(profile))  # mostly newest first, which spares the heap its work
             if one.result.profile in known
-            and one.time >= born.get(one.result.profile, 0)
+            and one.time >= created.get(one.result.profile, 0)
             and (not end or one.order < end)
         )
         return list({one.result.id: one for one in heapq.nlargest(count, listed, attrgetter("order"))}.values())
@@ -144,8 +146,8 @@ class Desk:
                 return found
         with self.mirror.state() as state:
             is_live = profile is None or self.mirror.profile(profile).life
-            known = [judgement.document for judgement in state.roster.judgements(profile or "")]
-            known += state.roster.live_background.documents if is_live else state.roster.model.background
+            known = [judgement.document for judgement in state.catalogue.judgements(profile or "")]
+            known += state.catalogue.live_background.documents if is_live else state.catalogue.model.background
         named = (one for one in (*known, *self.documents.window.documents) if is_named(one, doc_id))
         return next((replace(one, id=doc_id) for one in named), None)
 
