@@ -109,9 +109,12 @@ class Decoder:
         if type(text) is not str:
             text = read_text(text, "text")
         html = read_text(record.pop("html"), "html") if "html" in record else ""
-        if text == UNAVAILABLE or html == UNAVAILABLE:
+        if text == UNAVAILABLE or html == UNAVAILABLE or (title == UNAVAILABLE and not (text or html)):
             self.notices.add("unchanged_text", "text", source)
             raise Deletion("the record is an update that leaves out its unchanged text")
+        if title == UNAVAILABLE:
+            self.notices.add("unread_part", "title", source, "Debezium left it out of an update, as it is unchanged")
+            title = ""
 
         timestamp = record.pop("timestamp", None)
         if timestamp is not None:

@@ -9,13 +9,14 @@ from typing import Any, Literal, NamedTuple, get_args
 from filterd.core.limits import quote
 from filterd.core.records import Source
 
-Kind = Literal["unread_text", "undated", "unread_id", "unread_topics", "unchanged_text"]
+Kind = Literal["unread_text", "unread_part", "undated", "unread_id", "unread_topics", "unchanged_text"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _MOST_KEYS = 50
 _OTHER_KEYS = "(other keys)"
 _OUTCOMES: dict[Kind, str] = {
     "unread_text": "long text under {key} is not read; to match it, add --field {path}=text",
+    "unread_part": "the {path} cannot be read, so the document is matched without it",
     "undated": "the timestamp cannot be read, so the document is undated",
     "unread_id": "the id cannot be read, so the document is named by its place",
     "unread_topics": "the topics cannot be read, so the document has no labels",
@@ -24,6 +25,7 @@ _OUTCOMES: dict[Kind, str] = {
 }
 _TOTALS: dict[Kind, str] = {
     "unread_text": "long text under {key} that was not read",
+    "unread_part": "a {key} that could not be read",
     "undated": "a timestamp that could not be read",
     "unread_id": "an id that could not be read",
     "unread_topics": "topics that could not be read",

@@ -2,9 +2,9 @@
 
 import binascii
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from filterd.core import limits
@@ -39,7 +39,7 @@ _HEADER_NAMES = re.compile(rb"^([\w-]++):", re.MULTILINE)
 _TECHNICAL_HEADERS = {b"message-id", b"received", b"return-path", b"mime-version", b"content-type", b"delivered-to"}
 _USUAL_HEADERS = {b"from", b"to", b"subject", b"date"}
 # The sender and the time, or the sender alone, or nothing, as Thunderbird has it. A line of the body is none of these.
-_MBOX_LINE = rb"From (?:(?=.{0,260}\d{4})\S.{0,200}\d:\d\d.{0,60}|\S{1,200}@\S{1,200}|MAILER-DAEMON|-|) *\n"
+_MBOX_LINE = rb"From (?:(?=.{0,260}\d{4})\S.{0,200}\d:\d\d.{0,60}|\S{1,200}@\S{1,200}|MAILER-DAEMON|nobody|-|) *\n"
 _MBOX_START = re.compile(rb"From .*\n[\w-]+:")
 _SEPARATOR = re.compile(rb"^%b(?=[\w-]+:|\Z)" % _MBOX_LINE, re.MULTILINE)
 _ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
@@ -47,6 +47,7 @@ _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")  # RFC 2045 lets a relay 
 _AFTER_PADDING = re.compile(r"=\s++(?=\S)")
 _META_HEADERS = ("from", "to", "cc", "reply-to", "list-id", "in-reply-to")
 _NOT_PROSE = ("text/calendar", "text/vcard", "text/x-vcard", "text/rtf", "text/css", "text/rfc822-headers")
+_SEALED = ("application/pkcs7-mime", "application/x-pkcs7-mime", "multipart/encrypted")  # S/MIME and PGP
 # Mail programs send many a text file as application/octet-stream, and Windows sends CSV as Excel's.
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".log", ".csv", ".tsv")
 
@@ -73,7 +74,8 @@ def read_mail(blocks: Iterable[bytes], file: str, decoder: Decoder) -> Iterator[
         source: Source = {"file": file, "line": line}
         try:
             if raw is None or raw.strip():
-                yield from results_of(decoder, _checked_record(raw), source)
+                note_unread = partial(decoder.notices.add, "unread_part", "body", source)
+                yield from results_of(decoder, _checked_record(raw, note_unread), source)
         except BadRecord as error:
             yield rejection(source, error)
         yield None
@@ -109,11 +111,11 @@ def _messages(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes | None]]:
     yield start, finished()
 
 
-def _checked_record(raw: bytes | None) -> dict[str, Any]:
+def _checked_record(raw: bytes | None, note_unread: Callable[[str], None]) -> dict[str, Any]:
     if raw is None:
         raise BadRecord(f"the message is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
     try:
-        record = _record(raw.lstrip())
+        record = _record(raw.lstrip(), note_unread)
     except RecursionError:
         raise BadRecord("the parts of the message are nested too deep") from None
     if len(record["text"]) > limits.MAX_DOCUMENT_BYTES:
@@ -158,11 +160,15 @@ def _parsed(raw: bytes) -> "Message":
     return _parser().parsebytes(_PADDED_SOFT_BREAK.sub(b"=", raw))
 
 
-def _record(raw: bytes) -> dict[str, Any]:
+def _record(raw: bytes, note_unread: Callable[[str], None]) -> dict[str, Any]:
     message = _parsed(raw)
     subject = _header(message, "subject")
     attachments = [_decoded_words(name) for part in message.walk() if (name := part.get_filename())]
     text = _text(message, is_reply(subject)) or _text(message, whole=True)
+    for kind in (part.get_content_type() for part in message.walk()):
+        if kind in _SEALED or not (text or kind.startswith(("multipart/", "text/plain", "text/html"))):
+            note_unread(f"it is {limits.quote(kind)}")
+            break
     record = {
         "id": _header(message, "message-id").strip("<>")[: limits.MAX_ID_LENGTH],
         "timestamp": _header(message, "date"),

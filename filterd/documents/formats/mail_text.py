@@ -5,12 +5,20 @@ from collections.abc import Iterable, Iterator, Set
 from functools import lru_cache
 
 _SIGNATURES = ".gmail_signature, .gmail_signature_prefix, .moz-signature, #Signature"
-# Not the <div> of Gmail's quotation, nor Thunderbird's line above it: authors write in those.
-_QUOTATIONS = "blockquote[type=cite], blockquote.gmail_quote, .yahoo_quoted, #divRplyFwdMsg, #divRplyFwdMsg ~ *"
+# Authors write in the <div> of Gmail's quotation, above Thunderbird's, and below Outlook's header, so those stay.
+_QUOTATIONS = "blockquote[type=cite], blockquote.gmail_quote, .yahoo_quoted, #divRplyFwdMsg"
 
 # RFC 5322's "Re:" and its translations, after any tags of a list or a gateway.
 _REPLY = re.compile(
     r"(?:\[[^\]]*+\]:?\s*|ext(?:ernal)?:\s*)*+(?:re|aw|sv|antw|odp|res|rif|ynt|回复|回覆|答复)\s*[:：]", re.IGNORECASE
+)
+# Apple Mail marks a forward as a quotation, and only this line tells it from one.
+_FORWARD_LINES = (
+    "Begin forwarded message",
+    "Anfang der weitergeleiteten",
+    "Début du message réexpédié",
+    "Début du message transféré",
+    "Inicio del mensaje reenviado",
 )
 _QUOTED_LINE = re.compile(r">+(?:\s|$)")  # ">50 cases" is the author's, and so is the ">From " of an mbox
 _SIGNATURE_LINE = "-- "  # RFC 3676; without its space it is only a divider
@@ -31,12 +39,17 @@ def plain_body(text: str, in_reply: bool, flowed: bool = False, delsp: bool = Fa
     'Agreed.\\n\\nPS: At noon.'
     """
     lines = _unflowed(text, delsp) if flowed else ((one, bool(_QUOTED_LINE.match(one))) for one in text.split("\n"))
-    kept = [line for line, is_quoted in lines if not (is_quoted and in_reply)]
+    quotes_are_old = in_reply and not _has_forward(text)
+    kept = [line for line, is_quoted in lines if not (is_quoted and quotes_are_old)]
     if _SIGNATURE_LINE in kept:
         # Nothing marks its end, and a postscript or a forwarded mail may follow. So only one paragraph goes.
         start = len(kept) - 1 - kept[::-1].index(_SIGNATURE_LINE)
         del kept[start : next((at for at in range(start, len(kept)) if not kept[at].strip()), None)]
     return "\n".join(kept).strip()
+
+
+def _has_forward(body: str) -> bool:
+    return any(line in body for line in _FORWARD_LINES)
 
 
 def _unflowed(text: str, delsp: bool) -> Iterator[tuple[str, bool]]:
@@ -58,7 +71,7 @@ def _unflowed(text: str, delsp: bool) -> Iterator[tuple[str, bool]]:
 
 
 def html_body(html: str, in_reply: bool) -> str:
-    if in_reply:
+    if in_reply and not _has_forward(html):
         return visible_text(html, f"{_SIGNATURES}, {_QUOTATIONS}")
     return visible_text(html, _SIGNATURES) if "ignature" in html else visible_text(html)
 

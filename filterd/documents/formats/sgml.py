@@ -8,6 +8,8 @@ from typing import Any
 
 from filterd.core import limits
 from filterd.core.errors import BadRecord
+from filterd.core.records import Source
+from filterd.documents.blocks import Unreadable
 from filterd.documents.chunks import ReadResult
 from filterd.documents.dates import parse_timestamp
 from filterd.documents.decoding import Decoder
@@ -25,6 +27,7 @@ _TREC_TEXTS = "text|lp|leadpara"
 _TREC_METADATA = ("date", "date_time", "dd", "dateline", "byline", "url")
 _REUTERS_DATE = re.compile(r"(\d\d?-[A-Z]{3}-\d{4})(?: +\d\d?:\d\d:\d\d(?:\.\d+)?)?", re.IGNORECASE)
 _AGENCY_BODIES = "inlinexml|inlinedata|datacontent"
+_HAS_ENCODED_BODY = "has_encoded_body"
 _RCV1_CODE = re.compile(r"<code\s([^<>]*+)>", re.IGNORECASE)
 
 
@@ -46,17 +49,23 @@ def read_sgml(
 ) -> Iterator[ReadResult]:
     parse = _PARSERS[tag]
     encoding = encoding or (None if tag == "doc" else "iso-8859-1")  # as both Reuters collections were published
+    has_records = False
     for line, raw in _split(blocks, tag):
+        has_records |= raw is not None
         if isinstance(raw, bytes):
             try:
                 start_tag, _, content = to_text(raw, encoding).replace("\r\n", "\n").partition(">")
-                yield decoder.from_mapping(
-                    parse(sgml_tags.attributes(start_tag), content), {"file": file, "line": line}
-                )
+                source: Source = {"file": file, "line": line}
+                record = parse(sgml_tags.attributes(start_tag), content)
+                if record.pop(_HAS_ENCODED_BODY, False):
+                    decoder.notices.add("unread_part", "body", source, "it is in an <Encoding> element, as Base64 is")
+                yield decoder.from_mapping(record, source)
             except BadRecord as error:
                 yield f"{file}:{line}: {error}"
         else:
             yield raw and f"{file}:{line}: {raw}"
+    if not has_records and tag == "newsitem":
+        raise Unreadable("the message has no <newsItem>; packages, events and other kinds of item are not read")
 
 
 def _split(blocks: Iterable[bytes], tag: str) -> Iterator[tuple[int, bytes | str | None]]:
@@ -138,6 +147,7 @@ def _news_item(attributes: dict[str, str], content: str) -> _Record:
     content = _PREFIX.sub(r"\1", content)
     bodies = [body for _, body in sgml_tags.elements(sgml_tags.without(content, "encoding"), _AGENCY_BODIES)]
     record = _agency_story(content, "\f".join(bodies))
+    record[_HAS_ENCODED_BODY] = not record["text"][-1] and any(sgml_tags.elements(content, "encoding"))
     # Without its revision, so that an update has the id of its story.
     urn = re.sub(r"(?<=.):\d+[A-Z]?$", "", _first(content, "publicidentifier"))
     record["id"] = attributes.get("guid") or urn or _first(content, "newsitemid") or record["id"]

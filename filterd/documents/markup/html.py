@@ -14,11 +14,13 @@ _MORE_THAN_PARAGRAPHS = re.compile(r"<(?!/?p>|br ?/?>)")
 _PAGE_TAG = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _PAGE_TAG_WITHIN = 4096  # characters
 
+_EMPTY_IN_XML = r"(?:script|style|title|iframe|textarea)\b[^<>]*+(?<=/)>"
+_EMPTY_TAG = re.compile(f"<{_EMPTY_IN_XML}", re.IGNORECASE)
 # What a browser would swallow, but the writer of a fragment means as text or as XML.
 _NOT_HTML = re.compile(
-    r"""<(?: (?P<ticker>[A-Z][A-Z0-9.]*+)>
+    rf"""<(?: (?P<ticker>[A-Z][A-Z0-9.]*+)>
            | (?P<less_than>(?=[a-zA-Z][^<>"'=]*+(?:<|\Z)))
-           | (?:script|style|title|iframe|textarea)\b[^<>]*+(?<=/)>
+           | {_EMPTY_IN_XML}
            | !\[CDATA\[ )""",
     re.VERBOSE,
 )
@@ -44,6 +46,8 @@ def read_html(html: str, *, article_only: bool = True, without: str = "") -> Pag
     if not (without or _MORE_THAN_PARAGRAPHS.search(html)):  # then there is nothing to mend, remove or flatten
         return Page("", tidied(_parse(html).to_text()))
     is_page = _PAGE_TAG.search(html, 0, _PAGE_TAG_WITHIN) is not None
+    if is_page and not article_only:  # mail, or a page whose article such a tag has swallowed
+        html = _EMPTY_TAG.sub("", html)
     tree = _parse(html if is_page and not html.startswith("<?xml") else _mended(html))
     tags = KNOWN if is_page else tags_in(tree)  # a page has most of them, and too many elements to list
     title = remove_unseen(tree, tags)

@@ -54,7 +54,8 @@ def _paragraphs(value: Any, depth: int = 1) -> Iterator[str]:
     if depth > limits.MAX_NESTING:
         raise BadRecord(limits.TOO_DEEP)
     if isinstance(value, dict):
-        value = [value["value"]] if "value" in value else [item for key, item in value.items() if key != "type"]
+        keys = ("value", "caption") if "value" in value else [key for key in value if key != "type"]
+        value = [value.get(key) for key in keys]
     if isinstance(value, list):
         for item in value:
             yield from _paragraphs(item, depth + 1)

@@ -8,6 +8,7 @@ import pytest
 
 from filterd.documents.decoding import Decoder
 from filterd.documents.formats import mail
+from filterd.documents.notices import Notices
 from tests.documents.outcomes import drain_into
 
 WORDS = "Die Fähre fällt aus.\nFrom now on, take the bus."
@@ -108,6 +109,26 @@ def test_a_part_is_decoded_as_mail_programs_decode_it(read, kind, encoding, cont
     assert document.text.split() == ["The", "ferry", "is", "late."]
 
 
+@pytest.mark.parametrize(
+    ("kind", "body", "is_unread"),
+    [
+        ("application/pkcs7-mime", "MIAG", True),
+        ("text/calendar", "BEGIN:VCALENDAR", True),
+        (
+            "multipart/mixed; boundary=b",
+            "--b\nContent-Type: application/pkcs7-mime\n\nMIAG\n--b\n\nFooter\n--b--",
+            True,
+        ),
+        ("multipart/mixed; boundary=b", "--b\nContent-Type: text/calendar\n\nBEGIN\n--b\n\nCome.\n--b--", False),
+        ("text/plain", "", False),
+    ],
+)
+def test_a_body_that_cannot_be_read_is_reported(kind, body, is_unread):
+    said, raw = [], f"Subject: Ferry\nContent-Type: {kind}\n\n{body}".encode()
+    (document,) = filter(None, mail.read_mail([raw], "f", Decoder(notices=Notices(said.append))))
+    assert (document.title, [one.kind for one in said]) == ("Ferry", ["unread_part"] * is_unread)
+
+
 def test_an_attached_message_is_read(read):
     outer = message(text="See.")
     outer.add_attachment(message(text="> First"))
@@ -116,7 +137,7 @@ def test_an_attached_message_is_read(read):
 
 
 @pytest.mark.parametrize(
-    "line", ["From ", "From - Fri Mar 15 12:00:00 2024", "From a@example.org", "From MAILER-DAEMON"]
+    "line", ["From ", "From - Fri Mar 15 12:00:00 2024", "From a@example.org", "From MAILER-DAEMON", "From nobody"]
 )
 @pytest.mark.parametrize("end", [b"\n", b"\r\n"])
 def test_every_separator_of_an_mbox_is_known(read, line, end):

@@ -7,7 +7,10 @@ from html import escape
 
 import pytest
 
+from filterd.documents.blocks import Unreadable
 from filterd.documents.decoding import Decoder, to_mapping
+from filterd.documents.formats.sgml import read_sgml
+from filterd.documents.notices import Notices
 
 URN = "urn:newsml:wire.example:20240315:7"
 TITLE, TEXT = "Port & canal closed", "A tanker ran aground.\n\nThe café is open."
@@ -83,6 +86,22 @@ def test_a_summary_is_read_beside_the_body_and_a_topic_s_label_is_not(read):
     story, alert = g2(f"<inlineXML>{XHTML}</inlineXML>"), newsml("")
     files = {"a.xml": story.replace("</contentMeta>", summary), "b.xml": alert.replace("<NewsLines>", topics)}
     assert [read({name: xml})[0][0].text for name, xml in files.items()] == [f"Ships wait.\n\n{TEXT}", ""]
+
+
+def results_and_notices(xml):
+    said = []
+    results = read_sgml([xml.encode()], "f", Decoder(notices=Notices(said.append)), tag="newsitem", encoding=None)
+    return [one.title for one in results if one], [one.kind for one in said]
+
+
+def test_a_story_whose_only_body_is_encoded_is_reported():
+    assert results_and_notices(newsml("")) == ([TITLE], ["unread_part"])
+    assert results_and_notices(newsml(PARAGRAPHS)) == ([TITLE], [])
+
+
+def test_a_message_with_no_story_is_refused():
+    with pytest.raises(Unreadable, match="no <newsItem>"):
+        results_and_notices("<newsMessage><itemSet><packageItem/></itemSet></newsMessage>")
 
 
 def test_a_short_name_does_not_hide_the_headline(read):

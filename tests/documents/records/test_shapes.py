@@ -74,6 +74,7 @@ def test_an_event_of_text_takes_its_id_and_time(kind, data):
         CHANGE | {"after": ROW | {"body": UNAVAILABLE}},
         {"id": 7, "title": "Ferry", "text": UNAVAILABLE},
         {"id": 7, "title": "Ferry", "summary": UNAVAILABLE},
+        {"id": 7, "title": UNAVAILABLE, "text": None},
     ],
 )
 def test_a_deletion_is_no_document_and_no_rejection(read, record):
@@ -107,6 +108,7 @@ def test_a_rejection_names_the_path_of_the_text():
         {"content": [{"type": "text/html", "value": "<p>Late</p>"}]},
         {"text": {"type": "text", "value": "Late"}},
         {"body": [{"type": "image", "value": 7}, {"type": "quote", "value": {"words": "Late"}}]},
+        {"body": [{"type": "image", "value": None, "caption": "Late"}]},
         {"title": "T", "Description": "<p>Late</p>"},
         {"content_html": "<p>Late</p>", "summary": "Other"},
         *({"text": blank, "body": "Late"} for blank in (None, "", " ", [], float("nan"))),
@@ -190,6 +192,11 @@ def test_json_needs_no_registry_and_avro_names_the_setting():
     assert decode(b'\0\0\0\0\7{"text": "Late"}')[0].text == "Late"
     with pytest.raises(BadRecord, match=r"schema 7 .* schema_registry_url"):
         decode(b"\0\0\0\0\7\x08Late")
+
+
+def test_an_update_without_its_title_is_matched_on_its_text():
+    document, notices = decode(CHANGE | {"after": ROW | {"title": UNAVAILABLE}})
+    assert (document.title, document.text, notices) == ("", ROW["body"], [("unread_part", "title")])
 
 
 def test_an_update_without_its_text_is_reported():
