@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Awaitable, Callable
 from functools import partial
 from http import HTTPStatus
-from importlib.resources import files
 from typing import Any
 
 from starlette import routing
@@ -17,7 +16,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from filterd.console.backend import ConsoleBackend
 from filterd.console.problems import Problem
-from filterd.console.web import api, openapi, pages, shapes
+from filterd.console.web import api, openapi, pages, shapes, static_files
 from filterd.console.web.access import SAFETY_HEADERS, Access
 from filterd.console.web.calls import Call, Route, as_json
 from filterd.console.web.rendering import rendered
@@ -27,7 +26,6 @@ from filterd.service.logs import cause, log
 
 MAX_BODY_BYTES = 4 << 20
 
-_STATIC_FILES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _EXTRA_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "2"}}
 
 _Answer = Callable[[Request], Awaitable[Response]]
@@ -54,7 +52,7 @@ def application(backend: ConsoleBackend, access: Access) -> Starlette:
         return response
 
     async def static(name: str, request: Request) -> Response:
-        return Response(files(__package__).joinpath("static", name).read_bytes(), media_type=_STATIC_FILES[name])
+        return Response(static_files.content_of(name), media_type=static_files.MEDIA_TYPES[name])
 
     async def health(request: Request) -> Response:
         return PlainTextResponse("ok\n")
@@ -68,7 +66,7 @@ def application(backend: ConsoleBackend, access: Access) -> Starlette:
 
     answers: list[tuple[str, str, _Answer]] = [
         *((one.method, one.path, partial(answer, one)) for one in (*api.ROUTES, *openapi.ROUTES, *pages.ROUTES)),
-        *(("GET", f"/static/{name}", partial(static, name)) for name in _STATIC_FILES),
+        *(("GET", f"/static/{name}", partial(static, name)) for name in static_files.MEDIA_TYPES),
         ("POST", "/api/session", sign_in),
         ("DELETE", "/api/session", sign_out),
     ]

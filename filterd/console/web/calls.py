@@ -10,6 +10,9 @@ from starlette.responses import Response
 from filterd.console.backend import ConsoleBackend
 from filterd.console.problems import Fault, invalid
 
+PROFILE_PATH = "/api/profiles/{name}"
+PAGING = ("limit", "cursor")
+
 _Body = TypeVar("_Body")
 
 

@@ -1,0 +1,65 @@
+"""Questions, and the verdicts that answer them."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from msgspec.structs import asdict, astuple, replace
+from starlette.responses import Response
+
+from filterd.console.backend import ConsoleBackend
+from filterd.console.definitions import document_in_body
+from filterd.console.problems import Fault, invalid
+from filterd.console.web import shapes
+from filterd.console.web.calls import PROFILE_PATH, Call, Route, as_json, checked
+from filterd.core.errors import BadRecord
+from filterd.core.records import Document, Judgement
+
+
+def list_questions(call: Call) -> Response:
+    """List the recent documents whose verdicts would teach a profile most. Answer them as feedback."""
+    limit = call.limit(5, 20)
+    with call.backend.costly():
+        trial = call.backend.trial(call.name)
+        documents = trial.questions(limit)
+        questions = [shapes.Question(**asdict(trial.question_story(one)), text=one.text) for one in documents]
+    return as_json(shapes.Questions(questions))
+
+
+def list_judgements(call: Call) -> Response:
+    """List what a profile has been told, newest document first."""
+    call.backend.mirror.profile(call.name)
+    return as_json(shapes.Judgements(shown_judgements(call.backend.verdicts.judgements(call.name))))
+
+
+def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgement]:
+    return [
+        shapes.ShownJudgement(document.id, (document.title or document.text)[:200], document.timestamp, relevant)
+        for document, relevant in map(astuple, reversed(judgements))
+    ]
+
+
+def post_feedback(call: Call) -> Response:
+    """Judge a document, or withdraw a judgement. The answer comes once Kafka has it, and a replica then learns it."""
+    backend, feedback = call.backend, checked(call.body, shapes.Feedback)
+    doc_id, life = str(feedback.doc_id), backend.verdicts.checked_life(feedback.profile, feedback.life)
+    document = None
+    if feedback.relevant is not None:
+        document = carried_document(backend, feedback) or backend.find_document(feedback.profile, doc_id)
+    backend.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document)
+    return as_json(replace(feedback, document=None, life=life), HTTPStatus.ACCEPTED)
+
+
+def carried_document(backend: ConsoleBackend, answer: shapes.Answer) -> Document | None:
+    if answer.document is None:
+        return None
+    try:
+        return replace(document_in_body(answer.document, backend.decoder), id=str(answer.doc_id))
+    except BadRecord as error:
+        raise invalid(Fault("document", str(error))) from None
+
+
+ROUTES = [
+    Route("GET", f"{PROFILE_PATH}/questions", list_questions, (200, 404, 422, 429), None, shapes.Questions, ("limit",)),
+    Route("GET", f"{PROFILE_PATH}/judgements", list_judgements, (200, 404), None, shapes.Judgements),
+    Route("POST", "/api/feedback", post_feedback, (202, 404, 409, 422), shapes.Feedback, shapes.Feedback),
+]

@@ -1,0 +1,104 @@
+"""The list of profiles, and one profile's page."""
+
+from starlette.responses import Response
+
+from filterd.console.caches.results import MOST_MATCHES
+from filterd.console.web.api.feedback import shown_judgements
+from filterd.console.web.calls import Call, Route
+from filterd.console.web.pages.frame import whole_page
+from filterd.console.web.rendering import rendered
+from filterd.console.web.volume import volume_of
+from filterd.engine.explain.aims import aim_report
+from filterd.engine.explain.concepts import concepts_of
+
+_PROFILES_A_PAGE = 100
+_NEAR_MISSES = 8
+_TRIED_STORIES = 400  # whose titles the threshold's control can show
+_LEARNED_WORDS = 16
+_SHOWN_JUDGEMENTS = 200
+
+
+def profiles(call: Call) -> Response:
+    backend, wanted, after = call.backend, call.query.get("q", "").strip(), call.query.get("cursor", "")
+    with backend.mirror.state() as state:
+        found = [
+            one
+            for name, one in state.catalogue.deployed.items()
+            if wanted.lower() in f"{name}\n{one.settings.owner}".lower()
+        ]
+        live = set(state.live_profiles)
+    rest = sorted((one for one in found if one.name > after), key=lambda one: one.name)
+    return whole_page(
+        call,
+        "profiles.html",
+        wanted=wanted,
+        total=len(found),
+        profiles=rest[:_PROFILES_A_PAGE],
+        live=live,
+        next=rest[_PROFILES_A_PAGE - 1].name if len(rest) > _PROFILES_A_PAGE else None,
+        background=backend.backgrounds.current,
+    )
+
+
+def profile(call: Call) -> Response:
+    backend, name = call.backend, call.query.get("name", "")
+    keys, revision = backend.profiles.keys(name)
+    matches = backend.newest(backend.results.matches, name, None, MOST_MATCHES)
+    judgements, delivered = backend.verdicts.judgements(name), {one.result.doc_id for one in matches}
+    on_matches = [one.relevant for one in judgements if one.document.id in delivered]
+    times = [min(one.result.timestamp.timestamp(), one.time) if one.result.timestamp else one.time for one in matches]
+    deployed = backend.mirror.profile(name)
+    return whole_page(
+        call,
+        "profile.html",
+        profile=deployed,
+        concepts=concepts_of(deployed),
+        aim=aim_report(deployed, len(judgements)),
+        keys=keys,
+        revision=revision,
+        match_count=len(matches),
+        volume=volume_of(times),
+        approved=sum(on_matches),
+        judged=len(on_matches),
+        judgement_count=len(judgements),
+        judgements=shown_judgements(judgements)[:_SHOWN_JUDGEMENTS],
+    )
+
+
+def tuning_part(call: Call) -> Response:
+    """Give what takes scoring of the recent documents, so that the profile's page does not wait for it."""
+    backend, name = call.backend, call.query.get("name", "")
+    keys, revision = backend.profiles.keys(name)
+    with backend.costly():
+        backend.documents.loaded.wait(10)
+        trial = backend.trial(name)
+        scored = trial.scored
+        documents = [document for _, document in scored]
+        helping, hurting = trial.learned_words([*documents[:200], *trial.engine.model.documents[:100]], _LEARNED_WORDS)
+        near_misses = trial.near_misses(_NEAR_MISSES)
+    boundary = max(0, sum(score >= trial.threshold for score, _ in scored) - _TRIED_STORIES // 2)
+    titles = {at: (one.title or one.text)[:120] for at, one in list(enumerate(documents))[boundary:][:_TRIED_STORIES]}
+    return rendered(
+        "tuning.html",
+        profile=backend.mirror.profile(name),
+        is_live=revision is not None,
+        is_fixed="threshold" in keys,
+        threshold=trial.threshold,
+        effect={
+            "scores": [score for score, _ in scored],
+            "titles": titles,
+            "size": len(trial.window.documents),
+            "days": trial.window.days,
+        },
+        near_misses=near_misses,
+        verdicts={one.document.id: one.relevant for one in trial.engine.catalogue.judgements(name)},
+        helping=helping,
+        hurting=hurting,
+    )
+
+
+ROUTES = [
+    Route("GET", "/profiles", profiles),
+    Route("GET", "/profile", profile),
+    Route("GET", "/parts/tuning", tuning_part),
+]

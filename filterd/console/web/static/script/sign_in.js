@@ -1,0 +1,26 @@
+// Signing in
+
+async function signIn(token) {
+  try {
+    await call("POST", "/api/session", { token });
+    location.reload();
+  } catch (error) {
+    $(".fault").textContent = sentence(error.message);
+  }
+}
+
+function takeTokenFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  if ($("[data-sign-in]")) signIn(token);
+}
+
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[data-sign-in]")) return;
+  event.preventDefault();
+  signIn($("#token").value);
+});
+onClick("[data-sign-out]", () => call("DELETE", "/api/session").then(() => location.assign("/")));
+window.addEventListener("hashchange", takeTokenFromLink);
+onReady(takeTokenFromLink);
