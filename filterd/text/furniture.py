@@ -24,13 +24,15 @@ IN_BYLINE = LEFT_OUT | 0x80
 _BY, _CREDIT, _ROLE, _LINK, _COUNTER, _UNIT = range(1, 7)
 _CUES = (
     "by author/-s von par por",
-    "written writing reported reporting edited editing posted submitted published compiled additional words photo/-s",
+    "written writing reported reporting edited editing posted submitted published updated compiled "
+    "additional words photo/-s",
     "staff writer/-s reporter/-s correspondent/-s editor/-s contributor columnist",
     "and in for at of the our with de van der und et",
     "comment/-s reply replies view/-s viewed like/-s retweet/-s repost/-s upvote/-s reaction/-s read/-s reading ago "
     "kommentar/-e commentaire/-s comentario/-s",
     # A figure with one of these is a fact, unless a counter stands beside it.
-    "point/-s share/-s vote/-s score time/-s min/-s minute/-s hour/-s day/-s more continue full story article",
+    "point/-s share/-s vote/-s score time/-s min/-s minute/-s hour/-s day/-s week/-s an last "
+    "more continue full story article",
 )
 _TRACKER, _TRACKER_UNLESS_NUMBERED = range(1, 3)
 _PARAMETERS = (  # by the first word of their names
@@ -39,8 +41,8 @@ _PARAMETERS = (  # by the first word of their names
     "ref referrer referer source src from via medium traffic share feed feedtype feedname rss mod partner",
 )
 _OPENING_TOKENS, _CLOSING_TOKENS = 16, 40  # of a text, in which bylines and counters are looked for
-_LONGEST = 32  # tokens
-_LINE_FEED, _AMPERSAND, _EQUALS, _QUESTION_MARK, _HASH, _SEMICOLON, _ZERO, _NINE = b"\n&=?#;09"
+_LONGEST, _LONGEST_NAME = 32, 5  # tokens
+_LINE_FEED, _AMPERSAND, _EQUALS, _QUESTION_MARK, _HASH, _SEMICOLON, _COMMA, _ZERO, _NINE = b"\n&=?#;,09"
 _BRACKETS = tuple(b"()[]")
 
 
@@ -54,7 +56,7 @@ def without_furniture(tokens: Tokens, positions: Array) -> Tokens:
 @cache
 def _lexicons() -> tuple[PolarityLexicon, PolarityLexicon]:
     """The sieve of the cues passes only those that are rare in prose, and that furniture is found by."""
-    telling = lexicon_of([_CUES[kind - 1] for kind in (_BY, _CREDIT, _COUNTER)])
+    telling = lexicon_of([_CUES[kind - 1] for kind in (_BY, _CREDIT, _ROLE, _COUNTER)])
     return lexicon_of(_CUES)._replace(sieve=telling.sieve), lexicon_of(_PARAMETERS)
 
 
@@ -82,6 +84,9 @@ def _flag_around(
     kind = class_of(cues, tokens.codes[cue])
     if is_text and kind in (_BY, _CREDIT):
         for at in range(cue, _end_of_byline(tokens, kinds, cues, cue, start, end)):
+            flags[at] = IN_BYLINE
+    if is_text and kind == _ROLE and (cue + 1 == end or _is_break(tokens, cue + 1)):
+        for at in range(_start_of_name_and_role(tokens, kinds, cue, start), cue + 1):
             flags[at] = IN_BYLINE
     for first in range(max(start, cue - _LONGEST // 2), cue + 1 if kind == _COUNTER else 0):
         after = _end_of_counters(tokens, cues, first, end)
@@ -124,8 +129,21 @@ def _end_of_byline(tokens: Tokens, kinds: Array, cues: PolarityLexicon, start: i
 
 
 @subroutine
+def _start_of_name_and_role(tokens: Tokens, kinds: Array, role: int, text: int) -> int:
+    """Read "Jane Doe, staff writer" back from its last word. Else return the place after that word."""
+    comma = role - 2 if role > text and tokens.flags[role - 1] & WORD else role - 1
+    if comma > text and tokens.buffer[tokens.starts[comma]] == _COMMA:
+        for at in range(comma - 1, max(comma - _LONGEST_NAME, text) - 1, -1):
+            if tokens.flags[at] & WORD and not is_capitalised(tokens, kinds, at):
+                break
+            if at < comma - 1 and (at == text or _is_break(tokens, at)):
+                return at
+    return role + 1
+
+
+@subroutine
 def _end_of_counters(tokens: Tokens, cues: PolarityLexicon, start: int, end: int) -> int:
-    """Read "12 points, 3 comments", "Views: 1,204" or "Read more", standing apart from any sentence."""
+    """Read "12 points, 3 comments", "Updated 2 hours ago" or "Read more", standing apart from any sentence."""
     if not _is_break(tokens, start):
         return start
     counters = words = figures = 0
@@ -136,7 +154,7 @@ def _end_of_counters(tokens: Tokens, cues: PolarityLexicon, start: int, end: int
             figures += not (at >= start + 2 and tokens.flags[at] & JOINED and tokens.flags[at - 2] & NUMBER)
         elif kind >= _COUNTER:
             counters, words = counters + (kind == _COUNTER), words + 1
-        elif tokens.flags[at] & WORD:
+        elif tokens.flags[at] & WORD and kind != _CREDIT:
             break
         if counters and figures <= words and (at + 1 == end or _is_break(tokens, at + 1)):
             found = at + 1

@@ -16,7 +16,7 @@ from filterd.text.sketches import BINS, BORROWED, FORMAT, LETTERS, letter_value
 
 MIN_SIMILARITY = 0.6
 TERSE_WORDS = 40  # a shorter text says little that its title does not
-SHORT_WORDS = 60  # in a shorter text, one other figure is other news
+SHORT_WORDS = 60  # in a shorter text, a figure that comes as words go has replaced one that was spelt out
 PASSAGE_WORDS = 8  # so many more words may bring a negation along, and deny nothing that was said
 NAME_WORDS = 3  # so few replaced words may be a name, where more are a new headline
 
@@ -37,7 +37,7 @@ def are_alike(one: Any, other: Any) -> bool:
         return False
     if _has_other_figures(one, other) or (one.length and other.length and _means_otherwise(one, other)):
         return False
-    if one.wording and other.wording and _names_otherwise(one, other):
+    if one.wording and other.wording and (_names_otherwise(one, other) or _has_other_sign(one, other)):
         return False
     is_untitled = one.title[0] == 0 or other.title[0] == 0
     is_retitled = _replaced(one.title, other.title, 8) > 0
@@ -138,9 +138,16 @@ def _title_word(sketch: Any, place: Any) -> int:
 def _has_other_figures(one: Any, other: Any) -> bool:
     gained, lost = _missing(one.figures, other.figures, 8), _missing(other.figures, one.figures, 8)
     if min(one.words, other.words) >= SHORT_WORDS:
-        return min(gained, lost) > 1
-    # A figure that comes as words go has replaced one that was spelt out.
+        return bool(gained and lost)
     return bool((gained and (lost or 0 < one.words < other.words)) or (lost and 0 < other.words < one.words))
+
+
+@inlined
+def _has_other_sign(one: Any, other: Any) -> bool:
+    """Tell whether a text has gained only a sign, as from 5 to -5, or a figure after a mark, as from 5 to 5.5."""
+    gained = np.int64(one.figure_count) - np.int64(other.figure_count)
+    is_all = abs(gained) == np.int64(one.wording != other.wording) and gained == np.int64(one.length) - other.length
+    return bool(one.signs != other.signs and is_all and one.title_words == other.title_words)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Words whose change turns a story into another: negations, opposites, spelt-out numbers and corrections.
+"""Words whose change turns a story into another: negations, opposites, spelt-out numbers, measures and corrections.
 
 Sketches count them by class, so the classes are part of the sketch's format. Words may be added to a class.
 """
@@ -14,7 +14,7 @@ from filterd.core.hashing import HASH_MULTIPLIER
 from filterd.core.kernel import Array, inlined
 from filterd.text.tokens import WORD, tokenise_texts
 
-OTHER, NEGATION, NUMBER_WORD, CORRECTION, FIRST_SIDE = range(5)
+OTHER, NEGATION, NUMBER_WORD, CORRECTION, MEASURE, FIRST_SIDE = range(6)
 """Classes. From FIRST_SIDE on, each two are the sides of an opposition."""
 
 # Endings follow a word, as in approve/-s/-d. The t is that of n't. A word without spaces has one or two characters.
@@ -28,6 +28,10 @@ _NUMBER_WORDS = """
     seventy eighty ninety hundred/-s thousand/-s million/-s billion/-s trillion/-s
 """
 _CORRECTIONS = "corrected corrects correction berichtigung korrektur rectificatif corrección 更正 訂正"
+_MEASURES = """
+    minute/-s hour/-s day/-s week/-s month/-s year/-s dollar/-s euro/-s pound/-s cent/-s mg kg
+    north/-ern south/-ern east/-ern west/-ern northeast/-ern northwest/-ern southeast/-ern southwest/-ern
+"""
 _OPPOSITIONS = [
     (
         "approve/-s/-d approval accept/-s/-ed allow/-s/-ed pass/-es/-ed grant/-s/-ed back/-s/-ed support/-s/-ed "
@@ -86,7 +90,8 @@ def class_of(lexicon: PolarityLexicon, key: np.uint64) -> int:
 
 @cache
 def lexicon() -> PolarityLexicon:
-    return lexicon_of([_NEGATIONS, _NUMBER_WORDS, _CORRECTIONS, *(side for sides in _OPPOSITIONS for side in sides)])
+    sides = (side for opposition in _OPPOSITIONS for side in opposition)
+    return lexicon_of([_NEGATIONS, _NUMBER_WORDS, _CORRECTIONS, _MEASURES, *sides])
 
 
 def lexicon_of(lists: Sequence[str]) -> PolarityLexicon:

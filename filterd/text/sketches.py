@@ -16,6 +16,7 @@ from filterd.text.furniture import LEFT_OUT, is_capitalised, role_of, without_fu
 from filterd.text.polarity import (
     CORRECTION,
     FIRST_SIDE,
+    MEASURE,
     NEGATION,
     NUMBER_WORD,
     OPPOSITIONS,
@@ -166,6 +167,8 @@ def _count_word(tokens: Tokens, known: PolarityLexicon, at: int, title: int, tex
         sketch.opening_negations += at < text + _OPENING_TOKENS
     elif kind == CORRECTION:
         sketch.corrections += 1
+    elif kind == MEASURE:  # like a name, a unit or a direction may be added, but not replaced
+        _note_name(sketch, code * MIX, True)
     elif kind >= FIRST_SIDE:
         sketch.sides[kind - FIRST_SIDE] += 1
 

@@ -12,6 +12,7 @@ from tests.routing.test_near_duplicates import STORY
 TITLE = "Westmere to dredge channel"
 BRIEF = "Island ferry cancelled after engine fire."
 CHINESE = "地铁新线开通方便市民出行交通运输建设工程项目进展顺利承建方是"
+TIDES = " The tides were " + ", ".join(map(str, range(11, 25))) + " cm."  # more figures than a sketch lists
 LINK = BRIEF + " https://news.example/ferry"
 
 
@@ -43,6 +44,10 @@ def second_of(first, second, same_id):
         "{} 3 likes, 4 shares.",
         "5 min read · 2 hours ago\n{}",
         "{} Read more",
+        "{}\n\nUpdated 5 minutes ago",
+        "Last updated an hour ago\n{}",
+        "Jane Doe, Staff Writer\n{}",
+        "{}\nJane O'Neil, transport correspondent",
     ],
 )
 def test_a_story_that_gains_furniture_is_a_near_duplicate(text, form, same_id):
@@ -85,6 +90,13 @@ def test_a_change_of_no_substance_is_a_near_duplicate(first, second, same_id):
         ((f"{TITLE} " * 3 + "At Northfield", STORY), (f"{TITLE} " * 3 + "At Eastbury", STORY)),
         (("", CHINESE + "北京城建"), ("", CHINESE + "北京建工")),
         (STORY.replace("mln", "million"), STORY.replace("mln", "billion")),
+        (STORY.replace("4.5", "4"), STORY),
+        (STORY.replace("4.5", "4"), STORY + " Tenders close soon."),
+        (STORY + TIDES + " It is 5 m.", STORY + TIDES + " It is 5.5 m."),
+        (STORY + " Growth is 5 pct.", STORY + " Growth is -5 pct."),
+        (STORY, STORY.replace("40 days", "40 weeks")),
+        (STORY, STORY.replace("northern", "southern") + " Tenders close soon."),
+        (STORY + "\nJane Doe, editor", STORY + "\nAl Roe, editor"),
         (STORY + " The plan drew 12 comments.", STORY + " The plan drew 900 comments."),
         (STORY + "\nVotes: 12", STORY + "\nVotes: 15"),
         (LINK + "?id=7", LINK + "?id=8"),
@@ -104,7 +116,8 @@ def test_another_name_or_fact_is_news(first, second, same_id):
         (STORY, STORY.replace("grain", "coal")),
         (STORY + " Damage is minor.", STORY + " Damage is major."),
         (STORY + " It is 5 mg.", STORY + " It is 5 kg."),
-        (STORY + " Growth is 5 pct.", STORY + " Growth is -5 pct."),
+        (STORY, STORY + "\nWestmere Fires Editor"),
+        (STORY, STORY + "\nJane Doe, editor, resigned."),
         (STORY + " Now Acme sues Apex.", STORY + " Now Apex sues Acme."),
         (STORY, "Something else altogether."),
     ],
