@@ -10,7 +10,7 @@ import numpy as np
 
 from filterd.core.limits import quote
 from filterd.profiles.negation import has_word, split_description, split_keywords
-from filterd.profiles.pasted_queries import keyword_advice, wildcards_in_phrases
+from filterd.profiles.pasted_queries import doubtful_terms, keyword_advice
 from filterd.profiles.profile import Aim, Entity, Profile
 from filterd.rules.breadth import holds_on_most
 from filterd.rules.ruleset import RuleSet
@@ -60,13 +60,9 @@ def likely_misses(profiles: Iterable[Profile]) -> Iterator[tuple[str, str]]:
         advised = ((one, keyword_advice(one)) for side in split_keywords(profile.settings.keywords) for one in side)
         for keyword, advice in islice(filter(itemgetter(1), advised), _MOST_NAMED):
             yield profile.name, f"the keyword {quote(keyword)} may miss: {advice}"
-        for phrase in wildcards_in_phrases(f"{profile.settings.rule or ''} {profile.settings.always or ''}")[
-            :_MOST_NAMED
-        ]:
-            yield (
-                profile.name,
-                f"{phrase} may miss: ! and ? are no wildcards; end a word with *, or list spellings with OR",
-            )
+        rules = f"{profile.settings.rule or ''} {profile.settings.always or ''}"
+        for term, advice in islice(doubtful_terms(rules), _MOST_NAMED):
+            yield profile.name, f"{term} may miss: {advice}"
         yield from ((profile.name, miss) for miss in _about_watched_names(profile.settings.watch))
 
 

@@ -4,6 +4,7 @@ Only what an author saves is checked. A stored rule runs as it always did.
 """
 
 import re
+from collections.abc import Iterator
 
 from filterd.rules.lexemes import LEXEME, refuse
 from filterd.text.tokens import STEM_LENGTH
@@ -33,6 +34,8 @@ _OPERATOR = re.compile(
     re.VERBOSE,
 )
 _MARK_IN_PHRASE = re.compile(r"[a-z]{3}!|[a-z]\?[a-z]+(?![\w=])")
+_TAG_OR_ADDRESS = re.compile(r"[\w*-]+(?:\.tw|/exp|/de|/mj)", re.IGNORECASE)  # Ovid's and Embase's, or Taiwan's domain
+_TAG_ADVICE = "field tags are not supported; leave this one out, or put the term in quotes if it is an address"
 _LIST = re.compile(r"[^\W\d]\s*[,;|，、]\s*[^\W\d]")
 
 
@@ -43,11 +46,13 @@ def refuse_pasted_syntax(rule: str) -> None:
             raise refuse(lexeme.start() + found[0], f"{found[1]}; to match the mark as text, put a backslash before it")
 
 
-def wildcards_in_phrases(rule: str) -> list[str]:
-    """Return the phrases with another tool's wildcard. They are not refused, as quotes are the way to match a mark."""
-    lexemes = LEXEME.finditer(rule) if _MARK_IN_PHRASE.search(rule) else ()
-    phrases = (lexeme[0] for lexeme in lexemes if lexeme.lastgroup == "phrase")
-    return [phrase for phrase in phrases if phrase.islower() and _MARK_IN_PHRASE.search(phrase)]
+def doubtful_terms(rule: str) -> Iterator[tuple[str, str]]:
+    """Yield the terms that may have another tool's syntax, with advice. They may also be meant, so none is refused."""
+    for lexeme in LEXEME.finditer(rule) if _MARK_IN_PHRASE.search(rule) or _SUSPECT.search(rule) else ():
+        if lexeme.lastgroup == "phrase" and lexeme[0].islower() and _MARK_IN_PHRASE.search(lexeme[0]):
+            yield lexeme[0], "! and ? are no wildcards; end a word with *, or list spellings with OR"
+        elif lexeme.lastgroup == "word" and _TAG_OR_ADDRESS.fullmatch(lexeme[0]):
+            yield lexeme[0], _TAG_ADVICE
 
 
 def keyword_advice(keyword: str) -> str | None:
@@ -59,6 +64,8 @@ def keyword_advice(keyword: str) -> str | None:
     is_name = keyword[:1].isupper()  # as Yahoo! is
     if found := _first_in(keyword, is_quoted=is_name and keyword.endswith("!")):
         return found[1]
+    if _TAG_OR_ADDRESS.fullmatch(keyword):
+        return _TAG_ADVICE
     if _OPERATOR.search(keyword):
         return "it is matched as one phrase; operators and fields belong in `rule`"
     if _LIST.search(keyword):

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -43,6 +44,11 @@ def read_watch_list(path: str, named_columns: Sequence[str | int] = ()) -> list[
     if (header := _header_among([row.cells for row in rows[:MOST_ROWS_ABOVE_HEADER]], named)) is not None:
         headings, place = rows[header].cells, f"{path}:{rows[header].line}"
         rows = [row for row in rows[header:] if row.cells != headings]
+    elif _is_first_set_apart(rows, lines):
+        logging.getLogger("filterd").warning(
+            "%s:%d: %s is read as a name; if it is a title, delete it or add a header below it",
+            *(path, rows[0].line, quote(rows[0].cells[0])),
+        )
     if headings or not named_columns:
         rows = [_WatchRow(line, _with_suffixes_joined(cells, headings)) for line, cells in rows]
     try:
@@ -105,6 +111,11 @@ def _header_among(rows: Sequence[Sequence[str]], named: set[str]) -> int | None:
         at for at, cells in enumerate(top) if is_header(top, at) or any(cell.casefold() in named for cell in cells)
     ]
     return max(found[:2], key=lambda at: sum(map(bool, map(role_of, rows[at]))), default=None)
+
+
+def _is_first_set_apart(rows: Sequence[_WatchRow], lines: Sequence[str]) -> bool:
+    """Tell whether an empty row follows the first row and not the second, as it would follow a title."""
+    return [is_filler(lines[row.line], ",;\t") for row in rows[:2] if row.line < len(lines)] == [True, False]
 
 
 def _with_suffixes_joined(cells: list[str], headings: Sequence[str]) -> list[str]:

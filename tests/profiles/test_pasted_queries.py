@@ -38,7 +38,17 @@ def test_names_with_such_marks_are_allowed_and_so_is_a_stored_rule():
     [
         *[
             (one, True)
-            for one in ("vaccin$", "bankrupt!", "wom?n", "bio*", "*virus", "a AND b", "oats, rye", "stroke.mp.")
+            for one in (
+                "vaccin$",
+                "stroke.tw",
+                "bankrupt!",
+                "wom?n",
+                "bio*",
+                "*virus",
+                "a AND b",
+                "oats, rye",
+                "stroke.mp.",
+            )
         ],
         *[(one, True) for one in ("stroke[mh]", "TS=stroke", "TITLE-ABS-KEY(stroke)", "stroke/exp", "site:a.org")],
         *[(one, True) for one in ("oats or rye", "oats -beer", "+oats", '"a" "b"', "oats N3 rye", "(a OR b) price")],
@@ -52,9 +62,16 @@ def test_another_tool_s_keyword_gets_a_warning(keyword, is_misread):
 
 @pytest.mark.parametrize(
     ("rule", "is_misread"),
-    [('a OR "bankrupt! filing"', True), ('"wom?n rights"', True), ('"Yahoo! mail" OR "a.php?id=1"', False)],
+    [
+        ("stroke/exp OR a", True),
+        ("stroke.tw", True),
+        ('"stroke.tw" OR a.com.tw OR TCP/IP', False),
+        ('a OR "bankrupt! filing"', True),
+        ('"wom?n rights"', True),
+        ('"Yahoo! mail" OR "a.php?id=1"', False),
+    ],
 )
-def test_a_wildcard_in_a_phrase_gets_a_warning(rule, is_misread):
+def test_a_wildcard_in_a_phrase_or_a_doubtful_tag_gets_a_warning(rule, is_misread):
     assert bool([*likely_mistakes([profile_of("p", {"rule": rule})])]) == is_misread
 
 

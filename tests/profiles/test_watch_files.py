@@ -70,6 +70,20 @@ def test_only_the_columns_of_names_are_read(watched, content, columns, expected)
     assert list(watched(content, columns)) == expected
 
 
+@pytest.mark.parametrize(
+    ("content", "is_warned"),
+    [
+        ("Report,\n,\nAcme\nBolt", True),
+        ("Report\n\nname\nAcme", False),
+        ("Report\n\nAcme\n\nBolt", False),
+        (CLEAN, False),
+    ],
+)
+def test_what_may_be_a_title_above_a_list_with_no_header_gets_a_warning(watched, caplog, content, is_warned):
+    watched(content)
+    assert ("list.csv:1: 'Report' is read as a name" in caplog.text) == is_warned == bool(caplog.text)
+
+
 def test_a_column_that_the_file_lacks_is_refused(watched):
     with pytest.raises(api.FilterdError, match=r"list\.csv:1: there is no column 'Firm'; the file has 'Name, City'"):
         watched("Name,City\nAcme,Ulm\n", ["Firm"])
