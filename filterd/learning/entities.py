@@ -22,6 +22,8 @@ _ARTICLE = re.compile("^the ", re.IGNORECASE)
 _ASIDES = re.compile(r"(?<=\S)(?: \([^()]*\))+$")  # as in "Home Depot (The)" and "Alphabet Inc. (Class A)"
 _SURNAME_FIRST = re.compile(r"([^,&\d]+), ([^,&\d]+?)(?:,? [JS]r\.?)?", re.IGNORECASE)
 _GENERATION = re.compile(r",? [JS]r\.?$", re.IGNORECASE)
+_TITLE_OR_NUMERAL = re.compile(r"^(?:Dr|Mrs?|Ms|Prof|Sir)\.? |,? (?:II|III|IV)$")
+_GROUP = re.compile(r" (?:group|holdings?)$", re.IGNORECASE)
 _INNER_SIGN = re.compile(r"\w[&+.]\w")
 
 _RESPELLINGS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
@@ -29,8 +31,14 @@ _RESPELLINGS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
     (re.compile(r" and ", re.IGNORECASE), " & "),
     (re.compile(r"(?<=\w)['’‘ʼʻʿ`´](?=\w)"), ""),
     (re.compile(r"(?<=[^\W\d])-(?=\w)"), ""),
+    (re.compile(r"(?<=\w)!(?= \w)"), ""),
     (re.compile(r"(?<=\w\w) [A-Z]\.? (?=\w\w)"), " "),  # a middle initial
     (re.compile(r"\b[A-Za-z]\.(?: ?[A-Za-z]\.)*(?: ?[A-Z]\.|[A-Za-z]\b\.?)"), lambda run: re.sub("[. ]", "", run[0])),
+    (
+        re.compile(r"^([A-Z]{2}) ([A-Z][a-z]+)"),
+        lambda two: two[0] if is_english_word((two[1] + two[2]).lower()) else two[1] + two[2],
+    ),
+    (re.compile(r"^[A-Z]{2}(?=[A-Z][a-z]{3})"), r"\g<0> "),
     (re.compile(r"^[A-Z]{2,3}(?= \w[a-z])|(?<=[a-z] )[A-Z]{2,3}$"), lambda letters: ".".join(letters[0]) + "."),
 ]
 
@@ -93,7 +101,7 @@ def _is_plain_among_capitals(ticker: str, name: str) -> bool:
 
 
 def _forms_of(listed: str) -> list[str]:
-    name = _ASIDES.sub("", listed)
+    name = _ASIDES.sub("", re.sub(r",(?=[^\W\d])", ", ", listed))
     base, legal_form = split_legal_form(name)
     names = [listed, name, _GENERATION.sub("", name) if name.count(" ") > 1 else name]
     short = _ARTICLE.sub("", base)
@@ -101,6 +109,7 @@ def _forms_of(listed: str) -> list[str]:
         names = [*(_ARTICLE.sub("", one) for one in names), short]
     elif legal_form and not is_function_word(short):
         names += [f"{short} {form}" for form in other_legal_forms(legal_form)]
+    names += _without_group(short) + ([] if legal_form else _as_a_person(name))
     if not legal_form and (parts := _SURNAME_FIRST.fullmatch(name)):
         names += [f"{given} {parts[1]}" for given in (parts[2], parts[2].split()[0]) if len(given.strip(".")) > 1]
     # A form's comma or colon is required. That is wanted only where the name is turned round.
@@ -108,6 +117,21 @@ def _forms_of(listed: str) -> list[str]:
     for pattern, replacement in _RESPELLINGS:
         names = list(dict.fromkeys(form for one in names for form in (one, pattern.sub(replacement, one))))
     return [form for one in names for cased in _in_each_case(with_stops(one)) for form in script_forms(cased)]
+
+
+def _without_group(name: str) -> list[str]:
+    """Goldman Sachs says who is meant, but American International and Everest do not."""
+    rest = _GROUP.sub("", name)
+    return [rest] if rest != name and any(stands_alone(one) and not is_listed_name(one) for one in rest.split()) else []
+
+
+def _as_a_person(name: str) -> list[str]:
+    """Shorten "Dr. Ana Li" and "John Smith III", and turn "PUTIN Vladimir" round; but not World War II."""
+    words = _TITLE_OR_NUMERAL.sub("", name).split()
+    if words and len(words[0]) > 3 and words[0].isupper() and words[0].isalpha() and all(map(str.istitle, words[1:])):
+        words = [*words[1:], words[0]]
+    is_person = len(words) > 1 and words != name.split() and is_listed_name(words[0]) and any(map(stands_alone, words))
+    return [" ".join(words)] if is_person else []
 
 
 def _turned_round(name: str) -> list[str]:

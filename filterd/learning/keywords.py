@@ -19,6 +19,8 @@ LONGEST_ACRONYM = 5
 _PIECE = re.compile(r"[^\s\-–—]+|[\s\-–—]+")
 _SIGN = re.compile(r"[\d+#&@$€£%_/=]|(?<!\w)\.\w|\w\.\w")
 _DOTTED = re.compile(r"(?:[^\W\d_]\.)+[^\W\d_]\.?")
+_DEGREE = re.compile(r"([A-Z][a-z](?=\.?[A-Z]\.?$)|[A-Z](?=\.?[A-Z][a-z]))\.?([A-Z][a-z]?)\.?")  # Ph.D., MSc
+_MODEL_NUMBER = re.compile(r"[A-Z]{1,2}-?\d+")
 _WORD_AND_NUMBER = re.compile(r"([a-z]{2,})(\d+)")
 _ABBREVIATION = re.compile(
     r"\b(?:assn|ave|bros|capt|col|corp|dept|gen|gov|inc|intl|ltd|mfg|mme|mrs|natl|prof|pte|pty|pvt|rep|rev|sdn|sen|sgt"
@@ -59,6 +61,8 @@ class KeywordReader:
             forms += _as_two_words(forms)
         elif _ABBREVIATION.search(keyword):
             forms = list(map(with_stops, forms))
+        if _MODEL_NUMBER.fullmatch(keyword):
+            forms += [f"{form}s" for form in forms]
         if not keyword.isascii():
             forms = [*script_forms(forms[0]), *forms, *(form for other in forms[1:] for form in script_forms(other))]
         distinct = tuple(dict.fromkeys(forms))[:MOST_FORMS]
@@ -71,7 +75,8 @@ class KeywordReader:
         choices = []
         for at, (before, piece, after) in enumerate(neighbours):
             if at in heads[-_INFLECTED_WORDS:]:
-                choices.append(self._forms_of(piece))
+                forms = self._forms_of(piece)
+                choices.append(forms + (_as_two_words(forms) if len(pieces) == 3 else []))
             elif _may_close_up(before, piece, after, len(pieces)):
                 choices.append([piece, ""])
             elif before == "-" and not after and is_function_word(piece):  # start-ups
@@ -110,7 +115,9 @@ def _may_close_up(before: str, gap: str, after: str, pieces: int) -> bool:
     if gap == "-":
         return before.isalnum() and after.isalnum() and not (before[-1].isdigit() and after[0].isdigit())
     is_compound = all(len(word) > 2 and word.isalpha() and not is_function_word(word) for word in (before, after))
-    return gap == " " and pieces == 3 and before.isalpha() and (is_compound or after.isdecimal())
+    if pieces > 3:  # only known compounds, or every long phrase would have several times as many forms
+        return gap == " " and is_compound and is_english_word((before + after).lower())
+    return gap == " " and before.isalpha() and (is_compound or after.isdecimal())
 
 
 def _as_two_words(forms: list[str]) -> list[str]:
@@ -139,13 +146,19 @@ def _acronym_in(piece: str) -> str:
 
 def _is_inflected(piece: str) -> bool:
     is_word = piece.isalpha() or all(unicodedata.category(character)[0] in "LM" for character in piece)
-    return is_word and not _acronym_in(piece) and not is_function_word(piece)
+    return is_word and not (_acronym_in(piece) or _DEGREE.fullmatch(piece) or is_function_word(piece))
 
 
 def _spellings(piece: str, is_last: bool) -> list[str]:
     """Return those of a piece that is not inflected."""
     if piece.endswith("*") and piece[:-1].isalnum():
         return [piece[:-1].lower() + WILDCARD]
+    if piece.lower() in ("and", "&"):
+        return [piece.lower(), "and" if piece == "&" else "&"]
+    if (degree := _DEGREE.fullmatch(piece)) and not is_english_word(letters := "".join(degree.groups()).lower()):
+        return list(
+            dict.fromkeys([piece.lower(), letters, f"{degree[1]}.{degree[2]}.".lower(), f"{degree[1]}{degree[2]}s"])
+        )
     if not (letters := _acronym_in(piece)):
         return [_in_its_case(piece)]
     forms = [_in_its_case(piece) if piece != f"{letters}s" else piece, _in_its_case(letters)]
