@@ -115,7 +115,8 @@ def test_documents_behave_as_from_a_file(tmp_path, far_from_utc, call):
     read = [replace(document, source={}) for document in api.read_documents(tmp_path / "in.jsonl")]
     assert list(map(api.document_of, records)) == read
     model = api.train(PROFILES)
-    assert msgspec.json.encode(call(model, built)) == msgspec.json.encode(call(model, read))
+    encode = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
+    assert encode(call(model, built)) == encode(call(model, read))
 
 
 @pytest.mark.parametrize(
