@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching, config
+from numba.core.runtime import rtsys
 
 from filterd.core.code_digest import code_digest
 
@@ -32,6 +33,12 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         build = "checked" if config.BOUNDSCHECK else "unchecked"
         name = f"{self._prefix}{self._digest}-{build}.{sys.implementation.cache_tag}"
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, self._digest)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, which makes a command start a fifth later."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Save, and delete what was compiled from other code."""

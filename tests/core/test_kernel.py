@@ -144,6 +144,12 @@ def test_a_kernel_is_compiled_again_only_when_the_content_of_what_it_imports_cha
     assert len(list(package.rglob("*.nbc"))) == 1
 
 
+def test_a_cached_kernel_loads_without_the_compilers_library(package):
+    program = "import json, sys, numpy, sample.top; sample.top.step(numpy.zeros(2, int), 1)\n"
+    program += "print(json.dumps('numba.np.linalg' in sys.modules))"
+    assert [run(package.parent, program) for _ in range(2)] == [True, False]
+
+
 def test_the_quick_search_for_imports_finds_all_that_the_parser_does():
     paths = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
