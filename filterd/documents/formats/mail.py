@@ -2,7 +2,7 @@
 
 import binascii
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -140,7 +140,7 @@ def _parser() -> "BytesParser[Message]":
 
         def header_fetch_parse(self, name: str, value: str) -> str:
             """The library would blot out the raw bytes of a file's name."""
-            return to_text(value.encode("ascii", "surrogateescape"), WEB_DEFAULT)
+            return value if value.isascii() else to_text(value.encode("ascii", "surrogateescape"), WEB_DEFAULT)
 
     class Part(Message):
         def get_content_maintype(self) -> str:
@@ -162,7 +162,7 @@ def _parsed(raw: bytes) -> "Message":
 
 def _record(raw: bytes, note_unread: Callable[[str], None]) -> dict[str, Any]:
     message = _parsed(raw)
-    subject = _header(message, "subject")
+    subject, message_id, date, *meta = _headers(message, ["subject", "message-id", "date", *_META_HEADERS])
     attachments = [_decoded_words(name) for part in message.walk() if (name := part.get_filename())]
     text = _text(message, is_reply(subject)) or _text(message, whole=True)
     for kind in (part.get_content_type() for part in message.walk()):
@@ -170,28 +170,34 @@ def _record(raw: bytes, note_unread: Callable[[str], None]) -> dict[str, Any]:
             note_unread(f"it is {limits.quote(kind)}")
             break
     record = {
-        "id": _header(message, "message-id").strip("<>")[: limits.MAX_ID_LENGTH],
-        "timestamp": _header(message, "date"),
-        **{name.replace("-", "_"): _header(message, name) for name in _META_HEADERS},
+        "id": message_id.strip("<>")[: limits.MAX_ID_LENGTH],
+        "timestamp": date,
+        **{name.replace("-", "_"): value for name, value in zip(_META_HEADERS, meta, strict=True)},
         "attachments": attachments,
     }
     return {"title": subject, "text": literal(text)} | {key: value for key, value in record.items() if value}
 
 
-def _header(message: "Message", name: str) -> str:
+def _headers(message: "Message", names: Sequence[str]) -> list[str]:
     """Decode encoded words and raw bytes. The library's own parser of addresses is ten times slower, and can fail."""
-    written = ", ".join(value for key, value in message.raw_items() if key.lower() == name)[:LONGEST_HEADER]
-    if not written:
-        return ""
-    return _decoded_words(to_text(written.encode("ascii", "surrogateescape"), message.get_content_charset(WEB_DEFAULT)))
+    written: dict[str, list[str]] = {name: [] for name in names}
+    for key, value in message.raw_items():
+        written.get(key.lower(), []).append(value)
+    charset = message.get_content_charset(WEB_DEFAULT)
+    raws = (", ".join(values)[:LONGEST_HEADER].encode("ascii", "surrogateescape") for values in written.values())
+    return [_decoded_words(to_text(raw, charset)) if raw else "" for raw in raws]
+
+
+def _subject(message: "Message") -> str:
+    return _headers(message, ["subject"])[0]
 
 
 def _decoded_words(text: str) -> str:
-    from email.errors import HeaderParseError
-    from email.header import decode_header
+    if "=?" in text:
+        from email.errors import HeaderParseError
+        from email.header import decode_header
 
-    with suppress(HeaderParseError):
-        if "=?" in text:
+        with suppress(HeaderParseError):
             parts = decode_header(" ".join(text.split()))
             text = "".join(_decoded_word(part, charset) for part, charset in parts)
     return single_spaced(text.encode(errors="replace").decode())
@@ -226,19 +232,20 @@ def _text(part: "Message", in_reply: bool = False, whole: bool = False) -> str:
             if form is not content[0]:
                 known.update((text if whole else _text(form, whole=True)).split())
     elif kind.startswith("message/") and part.is_multipart():
-        texts = [text for message in content for text in (_header(message, "subject"), _text(message, whole=whole))]
+        texts = [text for message in content for text in (_subject(message), _text(message, whole=whole))]
     elif part.is_multipart():
         texts = [_text(child, in_reply, whole) for child in content]
     elif kind.startswith("message/") or name.endswith(".eml"):
-        texts = [_header(message := _parsed(content), "subject"), _text(message, whole=whole)]
+        texts = [_subject(message := _parsed(content)), _text(message, whole=whole)]
     elif kind == "text/html" or name.endswith((".html", ".htm")):
         html = to_text(content, part.get_content_charset() or declared_encoding(content) or WEB_DEFAULT)
         texts = [visible_text(html) if whole or name else html_body(html, in_reply)]
     elif (kind.startswith(("text/", "multipart/")) and kind not in _NOT_PROSE) or name.endswith(_TEXT_SUFFIXES):
         # A multipart that has no parts has lost its boundary.
         text = to_text(content, part.get_content_charset(WEB_DEFAULT)).replace("\r\n", "\n")
-        flowed, delsp = (str(part.get_param(key)).lower() for key in ("format", "delsp"))
-        texts = [text.strip() if whole or name else plain_body(text, in_reply, flowed == "flowed", delsp == "yes")]
+        is_flowed = str(part.get_param("format")).lower() == "flowed"
+        deletes_spaces = is_flowed and str(part.get_param("delsp")).lower() == "yes"
+        texts = [text.strip() if whole or name else plain_body(text, in_reply, is_flowed, deletes_spaces)]
     else:
         return ""
     return "\n\n".join(filter(None, texts))
