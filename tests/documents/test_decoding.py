@@ -154,3 +154,13 @@ def test_a_value_that_cannot_be_shown_is_still_reported(caplog):
         caplog.clear()
         assert Decoder().from_mapping({"text": "a", "timestamp": value}, SOURCE).timestamp is None
         assert "too large to show" in caplog.text
+
+
+@pytest.mark.parametrize("as_bytes", [True, False])
+def test_a_named_key_is_still_looked_for_in_a_layout_that_has_been_seen(as_bytes):
+    decoder = Decoder(passed_meta=["author.name", "url"])
+    for author in ({}, {}, {"name": "Ann"}, {}):
+        record = {"id": "1", "text": "Up", "author": author}
+        document = decoder.decode(json.dumps(record).encode(), {}) if as_bytes else decoder.from_mapping(record, {})
+        assert document.meta == {"author": author}
+    assert decoder.keys_never_found() == ["url"]
