@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from queue import SimpleQueue
 
@@ -60,29 +60,33 @@ class Link:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._sockets |= {client, server}
             owed = SimpleQueue()  # an item for each request that the broker has not answered
-            answers = threading.Thread(target=self._forward, args=(server, client, "down", owed), daemon=True)
+            answering = threading.Lock()  # held until an answer is sent and struck off
+            answers = threading.Thread(
+                target=self._forward, args=(server, client, "down", owed, answering), daemon=True
+            )
             answers.start()
-            self._forward(client, server, "up", owed)
+            self._forward(client, server, "up", owed, answering)
             answers.join()
             self._sockets -= {client, server}
 
-    def _forward(self, source, sink, direction, owed):
+    def _forward(self, source, sink, direction, owed, answering):
         with suppress(OSError), source.makefile("rb", _PIECE_BYTES) as stream:
             while len(head := stream.read(6)) == 6:
                 left, error_for = int.from_bytes(head[:4]) - 2, self.error_for
                 if direction == "up" and error_for and head[4:] == _PRODUCE:
                     head, left = head + stream.read(left), 0
-                    # With an answer outstanding, ours would overtake it.
-                    if owed.empty() and (answer := _error_answer(head, error_for)):
-                        source.sendall(answer)
-                        continue
+                    with answering:  # with an answer outstanding, ours would overtake it
+                        if owed.empty() and (answer := _error_answer(head, error_for)):
+                            source.sendall(answer)
+                            continue
                 if direction == "up":
                     owed.put(None)
-                while piece := head + stream.read(min(left, _PIECE_BYTES)):
-                    head, left = b"", left - len(piece) + len(head)
-                    self._carry(piece, sink, direction)
-                if direction == "down":
-                    owed.get()
+                with answering if direction == "down" else nullcontext():
+                    while piece := head + stream.read(min(left, _PIECE_BYTES)):
+                        head, left = b"", left - len(piece) + len(head)
+                        self._carry(piece, sink, direction)
+                    if direction == "down":
+                        owed.get()
         self._whole.wait()
         _shut(source)
         _shut(sink)
