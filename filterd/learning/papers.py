@@ -77,7 +77,7 @@ class VisaWordTrainer(PaperTrainer):
 
     def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
         chosen = sample(examples or [query_of(settings)], PROTOTYPES)
-        return Scoring(prototypes=prototypes_of(TokenisedBatch(chosen, self._batch.weibull)), histogram_weight=1)
+        return Scoring(prototypes=prototypes_of(TokenisedBatch(chosen, self._batch.weibull)), histogram_weight=1.0)
 
 
 class VisaSentenceTrainer(PaperTrainer):
@@ -87,7 +87,7 @@ class VisaSentenceTrainer(PaperTrainer):
 
     def _learn(self, settings: Settings, examples: list[Document], others: Array) -> Scoring:
         chosen = examples or [query_of(settings)]
-        return Scoring(prototypes=prototypes_of(TokenisedBatch(chosen, self._batch.weibull)), slant_weight=1)
+        return Scoring(prototypes=prototypes_of(TokenisedBatch(chosen, self._batch.weibull)), slant_weight=1.0)
 
 
 class DoucetTrainer(PaperTrainer):

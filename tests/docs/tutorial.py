@@ -21,7 +21,7 @@ from tests.service.harness import PATIENCE
 ROOT = Path(__file__).parents[2]
 
 _STEP = re.compile(r"^```sh\n(.*?)^```\n(?:\s*^```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
-_COMPILING_NOTICE = re.compile(r"^compiling the kernels.*\n", re.MULTILINE)
+_SAID_WHEN_SLOW = re.compile(r"^(compiling the kernels.*|documents: [\d,]+|[a-z -]+: [\d,]+ of [\d,]+)\n", re.MULTILINE)
 
 
 class Step(NamedTuple):
@@ -84,7 +84,7 @@ class Shell:
         answered, _, _ = select.select([self._bash.stdout], [], [], 3 * PATIENCE)
         printed = self._output.read_text()
         assert answered and self._bash.stdout.readline() == "done\n", f"{commands}\ndid not finish:\n{printed}"
-        return _COMPILING_NOTICE.sub("", printed)
+        return _SAID_WHEN_SLOW.sub("", printed)
 
 
 def follow(page, folder, **variables):
