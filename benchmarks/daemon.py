@@ -31,6 +31,7 @@ ROUNDS = 3
 _WARM_UP = 10_000
 _LATENCY_SECONDS = 20
 _SENDING_SECONDS = 0.01
+_LONE_DOCUMENTS_A_SECOND = 5
 _IDLE_SECONDS = 30
 
 
@@ -215,8 +216,8 @@ def main():
         steps = [sample for sample in replica.samples() if sample.name == "filterd_stage_seconds_total"]
         print("wall µs a document:", ", ".join(f"{s.labels['stage']} {s.value / scored * 1e6:.1f}" for s in steps))
 
-        for share in (1 / 2, 1 / 4):
-            rate, delays = latencies(site, stream, share * full_load)
+        for wanted in (full_load / 2, full_load / 4, _LONE_DOCUMENTS_A_SECOND):
+            rate, delays = latencies(site, stream, wanted)
             median, p99, worst = np.percentile(delays, [50, 99, 100]) * 1000
             print(f"at {rate:,.0f} a second: median {median:.0f} ms, 99% within {p99:.0f} ms, worst {worst:.0f} ms")
 
