@@ -28,12 +28,14 @@ _LARGE = 500  # profiles
 _LEAST_GROWTH = 1 / 16
 
 _LONG_WATCH_LIST = 200  # names
+_MOST_KEPT_APART = 8  # judged profiles with such a list, the longest first
 
 
 class _Segment:
     """`places` are ascending, and turn the matcher's numbers into the engine's."""
 
-    def __init__(self, matcher: Matcher, places: Sequence[int]) -> None:
+    def __init__(self, matcher: Matcher, places: Sequence[int], *, awaits_verdicts: bool = False) -> None:
+        self.awaits_verdicts = awaits_verdicts  # it has one profile, whose watch list the next verdict will reuse
         self.matcher, self.places = matcher, np.array(places, np.int64)
         self.is_current = np.ones(len(places), np.bool_)
         self.size = self.size_as_built = sum(map(_size_of, matcher.profiles))  # of the current profiles, and of all
@@ -133,25 +135,27 @@ class Segments:
             earlier = next((one for one in self._segments if len(one.places) == 1 and one.places[0] == place), None)
             matcher = earlier.matcher.with_scorings_of([profile]) if earlier else Matcher([profile])
             self._retire([place])
-            self._use([*self._segments, _Segment(matcher, [place])])
+            self._use([*self._segments, _Segment(matcher, [place], awaits_verdicts=True)])
         self.put({place: profile for place, profile in relearned.items() if place not in alone})
 
     def _merge_what_pays(self, documents: int) -> None:
         """Count a batch that is about to be matched, and merge as many of the smallest segments as now pays."""
         size = overhead = 0  # of the segments that are smaller than the one at hand
-        first_merged = len(self._segments)
-        for at, segment in reversed(list(enumerate(self._segments))):
+        apart = [segment for segment in self._segments if segment.awaits_verdicts][:_MOST_KEPT_APART]
+        others = [segment for segment in self._segments if segment not in apart]
+        first_merged = len(others)
+        for at, segment in reversed(list(enumerate(others))):
             is_worth_a_pause = segment.size < _LARGE or size >= _LEAST_GROWTH * segment.size
             size += segment.size
             if is_worth_a_pause and overhead >= _COST_OF_A_SEGMENT + _COST_OF_A_PROFILE * size:
                 first_merged = at
             segment.overhead += _OVERHEAD_A_BATCH + _OVERHEAD_A_DOCUMENT * documents
             overhead += segment.overhead
-        if merged := self._segments[first_merged:]:
+        if merged := others[first_merged:]:
             profiles = {place: one for segment in merged for place, one in segment.current_profiles().items()}
             whole = _Segment.of(profiles)
             whole.overhead = merged[0].overhead  # it is still apart from the larger ones
-            self._use([*self._segments[:first_merged], whole])
+            self._use([*apart, *others[:first_merged], whole])
 
     def _use(self, segments: list[_Segment]) -> None:
         self._segments = sorted((segment for segment in segments if segment.size), key=lambda one: -one.size)

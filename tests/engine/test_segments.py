@@ -102,6 +102,9 @@ def test_verdicts_do_not_have_a_long_watch_list_indexed_again_and_again(model, m
     watch_matcher = matcher.WatchMatcher
     monkeypatch.setattr(matcher, "WatchMatcher", lambda profiles: built.append(profiles) or watch_matcher(profiles))
     learning = {place: profile for place, profile in enumerate(model.profiles) if profile.learns}
+    batch = TokenisedBatch(stories(300), model.weibull, model.idf, model.folding)
     for _ in range(10):
         segments.put_relearned({place: relearned(profile, chance) for place, profile in learning.items()})
+        for _ in range(5):  # long enough for other segments to merge
+            segments.find(batch, None, None)
     assert sum(profile.name == "long-list" for profiles in built for profile in profiles) == 1
