@@ -28,24 +28,24 @@ def with_settings(kind: type[DeploymentSettings], lazy: bool = False) -> Callabl
     settings = [setting for setting in fields(kind) if "help" in setting.metadata]
 
     def decorate(command: _Command) -> _Command:
-        own = {name: one for name, one in inspect.signature(command).parameters.items() if name != "settings"}
+        others = {name: one for name, one in inspect.signature(command).parameters.items() if name != "settings"}
 
         @wraps(command)
         def with_flags(config: Path | None = None, **arguments: Any) -> None:
             flags = {
-                name: (arguments[name] or None) if name in own else arguments.pop(name, None)
+                name: (arguments[name] or None) if name in others else arguments.pop(name, None)
                 for name in (setting.name for setting in settings)
             }
             load = partial(load_settings, flags, config)
             command(settings=load if lazy else load(), **arguments)
 
-        options = {"config": _ConfigOption} | {one.name: _option(one) for one in settings if one.name not in own}
+        options = {"config": _ConfigOption} | {one.name: _option(one) for one in settings if one.name not in others}
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
             for name, annotation in options.items()
         ]
-        with_flags.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own.values(), *added)}
+        with_flags.__signature__ = inspect.Signature([*others.values(), *added])  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*others.values(), *added)}
         return with_flags
 
     return decorate

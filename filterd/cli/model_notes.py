@@ -45,7 +45,9 @@ def report_readings(model: Model, previous: Model | None) -> None:
     described = [
         one
         for one in _new_or_changed(model, previous)
-        if one.scoring and one.scoring.concepts and any(own.kind != "shared" for own in one.scoring.concepts.listed)
+        if one.scoring
+        and one.scoring.concepts
+        and any(concept.kind != "shared" for concept in one.scoring.concepts.listed)
     ]
     for profile in described[:_MOST_NAMES]:
         say(one_line(f"{profile.name}: {reading_of(concepts_of(profile))}"))

@@ -103,7 +103,9 @@ class CandidateWriter:
     def _add_included(self, documents: Sequence[Document], whys: WhyColumns, candidates: Candidates) -> None:
         if "document" in self._include:
             origins = zip(candidates.origins.objects(), documents, strict=True)
-            candidates.origins = Origins.of([replace(origin, document=to_mapping(own)) for origin, own in origins])
+            candidates.origins = Origins.of(
+                [replace(origin, document=to_mapping(document)) for origin, document in origins]
+            )
         if "snippet" in self._include:
             candidates.snippets = snippets_of(documents, candidates.owners, whys).encoded()
 

@@ -26,15 +26,15 @@ def rankings(
             for hits in engine.rank_in_steps(batch, lowest_scores)
         )
         for position, place, score in chain.from_iterable(steps):
-            own, doc_id = best[place], ids[position]
-            if score > own.get(doc_id, -1.0):  # an id is listed once, as evaluation tools insist
-                own.pop(doc_id, None)
-                own[doc_id] = score
-            if len(own) >= 2 * depth:
-                best[place] = dict(_top(own, depth))
+            heap, doc_id = best[place], ids[position]
+            if score > heap.get(doc_id, -1.0):  # an id is listed once, as evaluation tools insist
+                heap.pop(doc_id, None)
+                heap[doc_id] = score
+            if len(heap) >= 2 * depth:
+                best[place] = dict(_top(heap, depth))
                 lowest_scores[place] = min(best[place].values()) * (1 - 1e-9)
-    for name, own in zip(names, best, strict=True):
-        yield name, _top(own, depth)
+    for name, heap in zip(names, best, strict=True):
+        yield name, _top(heap, depth)
 
 
 def _top(scores: dict[str, float], depth: int) -> list[tuple[str, float]]:

@@ -134,14 +134,14 @@ class RecentDocuments:
             return
         costs = np.bincount(later - first, log.bounds[earlier + 1] - log.bounds[earlier], self._size - first)
         for start, end in np.array(list(ranges_within(costs, _COMPARED_AT_ONCE))) + first:
-            own = rows[log.bounds[start] - log.bounds[first] : log.bounds[end] - log.bounds[first]]
-            revisions = self._revisions(start, end, own, table) if has_revisions else None
+            run_rows = rows[log.bounds[start] - log.bounds[first] : log.bounds[end] - log.bounds[first]]
+            revisions = self._revisions(start, end, run_rows, table) if has_revisions else None
             found = np.empty((int(costs[start - first : end - first].sum()), 3), np.int64)
             pairs = lookalikes[slice(*later.searchsorted((start, end)))]
             matches, documents, theirs = found[: match_log.find_originals(log, pairs, table, found)].T
             columns = self._times[documents], self._doc_ids[documents], self._fingerprints[documents]
-            originals = Originals(own[matches - log.bounds[start]], log.matches["score"][theirs], *columns)
-            yield Arrivals(own, originals if len(matches) else None, revisions)
+            originals = Originals(run_rows[matches - log.bounds[start]], log.matches["score"][theirs], *columns)
+            yield Arrivals(run_rows, originals if len(matches) else None, revisions)
 
     def _revisions(self, first: int, end: int, rows: Array, table: HashTable) -> Revisions:
         revised = np.tile((NONE, 0), (len(rows), 1))

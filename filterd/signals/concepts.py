@@ -61,7 +61,9 @@ class ConceptIndex:
     """Profiles are numbered by their place, and some may have no concepts. Concepts are numbered through them all."""
 
     def __init__(self, profiles: Sequence[Concepts | None]) -> None:
-        listed = [(place, own, one) for place, own in enumerate(profiles) if own for one in own.listed]
+        listed = [
+            (place, concepts, one) for place, concepts in enumerate(profiles) if concepts for one in concepts.listed
+        ]
         lines, strengths = "\n".join([one.wordings for _, _, one in listed]), [one.strengths for _, _, one in listed]
         self._table, self._starts, order = (_recent_wordings if len(lines) < _MOST_REMEMBERED else _indexed)(lines)
         owners = np.arange(len(listed)).repeat([*map(len, strengths)])
@@ -69,12 +71,17 @@ class ConceptIndex:
             order[: len(owners)]
         ]
         self._concepts = np.array(
-            [(0, place, one.weight / _STEP, own.requires_name and one.kind == "name") for place, own, one in listed],
+            [
+                (0, place, one.weight / _STEP, concepts.requires_name and one.kind == "name")
+                for place, concepts, one in listed
+            ],
             _CONCEPT,
         )
-        halves = [(own.half_count, own.half_per_token) if own else (1, 0) for own in profiles]
+        halves = [(concepts.half_count, concepts.half_per_token) if concepts else (1, 0) for concepts in profiles]
         self._halves = FULL_STRENGTH * np.array(halves, np.float32).reshape(-1, 2)
-        self._nameless = np.array([-NAMELESS_MARGIN * bool(own and own.requires_name) for own in profiles], np.float32)
+        self._nameless = np.array(
+            [-NAMELESS_MARGIN * bool(concepts and concepts.requires_name) for concepts in profiles], np.float32
+        )
 
     def coverage(self, tokens: Tokens, documents: int) -> Coverage:
         """Find the wordings in a batch's first documents."""

@@ -60,13 +60,20 @@ class KeywordMatcher:
     """Profiles are numbered by their place. Some may have no keywords."""
 
     def __init__(self, scorings: Sequence[Scoring]) -> None:
-        listed = [(place, one) for place, own in enumerate(scorings) if own.keywords for one in own.keywords.listed]
+        listed = [
+            (place, one)
+            for place, scoring in enumerate(scorings)
+            if scoring.keywords
+            for one in scoring.keywords.listed
+        ]
         uses = [(form, place, _role_of(one)) for place, one in listed for form in one.forms]
         self._table = form_table(uses, [KEYWORD if one.variants else LITERAL for _, one in listed for _ in one.forms])
-        self._floors = np.array([own.keywords.floor if own.keywords else 0.0 for own in scorings])
-        self._biases = np.array([own.keywords.bias if own.keywords else 0.0 for own in scorings])
-        self._moves_both = np.array([bool(own.keywords and not own.keywords.moves_floor_only) for own in scorings])
-        self._pivots = np.array([own.pivot for own in scorings])
+        self._floors = np.array([scoring.keywords.floor if scoring.keywords else 0.0 for scoring in scorings])
+        self._biases = np.array([scoring.keywords.bias if scoring.keywords else 0.0 for scoring in scorings])
+        self._moves_both = np.array(
+            [bool(scoring.keywords and not scoring.keywords.moves_floor_only) for scoring in scorings]
+        )
+        self._pivots = np.array([scoring.pivot for scoring in scorings])
         changes = [scoring.keywords or _NO_KEYWORDS for scoring in scorings]
         self._terms, self._bounds = concatenated([one.terms for one in changes], np.uint64)
         self._weights = concatenated([one.weights for one in changes], np.float32)[0]
@@ -167,9 +174,11 @@ def _term_sums(
 ) -> Array:
     sums = np.zeros(len(documents))
     for pair, profile in enumerate(profiles):
-        own = terms[bounds[profile] : bounds[profile + 1]]
-        for at in range(vectors.bounds[documents[pair]], vectors.bounds[documents[pair] + 1] if len(own) else 0):
-            place = np.searchsorted(own, vectors.terms[at]) % len(own)
-            if own[place] == vectors.terms[at]:
+        profile_terms = terms[bounds[profile] : bounds[profile + 1]]
+        for at in range(
+            vectors.bounds[documents[pair]], vectors.bounds[documents[pair] + 1] if len(profile_terms) else 0
+        ):
+            place = np.searchsorted(profile_terms, vectors.terms[at]) % len(profile_terms)
+            if profile_terms[place] == vectors.terms[at]:
                 sums[pair] += vectors.values[at] * weights[bounds[profile] + place]
     return sums

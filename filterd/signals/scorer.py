@@ -43,8 +43,10 @@ class Scored(NamedTuple):
     mentions: Mentions | None  # of keywords in the whole batch, which explaining needs again
     size: int  # the number of documents that were scored
 
-    def take(self, own: Array | slice) -> "Scored":
-        return Scored(self.documents[own], self.profiles[own], self.margins[own], self.strongest[own], *self[4:])
+    def take(self, pairs: Array | slice) -> "Scored":
+        return Scored(
+            self.documents[pairs], self.profiles[pairs], self.margins[pairs], self.strongest[pairs], *self[4:]
+        )
 
 
 class Scorer:
@@ -55,22 +57,22 @@ class Scorer:
         self.traits = METHODS[method]
         scorings = [profile.scoring or Scoring() for profile in profiles]
         self._index = build_index(
-            [own.terms for own in scorings],
-            [own.weights for own in scorings],
-            np.array([own.pivot for own in scorings], np.float32),
+            [scoring.terms for scoring in scorings],
+            [scoring.weights for scoring in scorings],
+            np.array([scoring.pivot for scoring in scorings], np.float32),
         )
-        concepts = [own.concepts or None for own in scorings]
+        concepts = [scoring.concepts or None for scoring in scorings]
         self._concepts, self._unspoken = ConceptIndex(concepts), UnspokenConcepts(concepts) if any(concepts) else None
-        self._biases = np.array([own.bias for own in scorings])
-        self.keywords = KeywordMatcher(scorings) if any(own.keywords for own in scorings) else None
+        self._biases = np.array([scoring.bias for scoring in scorings])
+        self.keywords = KeywordMatcher(scorings) if any(scoring.keywords for scoring in scorings) else None
         self._nearest = None
-        if all(own.prototype_terms is not UNSET or not own.prototypes for own in scorings):
+        if all(scoring.prototype_terms is not UNSET or not scoring.prototypes for scoring in scorings):
             self.traits = self.traits._replace(prototype_signal="terms")
             self._nearest = NearestPrototypes(scorings)
         self._weighted: list[tuple[Signal, Array]] = []  # with each profile's weight
         self._explaining: list[Signal] = []
         for kind in SIGNALS:
-            weights = np.array([own.weight_of(kind.name) for own in scorings], np.float64)
+            weights = np.array([scoring.weight_of(kind.name) for scoring in scorings], np.float64)
             if weights.any() or kind.explains(self.traits):
                 signal = kind(scorings, [profile.settings for profile in profiles])
                 if weights.any():
@@ -205,8 +207,8 @@ def _name_keywords(batch: TokenisedBatch, mentions: Mentions, pairs: Pairs, why:
     if not len(mentions.documents):
         return
     places = _places_of(pairs, (mentions.documents, mentions.profiles)) % len(mentions.documents)
-    own = (mentions.documents[places] == pairs[0]) & (mentions.profiles[places] == pairs[1])
-    named = np.flatnonzero(own & (mentions.stretches[places, 0] >= 0))
+    is_mentioned = (mentions.documents[places] == pairs[0]) & (mentions.profiles[places] == pairs[1])
+    named = np.flatnonzero(is_mentioned & (mentions.stretches[places, 0] >= 0))
     written, numbers = as_written(batch.tokens, mentions.stretches[places[named]])
     keywords = Column.of(objects(map(str.lower, written)), numbers)
     why.terms = why.terms.extended(named, keywords, leading=True, most=STRONGEST_TERMS)

@@ -46,8 +46,8 @@ def inflections(words: Iterable[str], language: str | None) -> dict[str, list[st
             unknown = [word for word in unknown if not found[word]]
         found |= {word: _regular_forms(word) for word in unknown if word.isascii()}
     return {
-        word: [word, *sorted(own - {word}, key=lambda form: (len(form), form))][:MOST_FORMS]
-        for word, own in found.items()
+        word: [word, *sorted(group - {word}, key=lambda form: (len(form), form))][:MOST_FORMS]
+        for word, group in found.items()
     }
 
 
@@ -80,8 +80,8 @@ def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
                 # As a keyword, an English word in -ing is a noun of its own: marketing is not markets.
                 if not (language == ENGLISH and word.endswith("ing")):
                     owners[lemmas[spelling]].add(word)
-    found = {word: {word} for own in owners.values() for word in own}
-    for lemma, own in owners.items():
+    found = {word: {word} for group in owners.values() for word in group}
+    for lemma, group in owners.items():
         for form in _forms_by_lemma(language).get(lemma, "").split("\n"):
             if (
                 form
@@ -89,7 +89,7 @@ def _forms_in(language: str, words: list[str]) -> dict[str, set[str]]:
                 and "'" not in form
                 and form not in _ENGLISH_FUNCTION_WORDS
             ):
-                for word in own:
+                for word in group:
                     found[word].add(form.lower())
     if language == ENGLISH:
         for word, forms in found.items():

@@ -106,7 +106,7 @@ def _table() -> _Table:
 
     languages = [ENGLISH, *sorted(langs() - {ENGLISH})]
     lists = [function_words(language) for language in languages]
-    tokens = tokenise_texts(word for own in lists for word in own)
+    tokens = tokenise_texts(word for listed in lists for word in listed)
     firsts, sizes = tokens.bounds[:-1:2], np.diff(tokens.bounds[::2])
     columns = np.repeat(np.arange(len(lists)), list(map(len, lists)))[sizes == 1]
     firsts = firsts[sizes == 1]

@@ -11,9 +11,11 @@ MOST_HIGHLIGHTS = 100_000
 
 def of_document(tokens: Tokens, document: int) -> Tokens:
     """Return one document of a batch as a batch of its own, which shares its buffer."""
-    own = slice(2 * document, 2 * document + 3)
-    run = slice(*tokens.bounds[own][::2].tolist())
-    return Tokens(tokens.buffer, tokens.offsets[own], tokens.bounds[own] - run.start, *(one[run] for one in tokens[3:]))
+    segments = slice(2 * document, 2 * document + 3)
+    run = slice(*tokens.bounds[segments][::2].tolist())
+    return Tokens(
+        tokens.buffer, tokens.offsets[segments], tokens.bounds[segments] - run.start, *(one[run] for one in tokens[3:])
+    )
 
 
 def find_runs(keys: Array, ranges: Array, wanted: Array, runs: Array, most: int, breaks: Array | None = None) -> Array:

@@ -58,10 +58,10 @@ def _chinese_tables() -> tuple[dict[str, str], dict[str, list[str]]]:
     """Return each traditional character's simplified one, and each simplified one's traditional ones."""
     to_simplified, traditional = _opencc_table("TSCharacters.txt"), defaultdict(list, _opencc_table("STCharacters.txt"))
     for character, (plain, *_) in to_simplified.items():  # with the forms of Taiwan and Hong Kong, such as 為
-        if character not in (own := traditional[plain] or [plain]):
-            traditional[plain] = [*own, character]
-    simplified = {character: own[0] for character, own in to_simplified.items()}
-    return simplified, {character: own for character, own in traditional.items() if own}
+        if character not in (forms := traditional[plain] or [plain]):
+            traditional[plain] = [*forms, character]
+    simplified = {character: forms[0] for character, forms in to_simplified.items()}
+    return simplified, {character: forms for character, forms in traditional.items() if forms}
 
 
 def _opencc_table(name: str) -> dict[str, list[str]]:

@@ -119,16 +119,18 @@ def _save(engine: Engine, source: Path, output: Path | None, even_unchanged: boo
 
     from filterd.model.file import load_model, save_model, versioned
 
-    earlier = {name: {one.document.id for one in own} for name, own in engine.model.judgements.items()}
+    earlier = {name: {one.document.id for one in given} for name, given in engine.model.judgements.items()}
     new = {
-        name: [one for one in own if one.document.id not in earlier.get(name, ())]
-        for name, own in engine.export().judgements.items()
+        name: [one for one in given if one.document.id not in earlier.get(name, ())]
+        for name, given in engine.export().judgements.items()
     }
     count = sum(map(len, new.values()))
     if not (count or even_unchanged):
         return
     latest = load_model(source) if output is None and source.exists() else engine.model
-    judgements = latest.judgements | {name: latest.judgements.get(name, []) + own for name, own in new.items() if own}
+    judgements = latest.judgements | {
+        name: latest.judgements.get(name, []) + given for name, given in new.items() if given
+    }
     taught = versioned(replace(latest, judgements=dict(sorted(judgements.items()))))
     save_model(taught, output or source)
     say(f"wrote {output or source}, version {taught.version} (answers: {count:,})")

@@ -113,11 +113,11 @@ def _with_topics(profiles: list[Profile], path: Path | None) -> list[Profile]:
 
     by_name = {profile.name: profile for profile in profiles}
     for topic in read_topics(path):
-        own = by_name.setdefault(topic.name, topic)
-        own.settings = replace(
-            own.settings,
-            description=own.settings.description or topic.settings.description,
-            keywords=tuple(dict.fromkeys(own.settings.keywords + topic.settings.keywords)),
+        first = by_name.setdefault(topic.name, topic)
+        first.settings = replace(
+            first.settings,
+            description=first.settings.description or topic.settings.description,
+            keywords=tuple(dict.fromkeys(first.settings.keywords + topic.settings.keywords)),
         )
     return list(by_name.values())
 

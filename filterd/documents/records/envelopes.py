@@ -78,11 +78,11 @@ def _by_content_type(data: bytes, content_type: object, schemas: Schemas | None)
 
 def _beneath(outer: Record, time: Any, inner: Record) -> Record:
     """The envelope's id and time hold only where the document has none of its own."""
-    own = {fold(key) for key, value in inner.items() if value not in (None, "")}
-    own |= {"id"} if "_id" in own else set()  # MongoDB's
+    inner_keys = {fold(key) for key, value in inner.items() if value not in (None, "")}
+    inner_keys |= {"id"} if "_id" in inner_keys else set()  # MongoDB's
     merged = outer | inner
     for field, value in (("id", outer.get("id")), ("timestamp", time or outer.get("timestamp"))):
-        if field not in own and value:
+        if field not in inner_keys and value:
             merged[field] = value
         elif field not in inner:
             merged.pop(field, None)
@@ -101,7 +101,7 @@ def with_headers(raw: bytes, headers: Headers, schemas: Schemas | None) -> Recor
         record = _beneath({"id": headers.get("ce_id")}, headers.get("ce_time"), record)
         if "ce_iodebeziumop" in headers:
             record["iodebeziumop"] = headers["ce_iodebeziumop"]
-    own = record.get("headers")
-    if own is None or isinstance(own, dict):
-        record["headers"] = {**headers, **(own or {})}
+    carried = record.get("headers")
+    if carried is None or isinstance(carried, dict):
+        record["headers"] = {**headers, **(carried or {})}
     return record

@@ -70,7 +70,7 @@ def plan_for(keys: tuple[str, ...], aliases: Mapping[str, str]) -> Plan:
             holders[field] = list(filter(None, groups))
     summaries = [key for key, name in free if name in SUMMARIES]
     has_content = bool(summaries) or not holders.keys().isdisjoint(CONTENT_FIELDS)
-    moved = {field: own for field, own in holders.items() if own != [[field]]}
+    moved = {field: groups for field, groups in holders.items() if groups != [[field]]}
     return Plan(moved, summaries, has_content, is_dialect({name for _, name in folded}))
 
 

@@ -84,11 +84,11 @@ class ConceptExplainer:
             written, numbers = as_written(tokens, found.stretches)
             bounds = found.documents.searchsorted(np.arange(len(counts) + 1)).tolist()
             for at, is_present in enumerate((own_counts >= LEAST_COUNT).tolist()):
-                own = slice(bounds[at], bounds[at + 1])
-                wordings = _distinct(written[number] for number in numbers[own].tolist())[:MOST_WORDINGS]
+                mentions = slice(bounds[at], bounds[at + 1])
+                wordings = _distinct(written[number] for number in numbers[mentions].tolist())[:MOST_WORDINGS]
                 explained[at].append(ConceptShare(concept.text, concept.kind, wordings, is_present, own_shares[at] + 0))
                 if is_present and concept.kind != "unwanted":
-                    spans = as_spans(of_document(tokens, at), found.stretches[own] - tokens.bounds[2 * at])
+                    spans = as_spans(of_document(tokens, at), found.stretches[mentions] - tokens.bounds[2 * at])
                     marks[at] += [("concepts", *span) for span in spans]
         return explained, marks
 

@@ -134,7 +134,7 @@ def _compare(documents: Sequence[Document], delivered: _Delivered, old: _Pipelin
     for step, before in old.deliver([documents]):
         end = start + len(step.documents)
         now = delivered[bisect_left(delivered, start, key=_position) : bisect_left(delivered, end, key=_position)]
-        ids_now, ids_before = ({match.id for _, match in own} for own in (now, before))
+        ids_now, ids_before = ({match.id for _, match in matches} for matches in (now, before))
         for position, match in now:
             if match.id not in ids_before and (tally := tallies.get(match.profile)):
                 tally.gained += 1

@@ -102,11 +102,11 @@ def _scale_odds(thresholds: Array, factors: Array | float) -> Array:
 
 def _steps(thresholds: Array) -> Array:
     """Return each profile's ascending steps: its threshold, amid numbers that are short enough to type."""
-    own = thresholds[:, None]
-    exact = _scale_odds(own, _ODDS_FACTORS)
+    column = thresholds[:, None]
+    exact = _scale_odds(column, _ODDS_FACTORS)
     scale = 10.0 ** np.clip(np.ceil(1 - np.log10(np.minimum(exact, 1 - exact))), 2, 4)
     steps: Array = np.round(exact * scale) / scale
-    steps[:, :_OWN_STEP] = np.minimum(steps[:, :_OWN_STEP], own)
-    steps[:, _OWN_STEP:] = np.maximum(steps[:, _OWN_STEP:], own)
+    steps[:, :_OWN_STEP] = np.minimum(steps[:, :_OWN_STEP], column)
+    steps[:, _OWN_STEP:] = np.maximum(steps[:, _OWN_STEP:], column)
     steps[:, _OWN_STEP] = thresholds
     return steps

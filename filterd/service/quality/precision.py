@@ -28,7 +28,7 @@ def outcomes(engine: Engine, judgements: Sequence[tuple[str, Judgement]]) -> lis
     """
     candidates = engine.match(judgement.document for _, judgement in judgements)
     matched = {(found.position, match.profile) for found in candidates for match in found.matches}
-    return [Outcome(name, own.relevant, (at, name) in matched) for at, (name, own) in enumerate(judgements)]
+    return [Outcome(name, judgement.relevant, (at, name) in matched) for at, (name, judgement) in enumerate(judgements)]
 
 
 class PrecisionMetrics(Collector):

@@ -69,7 +69,9 @@ class RoutePublisher:
         for attempt in self._attempts.values():
             attempt.transfer.queues.clear()
         self._attempts = {}
-        self._backlogs = {(shard, topic): one for shard, own in backlogs.items() for topic, one in own.items()}
+        self._backlogs = {
+            (shard, topic): one for shard, by_topic in backlogs.items() for topic, one in by_topic.items()
+        }
         self._report()
 
     @property

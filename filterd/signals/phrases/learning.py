@@ -51,8 +51,8 @@ def learn_phrases(examples: Examples, stop_words: bool = False) -> PhraseProfile
             tuple(word for word in words if word not in stops): text
             for text, words in zip(settings.keywords, words_of(settings.keywords, corpus.batch.folding), strict=True)
         }
-        own = {words: (text, 0) for words, text in keyphrases.items() if len(words) > 1}
-        chosen = own | {words: found for words, found in chosen.items() if words not in own}
+        stated = {words: (text, 0) for words, text in keyphrases.items() if len(words) > 1}
+        chosen = stated | {words: found for words, found in chosen.items() if words not in stated}
     if not chosen:
         return PhraseProfile([], b"")
 

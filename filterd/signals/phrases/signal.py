@@ -43,11 +43,11 @@ class PhraseSignal(Signal):
 
     def __init__(self, scorings: Sequence[Scoring], settings: Sequence[Settings]) -> None:
         self._table = matching.build_table(
-            [own.key_pairs for own in scorings],
-            [[phrase.words for phrase in own.phrases] for own in scorings],
-            [PRESETS[own.phrase_matching].max_distance for own in settings],
+            [scoring.key_pairs for scoring in scorings],
+            [[phrase.words for phrase in scoring.phrases] for scoring in scorings],
+            [PRESETS[setting.phrase_matching].max_distance for setting in settings],
         )
-        self._texts = objects(phrase.text for own in scorings for phrase in own.phrases)
+        self._texts = objects(phrase.text for scoring in scorings for phrase in scoring.phrases)
 
     def values(self, batch: TokenisedBatch, pairs: Pairs) -> Array:
         capped: Array = np.minimum(matching.pair_sums(self._table, batch.tokens, *pairs), 1)

@@ -41,10 +41,10 @@ def prototype_terms(scoring: Scoring, vectors: Vectors) -> list[bytes]:
 class NearestPrototypes:
     def __init__(self, scorings: Sequence[Scoring]) -> None:
         self._cells, self._cell_bounds = packed(
-            [one for own in scorings for one in own.prototype_terms or ()], TERM_CELL
+            [one for scoring in scorings for one in scoring.prototype_terms or ()], TERM_CELL
         )
-        self._bounds = bounds_of(len(own.prototypes) for own in scorings)
-        self._ids = objects(one.id for own in scorings for one in own.prototypes)
+        self._bounds = bounds_of(len(scoring.prototypes) for scoring in scorings)
+        self._ids = objects(one.id for scoring in scorings for one in scoring.prototypes)
 
     def ids(self, vectors: Vectors, documents: Array, profiles: Array) -> Column:
         """For pairs ordered by document, name the nearest prototype, unless none shares a term that counts."""
@@ -81,9 +81,9 @@ def _find_nearest(
                 values[vectors.terms[at] >> _HASH_SHIFT] = vectors.values[at]
         best = np.float32(0)
         for one in range(bounds[profile], bounds[profile + 1], 2):
-            own, other = _likenesses(cells, cell_bounds, one, min(one + 2, bounds[profile + 1]), values)
-            if own > best:
-                best, nearest[pair] = own, one
+            likeness, other = _likenesses(cells, cell_bounds, one, min(one + 2, bounds[profile + 1]), values)
+            if likeness > best:
+                best, nearest[pair] = likeness, one
             if other > best:
                 best, nearest[pair] = other, one + 1
 
@@ -92,13 +92,13 @@ def _find_nearest(
 def _likenesses(cells: Array, cell_bounds: Array, first: int, end: int, values: Array) -> tuple[Any, Any]:
     """Sum two prototypes, or one and a 0, side by side: each addition has to wait for the one before."""
     start, middle, stop = np.uint64(cell_bounds[first]), np.uint64(cell_bounds[first + 1]), np.uint64(cell_bounds[end])
-    own = other = np.float32(0)
+    likeness = other = np.float32(0)
     shared = min(middle - start, stop - middle)
     for step in range(shared):
-        own += values[cells[start + step].hash] * np.float32(cells[start + step].weight)
+        likeness += values[cells[start + step].hash] * np.float32(cells[start + step].weight)
         other += values[cells[middle + step].hash] * np.float32(cells[middle + step].weight)
     for cell in range(start + shared, middle):
-        own += values[cells[cell].hash] * np.float32(cells[cell].weight)
+        likeness += values[cells[cell].hash] * np.float32(cells[cell].weight)
     for cell in range(middle + shared, stop):
         other += values[cells[cell].hash] * np.float32(cells[cell].weight)
-    return own, other
+    return likeness, other
