@@ -154,8 +154,12 @@ def serve(stack: ExitStack) -> None:
     # Given a token, the console prints none, so its log holds none.
     console = Server(port or free_port(), os.environ.get("FILTERD_CONSOLE_TOKEN") or secrets.token_urlsafe(24))
     shared = {"brokers": broker.address}
-    own = {"console_token": console.token, "encoder": os.environ.get("FILTERD_ENCODER", "")}
-    programs.append(stack.enter_context(started("console", console.port, shared | own)))
+    for_console = {
+        "console_token": console.token,
+        "console_data": stack.enter_context(tempfile.TemporaryDirectory(prefix="filterd-archive-")),
+        "encoder": os.environ.get("FILTERD_ENCODER", ""),
+    }
+    programs.append(stack.enter_context(started("console", console.port, shared | for_console)))
     await_answer(console, "/healthz", programs)
     tell("Training two profiles. The first time, this compiles kernels and fetches an encoder, which takes a while...")
     add_starter_profiles(console)  # before the daemon starts, so that the inbox has their matches of the past week

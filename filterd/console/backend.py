@@ -1,29 +1,31 @@
 """The console's work, for the API and the pages alike."""
 
-import heapq
 import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from http import HTTPStatus
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
+from filterd.console.archive.archiver import Archiver
+from filterd.console.archive.database import Database, data_folder
+from filterd.console.archive.profiles import KnownProfiles
+from filterd.console.archive.reading import Archive
+from filterd.console.archive.writing import ArchiveWriter
 from filterd.console.backgrounds import Backgrounds
 from filterd.console.caches.documents import DocumentCache, place_of
 from filterd.console.caches.mirror import StateMirror
-from filterd.console.caches.results import Published, ResultBuffer, ResultCache
 from filterd.console.feedback import VerdictSender
 from filterd.console.link import KafkaLink
-from filterd.console.problems import Fault, Problem, invalid
+from filterd.console.problems import Problem
 from filterd.console.profiles import LiveProfiles
 from filterd.console.trials import ProfileTrial
 from filterd.core.errors import BadRecord
-from filterd.core.records import Document, Judgement, Match, Source
+from filterd.core.records import Document, Judgement, Source
 from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
 from filterd.engine.teaching import is_named
@@ -31,7 +33,6 @@ from filterd.engine.warm_up import rehearse
 from filterd.kafka.structs import Partition
 from filterd.model.judgements import essentials
 from filterd.profiles.profile import Profile
-from filterd.routing.digests import Digest
 from filterd.service.input.decoding import decoder_for, document_in
 from filterd.service.logs import cause, log
 from filterd.service.names import Names
@@ -41,14 +42,17 @@ MOST_COSTLY_CALLS = 8  # at work or waiting
 
 _SECONDS_BETWEEN_CHORES = 2.0
 _MOST_WHOLE_BYTES = 1 << 18  # of a fetched record whose metadata is kept in memory
-_Result = TypeVar("_Result", Match, Digest)
 
 
 class ConsoleBackend:
     def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
         self.settings, self.names, self.decoder = settings, Names(settings), decoder_for(settings)
         self.mirror = StateMirror(model_path, settings)
-        self.documents, self.results = DocumentCache(settings), ResultCache(self.mirror)
+        self.documents = DocumentCache(settings)
+        database, known = Database(data_folder(settings)), KnownProfiles(self.mirror)
+        self.archive = Archive(database, known.lives, known.verdicts)
+        archive_writer = ArchiveWriter(database, settings.archive_retention, settings.archive_size)
+        self.archiver = Archiver(self.mirror, self.archive, archive_writer)
         self.backgrounds = Backgrounds(self.mirror, self.documents)
         writing, self._reading = KafkaLink(self.mirror), KafkaLink(self.mirror)
         self.profiles = LiveProfiles(self.mirror, writing, self.backgrounds)
@@ -59,7 +63,7 @@ class ConsoleBackend:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        watchers = self.mirror, self.documents, self.results
+        watchers = self.mirror, self.documents, self.archiver
         for watcher in watchers:
             watcher.start()
         threading.Thread(target=self._do_chores, name="chores", daemon=True).start()
@@ -112,24 +116,6 @@ class ConsoleBackend:
         self.documents.loaded.wait(10)
         return ProfileTrial(model, learner, self.documents.window, answers)
 
-    def newest(
-        self, buffer: ResultBuffer[_Result], profile: str | None, before: str | None, count: int
-    ) -> list[Published[_Result]]:
-        """Return a page of results, without those of profiles that are gone, or of an earlier life of a name."""
-        self.results.loaded.wait(0 if self.results.fault else 10)
-        with self.mirror.state() as state:
-            created = {name: one.created for name, one in state.live_profiles.items() if profile in (None, name)}
-            known = state.catalogue.deliveries
-        end = _order_in(before)
-        listed = (
-            one
-            for one in reversed(buffer.of(profile))  # mostly newest first, which spares the heap its work
-            if one.result.profile in known
-            and one.time >= created.get(one.result.profile, 0)
-            and (not end or one.order < end)
-        )
-        return list({one.result.id: one for one in heapq.nlargest(count, listed, attrgetter("order"))}.values())
-
     def document_at(self, source: Source, doc_id: str, fetch: bool = True) -> Document | None:
         """Return a result's document, or None if Kafka no longer holds it. Without `fetch`, only if it is at hand."""
         document = self.documents.window.at(source)
@@ -141,9 +127,10 @@ class ConsoleBackend:
         """Return the document that a verdict names, if it is recent, a match, or a question. None is a draft."""
         if recent := self.documents.window.by_id.get(doc_id):
             return recent
-        for published in reversed(self.results.matches.of(profile) if profile else ()):
-            if published.result.doc_id == doc_id and (found := self.document_at(published.result.source, doc_id)):
-                return found
+        if (archived := profile and self.archive.find(profile, doc_id)) and (
+            found := self.archive.document(archived.result)
+        ):
+            return found
         with self.mirror.state() as state:
             is_live = profile is None or self.mirror.profile(profile).life
             known = [judgement.document for judgement in state.catalogue.judgements(profile or "")]
@@ -181,17 +168,3 @@ class ConsoleBackend:
                 if not self.mirror.fault:
                     log(logging.WARNING, "a chore failed; trying again", cause=cause(error))
             self.mirror.stopping.wait(_SECONDS_BETWEEN_CHORES)
-
-
-def cursor_after(published: Published[_Result]) -> str:
-    return "-".join(map(str, published.order))
-
-
-def _order_in(cursor: str | None) -> tuple[int, int, str] | None:
-    if not cursor:
-        return None
-    try:
-        time, offset, result_id = cursor.split("-", 2)
-        return int(time), int(offset), result_id
-    except ValueError:
-        raise invalid(Fault("cursor", "it is not one that a page gave")) from None

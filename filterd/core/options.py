@@ -85,6 +85,23 @@ def duration(least: float, most: float = float("inf")) -> Callable[[object], flo
     return read
 
 
+def size(least: str) -> Callable[[object], int]:
+    """Read a number of bytes, such as 500MB or 2GiB."""
+
+    def in_bytes(value: object) -> int:
+        parts = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([kmgt])(i?)b?", str(value).strip().lower())
+        if not parts:
+            raise ValueError("must be a size like 500MB or 20GB")
+        return int(float(parts[1]) * (1024 if parts[3] else 1000) ** (1 + "kmgt".index(parts[2])))
+
+    def read(value: object) -> int:
+        if in_bytes(value) < in_bytes(least):
+            raise ValueError(f"must be at least {least}")
+        return in_bytes(value)
+
+    return read
+
+
 def choice(*choices: str) -> Callable[[object], str]:
     def read(value: object) -> str:
         if (word := text(value).strip().lower()) not in choices:

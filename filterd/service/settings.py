@@ -33,6 +33,7 @@ from filterd.core.options import (
     secret,
     setting,
     several,
+    size,
     switch,
     text,
     web_address,
@@ -153,6 +154,9 @@ class ConsoleSettings(ServerSettings):
     console_token_file: Path | None = setting(None, path, "FILE", "Or set FILTERD_CONSOLE_TOKEN; else one is made.")
     console_token: str | None = secret()
     console_hosts: tuple[str, ...] = setting((), several(read_host), "NAME,...", "Its host names, besides localhost.")
+    console_data: Path | None = setting(None, path, "FOLDER", "For the archive; else under XDG_STATE_HOME.", "data")
+    archive_retention: float = setting(90 * 86400.0, duration(60), "DURATION", "How long the archive keeps a match.")
+    archive_size: int = setting(10**10, size("1MB"), "SIZE", "Beyond it, the busiest profile's oldest matches go.")
     encoder: str = setting("auto", text, "auto|none|NAME|FOLDER", "For live profiles, as in `train`.")
 
 

@@ -154,7 +154,8 @@ class Deployment:
 
     def environment(self, **settings):
         given = {key: value for key, value in (self.settings | settings).items() if value is not None}
-        return os.environ | {f"FILTERD_{key.upper()}": str(value) for key, value in given.items()}
+        variables = {f"FILTERD_{key.upper()}": str(value) for key, value in given.items()}
+        return os.environ | {"XDG_STATE_HOME": str(self.folder / "state")} | variables
 
     def start(self, **settings):
         return Replica(self, **settings)

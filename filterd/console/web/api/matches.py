@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from filterd.console.backend import ConsoleBackend, cursor_after
-from filterd.console.problems import Problem
+from filterd.console.archive.queries import Query
+from filterd.console.backend import ConsoleBackend
 from filterd.console.web import shapes
 from filterd.console.web.calls import PAGING, Call, Route, as_json
 from filterd.core.records import Match
@@ -16,16 +16,14 @@ def list_matches(call: Call) -> Response:
     backend, profile, limit = call.backend, call.query.get("profile"), call.limit(20, 100)
     if profile is not None:
         backend.mirror.profile(profile)
-    page = backend.newest(backend.results.matches, profile, call.query.get("cursor"), limit + 1)
+    query = Query(None if profile is None else [profile], older_than=call.query.get("cursor"))
+    page = backend.archive.matches(query, limit + 1)
     matches = [with_snippet(backend, one.result) for one in page[:limit]]
-    return as_json(shapes.Matches(matches, cursor_after(page[limit - 1]) if len(page) > limit else None))
+    return as_json(shapes.Matches(matches, page[limit - 1].cursor if len(page) > limit else None))
 
 
-def with_snippet(backend: ConsoleBackend, match: Match, fetch: bool = True) -> Match:
-    try:
-        document = None if match.snippet else backend.document_at(match.source, match.doc_id, fetch)
-    except Problem:  # while Kafka is out of reach, the matches are still worth showing
-        document = None
+def with_snippet(backend: ConsoleBackend, match: Match) -> Match:
+    document = None if match.snippet else backend.archive.document(match)
     return replace(match, snippet=snippet_of(document, match.why)) if document else match
 
 

@@ -2,7 +2,6 @@
 
 from starlette.responses import Response
 
-from filterd.console.caches.results import MOST_MATCHES
 from filterd.console.web.api.feedback import shown_judgements
 from filterd.console.web.calls import Call, Route
 from filterd.console.web.pages.frame import whole_page
@@ -12,6 +11,7 @@ from filterd.engine.explain.aims import aim_report
 from filterd.engine.explain.concepts import concepts_of
 
 _PROFILES_A_PAGE = 100
+_CHARTED_MATCHES = 100_000
 _NEAR_MISSES = 8
 _TRIED_STORIES = 400  # whose titles the threshold's control can show
 _LEARNED_WORDS = 16
@@ -43,10 +43,9 @@ def profiles(call: Call) -> Response:
 def profile(call: Call) -> Response:
     backend, name = call.backend, call.query.get("name", "")
     keys, revision = backend.profiles.keys(name)
-    matches = backend.newest(backend.results.matches, name, None, MOST_MATCHES)
-    judgements, delivered = backend.verdicts.judgements(name), {one.result.doc_id for one in matches}
+    judgements = backend.verdicts.judgements(name)
+    delivered = backend.archive.delivered(name, [one.document.id for one in judgements])
     on_matches = [one.relevant for one in judgements if one.document.id in delivered]
-    times = [min(one.result.timestamp.timestamp(), one.time) if one.result.timestamp else one.time for one in matches]
     deployed = backend.mirror.profile(name)
     return whole_page(
         call,
@@ -56,8 +55,8 @@ def profile(call: Call) -> Response:
         aim=aim_report(deployed, len(judgements)),
         keys=keys,
         revision=revision,
-        match_count=len(matches),
-        volume=volume_of(times),
+        match_count=backend.archive.counts([name]).get(name, 0),
+        volume=volume_of(backend.archive.dates(name, _CHARTED_MATCHES)),
         approved=sum(on_matches),
         judged=len(on_matches),
         judgement_count=len(judgements),

@@ -1,0 +1,81 @@
+"""Matches and digests on their way into the archive, and out of it."""
+
+from contextlib import suppress
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+from xxhash import xxh3_128_digest, xxh3_128_intdigest
+
+from filterd.console.archive.schema import NANOSECONDS
+from filterd.core.errors import BadRecord
+from filterd.core.records import Document, Match
+from filterd.kafka.structs import Record
+from filterd.routing.digests import Digest
+from filterd.service import wire
+
+Result = TypeVar("Result", Match, Digest)
+
+
+class Life(NamedTuple):
+    """A profile from its creation on. What was published before is of another profile that had its name."""
+
+    id: str  # empty for a profile of the model file
+    created: int = 0
+
+
+class DocumentKey(NamedTuple):
+    doc_id: str
+    fingerprint: str
+
+
+class Incoming(NamedTuple, Generic[Result]):
+    result: Result
+    published: int
+    is_backfilled: bool = False
+
+
+class Archived(NamedTuple, Generic[Result]):
+    """Times are in nanoseconds since the epoch, and are the same in every console.
+
+    `story` is shared by a match's copies, but not by a correction. `arrival` is when the story first reached the
+    profile: neither a copy nor `reprocess` renews it, and no two stories of a profile have the same.
+    """
+
+    result: Result
+    life: str
+    cursor: str  # its place in the list that it came in
+    published: int
+    arrival: int
+    story: str
+    is_backfilled: bool  # it is older than its profile, and was never delivered
+
+    @property
+    def time(self) -> float:
+        return self.published / NANOSECONDS
+
+
+def result_in(record: Record) -> Match | Digest | None:
+    """Return None for what is neither, as others may write to a route too."""
+    with suppress(BadRecord, msgspec.ValidationError):
+        keys = wire.decode_public(record.value)
+        return msgspec.convert(keys, Digest) if "results" in keys else msgspec.convert(keys, Match)
+    return None
+
+
+def document_key(match: Match) -> DocumentKey:
+    """A match's id is its document's fingerprint, XORed with a hash of its profile's name."""
+    try:
+        fingerprint = int(match.id, 16) ^ xxh3_128_intdigest(match.profile.encode())
+    except ValueError:
+        fingerprint = xxh3_128_intdigest(match.id.encode())
+    return DocumentKey(match.doc_id, _halved(fingerprint))
+
+
+def fingerprint_of(document: Document) -> str:
+    """Return the fingerprint that the engine gives a document."""
+    content = f"{document.title}\n{document.text}\n".encode(errors="replace")
+    return _halved(xxh3_128_intdigest(xxh3_128_digest(content) + document.id.encode()))
+
+
+def _halved(fingerprint: int) -> str:
+    return f"{fingerprint % (1 << 64):016x}"
