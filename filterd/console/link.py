@@ -1,7 +1,7 @@
 """The connection through which calls write to Kafka, and fetch single documents from it."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing
+from filterd.service.names import Names
+from filterd.service.state.small_records import small_record
 from filterd.service.state.stored import log_end
 from filterd.service.topics import Topics, connect
 
@@ -64,6 +66,14 @@ class KafkaLink:
         with self.clients() as clients:
             end = log_end(clients.topics)
         self._mirror.wait_for(end)
+
+    def store_record(self, kind: str, name: str, value: bytes | None) -> None:
+        """Set `state.records[kind][name]` for every console, or with None delete it."""
+        self.store_records(kind, {name: value})
+
+    def store_records(self, kind: str, values: Mapping[str, bytes | None]) -> None:
+        topic = Names(self._mirror.settings).judgements
+        self.store([Outgoing(topic, 0, *small_record(kind, name, value)) for name, value in values.items()])
 
 
 def _out_of_reach(cause: str) -> Problem:

@@ -164,6 +164,12 @@ class StoredWeights(Struct, gc=False):
     scoring: Scoring | None = None  # None if they are too large for a record
 
 
+class SmallRecord(Struct, gc=False):
+    """Its key gives its kind and its name. The console's code for that kind knows what the value means."""
+
+    value: bytes
+
+
 def pack(record: Struct, version: int = 1) -> bytes:
     """`version` is the oldest that may read this record, where its content asks for a later one than its kind does."""
     version = max(version, {Forwarded: 2, Deferred: 3}.get(type(record), 1))

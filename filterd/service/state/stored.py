@@ -22,7 +22,7 @@ from filterd.model.arrays import decoder_of
 from filterd.service import wire
 from filterd.service.logs import cause, log
 from filterd.service.names import Names
-from filterd.service.state import backgrounds, weights
+from filterd.service.state import backgrounds, small_records, weights
 from filterd.service.topics import Topics
 from filterd.service.wire import LiveProfileMetadata
 
@@ -99,8 +99,8 @@ def read_profile(value: bytes) -> wire.StoredProfile:
 class StoredState:
     """A catalogue, and the log's records that it has been given: all before `offset`.
 
-    Where the catalogue is an engine's, `catch_up` is that engine's too. Only the console needs the profiles' keys as
-    they were written, which `keep_keys` keeps.
+    Where the catalogue is an engine's, `catch_up` is that engine's too. Only the console needs the small records, and
+    the profiles' keys as they were written: `keep_keys` keeps both.
     """
 
     def __init__(
@@ -113,6 +113,7 @@ class StoredState:
         self.live_profiles: dict[str, LiveProfileMetadata] = {}
         self.backgrounds = backgrounds.BackgroundParts()
         self.weights = weights.WeightsLog(catalogue)
+        self.records = small_records.SmallRecords()
         self.clashes: dict[str, str] = {}  # live profiles whose name the model file has, with the message
         self._keep_keys = keep_keys
         # Compaction keeps only a profile's last edit, which may follow its judgements.
@@ -132,6 +133,9 @@ class StoredState:
                         self.weights.note_changes(self.catalogue.weights)
                 elif key.startswith(weights.KEY_STARTS):
                     self.weights.add(record)
+                elif key.startswith(small_records.KEY_START):
+                    if self._keep_keys:
+                        self.records.add(key, record.value)
                 elif record.value is not None and key.startswith(PROFILE_KEY_START):
                     self._apply_profile(read_profile(record.value).migrated())
                 elif record.value is not None:

@@ -14,6 +14,7 @@ from filterd.service.backup.contents import LogContents
 from filterd.service.backup.exported_models import contents_of as exported_contents
 from filterd.service.backup.restoring import restore
 from filterd.service.reloading import model_at
+from filterd.service.state.small_records import small_record
 from filterd.service.state.stored import StoredState, profile_key
 from tests.service.backup.test_backup_file import contents_of, verdict
 from tests.service.console.client import Console, profile_path
@@ -67,6 +68,15 @@ def test_an_export_restores_to_what_was_exported(deploy):
     restored(site, exported_contents(model))
     again = caught_up(site).catalogue.export()
     assert replace(again, version="") == replace(model, version="")
+
+
+def test_the_last_small_record_of_each_name_is_restored(deploy):
+    site, state = deploy(None), StoredState(ProfileCatalogue(model_at(None)), keep_keys=True)
+    written = [("token", "ann", b"1"), ("token", "bo", b"2"), ("read", "ann:a", b""), ("token", "ann", b"3")]
+    restored(site, contents_of([small_record(*one) for one in [*written, ("token", "bo", None)]]))
+    assert caught_up(site, state).records == {"token": {"ann": b"3"}, "read": {"ann:a": b""}}
+    publish(site, small_record("token", "ann", None))
+    assert caught_up(site, state).records["token"] == {}
 
 
 def test_a_merge_keeps_what_the_prefix_has_and_adds_what_it_lacks(deploy):

@@ -1,0 +1,31 @@
+"""Small records in the log, such as tokens' hashes and read marks. The last one of a kind and name holds."""
+
+from collections import defaultdict
+
+from filterd.model.arrays import decoder_of
+from filterd.service import wire
+
+KEY_START = b"record:"
+
+_decoder = decoder_of(wire.SmallRecord)
+
+
+def small_record(kind: str, name: str, value: bytes | None) -> tuple[bytes, bytes | None]:
+    """Return the key and the value for the log. None deletes. A kind has no colon in it."""
+    key = KEY_START + f"{kind}:{name}".encode()
+    return key, None if value is None else wire.pack(wire.SmallRecord(value))
+
+
+class SmallRecords(defaultdict[str, dict[str, bytes]]):
+    """The values by kind, and then by name."""
+
+    def __init__(self) -> None:
+        super().__init__(dict)
+
+    def add(self, key: bytes, value: bytes | None) -> None:
+        """Take the log's next record, or raise BadRecord."""
+        kind, _, name = key.removeprefix(KEY_START).decode(errors="replace").partition(":")
+        if value is None:
+            self[kind].pop(name, None)
+        else:
+            self[kind][name] = wire.unpack(value, _decoder).value
