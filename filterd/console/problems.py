@@ -6,6 +6,7 @@ from http import HTTPStatus
 from msgspec import Struct
 
 from filterd.core.errors import FilterdError
+from filterd.core.limits import quote
 
 
 class Fault(Struct, omit_defaults=True):
@@ -29,6 +30,10 @@ def invalid(*faults: Fault) -> Problem:
 
 def not_found(message: str) -> Problem:
     return Problem(HTTPStatus.NOT_FOUND, message)
+
+
+def no_profile(name: str) -> Problem:
+    return not_found(f"there is no profile {quote(name)}")
 
 
 def unavailable(message: str) -> Problem:

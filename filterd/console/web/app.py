@@ -15,12 +15,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from filterd.console.backend import ConsoleBackend
-from filterd.console.problems import Problem
+from filterd.console.people import ADMIN
+from filterd.console.problems import Fault, Problem
 from filterd.console.web import api, openapi, pages, shapes, static_files
 from filterd.console.web.access import SAFETY_HEADERS, Access
 from filterd.console.web.calls import Call, Route, as_json
 from filterd.console.web.rendering import rendered
 from filterd.core.errors import BadRecord
+from filterd.core.limits import quote
 from filterd.documents.records.parsing import parse_record
 from filterd.service.logs import cause, log
 
@@ -34,9 +36,10 @@ _Answer = Callable[[Request], Awaitable[Response]]
 def application(backend: ConsoleBackend, access: Access) -> Starlette:
     async def answer(route: Route, request: Request) -> Response:
         access.check_caller(request)
+        _check_query(route, request)
         body = await _body(request, MAX_BODY_BYTES) if route.takes else {}
         name = unicodedata.normalize("NFC", request.path_params.get("name", ""))
-        call = Call(backend, name, request.query_params, request.headers, body, access.csrf_token(request))
+        call = Call(backend, name, request.query_params, request.headers, body, access.csrf_token(request), ADMIN)
         return await run_in_threadpool(route.handler, call)
 
     async def sign_in(request: Request) -> Response:
@@ -90,6 +93,15 @@ def _guarded(access: Access, answer: _Answer) -> _Answer:
         return response
 
     return endpoint
+
+
+def _check_query(route: Route, request: Request) -> None:
+    """A filter that was ignored would give a wrong answer that looks right."""
+    for key in request.query_params:
+        if key not in route.parameters:
+            known = ", ".join(one for one in route.parameters if one.islower())  # the others are headers
+            reason = f"there is no query parameter {quote(key)}; this address takes {known or 'none'}"
+            raise Problem(HTTPStatus.BAD_REQUEST, reason, [Fault(key[:80], reason)])
 
 
 def _refusal(request: Request, problem: Problem) -> Response:

@@ -1,6 +1,7 @@
 """What a handler is given, and how the table of routes describes one."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,7 +9,9 @@ import msgspec
 from starlette.responses import Response
 
 from filterd.console.backend import ConsoleBackend
-from filterd.console.problems import Fault, invalid
+from filterd.console.people import Person, Role
+from filterd.console.problems import Fault, invalid, no_profile
+from filterd.model.schema import TrainedProfile
 
 PROFILE_PATH = "/api/profiles/{name}"
 PAGING = ("limit", "cursor")
@@ -23,6 +26,21 @@ class Call(NamedTuple):
     headers: Mapping[str, str]
     body: dict[str, Any]
     csrf_token: str
+    person: Person
+
+    def profile(self, name: str) -> TrainedProfile:
+        """Return a profile that the person sees. Another owner's is refused just as one that does not exist."""
+        profile = self.backend.mirror.profile(name)
+        if not self.person.sees(profile.settings.owner):
+            raise no_profile(name)
+        return profile
+
+    def visible_profiles(self) -> list[str] | None:
+        """Return the names of the profiles that the person sees, or None if that is all."""
+        if self.person.role == "admin":
+            return None
+        with self.backend.mirror.state() as state:
+            return [name for name, one in state.catalogue.deployed.items() if self.person.sees(one.settings.owner)]
 
     def limit(self, default: int, most: int) -> int:
         written = self.query.get("limit", str(default))
@@ -39,8 +57,9 @@ def checked(value: object, kind: type[_Body], key: str = "") -> _Body:
         raise invalid(Fault((key + place.rstrip("`")).lstrip("."), reason)) from None
 
 
-class Route(NamedTuple):
-    """The handler's docstring, and the last four fields, are the route's description in OpenAPI."""
+@dataclass(frozen=True)
+class Route:
+    """The handler's docstring, and the fields after it, are the route's description in OpenAPI."""
 
     method: str
     path: str
@@ -48,7 +67,9 @@ class Route(NamedTuple):
     statuses: tuple[int, ...] = (200,)
     takes: Any = None
     gives: Any = None
-    parameters: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()  # any other in the query is refused
+    _: KW_ONLY
+    role: Role  # the least that a caller must have
 
 
 def as_json(value: object, status: int = HTTPStatus.OK, headers: Mapping[str, str] | None = None) -> Response:

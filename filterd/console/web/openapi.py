@@ -62,4 +62,4 @@ def _operation(route: Route, contents: dict[Any, Any]) -> dict[str, Any]:
     return named | {"parameters": parameters, "responses": responses} | body
 
 
-ROUTES = [Route("GET", "/api/openapi.json", get_description)]
+ROUTES = [Route("GET", "/api/openapi.json", get_description, role="reader")]

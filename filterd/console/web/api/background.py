@@ -25,6 +25,6 @@ def renew_background(call: Call) -> Response:
 
 
 ROUTES = [
-    Route("GET", "/api/background", get_background, (200,), None, shapes.BackgroundState),
-    Route("POST", "/api/background", renew_background, (202, 409), None, shapes.BackgroundState),
+    Route("GET", "/api/background", get_background, (200,), None, shapes.BackgroundState, role="reader"),
+    Route("POST", "/api/background", renew_background, (202, 409), None, shapes.BackgroundState, role="admin"),
 ]

@@ -59,7 +59,18 @@ def carried_document(backend: ConsoleBackend, answer: shapes.Answer) -> Document
 
 
 ROUTES = [
-    Route("GET", f"{PROFILE_PATH}/questions", list_questions, (200, 404, 422, 429), None, shapes.Questions, ("limit",)),
-    Route("GET", f"{PROFILE_PATH}/judgements", list_judgements, (200, 404), None, shapes.Judgements),
-    Route("POST", "/api/feedback", post_feedback, (202, 404, 409, 422), shapes.Feedback, shapes.Feedback),
+    Route(
+        "GET",
+        f"{PROFILE_PATH}/questions",
+        list_questions,
+        (200, 404, 422, 429),
+        None,
+        shapes.Questions,
+        ("limit",),
+        role="reader",
+    ),
+    Route("GET", f"{PROFILE_PATH}/judgements", list_judgements, (200, 404), None, shapes.Judgements, role="reader"),
+    Route(
+        "POST", "/api/feedback", post_feedback, (202, 404, 409, 422), shapes.Feedback, shapes.Feedback, role="reader"
+    ),
 ]

@@ -27,4 +27,8 @@ def with_snippet(backend: ConsoleBackend, match: Match) -> Match:
     return replace(match, snippet=snippet_of(document, match.why)) if document else match
 
 
-ROUTES = [Route("GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, ("profile", *PAGING))]
+ROUTES = [
+    Route(
+        "GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, ("profile", *PAGING), role="reader"
+    )
+]

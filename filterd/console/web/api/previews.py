@@ -67,4 +67,4 @@ def _judgements(backend: ConsoleBackend, answers: Sequence[shapes.Answer]) -> li
     return judgements
 
 
-ROUTES = [Route("POST", "/api/preview", post_preview, (200, 422, 429), shapes.Draft, shapes.Preview)]
+ROUTES = [Route("POST", "/api/preview", post_preview, (200, 422, 429), shapes.Draft, shapes.Preview, role="editor")]

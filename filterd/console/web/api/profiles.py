@@ -57,8 +57,8 @@ def _shown(backend: ConsoleBackend, name: str) -> dict[str, Any]:
 
 
 ROUTES = [
-    Route("GET", "/api/profiles", list_profiles, (200, 422), None, shapes.Profiles, ("owner", *PAGING)),
-    Route("GET", PROFILE_PATH, get_profile, (200, 404), None, shapes.ShownProfile),
+    Route("GET", "/api/profiles", list_profiles, (200, 422), None, shapes.Profiles, ("owner", *PAGING), role="reader"),
+    Route("GET", PROFILE_PATH, get_profile, (200, 404), None, shapes.ShownProfile, role="reader"),
     Route(
         "PUT",
         PROFILE_PATH,
@@ -67,6 +67,7 @@ ROUTES = [
         shapes.Definition,
         shapes.ShownProfile,
         ("If-Match", "If-None-Match"),
+        role="editor",
     ),
-    Route("DELETE", PROFILE_PATH, delete_profile, (204, 404, 409, 412), None, None, ("If-Match",)),
+    Route("DELETE", PROFILE_PATH, delete_profile, (204, 404, 409, 412), None, None, ("If-Match",), role="editor"),
 ]

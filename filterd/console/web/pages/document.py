@@ -44,4 +44,6 @@ def _source_in(call: Call) -> Source:
         raise not_found("this is no address of a document") from None
 
 
-ROUTES = [Route("GET", "/document", document)]
+ROUTES = [
+    Route("GET", "/document", document, parameters=("profile", "id", "topic", "partition", "offset"), role="reader")
+]

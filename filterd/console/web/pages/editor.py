@@ -35,4 +35,7 @@ def _keys_to_judge(question: Document) -> dict[str, str]:
     return {"title": question.title, "text": question.text} | date
 
 
-ROUTES = [Route("GET", "/edit", editor), Route("POST", "/parts/preview", preview_part, takes=dict)]
+ROUTES = [
+    Route("GET", "/edit", editor, parameters=("name",), role="editor"),
+    Route("POST", "/parts/preview", preview_part, takes=dict, role="editor"),
+]

@@ -87,6 +87,6 @@ def news_part(call: Call) -> Response:
 
 
 ROUTES = [
-    Route("GET", "/", inbox),
-    Route("GET", "/parts/news", news_part),
+    Route("GET", "/", inbox, parameters=("profile", "view", "cursor"), role="reader"),
+    Route("GET", "/parts/news", news_part, parameters=("profile", "view"), role="reader"),
 ]

@@ -97,7 +97,7 @@ def tuning_part(call: Call) -> Response:
 
 
 ROUTES = [
-    Route("GET", "/profiles", profiles),
-    Route("GET", "/profile", profile),
-    Route("GET", "/parts/tuning", tuning_part),
+    Route("GET", "/profiles", profiles, parameters=("q", "cursor"), role="reader"),
+    Route("GET", "/profile", profile, parameters=("name",), role="reader"),
+    Route("GET", "/parts/tuning", tuning_part, parameters=("name",), role="reader"),
 ]
