@@ -22,7 +22,7 @@ RUN pip install --no-cache-dir --no-index --no-build-isolation /source \
 
 FROM base
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /usr/sbin/nologin filterd \
-    && install -d -o filterd -g filterd /models /cache
+    && install -d -o filterd -g filterd /models /cache /data
 COPY --from=build /opt/filterd /opt/filterd
 COPY --chmod=755 deploy/image/entrypoint deploy/image/healthcheck /usr/local/bin/
 ENV NUMBA_CACHE_DIR=/tmp/kernels \

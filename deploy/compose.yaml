@@ -59,7 +59,6 @@ services:
       FILTERD_BROKERS: kafka:9092
       FILTERD_CONNECT_TIMEOUT: 2m
 
-  # Run only one: If-Match is checked within one process.
   console:
     <<: *filterd
     command: console /models/filterd.model
@@ -71,11 +70,12 @@ services:
       train:
         condition: service_completed_successfully
     ports: ["127.0.0.1:${CONSOLE_PORT:-8470}:8470"]
-    volumes: ["models:/models:ro", "encoder:/cache"]
+    volumes: ["models:/models:ro", "encoder:/cache", "archive:/data"]
     environment:
       <<: *settings
       FILTERD_CONSOLE_TOKEN: ${CONSOLE_TOKEN:?set it in deploy/.env to the output of openssl rand -hex 24}
       FILTERD_CONSOLE_HOSTS: ${CONSOLE_HOSTS:-console}
+      FILTERD_CONSOLE_DATA: /data/archive
       HF_HOME: /cache/huggingface
 
   prometheus:
@@ -101,6 +101,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
 
 volumes:
+  archive:
   encoder:
   kafka:
   models:

@@ -5,7 +5,7 @@ metadata:
   name: filterd-console
   labels: {app.kubernetes.io/name: filterd-console}
 spec:
-  replicas: 1 # If-Match is checked within one process, so two could lose an edit
+  replicas: 1 # each console needs a volume of its own
   strategy: {type: Recreate}
   selector:
     matchLabels: {app.kubernetes.io/name: filterd-console}
@@ -30,6 +30,7 @@ spec:
             - secretRef: {name: filterd, optional: true}
           env:
             - {name: FILTERD_CONSOLE_TOKEN_FILE, value: /secrets/console/token}
+            - {name: FILTERD_CONSOLE_DATA, value: /data/archive}
             - name: NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
@@ -63,11 +64,14 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: models, mountPath: /models, readOnly: true}
+            - {name: archive, mountPath: /data}
             - {name: token, mountPath: /secrets/console, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: models
           persistentVolumeClaim: {claimName: filterd-models, readOnly: true}
+        - name: archive
+          persistentVolumeClaim: {claimName: filterd-console-archive}
         # The pod waits until this Secret exists.
         - name: token
           secret: {secretName: filterd-console, defaultMode: 288} # 0440

@@ -1,7 +1,7 @@
 # kubectl apply -k deploy/kubernetes. See docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, service.yaml, disruption-budget.yaml, models.yaml, console.yaml, console-service.yaml]
+resources: [deployment.yaml, service.yaml, disruption-budget.yaml, models.yaml, console.yaml, console-archive.yaml, console-service.yaml]
 
 images:
   - name: filterd

@@ -12,3 +12,6 @@ scrape_configs:
         type: A
         port: 9464
         refresh_interval: 15s
+  - job_name: filterd-console
+    static_configs:
+      - targets: ["console:8470"]

@@ -12,14 +12,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from filterd.console.archive.archiver import Archiver
+from filterd.console.archive.backfill import Backfiller
 from filterd.console.archive.database import Database, data_folder
 from filterd.console.archive.profiles import KnownProfiles
 from filterd.console.archive.reading import Archive
 from filterd.console.archive.writing import ArchiveWriter
 from filterd.console.backgrounds import Backgrounds
+from filterd.console.caches.daemon import DaemonWatcher
 from filterd.console.caches.documents import DocumentCache, place_of
 from filterd.console.caches.mirror import StateMirror
 from filterd.console.feedback import VerdictSender
+from filterd.console.health import Health
 from filterd.console.link import KafkaLink
 from filterd.console.problems import Problem
 from filterd.console.profiles import LiveProfiles
@@ -53,6 +56,9 @@ class ConsoleBackend:
         self.archive = Archive(database, known.lives, known.verdicts)
         archive_writer = ArchiveWriter(database, settings.archive_retention, settings.archive_size)
         self.archiver = Archiver(self.mirror, self.archive, archive_writer)
+        self._backfiller = Backfiller(self.archive, archive_writer, self.documents, self._engine_of)
+        self._daemon = DaemonWatcher(settings)
+        self.health = Health(self.mirror, self.documents, self.archiver, self._daemon)
         self.backgrounds = Backgrounds(self.mirror, self.documents)
         self.link, self._reading = KafkaLink(self.mirror), KafkaLink(self.mirror)
         self.profiles = LiveProfiles(self.mirror, self.link, self.backgrounds)
@@ -63,7 +69,7 @@ class ConsoleBackend:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        watchers = self.mirror, self.documents, self.archiver
+        watchers = self.mirror, self.documents, self.archiver, self._backfiller, self._daemon
         for watcher in watchers:
             watcher.start()
         threading.Thread(target=self._do_chores, name="chores", daemon=True).start()
@@ -137,6 +143,9 @@ class ConsoleBackend:
             known += state.catalogue.live_background.documents if is_live else state.catalogue.model.background
         named = (one for one in (*known, *self.documents.window.documents) if is_named(one, doc_id))
         return next((replace(one, id=doc_id) for one in named), None)
+
+    def _engine_of(self, name: str) -> Engine | None:
+        return self.trial(name).engine if self.mirror.profile(name).settings.enabled else None
 
     def _fetch(self, topic: Any, partition: Any, offset: Any, _topic_id: str | None) -> Document | None:
         """The topic's id only keeps the cache from answering for an earlier topic of the same name."""

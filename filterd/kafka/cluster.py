@@ -154,6 +154,14 @@ class Cluster:
         return {Partition(*part): Commit(at.offset, at.metadata or "") for part, at in found.items() if at.offset >= 0}
 
     @translated()
+    def has_members(self, group: str) -> bool:
+        """A member that has died counts until its session times out."""
+        found = self._ask("describe_groups", [group])[group]
+        if found["error"] and errors.GroupIdNotFoundError.__name__ not in found["error"]:
+            raise Refused(f"cannot describe the consumer group {group}: {found['error']}")
+        return bool(found["members"])
+
+    @translated()
     def move_group(self, group: str, commits: Mapping[Partition, Commit]) -> None:
         """Set the offsets of a consumer group, which must have no members."""
         wanted = {TopicPartition(*part): OffsetAndMetadata(*commit, -1) for part, commit in commits.items()}

@@ -99,6 +99,20 @@ def test_the_kubernetes_console_takes_its_token_from_a_secret_that_must_exist(ma
     assert not volume["secret"].get("optional")
 
 
+def test_the_consoles_archive_is_on_a_volume_that_outlives_it(compose, manifest, folder):
+    assert compose["console"]["environment"]["FILTERD_CONSOLE_DATA"].startswith("/data/")
+    assert "archive:/data" in compose["console"]["volumes"]
+    pod = manifest("console")["template"]["spec"]
+    (container,) = pod["containers"]
+    (data,) = (one["value"] for one in container["env"] if one["name"] == "FILTERD_CONSOLE_DATA")
+    (mount,) = (one for one in container["volumeMounts"] if data.startswith(one["mountPath"] + "/"))
+    (volume,) = (one for one in pod["volumes"] if one["name"] == mount["name"])
+    claim = (folder / "kubernetes" / "console-archive.yaml").read_text()
+    assert f"name: {volume['persistentVolumeClaim']['claimName']}\n" in claim
+    room = manifest("console-archive")["resources"]["requests"]["storage"]
+    assert int(room.removesuffix("Gi")) << 30 > 1.1 * ConsoleSettings().archive_size
+
+
 def test_only_its_own_service_selects_the_console_and_only_within_the_cluster(manifest):
     labels, service = manifest("console")["template"]["metadata"]["labels"], manifest("console-service")
     assert service["type"] == "ClusterIP" and service["selector"] == labels

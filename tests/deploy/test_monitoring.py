@@ -52,6 +52,7 @@ def prometheus(executable, folder, scratch, target):
     config = yaml.safe_load((folder / "prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(folder / "prometheus" / name) for name in config["rule_files"]]
+    del config["scrape_configs"][1:]  # the console is not running
     config["scrape_configs"][0] |= {"dns_sd_configs": [], "static_configs": [{"targets": [target]}]}
     (scratch / "prometheus.yml").write_text(yaml.safe_dump(config))
     with socket.create_server(("127.0.0.1", 0)) as spare:

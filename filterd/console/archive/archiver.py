@@ -32,7 +32,8 @@ class Archiver(CacheThread):
         self._mirror, self._archive, self._database, self._writer = mirror, archive, archive.database, writer
         self._lives: Mapping[str, Life] | None = None  # as the archive was last told them
         self.has_caught_up = False
-        self.lag = 0  # records that were still to be read at the last look
+        self.lag = 0  # records that are still to be read
+        self.size = 0  # in bytes, at the last look
         self.added = self.trimmed = 0  # matches, and results, since the start
 
     def follow(self, topics: Topics) -> Iterator[float]:
@@ -60,6 +61,7 @@ class Archiver(CacheThread):
         if self._database.needs_rebuilding:
             self._database.replace_if_damaged()
             self._lives, self.has_caught_up = None, False
+        self.size = self._database.size()
         with self._mirror.state() as state:
             deliveries = state.catalogue.deliveries
         with self._database.reading() as connection:

@@ -27,10 +27,10 @@ class Archive:
     def __init__(
         self, database: Database, lives: Callable[[], Mapping[str, Life]], verdicts: Callable[[], Verdicts]
     ) -> None:
-        self.database, self.lives, self._verdicts = database, lives, verdicts
+        self.database, self.lives, self.verdicts = database, lives, verdicts
 
     def matches(self, query: Query, count: int) -> list[Archived[Match]]:
-        verdicts, lives = self._verdicts() if query.verdict else {}, self.lives()
+        verdicts, lives = self.verdicts() if query.verdict else {}, self.lives()
         wanted = {"relevant": [True], "not_relevant": [False]}.get(query.verdict or "", [True, False])
         judged = [key for key, relevant in verdicts.items() if relevant in wanted]
         with self.database.reading() as connection:
@@ -85,6 +85,14 @@ class Archive:
                 CROSS JOIN matches INDEXED BY matches_by_document ON document = number AND profile = ?"""
             found = _from_json(connection, matched, named, profile)
             return set(found) if scope(connection, [profile], lives).names else set()
+
+    def awaiting_backfill(self) -> dict[str, Life]:
+        lives = self.lives()
+        with self.database.reading() as connection:
+            waiting = _from_json(
+                connection, "SELECT json_group_object(name, life) FROM profiles WHERE NOT is_backfilled"
+            )
+        return {name: lives[name] for name in _shown(waiting, lives)}
 
     def is_erased(self, doc_id: str) -> bool:
         with self.database.reading() as connection:

@@ -69,6 +69,11 @@ class ArchiveWriter:
                     while changed and not removing.begin_life(connection, changed[-1], lives[changed[-1]]):
                         changed.pop()
 
+    def note_backfilled(self, lives: Mapping[str, Life]) -> None:
+        rows = [(name, life.id) for name, life in lives.items()]
+        with self._database.writing() as connection:
+            connection.executemany("UPDATE profiles SET is_backfilled = 1 WHERE name = ? AND life = ?", rows)
+
     def erase(self, doc_ids: Iterable[str]) -> None:
         with self._lock:
             with self._database.reading() as connection:

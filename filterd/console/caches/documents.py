@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ class DocumentSample(NamedTuple):
     days: float | None
     by_id: dict[str, Document]
     by_place: dict[tuple[str | int, ...], Document]
+    arrivals: Sequence[float] = ()  # of each document, in epoch seconds
 
     def at(self, source: Source) -> Document | None:
         return self.by_place.get(place_of(source))
@@ -55,6 +56,7 @@ class DocumentCache(CacheThread):
         super().__init__("documents", settings)
         self.window = DocumentSample([], None, {}, {})
         self.held = 0  # records in the input topics
+        self.read_at = 0.0  # in epoch seconds: the window has seen what came before
         self._decoder: Decoder = decoder_for(settings)
         self._kept: dict[Partition, deque[_Kept]] = {}
         self._reached: Offsets = {}
@@ -64,8 +66,9 @@ class DocumentCache(CacheThread):
     def follow(self, topics: Topics) -> Iterator[float]:
         reader = PartitionReader(topics.cluster)
         while True:
-            began = time.thread_time()
+            began, now = time.thread_time(), time.time()
             self.refresh(topics, reader)
+            self.read_at = now
             yield max(1.0, _REST_A_WORK * (time.thread_time() - began))
 
     def refresh(self, topics: Topics, reader: PartitionReader) -> None:
@@ -111,4 +114,5 @@ def _window(kept: list[_Kept]) -> DocumentSample:
     kept.sort(key=lambda one: (one.arrival, one.document.timestamp.timestamp() if one.document.timestamp else 0))
     documents = [one.document for one in kept]
     by_id, by_place = {one.id: one for one in documents}, {place_of(one.source): one for one in documents}
-    return DocumentSample(documents[::-1], span / 86400 if span >= _SHORTEST_SPAN else None, by_id, by_place)
+    days = span / 86400 if span >= _SHORTEST_SPAN else None
+    return DocumentSample(documents[::-1], days, by_id, by_place, [one.arrival for one in reversed(kept)])

@@ -7,6 +7,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any
 
+from prometheus_client import generate_latest
 from starlette import routing
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -60,6 +61,13 @@ def application(backend: ConsoleBackend, access: Access) -> Starlette:
     async def health(request: Request) -> Response:
         return PlainTextResponse("ok\n")
 
+    async def readiness(request: Request) -> Response:
+        reasons = backend.health.unreadiness()
+        return PlainTextResponse("".join(f"{line}\n" for line in reasons or ["ok"]), 503 if reasons else 200)
+
+    async def metrics(request: Request) -> Response:
+        return Response(generate_latest(backend.health.registry), media_type="text/plain; version=0.0.4")
+
     async def no_route(request: Request, error: Any) -> Response:
         async def refuse(request: Request) -> Response:
             access.check_caller(request)
@@ -74,7 +82,12 @@ def application(backend: ConsoleBackend, access: Access) -> Starlette:
         ("DELETE", "/api/session", sign_out),
     ]
     routes = [routing.Route(path, _guarded(access, one), methods=[method]) for method, path, one in answers]
-    app = Starlette(routes=[*routes, routing.Route("/healthz", health)], exception_handlers={HTTPException: no_route})
+    probes = [
+        routing.Route("/healthz", health),
+        routing.Route("/readyz", readiness),
+        routing.Route("/metrics", metrics),
+    ]
+    app = Starlette(routes=[*routes, *probes], exception_handlers={HTTPException: no_route})
     app.router.redirect_slashes = False
     return app
 

@@ -67,8 +67,14 @@ class Profiles(Struct):
     next: str | None  # the cursor of the next page
 
 
+class ListedMatch(Match):
+    """One that is `backfilled` is older than its profile, which would have caught it. It was never delivered."""
+
+    backfilled: bool = False
+
+
 class Matches(Struct):
-    matches: list[Match]
+    matches: list[ListedMatch]
     next: str | None
 
 

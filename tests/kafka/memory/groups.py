@@ -33,6 +33,10 @@ class Group:
         self._members, self._generation, self._state = {}, 0, _State.STABLE
         self._enrolled, self._state_changed = set(), asyncio.Event()
 
+    @property
+    def member_ids(self):
+        return list(self._members)
+
     def enrol(self):
         """Return an id with which a new member can join."""
         self._enrolled.add(member_id := str(uuid.uuid4()))

@@ -233,6 +233,13 @@ class Node:
             self._groups[request.group_id].leave(member.member_id)
         return {"members": [fields]}
 
+    @_answers(admin.DescribeGroupsRequest, 5)
+    async def _describe_groups(self, request, address):
+        def described(name):
+            return {"group_id": name, "members": [{"member_id": one} for one in self._groups[name].member_ids]}
+
+        return {"groups": list(map(described, request.groups))}
+
     @_answers(consumer.OffsetCommitRequest, 8)
     async def _commit_offsets(self, request, address):
         def committed(name, partition):

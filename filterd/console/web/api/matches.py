@@ -1,34 +1,92 @@
-"""Listing matches."""
+"""Listing, searching and exporting matches."""
 
-from msgspec.structs import replace
-from starlette.responses import Response
+from collections.abc import Iterator
+from itertools import chain
+
+from msgspec.structs import asdict, replace
+from starlette.responses import Response, StreamingResponse
 
 from filterd.console.archive.queries import Query
+from filterd.console.archive.results import Archived
 from filterd.console.backend import ConsoleBackend
+from filterd.console.problems import Fault, invalid
+from filterd.console.trials import reasons_of
 from filterd.console.web import shapes
 from filterd.console.web.calls import PAGING, Call, Route, as_json
+from filterd.console.web.match_filters import FILTERS, query_in
+from filterd.console.web.spreadsheet import csv_pieces
 from filterd.core.records import Match
+from filterd.documents.links import link_of
 from filterd.engine.snippets.evidence import snippet_of
+
+MOST_EXPORTED = 100_000
+
+_EXPORTED_AT_ONCE = 500
+_COLUMNS = (
+    *("date", "profile", "owner", "doc_id", "title", "url", "score", "verdict", "reasons", "snippet"),
+    *("duplicate_of", "backfilled", "id"),
+)
+_VERDICTS = {True: "relevant", False: "not_relevant", None: ""}
 
 
 def list_matches(call: Call) -> Response:
-    """List recent matches, newest first. One has no snippet if Kafka no longer holds its document."""
-    backend, profile, limit = call.backend, call.query.get("profile"), call.limit(20, 100)
-    if profile is not None:
-        backend.mirror.profile(profile)
-    query = Query(None if profile is None else [profile], older_than=call.query.get("cursor"))
-    page = backend.archive.matches(query, limit + 1)
-    matches = [with_snippet(backend, one.result) for one in page[:limit]]
+    """List or search the archived matches, newest first. With `format=csv`, export all that are found."""
+    query = query_in(call)._replace(older_than=call.query.get("cursor"))
+    if (wanted_format := call.query.get("format") or "json") == "csv":
+        return _exported(call.backend, query, call.limit(MOST_EXPORTED, MOST_EXPORTED))
+    if wanted_format != "json":
+        raise invalid(Fault("format", "expected json or csv"))
+    limit = call.limit(20, 100)
+    page = call.backend.archive.matches(query, limit + 1)
+    matches = [
+        shapes.ListedMatch(**asdict(with_snippet(call.backend, one.result)), backfilled=one.is_backfilled)
+        for one in page[:limit]
+    ]
     return as_json(shapes.Matches(matches, page[limit - 1].cursor if len(page) > limit else None))
 
 
 def with_snippet(backend: ConsoleBackend, match: Match) -> Match:
+    """It gets none if Kafka no longer had its document when it was archived."""
     document = None if match.snippet else backend.archive.document(match)
     return replace(match, snippet=snippet_of(document, match.why)) if document else match
 
 
+def _exported(backend: ConsoleBackend, query: Query, limit: int) -> Response:
+    with backend.mirror.state() as state:
+        owners = {name: profile.settings.owner for name, profile in state.catalogue.deployed.items()}
+    verdicts = backend.archive.verdicts()
+
+    def row_of(archived: Archived[Match]) -> list[object]:
+        match = with_snippet(backend, archived.result)
+        return [
+            match.timestamp.isoformat() if match.timestamp else "",
+            match.profile,
+            owners.get(match.profile) or "",
+            match.doc_id,
+            match.title,
+            link_of(match.meta) or "",
+            match.score,
+            _VERDICTS[verdicts.get((match.profile, match.doc_id))],
+            ", ".join(reasons_of(match.why)),
+            match.snippet.text if match.snippet else "",
+            match.duplicate_of or "",
+            "yes" if archived.is_backfilled else "",
+            match.id,
+        ]
+
+    pages = _pages(backend, query, limit)
+    first_page = next(pages, [])  # while a refusal can still be sent
+    pieces = csv_pieces(_COLUMNS, (map(row_of, page) for page in chain([first_page], pages)))
+    attachment = {"content-disposition": 'attachment; filename="matches.csv"'}
+    return StreamingResponse(pieces, headers=attachment, media_type="text/csv")
+
+
+def _pages(backend: ConsoleBackend, query: Query, limit: int) -> Iterator[list[Archived[Match]]]:
+    while limit > 0 and (page := backend.archive.matches(query, min(limit, _EXPORTED_AT_ONCE))):
+        yield page
+        query, limit = query._replace(older_than=page[-1].cursor), limit - len(page)
+
+
 ROUTES = [
-    Route(
-        "GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, ("profile", *PAGING), role="reader"
-    )
+    Route("GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, (*FILTERS, "format", *PAGING))
 ]

@@ -10,5 +10,4 @@ from filterd.console.web.rendering import rendered
 
 def whole_page(call: Call, template: str, **values: Any) -> Response:
     backend = call.backend
-    fault = backend.mirror.fault or backend.archiver.fault or backend.documents.fault
-    return rendered(template, backend=backend, fault=fault, csrf_token=call.csrf_token, **values)
+    return rendered(template, backend=backend, csrf_token=call.csrf_token, **values)
