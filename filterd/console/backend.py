@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from filterd.console.archive.archiver import Archiver
 from filterd.console.archive.backfill import Backfiller
 from filterd.console.archive.database import Database, data_folder
-from filterd.console.archive.profiles import KnownProfiles
+from filterd.console.archive.facts import ERASURES, LoggedFacts
 from filterd.console.archive.reading import Archive
 from filterd.console.archive.writing import ArchiveWriter
 from filterd.console.backgrounds import Backgrounds
@@ -51,12 +51,12 @@ class ConsoleBackend:
     def __init__(self, model_path: Path | None, settings: ConsoleSettings) -> None:
         self.settings, self.names, self.decoder = settings, Names(settings), decoder_for(settings)
         self.mirror = StateMirror(model_path, settings)
-        self.documents = DocumentCache(settings)
-        database, known = Database(data_folder(settings)), KnownProfiles(self.mirror)
-        self.archive = Archive(database, known.lives, known.verdicts)
-        archive_writer = ArchiveWriter(database, settings.archive_retention, settings.archive_size)
-        self.archiver = Archiver(self.mirror, self.archive, archive_writer)
-        self._backfiller = Backfiller(self.archive, archive_writer, self.documents, self._engine_of)
+        database, self._facts = Database(data_folder(settings)), LoggedFacts(self.mirror)
+        self.documents = DocumentCache(settings, self._facts.erased)
+        self.archive = Archive(database, self._facts.lives, self._facts.verdicts)
+        self._archive_writer = ArchiveWriter(database, settings.archive_retention, settings.archive_size)
+        self.archiver = Archiver(self.mirror, database, self._archive_writer)
+        self._backfiller = Backfiller(self.archive, self._archive_writer, self.documents, self._engine_of)
         self._daemon = DaemonWatcher(settings)
         self.health = Health(self.mirror, self.documents, self.archiver, self._daemon)
         self.backgrounds = Backgrounds(self.mirror, self.documents)
@@ -122,15 +122,22 @@ class ConsoleBackend:
         self.documents.loaded.wait(10)
         return ProfileTrial(model, learner, self.documents.window, answers)
 
+    def erase(self, doc_id: str) -> None:
+        """The other consoles learn of it from the log, as an archive does that is being rebuilt."""
+        self.link.store_record(ERASURES, doc_id, b"")
+        self._archive_writer.erase([doc_id])
+
     def document_at(self, source: Source, doc_id: str, fetch: bool = True) -> Document | None:
         """Return a result's document, or None if Kafka no longer holds it. Without `fetch`, only if it is at hand."""
         document = self.documents.window.at(source)
         if document is None and fetch:
             document = self._fetched(*place_of(source), self.documents.topic_ids.get(str(source.get("topic"))))
-        return document if document and document.id == doc_id else None
+        return document if document and document.id == doc_id and doc_id not in self._facts.erased() else None
 
     def find_document(self, profile: str | None, doc_id: str) -> Document | None:
         """Return the document that a verdict names, if it is recent, a match, or a question. None is a draft."""
+        if doc_id in self._facts.erased():
+            return None
         if recent := self.documents.window.by_id.get(doc_id):
             return recent
         if (archived := profile and self.archive.find(profile, doc_id)) and (

@@ -77,6 +77,6 @@ def test_headers_count_towards_what_is_held_in_memory(site, topics, broker):
         polled.append(len(reader.poll(1)))
     assert max(polled) <= POLL_BYTES // 200_000 + 1
 
-    recent = DocumentCache(topics.settings)
+    recent = DocumentCache(topics.settings, frozenset)
     recent.refresh(topics, reader)
     assert 0 < len(recent.window.documents) <= MOST_BYTES // 200_000

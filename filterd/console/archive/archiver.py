@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from filterd.console.archive.reading import Archive
+from filterd.console.archive.database import Database
+from filterd.console.archive.facts import LoggedFacts
 from filterd.console.archive.results import Incoming, Life, result_in
 from filterd.console.archive.schema import nanoseconds
 from filterd.console.archive.sources import DocumentFetcher
@@ -27,9 +28,9 @@ _MOST_SKEW = 60.0  # seconds by which a replica's clock may be ahead, and still 
 class Archiver(CacheThread):
     """It is `loaded` once it reads, and `has_caught_up` once it has read all that Kafka had."""
 
-    def __init__(self, mirror: StateMirror, archive: Archive, writer: ArchiveWriter) -> None:
+    def __init__(self, mirror: StateMirror, database: Database, writer: ArchiveWriter) -> None:
         super().__init__("archive", mirror.settings)
-        self._mirror, self._archive, self._database, self._writer = mirror, archive, archive.database, writer
+        self._mirror, self._facts, self._database, self._writer = mirror, LoggedFacts(mirror), database, writer
         self._lives: Mapping[str, Life] | None = None  # as the archive was last told them
         self.has_caught_up = False
         self.lag = 0  # records that are still to be read
@@ -61,6 +62,7 @@ class Archiver(CacheThread):
         if self._database.needs_rebuilding:
             self._database.replace_if_damaged()
             self._lives, self.has_caught_up = None, False
+        self._writer.erase(self._facts.erased())
         self.size = self._database.size()
         with self._mirror.state() as state:
             deliveries = state.catalogue.deliveries
@@ -69,7 +71,7 @@ class Archiver(CacheThread):
         return subscription.unread({one.route for one in deliveries.values() if one.route}, bookmarks)
 
     def _add(self, records: list[Record], fetcher: DocumentFetcher, bookmarks: Mapping[Partition, Bookmark]) -> None:
-        if (lives := self._archive.lives()) is not self._lives:
+        if (lives := self._facts.lives()) is not self._lives:
             self._writer.begin_lives(lives)
             self._lives = lives
         times = arrival_times(records, time.time() + _MOST_SKEW).tolist()

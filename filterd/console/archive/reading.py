@@ -94,10 +94,6 @@ class Archive:
             )
         return {name: lives[name] for name in _shown(waiting, lives)}
 
-    def is_erased(self, doc_id: str) -> bool:
-        with self.database.reading() as connection:
-            return bool(connection.execute("SELECT 1 FROM erased WHERE doc_id = ?", (doc_id,)).fetchone())
-
 
 def scope(connection: Connection, profiles: Collection[str] | None, lives: Mapping[str, Life]) -> Scope:
     """Return those of the profiles, or of all, whose results may be shown."""

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -52,7 +52,9 @@ def place_of(source: Source) -> tuple[str | int, ...]:
 
 
 class DocumentCache(CacheThread):
-    def __init__(self, settings: ConsoleSettings) -> None:
+    """`erased` gives the ids of the documents to leave out."""
+
+    def __init__(self, settings: ConsoleSettings, erased: Callable[[], frozenset[str]]) -> None:
         super().__init__("documents", settings)
         self.window = DocumentSample([], None, {}, {})
         self.held = 0  # records in the input topics
@@ -60,6 +62,7 @@ class DocumentCache(CacheThread):
         self._decoder: Decoder = decoder_for(settings)
         self._kept: dict[Partition, deque[_Kept]] = {}
         self._reached: Offsets = {}
+        self._erased, self._left_out = erased, frozenset[str]()
         self.topic_ids: dict[str, str] = {}  # offsets mean nothing in a later topic of the same name
         self._lock = threading.Lock()
 
@@ -79,7 +82,8 @@ class DocumentCache(CacheThread):
                 self.topic_ids, self._reached, self.held, self.window = topic_ids, {}, 0, _window([])
             partitions = [Partition(name, at) for name, topic in found.items() for at in range(len(topic.leaders))]
             beginnings, ends = topics.cluster.beginnings(partitions), topics.cluster.ends(partitions)
-            if ends == self._reached:
+            erased = self._erased()
+            if ends == self._reached and erased == self._left_out:
                 return
             self.held = sum(ends.values()) - sum(beginnings.values())
             for partition in partitions:
@@ -90,7 +94,8 @@ class DocumentCache(CacheThread):
                     self._kept[partition], reached = deque(), first
                 self._keep(partition, reader.read(partition, reached, ends[partition]), first, share * MOST_BYTES)
                 self._reached[partition] = ends[partition]
-            self.window = _window([kept for partition in partitions for kept in self._kept[partition]])
+            kept = [one for partition in partitions for one in self._kept[partition] if one.document.id not in erased]
+            self.window, self._left_out = _window(kept), erased
 
     def _keep(self, partition: Partition, records: Iterator[Record], first: int, room: float) -> None:
         kept, now = self._kept[partition], time.time()

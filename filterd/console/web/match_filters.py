@@ -30,7 +30,7 @@ def query_in(call: Call) -> Query:
 
 def _profiles_in(call: Call) -> list[str] | None:
     name, owner = call.query.get("profile"), call.query.get("owner")
-    names = [call.backend.mirror.profile(name).name] if name else None
+    names = [call.profile(name).name] if name else call.visible_profiles()
     if not owner:
         return names
     with call.backend.mirror.state() as state:

@@ -20,6 +20,7 @@ _PARAMETERS = {
     "until": ("query", "string", "Only documents dated before this time, or on this day at the latest."),
     "verdict": ("query", "string", "relevant, not_relevant, or none for what has not been judged."),
     "format": ("query", "string", "json, or csv to export all that is found."),
+    "id": ("query", "string", "The document's id."),
     "limit": ("query", "integer", "The most items to give."),
     "cursor": ("query", "string", "The `next` of the page before."),
     "If-Match": ("header", "string", "The ETag that was fetched. If the profile has changed since, nothing is done."),

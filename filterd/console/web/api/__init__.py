@@ -1,5 +1,5 @@
 """The HTTP API."""
 
-from filterd.console.web.api import background, feedback, matches, previews, profiles
+from filterd.console.web.api import background, documents, feedback, matches, previews, profiles
 
-ROUTES = [*profiles.ROUTES, *previews.ROUTES, *matches.ROUTES, *feedback.ROUTES, *background.ROUTES]
+ROUTES = [*profiles.ROUTES, *previews.ROUTES, *matches.ROUTES, *documents.ROUTES, *feedback.ROUTES, *background.ROUTES]

@@ -88,5 +88,14 @@ def _pages(backend: ConsoleBackend, query: Query, limit: int) -> Iterator[list[A
 
 
 ROUTES = [
-    Route("GET", "/api/matches", list_matches, (200, 404, 422), None, shapes.Matches, (*FILTERS, "format", *PAGING))
+    Route(
+        "GET",
+        "/api/matches",
+        list_matches,
+        (200, 404, 422),
+        None,
+        shapes.Matches,
+        (*FILTERS, "format", *PAGING),
+        role="reader",
+    )
 ]

@@ -10,4 +10,4 @@ def banners_part(call: Call) -> Response:
     return rendered("banners.html", backend=call.backend)
 
 
-ROUTES = [Route("GET", "/parts/banners", banners_part)]
+ROUTES = [Route("GET", "/parts/banners", banners_part, role="reader")]

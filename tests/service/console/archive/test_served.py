@@ -106,6 +106,18 @@ def test_a_banner_comes_and_goes_with_the_daemon_and_reprocessing_shows_nothing_
     assert sorted(listed(console)) == sorted(before)
 
 
+def test_an_erased_document_leaves_every_console(console, site):
+    other = Console(site).wait_ready()
+    eventually(lambda: listed(other) == listed(console), "the second archive")
+    assert console.call("DELETE", "/api/documents").status == 422
+    assert console.call("DELETE", "/api/documents?id=both").status == 204
+    assert len(listed(console)) == 3 and not listed(console, "q=mined")
+    assert console.call("GET", "/document?profile=tin&id=both").status == 410
+    eventually(lambda: listed(other) == listed(console), "the second console")
+    eventually(lambda: other.call("POST", "/api/preview", {"rule": "mined"}).json["caught"] == 0, "its previews")
+    other.kill()
+
+
 def test_a_lost_archive_is_rebuilt_while_the_console_runs(console, site):
     before = listed(console)
     shutil.rmtree(site.folder / "state")

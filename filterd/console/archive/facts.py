@@ -1,12 +1,15 @@
-"""What the archive needs to know of the profiles: which there are, since when, and what they have been told."""
+"""What the archive needs from the log: which profiles there are and since when, their verdicts, and what is erased."""
 
 from filterd.console.archive.reading import Verdicts
 from filterd.console.archive.results import Life
 from filterd.console.archive.schema import nanoseconds
 from filterd.console.caches.mirror import StateMirror
 
+ERASURES = "erased"
+"""The kind of small record whose name is an erased document's id."""
 
-class KnownProfiles:
+
+class LoggedFacts:
     def __init__(self, mirror: StateMirror) -> None:
         self._mirror = mirror
         self._lives: dict[str, Life] = {}
@@ -20,6 +23,10 @@ class KnownProfiles:
                 self._lives = {name: Life(state.catalogue.life_of(name), created.get(name, 0)) for name in deliveries}
                 self._deliveries = deliveries
             return self._lives
+
+    def erased(self) -> frozenset[str]:
+        with self._mirror.state() as state:
+            return frozenset(state.records[ERASURES])
 
     def verdicts(self) -> Verdicts:
         with self._mirror.state() as state:
