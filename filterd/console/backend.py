@@ -26,6 +26,8 @@ from filterd.console.health import Health
 from filterd.console.link import KafkaLink
 from filterd.console.problems import Problem
 from filterd.console.profiles import LiveProfiles
+from filterd.console.sessions import EndedSessions
+from filterd.console.tokens import Tokens
 from filterd.console.trials import ProfileTrial
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Judgement, Source
@@ -63,6 +65,7 @@ class ConsoleBackend:
         self.link, self._reading = KafkaLink(self.mirror), KafkaLink(self.mirror)
         self.profiles = LiveProfiles(self.mirror, self.link, self.backgrounds)
         self.verdicts = VerdictSender(self.mirror, self.link)
+        self.tokens, self.ended_sessions = Tokens(self.mirror, self.link), EndedSessions(self.mirror, self.link)
         self._renewal_asked = threading.Event()
         self._costly_calls = threading.BoundedSemaphore(MOST_COSTLY_CALLS)
         self._fetched = lru_cache(maxsize=512)(self._fetch)

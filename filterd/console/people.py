@@ -1,5 +1,6 @@
 """Who is asking, and what their role and owners let them do."""
 
+import unicodedata
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -26,3 +27,8 @@ class Person(Struct, frozen=True):
 
 
 ADMIN = Person("admin", "admin")  # whoever has the console's token
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in case are one person's, as sign-on services vary in how they write an address."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -36,7 +36,7 @@ def serve(model_path: Path | None, settings: ConsoleSettings, show_link: Callabl
     backend, listener = ConsoleBackend(model_path, settings), listening_socket(settings.console_listen)
     host, port = settings.console_listen.rpartition(":")[0], listener.getsockname()[1]
     config = uvicorn.Config(
-        application(backend, Access(token, settings.console_hosts, host, port)),
+        application(backend, Access(backend, token, host, port)),
         log_config=None,
         access_log=False,
         lifespan="off",

@@ -57,6 +57,12 @@ def read_prefix(value: object) -> str:
     return text(value)
 
 
+def read_header(value: object) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", text(value)) or text(value).lower() in ("authorization", "cookie"):
+        raise ValueError("must be the name of a header that holds no secret, such as X-Forwarded-User")
+    return text(value)
+
+
 def read_host(value: object) -> str:
     if not re.fullmatch(r"[\w.-]+", text(value)):
         raise ValueError("must be a host's name, without a scheme or a port")
@@ -154,6 +160,8 @@ class ConsoleSettings(ServerSettings):
     console_token_file: Path | None = setting(None, path, "FILE", "Or set FILTERD_CONSOLE_TOKEN; else one is made.")
     console_token: str | None = secret()
     console_hosts: tuple[str, ...] = setting((), several(read_host), "NAME,...", "Its host names, besides localhost.")
+    console_user_header: str | None = setting(None, read_header, "NAME", "In which a proxy names who has signed in.")
+    console_unlisted: str = setting("admin", choice("admin", "refuse"), "admin|refuse", "Those with no token's name.")
     console_data: Path | None = setting(None, path, "FOLDER", "For the archive; else under XDG_STATE_HOME.", "data")
     archive_retention: float = setting(90 * 86400.0, duration(60), "DURATION", "How long the archive keeps a match.")
     archive_size: int = setting(10**10, size("1MB"), "SIZE", "Beyond it, the busiest profile's oldest matches go.")

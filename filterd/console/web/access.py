@@ -1,9 +1,8 @@
-"""Who may ask: the token, a browser's session, and the checks that keep other sites from using either."""
+"""Who is asking: by a token, a browser's session or a proxy's header. And the checks that keep other sites out."""
 
 import hashlib
 import hmac
 import ipaddress
-import secrets
 import time
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -11,10 +10,16 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.responses import Response
 
+from filterd.console.backend import ConsoleBackend
+from filterd.console.people import ADMIN, ROLES, Person, name_key
 from filterd.console.problems import Problem
+from filterd.console.sessions import SESSION_SECONDS, Session
+from filterd.console.tokens import TOKEN_START, hash_of
+from filterd.core.limits import quote
 
-SESSION_SECONDS = 14 * 86400
 CSRF_HEADER = "x-csrf-token"
+
+_LONGEST_NAME = 200
 
 SAFETY_HEADERS = {
     "content-security-policy": (
@@ -30,11 +35,15 @@ SAFETY_HEADERS = {
 
 
 class Access:
-    """A session is a signed cookie, so it outlives a restart, and ends when the token changes."""
+    """A session is a cookie signed with the console's token, so it outlives a restart, and ends if that changes.
 
-    def __init__(self, token: str, public_hosts: tuple[str, ...], bound_host: str, port: int) -> None:
+    The methods that find a person or end a session may wait for Kafka, so they are called in a thread.
+    """
+
+    def __init__(self, backend: ConsoleBackend, token: str, bound_host: str, port: int) -> None:
+        self._settings, self._tokens, self._ended_sessions = backend.settings, backend.tokens, backend.ended_sessions
         self._token = token.encode()
-        self._public_hosts = set(map(str.lower, public_hosts))
+        self._public_hosts = set(map(str.lower, backend.settings.console_hosts))
         self._hosts = {"localhost", bound_host.lower(), *self._public_hosts}
         self._cookie = f"filterd_session_{port}"  # browsers share a host's cookies between its ports
 
@@ -44,15 +53,16 @@ class Access:
         if host not in self._hosts and not _is_address(host):
             raise Problem(HTTPStatus.BAD_REQUEST, "this host's name is not the console's; add it to console_hosts")
 
-    def check_caller(self, request: Request) -> None:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        has_token = scheme.lower() == "bearer" and self.is_token(bearer.strip())
-        if not has_token and not self._has_session(request):
-            raise Problem(HTTPStatus.UNAUTHORIZED, "send the console's token as Authorization: Bearer TOKEN")
+    def caller(self, request: Request) -> Person:
+        bearer = self._bearer(request)
+        person = bearer or self._signed_in(request)
+        if person is None:
+            raise Problem(HTTPStatus.UNAUTHORIZED, "send a token that is in force as Authorization: Bearer TOKEN")
         if request.method not in ("GET", "HEAD"):
-            self.check_origin(request)  # with the token too, as a sign-on proxy adds it to whatever a browser sends
-            if not has_token and not _are_equal(request.headers.get(CSRF_HEADER, ""), self.csrf_token(request)):
+            self.check_origin(request)  # with a token too, as a sign-on proxy adds it to whatever a browser sends
+            if not bearer and not _are_equal(request.headers.get(CSRF_HEADER, ""), self.csrf_token(request)):
                 raise Problem(HTTPStatus.FORBIDDEN, "the page is out of date; load it again")
+        return person
 
     def check_origin(self, request: Request) -> None:
         """Another port of the same name is another site. A proxy that rewrites Host must be on the usual port."""
@@ -61,25 +71,68 @@ class Access:
         if origin is not None and origin.partition("://")[2] not in allowed:
             raise Problem(HTTPStatus.FORBIDDEN, "the call comes from another site")
 
-    def is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(errors="replace"), self._token)
-
     def csrf_token(self, request: Request) -> str:
-        return self._signature(f"csrf.{request.cookies.get(self._cookie, '')}")
+        """Return "" if there is no session."""
+        session = self._session(request)
+        return self._signature(f"csrf.{session.id}") if session else ""
 
-    def sign_in(self, request: Request, response: Response) -> None:
-        claim = f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(12)}"
+    def sign_in(self, token: str, request: Request, response: Response) -> None:
+        is_named = not self._is_console_token(token)
+        if is_named and not self._holder(token):
+            raise Problem(HTTPStatus.UNAUTHORIZED, "That is not a token of this console, or it has been revoked.")
+        claim = ".".join(map(str, Session.new(hash_of(token) if is_named else "")))
         is_secure = request.headers.get("origin", "").startswith("https://")
         value = f"{claim}.{self._signature(claim)}"
         response.set_cookie(self._cookie, value, SESSION_SECONDS, secure=is_secure, httponly=True, samesite="lax")
 
-    def sign_out(self, response: Response) -> None:
+    def sign_out(self, request: Request, response: Response) -> None:
+        if session := self._session(request):
+            self._ended_sessions.add(session)
         response.delete_cookie(self._cookie)
 
-    def _has_session(self, request: Request) -> bool:
+    def _bearer(self, request: Request) -> Person | None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        if self._is_console_token(token.strip()):
+            return self._named_by_proxy(request) or ADMIN
+        return self._holder(token.strip())
+
+    def _named_by_proxy(self, request: Request) -> Person | None:
+        """Only a call with the console's token gets here. That may do anything, so the header gains it no right."""
+        header = self._settings.console_user_header
+        if not header or not (values := request.headers.getlist(header)):
+            return None
+        name = _header_text(values[0]).strip()
+        if len(values) > 1 or not 0 < len(name) <= _LONGEST_NAME:
+            raise Problem(HTTPStatus.FORBIDDEN, f"the proxy must send {header} once, with the name of who signed in")
+        if not (listed := self._tokens.named(name)):
+            if self._settings.console_unlisted == "refuse":
+                raise Problem(HTTPStatus.FORBIDDEN, f"{quote(name)} has no access yet; ask an admin")
+            return Person(name_key(name), "admin")
+        if not (holders := [token.person for token in listed.values() if not token.is_revoked]):
+            raise Problem(HTTPStatus.FORBIDDEN, f"the access of {quote(name)} has been revoked; ask an admin")
+        return min(holders, key=lambda holder: ROLES.index(holder.role))
+
+    def _signed_in(self, request: Request) -> Person | None:
+        session = self._session(request)
+        if session is None or session in self._ended_sessions:
+            return None
+        return self._tokens.holder(session.token_hash) if session.token_hash else ADMIN
+
+    def _holder(self, token: str) -> Person | None:
+        return self._tokens.holder(hash_of(token)) if token.startswith(TOKEN_START) else None
+
+    def _is_console_token(self, given: str) -> bool:
+        return hmac.compare_digest(given.encode(errors="replace"), self._token)
+
+    def _session(self, request: Request) -> Session | None:
+        """Return the cookie's session if this console signed it and it has not expired. It may have been ended."""
         claim, _, signature = request.cookies.get(self._cookie, "").rpartition(".")
-        expiry = claim.partition(".")[0]
-        return _are_equal(signature, self._signature(claim)) and expiry.isdecimal() and int(expiry) > time.time()
+        expiry, *rest = claim.split(".")
+        if _are_equal(signature, self._signature(claim)) and expiry.isdecimal() and int(expiry) > time.time():
+            return Session(int(expiry), *rest)
+        return None
 
     def _signature(self, text: str) -> str:
         return hmac.new(self._token, text.encode(errors="replace"), hashlib.sha256).hexdigest()
@@ -87,6 +140,14 @@ class Access:
 
 def _are_equal(one: str, other: str) -> bool:
     return hmac.compare_digest(one.encode(errors="replace"), other.encode())
+
+
+def _header_text(value: str) -> str:
+    """Starlette reads a header as Latin-1, and most proxies write UTF-8."""
+    try:
+        return value.encode("latin-1").decode()
+    except UnicodeDecodeError:
+        return value
 
 
 def _host_in(url: str) -> str:

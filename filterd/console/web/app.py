@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from filterd.console.backend import ConsoleBackend
-from filterd.console.people import ADMIN
+from filterd.console.people import Person
 from filterd.console.problems import Fault, Problem
 from filterd.console.web import api, openapi, pages, shapes, static_files
 from filterd.console.web.access import SAFETY_HEADERS, Access
@@ -27,6 +27,9 @@ from filterd.core.limits import quote
 from filterd.documents.records.parsing import parse_record
 from filterd.service.logs import cause, log
 
+ROUTES = (*api.ROUTES, *openapi.ROUTES, *pages.ROUTES)
+"""All that answer with what the console holds."""
+
 MAX_BODY_BYTES = 4 << 20
 
 _EXTRA_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "2"}}
@@ -36,23 +39,25 @@ _Answer = Callable[[Request], Awaitable[Response]]
 
 def application(backend: ConsoleBackend, access: Access) -> Starlette:
     async def answer(route: Route, request: Request) -> Response:
-        access.check_caller(request)
+        person = await run_in_threadpool(access.caller, request)
+        _check_role(route, person)
         _check_query(route, request)
         body = await _body(request, MAX_BODY_BYTES) if route.takes else {}
         name = unicodedata.normalize("NFC", request.path_params.get("name", ""))
-        call = Call(backend, name, request.query_params, request.headers, body, access.csrf_token(request), ADMIN)
+        call = Call(backend, name, request.query_params, request.headers, body, access.csrf_token(request), person)
         return await run_in_threadpool(route.handler, call)
 
     async def sign_in(request: Request) -> Response:
         access.check_origin(request)
-        if not access.is_token(str((await _body(request, 4096)).get("token", "")).strip()):
-            raise Problem(HTTPStatus.UNAUTHORIZED, "That is not the console's token.")
-        access.sign_in(request, response := Response(status_code=HTTPStatus.NO_CONTENT))
+        token = str((await _body(request, 4096)).get("token", "")).strip()
+        response = Response(status_code=HTTPStatus.NO_CONTENT)
+        await run_in_threadpool(access.sign_in, token, request, response)
         return response
 
     async def sign_out(request: Request) -> Response:
-        access.check_caller(request)
-        access.sign_out(response := Response(status_code=HTTPStatus.NO_CONTENT))
+        await run_in_threadpool(access.caller, request)
+        response = Response(status_code=HTTPStatus.NO_CONTENT)
+        await run_in_threadpool(access.sign_out, request, response)
         return response
 
     async def static(name: str, request: Request) -> Response:
@@ -70,13 +75,13 @@ def application(backend: ConsoleBackend, access: Access) -> Starlette:
 
     async def no_route(request: Request, error: Any) -> Response:
         async def refuse(request: Request) -> Response:
-            access.check_caller(request)
+            await run_in_threadpool(access.caller, request)
             raise Problem(HTTPStatus(error.status_code), f"there is no {request.method} for this address")
 
         return await _guarded(access, refuse)(request)
 
     answers: list[tuple[str, str, _Answer]] = [
-        *((one.method, one.path, partial(answer, one)) for one in (*api.ROUTES, *openapi.ROUTES, *pages.ROUTES)),
+        *((one.method, one.path, partial(answer, one)) for one in ROUTES),
         *(("GET", f"/static/{name}", partial(static, name)) for name in static_files.MEDIA_TYPES),
         ("POST", "/api/session", sign_in),
         ("DELETE", "/api/session", sign_out),
@@ -108,12 +113,17 @@ def _guarded(access: Access, answer: _Answer) -> _Answer:
     return endpoint
 
 
+def _check_role(route: Route, person: Person) -> None:
+    if not person.has_role(route.role):
+        raise Problem(HTTPStatus.FORBIDDEN, f"this needs the role of an {route.role}, and yours is {person.role}")
+
+
 def _check_query(route: Route, request: Request) -> None:
     """A filter that was ignored would give a wrong answer that looks right."""
+    known = [name for name in route.parameters if name.islower()]  # the others are headers
     for key in request.query_params:
-        if key not in route.parameters:
-            known = ", ".join(one for one in route.parameters if one.islower())  # the others are headers
-            reason = f"there is no query parameter {quote(key)}; this address takes {known or 'none'}"
+        if key not in known:
+            reason = f"there is no query parameter {quote(key)}; this address takes {', '.join(known) or 'none'}"
             raise Problem(HTTPStatus.BAD_REQUEST, reason, [Fault(key[:80], reason)])
 
 

@@ -21,7 +21,7 @@ _Body = TypeVar("_Body")
 
 class Call(NamedTuple):
     backend: ConsoleBackend
-    name: str  # of the profile in the path, if there is one
+    name: str  # in the path, if there is one
     query: Mapping[str, str]
     headers: Mapping[str, str]
     body: dict[str, Any]

@@ -12,7 +12,7 @@ from filterd.console.web import api, shapes
 from filterd.console.web.calls import Call, Route, as_json
 
 _PARAMETERS = {
-    "name": ("path", "string", "The profile's name."),
+    "name": ("path", "string", "The name of the profile, or of the token."),
     "profile": ("query", "string", "Only this profile's."),
     "owner": ("query", "string", "Only the profiles with this owner."),
     "q": ("query", "string", 'Words that the document must all have, "a phrase", or an -unwanted word.'),
@@ -53,7 +53,7 @@ def description() -> dict[str, Any]:
 
 def _operation(route: Route, contents: dict[Any, Any]) -> dict[str, Any]:
     responses = {}
-    for status in sorted((*route.statuses, 401, 503, *((400, 413) if route.takes else ()))):
+    for status in sorted({*route.statuses, 400, 401, 403, 503, *((413,) if route.takes else ())}):
         kind = route.gives if status < 400 else shapes.Refusal
         responses[str(status)] = {"description": HTTPStatus(status).phrase} | (
             {"content": contents[kind]} if kind else {}
@@ -64,7 +64,7 @@ def _operation(route: Route, contents: dict[Any, Any]) -> dict[str, Any]:
         if name in route.parameters or f"{{{name}}}" in route.path
     ]
     body = {"requestBody": {"required": True, "content": contents[route.takes]}} if route.takes else {}
-    named = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
+    named = {"operationId": route.handler.__name__, "summary": route.handler.__doc__, "x-least-role": route.role}
     return named | {"parameters": parameters, "responses": responses} | body
 
 

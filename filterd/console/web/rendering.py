@@ -55,5 +55,5 @@ def _moment(time: datetime) -> str:
 _environment = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_environment.globals.update(address=address, link_of=link_of, csrf_token="")
+_environment.globals.update(address=address, link_of=link_of, csrf_token="", person=None)
 _environment.filters.update(pieces=pieces, pasted=_pasted, counted=_counted, rate=_rate, moment=_moment)

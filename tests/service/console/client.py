@@ -57,6 +57,12 @@ class Console(Replica):
     def delete(self, name):
         assert self.call("DELETE", profile_path(name)).status == 204
 
+    def issue(self, name, role, *owners):
+        """Make a token, and return the header that sends it."""
+        answer = self.call("POST", "/api/tokens", {"name": name, "role": role, "owners": owners})
+        assert answer.status == 201, answer.text
+        return {"authorization": f"Bearer {answer.json['token']}"}
+
     def judge(self, profile, document, relevant):
         feedback = {"profile": profile, "doc_id": document["id"], "relevant": relevant, "document": document}
         answer = self.call("POST", "/api/feedback", feedback)

@@ -1,5 +1,13 @@
 """The HTTP API."""
 
-from filterd.console.web.api import background, documents, feedback, matches, previews, profiles
+from filterd.console.web.api import background, documents, feedback, matches, previews, profiles, tokens
 
-ROUTES = [*profiles.ROUTES, *previews.ROUTES, *matches.ROUTES, *documents.ROUTES, *feedback.ROUTES, *background.ROUTES]
+ROUTES = [
+    *profiles.ROUTES,
+    *previews.ROUTES,
+    *matches.ROUTES,
+    *documents.ROUTES,
+    *feedback.ROUTES,
+    *background.ROUTES,
+    *tokens.ROUTES,
+]

@@ -10,4 +10,4 @@ from filterd.console.web.rendering import rendered
 
 def whole_page(call: Call, template: str, **values: Any) -> Response:
     backend = call.backend
-    return rendered(template, backend=backend, csrf_token=call.csrf_token, **values)
+    return rendered(template, backend=backend, csrf_token=call.csrf_token, person=call.person, **values)

@@ -14,6 +14,7 @@ function takeTokenFromLink() {
   if (!token) return;
   history.replaceState(null, "", location.pathname + location.search);
   if ($("[data-sign-in]")) signIn(token);
+  else toast("you are signed in already; to use the link's token, sign out and open it again");
 }
 
 document.addEventListener("submit", (event) => {

@@ -1,0 +1,146 @@
+"""Named tokens, sessions, and people whom a proxy names."""
+
+import re
+
+import pytest
+
+from tests.service.console.client import TOKEN, Console
+from tests.service.harness import eventually
+
+
+@pytest.fixture(scope="module")
+def proxied(site, console):
+    """A second console, which takes names from a header."""
+    return Console(site, console_user_header="X-Forwarded-User").wait_ready()
+
+
+def secret_of(bearer):
+    return bearer["authorization"].removeprefix("Bearer ")
+
+
+def signed_in(console, token):
+    """Return the headers that a browser sends."""
+    cookie = console.call("POST", "/api/session", {"token": token}, authorization=None).headers["set-cookie"]
+    browser = {"authorization": None, "cookie": cookie.partition(";")[0]}
+    page = console.call("GET", "/profiles", **browser).text
+    return browser | {"x_csrf_token": re.search(r'csrf-token" content="(\w+)', page)[1]}
+
+
+def moved_to(console, browser):
+    """Behind a load balancer, consoles share the port that is in the cookie's name."""
+    return browser | {"cookie": f"filterd_session_{console.url.rpartition(':')[2]}={browser['cookie'].split('=')[1]}"}
+
+
+def who(console, **headers):
+    """Return the name that a page shows, or the status of its refusal."""
+    page = console.call("GET", "/profiles", **headers)
+    return re.search(r"Signed in as <bdi>(.*?)</bdi>", page.text)[1] if page.status == 200 else page.status
+
+
+def test_a_token_is_shown_once_and_only_its_hash_is_kept(console, site):
+    ada = console.issue("Ada", "editor", "metals", "metals", "ports")
+    assert who(console, **ada) == "Ada"
+    (listed,) = [one for one in console.fetch("/api/tokens")["tokens"] if one["name"] == "Ada"]
+    assert listed.pop("at") and listed == {
+        "name": "Ada",
+        "role": "editor",
+        "owners": ["metals", "ports"],
+        "by": "admin",
+    }
+    stored = b"".join(record.key + (record.value or b"") for record in site.raw("internal.judgements")).decode(
+        "latin-1"
+    )
+    assert '"Ada"' in stored
+    for text in (stored, console.call("GET", "/people").text, console.log.read_text()):
+        assert secret_of(ada) not in text
+    (digest,) = re.findall(r"record:token:(\w{64})[^}]*\"Ada\"", stored)
+    assert (
+        who(console, authorization=f"Bearer {digest}") == who(console, authorization=f"Bearer filterd_{digest}") == 401
+    )
+    for taken in ("Ada", "ADA", "admin"):
+        assert console.call("POST", "/api/tokens", {"name": taken, "role": "admin"}).status == 409
+
+
+@pytest.mark.parametrize(
+    ("grant", "key"),
+    [
+        ({"name": "", "role": "admin"}, "name"),
+        ({"name": "a/b", "role": "admin"}, "name"),
+        ({"name": "a\nb", "role": "admin"}, "name"),
+        ({"name": "x", "role": "owner"}, "role"),
+        ({"name": "x", "role": "reader"}, "owners"),
+        ({"name": "x", "role": "reader", "owners": "metals"}, "owners"),
+        ({"name": "x", "role": "reader", "owners": [""]}, "owners[0]"),
+        ({"name": "x", "role": "admin", "owners": ["metals"]}, "owners"),
+        ({"name": "x", "role": "admin", "owner": "metals"}, ""),
+    ],
+)
+def test_a_bad_grant_is_refused_with_its_key(console, grant, key):
+    answer = console.call("POST", "/api/tokens", grant)
+    assert (answer.status, answer.json["faults"][0]["key"]) == (422, key)
+
+
+def test_revoking_ends_a_token_and_its_sessions_in_every_console(console, proxied):
+    bearer = console.issue("Bo", "reader", "metals")
+    browser = signed_in(console, secret_of(bearer))
+    eventually(lambda: who(proxied, **moved_to(proxied, browser)) == "Bo", "the token in the other console")
+    assert console.call("GET", "/api/tokens", **browser).status == 403
+
+    assert console.call("DELETE", "/api/tokens/Bo").status == 204
+    assert who(console, **bearer) == who(console, **browser) == 401
+    assert console.call("POST", "/api/session", {"token": secret_of(bearer)}, authorization=None).status == 401
+    eventually(lambda: who(proxied, **bearer) == who(proxied, **moved_to(proxied, browser)) == 401, "the revocation")
+    assert console.call("DELETE", "/api/tokens/Bo").status == 404
+    assert "Bo" not in [one["name"] for one in console.fetch("/api/tokens")["tokens"]]
+
+    assert who(console, **console.issue("Bo", "admin")) == "Bo"
+    assert who(console, **bearer) == who(console, **browser) == 401
+
+
+def test_a_cookie_stops_working_at_sign_out_and_others_go_on(console, proxied):
+    leaving, staying = signed_in(console, TOKEN), signed_in(console, TOKEN)
+    assert who(proxied, **moved_to(proxied, leaving)) == "admin"
+    assert console.call("DELETE", "/api/session", **leaving).status == 204
+    assert (who(console, **leaving), who(console, **staying)) == (401, "admin")
+    eventually(lambda: who(proxied, **moved_to(proxied, leaving)) == 401, "the sign-out in the other console")
+
+
+def test_a_session_cannot_be_made_an_admins_by_cutting_its_cookie(console):
+    browser = signed_in(console, secret_of(console.issue("Cy", "reader", "metals")))
+    assert who(console, **browser | {"cookie": re.sub(r"\.\w{64}\.", "..", browser["cookie"])}) == 401
+
+
+def test_only_the_holder_of_the_consoles_token_can_name_a_person(console, proxied):
+    reader = proxied.issue("Di", "reader", "metals")
+    assert who(proxied, x_forwarded_user="Zoë@example.org".encode()) == "zoë@example.org"
+    assert who(proxied) == who(console, x_forwarded_user="eve") == "admin"
+    assert who(proxied, x_forwarded_user="eve", authorization=None) == 401
+    assert who(proxied, x_forwarded_user="eve", **reader) == "Di"
+    assert who(proxied, x_forwarded_user="eve", **signed_in(proxied, secret_of(reader))) == "Di"
+    assert who(proxied, x_forwarded_user="") == who(proxied, x_forwarded_user="eve", X_Forwarded_User="Di") == 403
+
+
+def test_a_person_from_the_proxy_has_the_rights_of_the_token_with_their_name(proxied):
+    proxied.issue("Flo@example.org", "reader", "metals")
+    flo = {"x_forwarded_user": "flo@example.org"}
+    assert who(proxied, **flo) == "Flo@example.org"
+    assert proxied.call("GET", "/api/tokens", **flo).status == 403
+    assert proxied.call("DELETE", "/api/tokens/flo@example.org").status == 204
+    assert who(proxied, **flo) == 403
+
+
+def test_the_unlisted_can_be_refused_and_a_new_console_knows_tokens_and_sign_outs(console, site):
+    bearer, browser = console.issue("Gus", "editor", "metals"), signed_in(console, TOKEN)
+    console.call("DELETE", "/api/session", **browser)
+    strict = Console(site, console_user_header="X-Forwarded-User", console_unlisted="refuse").wait_ready()
+    assert who(strict, x_forwarded_user="gus") == who(strict, **bearer) == "Gus"
+    assert who(strict, x_forwarded_user="eve") == 403
+    assert who(strict, **moved_to(strict, browser)) == 401
+    strict.stop()
+
+
+def test_an_unknown_query_parameter_is_refused(console):
+    answer = console.call("GET", "/api/profiles?ownr=metals")
+    assert answer.status == 400 and "'ownr'; this address takes owner, limit, cursor" in answer.json["error"]
+    assert console.call("GET", "/profiles?ownr=metals").status == 400
+    assert console.call("DELETE", "/api/profiles/x?If-Match=1").status == 400
