@@ -37,6 +37,7 @@ class Candidates(Struct, gc=False):
     snippets: Texts | None = None
     duplicate_of: Array | None = None  # a document's id or None; routing sets it
     updates: Array | None = None  # a match's id or None; likewise
+    profile_owners: Array | None = None  # the `owner` of its profile, or None
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -70,7 +71,7 @@ class Candidates(Struct, gc=False):
             self.scores[rows],
             self.whys.take(rows),
             self.snippets and self.snippets.take(rows),
-            *(None if column is None else column[rows] for column in (self.duplicate_of, self.updates)),
+            *(None if column is None else column[rows] for column in self._optional_texts().values()),
         )
 
     def id_lines(self) -> str:
@@ -86,10 +87,10 @@ class Candidates(Struct, gc=False):
         origins = map(astuple, map(self.origins.objects().__getitem__, self.owners.tolist()))
         doc_ids, timestamps, titles, sources, metas, documents = zip(*origins, strict=True)
         ids, scores, whys = self.id_lines().split(), self.scores.tolist(), self.whys.decoded(Why)
-        optional = self.duplicate_of, self.snippets and self.snippets.decoded(Snippet), self.updates
-        duplicate_of, snippets, updates = (repeat(None) if column is None else column for column in optional)
+        optional = self.snippets and self.snippets.decoded(Snippet), *self._optional_texts().values()
+        snippets, duplicate_of, updates, owners = (repeat(None) if column is None else column for column in optional)
         columns = ids, self.profiles, doc_ids, scores, timestamps, titles, whys, repeat(self.model), sources, metas
-        return list(map(Match, *columns, duplicate_of, snippets, documents, updates))
+        return list(map(Match, *columns, duplicate_of, snippets, documents, updates, owners))
 
     def by_document(self, first_position: int = 0) -> list[Candidate]:
         matches = self.matches()
@@ -119,11 +120,15 @@ class Candidates(Struct, gc=False):
         }
         if self.snippets:
             fields["snippet"] = Encoded.each_of(self.snippets)
-        for name, values in (("duplicate_of", self.duplicate_of), ("updates", self.updates)):
+        for name, values in self._optional_texts().items():
             if values is not None:
                 rows = np.not_equal(values, None).nonzero()[0]  # type: ignore[call-overload]
                 fields[name] = Encoded.of(Column.of(values[rows]).spread(rows, len(values)))
         return fields
+
+    def _optional_texts(self) -> dict[str, Array | None]:
+        """Return the last columns, by the keys of a match that they fill. One is None if no match has that key."""
+        return {"duplicate_of": self.duplicate_of, "updates": self.updates, "owner": self.profile_owners}
 
 
 def profile_digests(names: Iterable[str]) -> Array:
@@ -162,6 +167,7 @@ class PackedCandidates(Struct, gc=False, array_like=True):
     scores: bytes  # float64
     whys: bytes  # JSON Lines
     snippets: bytes | list[Snippet] | None  # JSON Lines; a list before version 3
+    profile_owners: list[str | None] | None = None  # an earlier release writes none, and passes over these
 
     @classmethod
     def of(cls, candidates: Candidates) -> "PackedCandidates":
@@ -177,6 +183,7 @@ class PackedCandidates(Struct, gc=False, array_like=True):
             candidates.scores.astype("<f8").tobytes(),
             candidates.whys.packed().text.tobytes(),
             candidates.snippets and candidates.snippets.packed().text.tobytes(),
+            None if candidates.profile_owners is None else candidates.profile_owners.tolist(),
         )
 
     def unpacked(self) -> Candidates:
@@ -192,9 +199,10 @@ class PackedCandidates(Struct, gc=False, array_like=True):
             snippets = Texts.of(self.snippets)
         by_document = {len(positions), len(counts), len(origins), len(fingerprints), len(sketches)}
         by_match = {counts.sum(), whys.size, len(ids), len(self.profiles), len(scores), (snippets or whys).size}
+        by_match.add(len(self.profiles if self.profile_owners is None else self.profile_owners))
         if len(by_document) > 1 or len(by_match) > 1 or not counts.all():
             raise ValueError("columns that do not fit together")
         owners, profiles = np.arange(len(counts)).repeat(counts), objects(self.profiles)
-        return Candidates(
-            self.model, positions, origins, fingerprints, sketches, owners, ids, profiles, scores, whys, snippets
-        )
+        columns = positions, origins, fingerprints, sketches, owners, ids, profiles, scores, whys, snippets
+        profile_owners = None if self.profile_owners is None else objects(self.profile_owners)
+        return Candidates(self.model, *columns, profile_owners=profile_owners)

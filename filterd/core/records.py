@@ -54,6 +54,7 @@ class Match(Struct, gc=False, omit_defaults=True):
     snippet: Snippet | None = None  # these two only if `include` names them
     document: dict[str, Any] | None = None
     updates: str | None = None  # the id of the match of this document's earlier text
+    owner: str | None = None  # of the profile, when it matched
 
 
 class Candidate(Struct, gc=False):

@@ -20,6 +20,7 @@ from filterd.documents.records.paths import MISSING, look_up, may_lead_to
 from filterd.engine.matcher import Hits
 from filterd.engine.snippets.evidence import snippets_of
 from filterd.engine.steps import CHARACTERS_A_MATCH
+from filterd.model.schema import TrainedProfile
 from filterd.signals.batch import TokenisedBatch
 from filterd.signals.protocol import WhyColumns
 from filterd.text.sketches import sketches
@@ -33,23 +34,31 @@ _FEW_MATCHES = 4  # so many copies of a title cost less than its tokens do
 class CandidateWriter:
     """A match's id is the hash of the profile's name, XORed with the hash of the document's id, title and text."""
 
-    def __init__(self, names: Sequence[str], version: str, passed_meta: Sequence[str], include: Sequence[str]) -> None:
+    def __init__(
+        self, profiles: Sequence[TrainedProfile], version: str, passed_meta: Sequence[str], include: Sequence[str]
+    ) -> None:
         if not set(include) <= set(INCLUDABLE):
             raise FilterdError(f"include must be a list of {' or '.join(map(repr, INCLUDABLE))}, not {quote(include)}")
         self._include = frozenset(include)
-        self._names = np.array(names, object)
-        self._name_digests = profile_digests(names)
+        self._names, self._profile_owners = np.empty(0, object), np.empty(0, object)
+        self._name_digests = profile_digests([])
+        self._has_owners = False  # until a profile has one, no match pays for the column
+        self.put(dict(enumerate(profiles)))
         self._version = version
         self._passed_meta = tuple(passed_meta)
         check_passed_meta(self._passed_meta, {})
 
-    def name_places(self, names: Mapping[int, str]) -> None:
+    def put(self, profiles: Mapping[int, TrainedProfile]) -> None:
         """Give places to other profiles, or add places. The arrays double when they are full."""
-        if (size := max(names, default=-1) + 1) > len(self._names):
+        if (size := max(profiles, default=-1) + 1) > len(self._names):
             self._names = np.resize(self._names, 2 * size)
+            self._profile_owners = np.resize(self._profile_owners, 2 * size)
             self._name_digests = np.resize(self._name_digests, (2 * size, self._name_digests.shape[1]))
-        self._names[list(names)] = list(names.values())
-        self._name_digests[list(names)] = profile_digests(names.values())
+        places, names = list(profiles), [profile.name for profile in profiles.values()]
+        owners = [profile.settings.owner or None for profile in profiles.values()]
+        self._names[places], self._name_digests[places] = names, profile_digests(names)
+        self._profile_owners[places] = owners
+        self._has_owners |= any(owners)
 
     def candidates(self, batch: TokenisedBatch, hits: Hits, origin: int) -> Candidates:
         """Count positions from the batch's document `origin`."""
@@ -77,6 +86,7 @@ class CandidateWriter:
             profiles=self._names[hits.profiles],
             scores=hits.scores.round(SCORE_DIGITS),
             whys=hits.whys.encoded(),
+            profile_owners=self._profile_owners[hits.profiles] if self._has_owners else None,
         )
         if self._include:
             self._add_included(documents, hits.whys, candidates)
@@ -103,9 +113,7 @@ class CandidateWriter:
     def _add_included(self, documents: Sequence[Document], whys: WhyColumns, candidates: Candidates) -> None:
         if "document" in self._include:
             origins = zip(candidates.origins.objects(), documents, strict=True)
-            candidates.origins = Origins.of(
-                [replace(origin, document=to_mapping(document)) for origin, document in origins]
-            )
+            candidates.origins = Origins.of([replace(origin, document=to_mapping(whole)) for origin, whole in origins])
         if "snippet" in self._include:
             candidates.snippets = snippets_of(documents, candidates.owners, whys).encoded()
 

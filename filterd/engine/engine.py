@@ -68,7 +68,7 @@ class Engine:
                 )
         self._places = {name: place for place, name in enumerate(self.catalogue.deployed)}
         self._free_places: list[int] = []
-        self._writer = CandidateWriter(list(self.catalogue.deployed), model.version, passed_meta, include)
+        self._writer = CandidateWriter(list(self.catalogue.deployed.values()), model.version, passed_meta, include)
         self._segments = Segments(model.profiles)
         self._watching = {profile.name for profile in model.profiles if profile.watched}
         self._batch_size = BATCH_DOCUMENTS
@@ -182,7 +182,7 @@ class Engine:
             if name in self._places:
                 changed[self._places[name]] = self.catalogue.with_weights(name) if name in deployed else None
         self._segments.put(changed)
-        self._writer.name_places({place: profile.name for place, profile in changed.items() if profile})
+        self._writer.put({place: profile for place, profile in changed.items() if profile})
         self._watching -= edited
         self._watching.update(one.name for one in changed.values() if one and one.watched)
         self._free_places += [

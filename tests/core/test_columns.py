@@ -36,12 +36,14 @@ def test_extending_lists_equals_a_plain_merge(seed):
 @pytest.mark.parametrize("include", [(), ("snippet",), ("snippet", "document")])
 def test_json_lines_are_the_encoded_matches(include):
     settings = api.Settings(keywords=("wheat",), rule="NOT lottery", always="tidal", watch=(('Silo "A"', "silo"),))
+    settings = replace(settings, owner='Zoë\n"Z"')
     profiles = [api.Profile('gräin "1"', settings, about("grain", 3)), api.Profile("rail", api.Settings(rule="fare"))]
     documents = stories(200, seed=1, share=0.4)
     documents += [replace(one, id=f"copy\t{one.id}", timestamp=None, meta={"url": [1.5]}) for one in documents[:30]]
     (routed, _), _ = replay(api.Engine(api.train(profiles), include=include), [documents])
     matches = routed.matches()
     assert all(any(map(test, matches)) for test in (lambda one: one.duplicate_of, lambda one: one.why.entities))
+    assert {(match.profile, match.owner) for match in matches} == {('gräin "1"', settings.owner), ("rail", None)}
     assert (lines := routed.json_texts().text.tobytes()) == msgspec.json.Encoder().encode_lines(matches)
     assert b"".join(blocks := list(routed.json_blocks(1000))) == lines and len(blocks) > 5
 
@@ -52,3 +54,22 @@ def test_json_lines_are_the_encoded_matches(include):
             replace(sent, snippets=[match.snippet for match in matches]).unpacked().matches()
             == sent.unpacked().matches()
         )
+
+
+def test_an_owner_changes_only_its_profiles_matches_and_adds_only_a_key():
+    def routed(owner):
+        profiles = [
+            api.Profile("grain", api.Settings(rule="wheat", owner=owner)),
+            api.Profile("rail", api.Settings(rule="fare")),
+        ]
+        (matches, _), _ = replay(api.Engine(api.train(profiles)), [stories(200, seed=1, share=0.4)])
+        return replace(matches, model="m")
+
+    plain, owned = routed(""), routed("ana")
+    lines = plain.json_texts().text.tobytes().splitlines()
+    assert not any(b'"owner"' in line for line in lines) and set(plain.profiles) == {"grain", "rail"}
+    expected = [line[:-1] + b',"owner":"ana"}' if b'"profile":"grain"' in line else line for line in lines]
+    assert owned.json_texts().text.tobytes().splitlines() == expected
+
+    released_record = msgspec.to_builtins(PackedCandidates.of(owned), builtin_types=[bytes])[:11]
+    assert msgspec.convert(released_record, PackedCandidates).unpacked().matches() == plain.matches()
