@@ -13,5 +13,7 @@ scrape_configs:
         port: 9464
         refresh_interval: 15s
   - job_name: filterd-console
-    static_configs:
-      - targets: ["console:8470"]
+    dns_sd_configs:
+      - names: [console, filterd-console] # under Compose, and in Kubernetes
+        type: A
+        port: 8470

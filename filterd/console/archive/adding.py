@@ -1,6 +1,7 @@
 """Adding documents, matches and digests, in the caller's transaction. What is there already stays as it is."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from xxhash import xxh3_64_hexdigest
 
 from filterd.console.archive.removing import remove_documents
 from filterd.console.archive.results import DocumentKey, Incoming, document_key
-from filterd.console.archive.schema import NANOSECONDS, NUMBERS_A_SECOND, nanoseconds
+from filterd.console.archive.schema import NANOSECONDS, NUMBERS_A_SECOND, first_number_at, nanoseconds
 from filterd.console.archive.words import terms_of
 from filterd.core.records import Document, Match
+from filterd.documents.links import link_of
 from filterd.routing.digests import Digest
 
 _MILLISECOND = NANOSECONDS // 1000
@@ -42,10 +44,10 @@ def add_documents(connection: Connection, incoming: Sequence[IncomingDocument]) 
         if held:
             remove_documents(connection, [number := held[0]])
         else:
-            first = published // NANOSECONDS * NUMBERS_A_SECOND
+            first = first_number_at(published)
             last_taken = "SELECT max(number) FROM documents WHERE number >= ?1 AND number < ?2"
             number = _next_free(connection, last_taken, first, NUMBERS_A_SECOND)
-        body = msgspec.json.encode(replace(document, html=None))
+        body = _body_of(document)
         connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", (number, *key, is_whole, body))
         numbered.append((number, document))
     terms = terms_of([document for _, document in numbered])
@@ -70,7 +72,7 @@ def add_matches(connection: Connection, incoming: Iterable[Incoming[Match]]) -> 
             connection.execute("DELETE FROM matches WHERE rowid = ?", (held,))
         published = _unique_time(connection, "matches", match.profile, timestamp)
         story, arrival = _original_of(connection, match, published) or (key.fingerprint, published)
-        date = nanoseconds(match.timestamp.timestamp()) if match.timestamp else published
+        date = nanoseconds(_epoch_seconds(match.timestamp)) if match.timestamp else published
         body = msgspec.json.encode(replace(match, document=None))
         connection.execute(
             "INSERT INTO matches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -86,6 +88,18 @@ def add_digests(connection: Connection, incoming: Iterable[Incoming[Digest]], er
         body = msgspec.json.encode(replace(digest, results=[one for one in digest.results if one.doc_id not in erased]))
         row = digest.profile, published, digest.id, len(body), body
         connection.execute("INSERT OR IGNORE INTO digests VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _body_of(document: Document) -> bytes:
+    """Metadata that JSON cannot hold is left out, so that no document can stop the archive."""
+    try:
+        return msgspec.json.encode(replace(document, html=None))
+    except (TypeError, ValueError, RecursionError):
+        return msgspec.json.encode(replace(document, html=None, meta={"url": link_of(document.meta)}))
+
+
+def _epoch_seconds(time: datetime) -> float:
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
 def _original_of(connection: Connection, match: Match, published: int) -> tuple[str, int] | None:

@@ -43,7 +43,9 @@ class Archiver(CacheThread):
         while True:
             began = time.monotonic()
             unread = self._look(subscription)
-            look_at = time.monotonic() + max(_SECONDS_BETWEEN_LOOKS, _WORK_A_LOOK * (time.monotonic() - began))
+            looking = time.monotonic() - began
+            self._trim()  # first, as it may make the room that the rest needs
+            look_at = time.monotonic() + max(_SECONDS_BETWEEN_LOOKS, _WORK_A_LOOK * looking)
             bookmarks = {partition: Bookmark(one.topic_id, one.first) for partition, one in unread.items()}
             if bookmarks != followed:
                 reader.follow({partition: bookmark.offset for partition, bookmark in bookmarks.items()})
@@ -56,7 +58,6 @@ class Archiver(CacheThread):
                 self.has_caught_up |= not self.lag
                 yield 0
             followed = bookmarks
-            self._trim()
 
     def _look(self, subscription: Subscription) -> dict[Partition, Unread]:
         if self._database.needs_rebuilding:

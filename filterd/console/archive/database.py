@@ -40,6 +40,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self._lock = threading.RLock()
         self._damage: str | None = None
+        self._rebuilds = 0
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             self.path, self._claim = _claim_file(folder.resolve())
@@ -61,12 +62,13 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """All its queries see one state. Raise Problem if the file cannot be read."""
+        rebuilds = self._rebuilds
         try:
             with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as connection:
                 connection.execute("BEGIN")
                 yield connection
         except sqlite3.DatabaseError as error:
-            if self._note_damage(error) or self.needs_rebuilding:
+            if self._note_damage(error) or self.needs_rebuilding or rebuilds != self._rebuilds:
                 raise unavailable("the archive is damaged or lost, and is being rebuilt from Kafka") from None
             raise
 
@@ -128,14 +130,16 @@ class Database:
 
     def _start_anew(self) -> None:
         """A damaged file is set aside, as it may hold matches that Kafka no longer has."""
+        self._damage = self._damage or "its file is gone"
         self._writer.close()
         set_aside = self.path.replace(self.path.with_suffix(".damaged")) if self.path.exists() else None
-        details = {"cause": self._damage or "its file is gone", "kept_as": set_aside and str(set_aside)}
+        details = {"cause": self._damage, "kept_as": set_aside and str(set_aside)}
         log(logging.ERROR, "the archive is being rebuilt from what Kafka has", **details)
         for suffix in ("-wal", "-shm"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         self._open()
+        self._rebuilds += 1
         self._damage = None
 
 

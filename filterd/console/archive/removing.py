@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from filterd.console.archive.results import Life
+from filterd.console.archive.schema import first_number_at
 from filterd.console.archive.words import terms_of
 from filterd.core.records import Document
 from filterd.routing.digests import Digest
@@ -20,6 +21,12 @@ _SHARE_A_STEP = 0.05  # of the busiest profile's results, before it is asked aga
 
 
 def remove_older(connection: Connection, published: int) -> int:
+    """A crash can leave a document without the match that it was stored for, and that goes too."""
+    unused = (
+        "SELECT number FROM documents WHERE number < ? AND NOT EXISTS (SELECT 1 FROM matches WHERE document = number)"
+    )
+    rows = connection.execute(unused, (first_number_at(published),)).fetchall()
+    remove_documents(connection, [number for (number,) in rows])
     connection.execute("DELETE FROM days WHERE last < ?", (published,))
     return _remove_results(connection, "published < ?", published)
 

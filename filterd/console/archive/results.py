@@ -55,10 +55,13 @@ class Archived(NamedTuple, Generic[Result]):
 
 
 def result_in(record: Record) -> Match | Digest | None:
-    """Return None for what is neither, as others may write to a route too."""
-    with suppress(BadRecord, msgspec.ValidationError):
+    """Return None for what is neither, as others may write to a route too. What is returned can be stored as JSON."""
+    with suppress(BadRecord, msgspec.MsgspecError, TypeError, RecursionError):
         keys = wire.decode_public(record.value)
-        return msgspec.convert(keys, Digest) if "results" in keys else msgspec.convert(keys, Match)
+        stored = msgspec.json.encode(keys)
+        return (
+            msgspec.json.decode(stored, type=Digest) if "results" in keys else msgspec.json.decode(stored, type=Match)
+        )
     return None
 
 

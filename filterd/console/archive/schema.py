@@ -83,6 +83,11 @@ PRAGMA user_version = {FORMAT_VERSION};
 """
 
 
+def first_number_at(published: int) -> int:
+    """Return the lowest number that a document of this time can have."""
+    return published // NANOSECONDS * NUMBERS_A_SECOND
+
+
 def nanoseconds(seconds: float) -> int:
     """Round to a millisecond, as Kafka does, and keep within SQLite's integers: the years 1678 to 2261.
 

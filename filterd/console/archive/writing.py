@@ -21,6 +21,7 @@ Fetch = Callable[[Mapping[DocumentKey, Incoming[Match]]], Iterable[IncomingDocum
 """Gives the document of each match."""
 
 _CHARACTERS_AT_ONCE = 2_000_000
+_SLACK = 1.05  # free pages are soon used again, so the file shrinks only when it is well over its limit
 _PAGES_FREED_AT_ONCE = 2000
 
 
@@ -92,7 +93,7 @@ class ArchiveWriter:
                 removed = removing.remove_older(connection, self._oldest())
                 if is_too_large and not removed:
                     removed = removing.remove_from_busiest(connection)
-            if self._database.path.stat().st_size > self._most_bytes:
+            if self._database.path.stat().st_size > _SLACK * self._most_bytes:
                 self._database.shrink(_PAGES_FREED_AT_ONCE)
             return removed
 

@@ -5,12 +5,14 @@ import stat
 import time
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from filterd.console.archive import adding
+from filterd.console.archive.adding import IncomingDocument
 from filterd.console.archive.database import Database, data_folder
 from filterd.console.archive.queries import Query
-from filterd.console.archive.results import Incoming
+from filterd.console.archive.results import Incoming, document_key, result_in
 from filterd.console.archive.schema import nanoseconds
 from filterd.console.archive.subscription import Bookmark, load_bookmarks
 from filterd.console.caches.daemon import Backlog
@@ -18,10 +20,10 @@ from filterd.console.problems import Problem
 from filterd.console.web.spreadsheet import csv_pieces
 from filterd.core.errors import FilterdError
 from filterd.core.records import Document
-from filterd.kafka.structs import Partition
+from filterd.kafka.structs import Partition, Record
 from filterd.routing.digests import Digest, Result
 from filterd.service.settings import load_settings
-from tests.service.console.archive.filling import NOW, FilledArchive
+from tests.service.console.archive.filling import NOW, FilledArchive, match_of
 
 
 def digest_of(profile, *doc_ids, seconds_ago=0):
@@ -88,6 +90,24 @@ def test_offsets_are_stored_only_with_their_matches(tmp_path, monkeypatch):
     filled.add(incoming, bookmarks=bookmarks)
     with filled.database.reading() as connection:
         assert load_bookmarks(connection) == bookmarks and filled.ids(words="zinc") == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("odd", "is_kept"),
+    [
+        ({"score": float("nan")}, False),
+        ({"why": 7}, False),
+        ({"id": "not hexadecimal", "timestamp": "0001-01-01T00:00:00"}, True),
+        ({"timestamp": "9999-12-31T23:59:59Z", "duplicate_of": "unknown", "meta": {"a": {1: b"x"}}}, True),
+    ],
+)
+def test_no_record_on_a_route_can_stop_the_archive_or_its_pages(tmp_path, odd, is_kept):
+    filled, document = FilledArchive(tmp_path), Document("1", text="zinc", meta={"a": {(1, 2): object()}})
+    value = msgspec.msgpack.encode(msgspec.to_builtins(match_of("a", document)) | odd)
+    if match := result_in(Record("route", 0, 0, 0, None, value)):
+        fetched = [IncomingDocument(nanoseconds(NOW), document_key(match), document)]
+        filled.writer.add([Incoming(match, nanoseconds(NOW))], filled.lives, lambda _: fetched, {})
+    assert filled.ids(words="zinc") == ["1"] * is_kept
 
 
 def test_only_its_owner_can_read_it_and_it_needs_no_set_up(tmp_path, monkeypatch):
