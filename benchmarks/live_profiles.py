@@ -22,7 +22,7 @@ from benchmarks.daemon import Site, endless, own_broker, read_reuters, work_off
 from benchmarks.prepared import scratch, unpacked
 from filterd.kafka.structs import Outgoing
 from filterd.service import wire
-from filterd.service.state.stored import profile_key
+from filterd.service.state.revisions import unnumbered_key
 
 _MOST_PROFILES = 10_000
 _STORIES = 20_000
@@ -63,13 +63,13 @@ def model_of(build, count, folder):
 
 
 def store_as_live(site, model):
-    """Write the records that a console would, without waiting for it to train each profile again."""
+    """Write profiles as the release stored them, which both builds read, with no wait for a console to train them."""
     site.create("judgements")
     records = []
     for profile in msgspec.msgpack.decode(model.read_bytes())["model"]["profiles"]:
         life = {"id": f"{len(records):016x}", "created": 0.0, "feedback_from": {}}
         stored = {"name": profile["name"], "life": life, "profile": profile | {"life": life["id"]}}
-        records.append(Outgoing(site.topics.names.judgements, 0, profile_key(profile["name"]), wire.pack(stored)))
+        records.append(Outgoing(site.topics.names.judgements, 0, unnumbered_key(profile["name"]), wire.pack(stored)))
     site.topics.publisher().publish(records)
 
 

@@ -21,6 +21,7 @@ from filterd.console.backgrounds import Backgrounds
 from filterd.console.caches.daemon import DaemonWatcher
 from filterd.console.caches.documents import DocumentCache, place_of
 from filterd.console.caches.mirror import StateMirror
+from filterd.console.edits import ProfileEdits
 from filterd.console.feedback import VerdictSender
 from filterd.console.health import Health
 from filterd.console.link import KafkaLink
@@ -64,6 +65,7 @@ class ConsoleBackend:
         self.backgrounds = Backgrounds(self.mirror, self.documents)
         self.link, self._reading = KafkaLink(self.mirror), KafkaLink(self.mirror)
         self.profiles = LiveProfiles(self.mirror, self.link, self.backgrounds)
+        self.edits = ProfileEdits(self.mirror, self.link, self.profiles)
         self.verdicts = VerdictSender(self.mirror, self.link)
         self.tokens, self.ended_sessions = Tokens(self.mirror, self.link), EndedSessions(self.mirror, self.link)
         self._renewal_asked = threading.Event()
@@ -173,7 +175,7 @@ class ConsoleBackend:
         return None
 
     def _do_chores(self) -> None:
-        """Load the kernels, keep the background ready, and train again the profiles that a new one has outdated."""
+        """Load the kernels, keep the background ready, retrain the profiles that it outdates, and tidy the log."""
         rehearse(Engine)
         while not self.mirror.stopping.is_set():
             try:
@@ -183,6 +185,7 @@ class ConsoleBackend:
                 with self.backgrounds.trainer() as trainer:
                     trainer.warm_up()
                 self.profiles.retrain_outdated()
+                self.edits.tidy_log()
             except Exception as error:
                 if not self.mirror.fault:
                     log(logging.WARNING, "a chore failed; trying again", cause=cause(error))

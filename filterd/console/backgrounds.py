@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from filterd.console.caches.documents import DocumentCache
 from filterd.console.caches.mirror import StateMirror
 from filterd.console.link import KafkaLink
-from filterd.kafka.structs import Outgoing
 from filterd.learning import live_training
 from filterd.learning.live_training import LiveTrainer
 from filterd.learning.sources import BACKGROUND_DOCUMENTS
@@ -110,10 +109,10 @@ class Backgrounds:
         with self._link.clients() as clients:
             topic = clients.topics.names.judgements
             parts = background_parts(background, clients.topics.record_bytes(topic))
-        self._link.store([Outgoing(topic, 0, key, value) for key, value in parts.items()])
+        self._link.store(parts.items())
         with self._mirror.state() as state:
             old_keys = state.backgrounds.keys - parts.keys()
-        self._link.publish([Outgoing(topic, 0, key, None) for key in old_keys])
+        self._link.publish_to_log((key, None) for key in old_keys)
 
     def _show(self, step: str, done: int, total: int | None) -> None:
         self.progress = f"{step}: {done:,}" + (f" of {total:,}" if total else "")

@@ -1,7 +1,8 @@
 """The connection through which calls write to Kafka, and fetch single documents from it."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from typing import NamedTuple
@@ -12,12 +13,16 @@ from filterd.kafka.failures import Refused, Unavailable
 from filterd.kafka.publisher import Publisher
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing
+from filterd.kafka.transfer import RecordRefusal
 from filterd.service.names import Names
 from filterd.service.state.small_records import small_record
 from filterd.service.state.stored import log_end
 from filterd.service.topics import Topics, connect
 
 _SECONDS_TO_WAIT = 30
+
+LogRecord = tuple[bytes, bytes | None]
+"""A key and a value of the judgements topic."""
 
 
 class Clients(NamedTuple):
@@ -30,7 +35,7 @@ class KafkaLink:
     """One caller at a time has it. After a failure, the next connects anew."""
 
     def __init__(self, mirror: StateMirror) -> None:
-        self._mirror = mirror
+        self._mirror, self._log = mirror, Names(mirror.settings).judgements
         self._lock = threading.Lock()
         self._closing = ExitStack()
         self._clients: Clients | None = None
@@ -55,25 +60,48 @@ class KafkaLink:
     def publish(self, records: Sequence[Outgoing]) -> None:
         """Return once Kafka has them all. If this raises, it may still have some."""
         with self.clients() as clients:
-            for refusal in clients.publisher.offer(records):
-                if refusal.too_large:
-                    raise Problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"it is too large for Kafka: {refusal.reason}")
-                raise Refused(refusal.reason)
+            _raise_any(clients.publisher.offer(records))
 
-    def store(self, records: Sequence[Outgoing]) -> None:
+    def publish_to_log(self, records: Iterable[LogRecord]) -> None:
+        self.publish([Outgoing(self._log, 0, *record) for record in records])
+
+    def store(self, records: Iterable[LogRecord]) -> None:
         """Publish records of the log, and return once the console has read them back."""
-        self.publish(records)
+        self.publish_to_log(records)
+        self.catch_up()
+
+    def store_unrepeated(self, new_record: Callable[[], LogRecord]) -> None:
+        """Like `store`, for a record that the log must not hold twice under one key. Each try asks for a new one."""
+        deadline = time.monotonic() + _SECONDS_TO_WAIT
         with self.clients() as clients:
-            end = log_end(clients.topics)
-        self._mirror.wait_for(end)
+            while True:
+                try:
+                    _raise_any(clients.publisher.offer([Outgoing(self._log, 0, *new_record())], may_retry=False))
+                    break
+                except Unavailable:
+                    if time.monotonic() > deadline:
+                        raise
+        self.catch_up()
 
     def store_record(self, kind: str, name: str, value: bytes | None) -> None:
         """Set `state.records[kind][name]` for every console, or with None delete it."""
         self.store_records(kind, {name: value})
 
     def store_records(self, kind: str, values: Mapping[str, bytes | None]) -> None:
-        topic = Names(self._mirror.settings).judgements
-        self.store([Outgoing(topic, 0, *small_record(kind, name, value)) for name, value in values.items()])
+        self.store(small_record(kind, name, value) for name, value in values.items())
+
+    def catch_up(self) -> None:
+        """Return once the console has read all that the log holds now."""
+        with self.clients() as clients:
+            end = log_end(clients.topics)
+        self._mirror.wait_for(end)
+
+
+def _raise_any(refusals: Sequence[RecordRefusal]) -> None:
+    for refusal in refusals:
+        if refusal.too_large:
+            raise Problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"it is too large for Kafka: {refusal.reason}")
+        raise Refused(refusal.reason)
 
 
 def _out_of_reach(cause: str) -> Problem:

@@ -83,31 +83,34 @@ class Publisher:
         for refusal in self.offer(records):
             raise Refused(refusal.reason)
 
-    def offer(self, records: Sequence[Outgoing]) -> list[RecordRefusal]:
-        """Return when every record is either safely stored or refused. Raise if the fate of any is unknown."""
+    def offer(self, records: Sequence[Outgoing], may_retry: bool = True) -> list[RecordRefusal]:
+        """Return when every record is either safely stored or refused. Raise if the fate of any is unknown.
+
+        Without `may_retry` the first failure raises, so that no record is stored twice.
+        """
         if not records:
             return []
-        refusals, offsets = self.offer_columns(OutgoingColumns.of(records))
+        refusals, offsets = self.offer_columns(OutgoingColumns.of(records), may_retry)
         for record, offset in zip(records, offsets.tolist(), strict=True):
             record.offset = offset
         return refusals
 
-    def offer_columns(self, records: OutgoingColumns) -> tuple[list[RecordRefusal], Array]:
+    def offer_columns(self, records: OutgoingColumns, may_retry: bool = True) -> tuple[list[RecordRefusal], Array]:
         """Like `offer`. Also return the offset at which each record is stored."""
-        transfer = self.begin(records)
+        transfer = self.begin(records, may_retry)
         try:
             while transfer.queues:
                 self.wait([transfer], 1.0)
                 for failure in transfer.failures():
-                    if failure.seconds > _SECONDS_OF_FAILURE:
+                    if failure.seconds > _SECONDS_OF_FAILURE or not may_retry:
                         raise Unavailable(failure.cause)
         finally:
             transfer.queues.clear()
         return sorted(transfer.refusals, key=lambda refusal: refusal.index), transfer.offsets
 
-    def begin(self, records: OutgoingColumns) -> Transfer:
+    def begin(self, records: OutgoingColumns, may_retry: bool = True) -> Transfer:
         """Return at once. The records are tried during every later call, for as long as the transfer has queues."""
-        self._transfers.append(Transfer(records))
+        self._transfers.append(Transfer(records, may_retry))
         return self._transfers[-1]
 
     @translated()
@@ -133,7 +136,8 @@ class Publisher:
         now = time.monotonic()
         for transfer in self._transfers:
             for queue in list(transfer.queues):
-                if not queue.is_in_flight and (queue.failure is None or queue.failure.retry_at <= now):
+                is_due = queue.failure is None or (transfer.may_retry and queue.failure.retry_at <= now)
+                if is_due and not queue.is_in_flight:
                     yield transfer, queue
 
     def _look_up_leaders(self) -> None:

@@ -68,8 +68,8 @@ class Queue(Struct, eq=False):
 class Transfer:
     """The records that a publisher was given at once. It is done when it has no queues."""
 
-    def __init__(self, records: OutgoingColumns) -> None:
-        self.records = records
+    def __init__(self, records: OutgoingColumns, may_retry: bool = True) -> None:
+        self.records, self.may_retry = records, may_retry
         self.offsets = np.full(len(records.topics), -1)  # of those that are stored
         self.refusals: list[RecordRefusal] = []
         self.queues: dict[Queue, None] = {}

@@ -21,12 +21,12 @@ from filterd.model.schema import Scoring, TrainedProfile
 from filterd.routing.watermarks import Report
 
 MAGIC = b"fltd"
-VERSION = 3
+VERSION = 4
 """The newest that is read. Each record is written with the oldest that has its kind, so that an older replica can still
 read the rest."""
 
 PROFILE_VERSION = 2
-"""Of `StoredProfile`. Version 1 had no `note`, and a plain alert's description served as one."""
+"""Of `UnnumberedProfile`. Version 1 had no `note`, and a plain alert's description served as one."""
 
 NOTIFYING_REWIND = "notify-"
 """Begins the id of a rewind whose results are to be notified again."""
@@ -108,6 +108,7 @@ class StoredJudgement(Struct, gc=False):
     stamp: Stamp
     document: Document | None  # None in a withdrawal
     life: str = ""  # of a live profile
+    by: str = ""  # who judged, if that is known
 
     @property
     def key(self) -> "VerdictKey":
@@ -137,17 +138,42 @@ class LiveProfileMetadata(Struct, gc=False):
         )
 
 
-class StoredProfile(Struct, gc=False):
-    """With only its name, the profile has been deleted. That is kept, so that no exported model brings it back."""
+class Revision(Struct, gc=False):
+    """One creation, edit or deletion of a live profile. `state/revisions.py` says when it takes effect."""
+
+    name: str
+    number: int  # counted through all the lives of the name
+    id: str
+    metadata: LiveProfileMetadata | None  # None deletes
+    owner: str = ""
+    by: str = ""
+    at: float | None = None  # in epoch seconds
+    answers: list[StoredJudgement] = []  # these take effect with it, or not at all
+    brings_back: str = ""  # the id of an earlier revision
+
+    @property
+    def life(self) -> str:
+        return self.metadata.id if self.metadata else ""
+
+
+class Training(Struct, gc=False):
+    """A revision's profile, ready to match. Its key names the revision."""
+
+    profile: TrainedProfile
+    examples: list[Document]
+
+
+class UnnumberedProfile(Struct, gc=False):
+    """A live profile as earlier releases stored it. With only its name, it has been deleted."""
 
     name: str
     metadata: LiveProfileMetadata | None = field(default=None, name="life")
     profile: TrainedProfile | None = None
     examples: list[Document] = []
-    version: int = 1  # a writer gives PROFILE_VERSION
+    version: int = 1
 
-    def migrated(self) -> "StoredProfile":
-        """Return it as it would be written today. Raise BadRecord if its keys cannot be read."""
+    def migrated(self) -> "UnnumberedProfile":
+        """Return it as of PROFILE_VERSION. Raise BadRecord if its keys cannot be read."""
         if self.version >= PROFILE_VERSION or self.metadata is None or self.profile is None:
             return self
         try:
@@ -172,7 +198,7 @@ class SmallRecord(Struct, gc=False):
 
 def pack(record: Struct, version: int = 1) -> bytes:
     """`version` is the oldest that may read this record, where its content asks for a later one than its kind does."""
-    version = max(version, {Forwarded: 2, Deferred: 3}.get(type(record), 1))
+    version = max(version, {Forwarded: 2, Deferred: 3, Revision: 4, Training: 4}.get(type(record), 1))
     return MAGIC + bytes([version]) + encode(record)
 
 

@@ -35,7 +35,7 @@ class Feedback(Answer, kw_only=True):
     life: str | None = None
 
 
-class Definition(ProfileKeys, forbid_unknown_fields=False):
+class LiveKeys(ProfileKeys, forbid_unknown_fields=False):
     """The keys of a profile file. Each example is a document or its text, and `watch` has the rows of its list."""
 
     examples: list[_DocumentKeys] = field(default_factory=list)  # type: ignore[assignment]
@@ -43,14 +43,19 @@ class Definition(ProfileKeys, forbid_unknown_fields=False):
     watch: list[list[str]] | None = None
 
 
+class Definition(LiveKeys):
+    """A profile's keys. The `answers` become judgements, in the same write."""
+
+    answers: list[Answer] = field(default_factory=list)
+
+
 class Draft(Definition):
     """With the `name` of a live profile, that one's judgements count too."""
 
     name: str = ""
-    answers: list[Answer] = field(default_factory=list)
 
 
-class ShownProfile(Definition, kw_only=True):
+class ShownProfile(LiveKeys, kw_only=True):
     """Only a `live` profile can be changed here. A list leaves out examples, watch lists and concepts."""
 
     name: str
@@ -71,6 +76,37 @@ class ListedMatch(Match):
     """One that is `backfilled` is older than its profile, which would have caught it. It was never delivered."""
 
     backfilled: bool = False
+
+
+class ShownRevision(Struct):
+    """A deletion has no `keys` and no `life`. `at` and `by` are null where an earlier release did not record them."""
+
+    revision: str
+    at: datetime | None
+    by: str | None
+    keys: dict[str, Any] | None
+    life: str | None
+    brings_back: str | None  # an earlier revision
+
+
+class History(Struct):
+    revisions: list[ShownRevision]
+    next: str | None
+
+
+class Restoration(Struct):
+    revision: str
+
+
+class DeletedProfile(Struct):
+    name: str
+    owner: str
+    at: datetime | None
+    by: str | None
+
+
+class DeletedProfiles(Struct):
+    profiles: list[DeletedProfile]
 
 
 class Matches(Struct):

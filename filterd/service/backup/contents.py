@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from filterd.core.errors import BadRecord
-from filterd.core.progress import Progress
+from filterd.core.progress import Progress, quiet
 from filterd.kafka.reader import PartitionReader
 from filterd.model.schema import LiveBackground
 from filterd.service import wire
-from filterd.service.state import backgrounds, stored, weights
+from filterd.service.state import backgrounds, revisions, stored, weights
 from filterd.service.topics import Topics
 
 KeyAndValue = tuple[bytes, bytes]
@@ -23,13 +23,21 @@ class LogContents:
         self.topic_id = ""  # of the log, if it was read from one
         self.background: LiveBackground | None = None
         self.background_parts = backgrounds.BackgroundParts()
-        self.profiles: dict[str, wire.StoredProfile] = {}  # with the deleted ones
+        self._revisions = revisions.RevisionLog(keep_history=True)
+        self.history = self._revisions.history  # by profile, with the deleted ones
+        self.trainings: dict[str, wire.Training] = {}  # of the live profiles
         self.weights: dict[str, dict[bytes, bytes]] = defaultdict(dict)  # by profile; they only spare learning again
         self.others: dict[bytes, bytes] = {}
         self._judgements: dict[wire.VerdictKey, wire.StoredJudgement] = {}
 
     @classmethod
-    def of_log(cls, topics: Topics, on_damage: Callable[[str], None], progress: Progress) -> "LogContents":
+    def of_log(
+        cls,
+        topics: Topics,
+        on_damage: Callable[[str], None],
+        progress: Progress,
+        is_wanted: Callable[[bytes], bool] = lambda _: True,
+    ) -> "LogContents":
         contents, log, reader = cls(), stored.judgements_log(topics.names), PartitionReader(topics.cluster)
         contents.topic_id, reached = stored.log_end(topics).topic_id, topics.cluster.beginnings([log])[log]
         for _ in range(2):  # compaction may drop a record for one that was written during the first pass
@@ -38,12 +46,27 @@ class LogContents:
                 raise stored.LogLost(f"the topic {log.topic} was created anew while it was read")
             for record in reader.read(log, reached, end.offset):
                 try:
-                    contents.add(record.key or b"", record.value)
+                    if is_wanted(record.key or b""):
+                        contents.add(record.key or b"", record.value)
                 except BadRecord as error:
                     on_damage(f"{log}:{record.offset}: {error}")
                 progress(f"reading {log.topic}", record.offset, end.offset)
             reached = end.offset
         return contents
+
+    @classmethod
+    def of_profile(cls, topics: Topics, name: str) -> "LogContents":
+        """Read only the history and the judgements of one name."""
+        judgement_start = stored.judgement_key_start(name)
+
+        def is_wanted(key: bytes) -> bool:
+            return (
+                revisions.name_in(key) == name
+                if key.startswith(revisions.KEY_STARTS)
+                else key.startswith(judgement_start)
+            )
+
+        return cls.of_log(topics, lambda _: None, quiet, is_wanted)
 
     def add(self, key: bytes, value: bytes | None) -> None:
         """Take the log's next record, or raise BadRecord."""
@@ -53,13 +76,20 @@ class LogContents:
             name, label = weights.parse_key(key)
             if label != weights.NO_LABEL:
                 _put(self.weights[name], key, value)
-        elif not key.startswith((stored.PROFILE_KEY_START, stored.JUDGEMENT_KEY_START)):
+        elif key.startswith(revisions.KEY_STARTS):
+            if change := self._revisions.add(key, value):
+                self._apply(change)
+        elif not key.startswith(stored.JUDGEMENT_KEY_START):
             _put(self.others, key, value)
-        elif value is not None and key.startswith(stored.PROFILE_KEY_START):
-            profile = stored.read_profile(value)
-            self.profiles[profile.name] = profile
         elif value is not None:
             self.add_judgement(stored.read_judgement(value))
+
+    def _apply(self, change: revisions.Change) -> None:
+        self.trainings.pop(change.revision.name, None)
+        if change.training:
+            self.trainings[change.revision.name] = change.training
+        for answer in change.revision.answers:
+            self.add_judgement(answer)
 
     def add_judgement(self, judgement: wire.StoredJudgement) -> None:
         earlier = self._judgements.get(judgement.key)
@@ -68,25 +98,30 @@ class LogContents:
 
     def life_of(self, name: str) -> str:
         """Return nothing unless the name is a live profile's."""
-        metadata = self.profiles[name].metadata if name in self.profiles else None
-        return metadata.id if metadata else ""
+        return self.history[name][-1].life if name in self.trainings else ""
 
     def live_profiles(self) -> list[str]:
-        return list(filter(self.life_of, self.profiles))
+        return list(filter(self.life_of, self.history))
 
     def judgements(self) -> list[wire.StoredJudgement]:
-        """Return the verdicts and withdrawals, but for those of lives that are over.
+        """Return the verdicts and withdrawals, but for those of lives that cannot be brought back.
 
         The profile of a life need not be here, as a replica may have it from an exported model.
         """
+        lives = {(name, revision.life) for name, history in self.history.items() for revision in history}
         return [
             one
             for one in self._judgements.values()
-            if not one.life or one.profile not in self.profiles or one.life == self.life_of(one.profile)
+            if not one.life or one.profile not in self.history or (one.profile, one.life) in lives
         ]
 
     def count_verdicts(self) -> int:
-        return sum(judgement.relevant is not None for judgement in self.judgements())
+        """Those of deleted profiles do not count."""
+        return sum(
+            one.relevant is not None
+            and (one.profile not in self.history or one.life in ("", self.life_of(one.profile)))
+            for one in self.judgements()
+        )
 
     @property
     def has_peoples_work(self) -> bool:
@@ -94,16 +129,17 @@ class LogContents:
         return bool(self.live_profiles() or self.count_verdicts() or self.others)
 
     def records(self, part_bytes: int) -> Iterator[KeyAndValue]:
-        """Yield a log that holds this. A profile follows its judgements, so a log that is cut short has it whole."""
+        """Yield a log that holds this. A profile's last revision follows the rest, so a log cut short has it whole."""
         if self.background:
             yield from backgrounds.background_parts(self.background, part_bytes).items()
         judgements = defaultdict(list)
         for judgement in self.judgements():
             judgements[judgement.profile].append(judgement)
-        for name in self.profiles | judgements:
+        for name in self.history | judgements:
             yield from ((stored.judgement_key(one.key, one.stamp), wire.pack(one)) for one in judgements[name])
-            if name in self.profiles:
-                yield stored.profile_key(name), wire.pack(self.profiles[name])
+            if name in self.trainings:
+                yield revisions.training_key(self.history[name][-1]), wire.pack(self.trainings[name])
+            yield from map(revisions.revision_record, self.history.get(name, ()))
             if judgements[name] and (records := self.weights.get(name)):
                 newest = max(records, key=weights.parse_key)
                 yield newest, records[newest]

@@ -18,7 +18,10 @@ _OLDEST_STAMP = (0, 0, -1)
 def contents_of(model: Model) -> LogContents:
     contents = LogContents()
     contents.background = model.live_background or None
-    contents.profiles = {profile.name: _stored(profile, model) for profile in model.profiles if profile.life}
+    for profile in model.profiles:
+        if profile.life:
+            revision, contents.trainings[profile.name] = _stored(profile, model)
+            contents.history[profile.name] = [revision]
     for name, judgements in model.judgements.items():
         for one in judgements:
             life = contents.life_of(name)
@@ -28,7 +31,7 @@ def contents_of(model: Model) -> LogContents:
     return contents
 
 
-def _stored(profile: TrainedProfile, model: Model) -> wire.StoredProfile:
+def _stored(profile: TrainedProfile, model: Model) -> tuple[wire.Revision, wire.Training]:
     """A model lacks the keys as they were written, so they are made again from the settings and the examples."""
     examples, counterexamples = profile.examples_in(model.documents)
     keys = keys_of(profile.settings)
@@ -40,4 +43,5 @@ def _stored(profile: TrainedProfile, model: Model) -> wire.StoredProfile:
     )
     places = list(range(len(examples) + len(counterexamples)))
     alone = replace(profile, examples=places[: len(examples)], counterexamples=places[len(examples) :])
-    return wire.StoredProfile(profile.name, metadata, alone, examples + counterexamples, wire.PROFILE_VERSION)
+    revision = wire.Revision(profile.name, 1, metadata.revision, metadata, profile.settings.owner)
+    return revision, wire.Training(alone, examples + counterexamples)

@@ -10,11 +10,12 @@ from filterd.core.limits import quote
 from filterd.core.progress import Progress
 from filterd.kafka.failures import Refused
 from filterd.kafka.structs import Outgoing
+from filterd.service import wire
 from filterd.service.backup.contents import LogContents
 from filterd.service.backup.file import in_chunks
-from filterd.service.state import weights
+from filterd.service.state import revisions, weights
 from filterd.service.state.backgrounds import background_parts
-from filterd.service.state.stored import PROFILE_KEY_START, feedback_end
+from filterd.service.state.stored import feedback_end
 from filterd.service.topics import Topics
 
 
@@ -45,20 +46,22 @@ def _lacking(
 ) -> LogContents:
     """Return what the prefix lacks, without the offsets of the feedback topic that the backup's own prefix had."""
     added, new_lives = LogContents(), {}
-    for name, stored in backup.profiles.items():
+    for name, history in backup.history.items():
         if present.life_of(name):
             if backup.life_of(name) not in ("", present.life_of(name)):
                 on_reject(f"profile {quote(name)}: the prefix has another profile of that name, which stays")
-        elif stored.metadata and stored.profile:
-            # Readers remember the verdicts of a life that has ended here, and would take the same ones for repeats.
-            life_id = secrets.token_hex(8) if name in present.profiles else stored.metadata.id
-            metadata = replace(
-                stored.metadata, id=life_id, feedback_from=feedback_from, feedback_topic_id=feedback_topic_id
-            )
-            added.profiles[name] = replace(stored, metadata=metadata, profile=replace(stored.profile, life=life_id))
-            new_lives[name, stored.metadata.id] = life_id
-        elif name not in present.profiles:
-            added.profiles[name] = stored
+            continue
+        present_history, last = present.history.get(name, []), history[-1]
+        if last.metadata and name in backup.trainings:
+            metadata = replace(last.metadata, feedback_from=feedback_from, feedback_topic_id=feedback_topic_id)
+            if (
+                present_history
+            ):  # readers remember the verdicts of a life that has ended, and would take these for repeats
+                metadata = replace(metadata, id=secrets.token_hex(8), revision=secrets.token_hex(8))
+            history = [*history[:-1], replace(last, id=metadata.revision, metadata=metadata)]
+            added.trainings[name], new_lives[name, last.life] = backup.trainings[name], metadata.id
+        if lacking := _numbered_after(present_history, history):
+            added.history[name] = lacking
 
     judged = {judgement.key for judgement in present.judgements()}
     for one in backup.judgements():
@@ -70,9 +73,16 @@ def _lacking(
     judged_profiles = {name for name, _, _ in judged}
     added.weights = {name: records for name, records in backup.weights.items() if name not in judged_profiles}
     added.others = {key: value for key, value in backup.others.items() if key not in present.others}
-    is_background_in_use = any(stored.profile and stored.profile.scoring for stored in present.profiles.values())
+    is_background_in_use = any(training.profile.scoring for training in present.trainings.values())
     added.background = None if present.background and is_background_in_use else backup.background
     return added
+
+
+def _numbered_after(present: list[wire.Revision], history: list[wire.Revision]) -> list[wire.Revision]:
+    """Return the revisions of a history that are not present, numbered so that they take effect."""
+    known, first = {revision.id for revision in present}, present[-1].number + 1 if present else 1
+    lacking = [revision for revision in history if revision.id not in known]
+    return [replace(revision, number=number) for number, revision in enumerate(lacking, first)]
 
 
 def _write(
@@ -85,8 +95,8 @@ def _write(
             if not refusal.too_large:
                 raise Refused(refusal.reason)
             key = chunk[refusal.index][0]
-            if key.startswith(PROFILE_KEY_START):
-                del added.profiles[key.removeprefix(PROFILE_KEY_START).decode()]
+            if key.startswith(revisions.TRAINING_KEY_START):
+                added.trainings.pop(revisions.name_in(key))
             if not key.startswith(weights.KEY_STARTS):  # those are learned again
                 on_reject(f"{quote(key.decode(errors='replace'))}: {refusal.reason}")
         written += len(chunk)

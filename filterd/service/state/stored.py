@@ -19,17 +19,16 @@ from filterd.kafka.failures import Unavailable
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Partition, Record
 from filterd.model.arrays import decoder_of
+from filterd.model.schema import TrainedProfile
 from filterd.service import wire
 from filterd.service.logs import cause, log
 from filterd.service.names import Names
-from filterd.service.state import backgrounds, small_records, weights
+from filterd.service.state import backgrounds, revisions, small_records, weights
 from filterd.service.topics import Topics
 from filterd.service.wire import LiveProfileMetadata
 
-PROFILE_KEY_START = b"profile:"
 JUDGEMENT_KEY_START = b"["
 _judgement_decoder = decoder_of(wire.StoredJudgement)
-_profile_decoder = decoder_of(wire.StoredProfile)
 
 
 class VerdictSummary(NamedTuple):
@@ -38,11 +37,12 @@ class VerdictSummary(NamedTuple):
     stamp: wire.Stamp
     relevant: bool | None
     text_hash: int
+    by: str
 
     @classmethod
     def of(cls, judgement: wire.StoredJudgement) -> "VerdictSummary":
         text = (judgement.document.title, judgement.document.text) if judgement.document else None
-        return cls(judgement.stamp, judgement.relevant, xxh3_64_intdigest(msgspec.msgpack.encode(text)))
+        return cls(judgement.stamp, judgement.relevant, xxh3_64_intdigest(msgspec.msgpack.encode(text)), judgement.by)
 
 
 class LogPlace(NamedTuple):
@@ -84,23 +84,19 @@ def judgement_key(key: wire.VerdictKey, stamp: wire.Stamp) -> bytes:
     return msgspec.json.encode((profile, doc_id, *stamp, *filter(None, [life])))
 
 
-def profile_key(name: str) -> bytes:
-    return PROFILE_KEY_START + name.encode()
+def judgement_key_start(profile: str) -> bytes:
+    return msgspec.json.encode([profile]).removesuffix(b"]")
 
 
 def read_judgement(value: bytes) -> wire.StoredJudgement:
     return wire.unpack(value, _judgement_decoder)
 
 
-def read_profile(value: bytes) -> wire.StoredProfile:
-    return wire.unpack(value, _profile_decoder)
-
-
 class StoredState:
     """A catalogue, and the log's records that it has been given: all before `offset`.
 
-    Where the catalogue is an engine's, `catch_up` is that engine's too. Only the console needs the small records, and
-    the profiles' keys as they were written: `keep_keys` keeps both.
+    Where the catalogue is an engine's, `catch_up` is that engine's too. Only the console needs the small records, the
+    history, and the profiles' keys as they were written: `keep_keys` keeps them.
     """
 
     def __init__(
@@ -113,10 +109,12 @@ class StoredState:
         self.live_profiles: dict[str, LiveProfileMetadata] = {}
         self.backgrounds = backgrounds.BackgroundParts()
         self.weights = weights.WeightsLog(catalogue)
+        self.revisions = revisions.RevisionLog(keep_history=keep_keys)
         self.records = small_records.SmallRecords()
         self.clashes: dict[str, str] = {}  # live profiles whose name the model file has, with the message
         self._keep_keys = keep_keys
-        # Compaction keeps only a profile's last edit, which may follow its judgements.
+        self._last_lives: dict[str, str] = {}  # of the profiles that are not deleted, trained or not
+        # Compaction keeps only a profile's last training, which may follow its judgements.
         self._early: dict[tuple[str, str], list[wire.StoredJudgement]] = defaultdict(list)
 
     def apply(self, records: Iterable[Record], learned: Mapping[str, Weights] | None = None) -> int:
@@ -136,8 +134,9 @@ class StoredState:
                 elif key.startswith(small_records.KEY_START):
                     if self._keep_keys:
                         self.records.add(key, record.value)
-                elif record.value is not None and key.startswith(PROFILE_KEY_START):
-                    self._apply_profile(read_profile(record.value).migrated())
+                elif key.startswith(revisions.KEY_STARTS):
+                    if change := self.revisions.add(key, record.value):
+                        self._apply_change(change, record.offset)
                 elif record.value is not None:
                     self._apply_judgement(read_judgement(record.value), record.offset)
             except BadRecord as error:
@@ -150,19 +149,25 @@ class StoredState:
         return self.weights.review(self.offset)
 
     def edits_judged_profile(self, record: Record) -> bool:
-        name = (record.key or b"").removeprefix(PROFILE_KEY_START).decode(errors="replace")
-        is_edit = name in self.live_profiles and record.key == profile_key(name) and record.value is not None
-        return is_edit and bool(self.catalogue.judgements(name))
+        key = record.key or b""
+        try:
+            name = revisions.name_in(key) if key.startswith(revisions.KEY_STARTS) else ""
+        except BadRecord:
+            return False  # `apply` reports it
+        return record.value is not None and name in self.live_profiles and bool(self.catalogue.judgements(name))
 
     def learn_edit(self, record: Record) -> dict[str, Weights]:
         """Return the weights to load along with an edit that is to be applied next. This changes nothing."""
         try:
-            stored = read_profile(record.value or b"").migrated()
-            learned = stored.profile and self.catalogue.learn_edit(stored.profile, stored.examples)
+            change = self.revisions.effect_of(record.key or b"", record.value)
+            if change is None or change.training is None:
+                return {}
+            edited = _trained_profile(change.revision, change.training)
+            learned = self.catalogue.learn_edit(edited, change.training.examples)
         except Exception as error:  # one profile must not hold up the log
             log(logging.ERROR, "learning failed; the old weights go on", offset=record.offset, cause=cause(error))
             return {}
-        return {stored.name: learned} if learned else {}
+        return {edited.name: learned} if learned else {}
 
     def count_in_force(self) -> int:
         """Count the stored judgements that are not withdrawn, of profiles that there are."""
@@ -205,21 +210,27 @@ class StoredState:
         self.offset = max(self.offset, end)
         return changes
 
-    def _apply_profile(self, stored: wire.StoredProfile) -> None:
-        name, metadata = stored.name, stored.metadata
+    def _apply_change(self, change: revisions.Change, offset: int) -> None:
+        revision, name = change.revision, change.revision.name
         self.clashes.pop(name, None)
         self.weights.note_changes([name])
-        if metadata is None or stored.profile is None:
+        for answer in revision.answers:
+            self._apply_judgement(answer, offset)
+        if revision.metadata is None:
             self.live_profiles.pop(name, None)
             self.catalogue.remove(name)
+            self._early.pop((name, self._last_lives.pop(name, "")), None)
+            return
+        self._last_lives[name] = revision.life
+        if change.training is None:
             return
         try:
-            self.catalogue.put(replace(stored.profile, name=name, life=metadata.id), stored.examples)
+            self.catalogue.put(_trained_profile(revision, change.training), change.training.examples)
         except NameClash as clash:
             self.clashes[name] = str(clash)
             raise
-        self.live_profiles[name] = metadata if self._keep_keys else replace(metadata, keys=b"")
-        for judgement in self._early.pop((name, metadata.id), ()):
+        self.live_profiles[name] = revision.metadata if self._keep_keys else replace(revision.metadata, keys=b"")
+        for judgement in self._early.pop((name, revision.life), ()):
             self._tell(judgement)
             self.weights.note_judgement(name, self.offset)
 
@@ -241,3 +252,7 @@ class StoredState:
             self.catalogue.withdraw(judgement.profile, judgement.doc_id)
         else:
             self.catalogue.record(judgement.profile, judgement.document, judgement.relevant)
+
+
+def _trained_profile(revision: wire.Revision, training: wire.Training) -> TrainedProfile:
+    return replace(training.profile, name=revision.name, life=revision.life)

@@ -14,8 +14,9 @@ from filterd.service.backup.contents import LogContents
 from filterd.service.backup.exported_models import contents_of as exported_contents
 from filterd.service.backup.restoring import restore
 from filterd.service.reloading import model_at
+from filterd.service.state.revisions import revision_record, training_key
 from filterd.service.state.small_records import small_record
-from filterd.service.state.stored import StoredState, profile_key
+from filterd.service.state.stored import StoredState
 from tests.service.backup.test_backup_file import contents_of, verdict
 from tests.service.console.client import Console, profile_path
 from tests.service.console.test_upgrade import RECORDS, RELEASE, SHOWN, assert_matches_as_it_did
@@ -85,12 +86,13 @@ def test_a_merge_keeps_what_the_prefix_has_and_adds_what_it_lacks(deploy):
     with pytest.raises(FilterdError, match="already has profiles or judgements"):
         restored(site, backup)
 
-    taken = backup.profiles["examples-judged"]
-    taken = replace(taken, metadata=replace(taken.metadata, id="another"))
+    (taken,) = backup.history["examples-judged"]
+    taken = replace(taken, number=2, id="taken", metadata=replace(taken.metadata, id="another"))
     publish(
         site,
-        (profile_key("line-judged"), wire.pack(wire.StoredProfile("line-judged"))),
-        (profile_key("examples-judged"), wire.pack(taken)),
+        revision_record(wire.Revision("line-judged", 2, "deleted", None)),
+        (training_key(taken), wire.pack(backup.trainings["examples-judged"])),
+        revision_record(taken),
         verdict("keywords-judged", backup.life_of("keywords-judged"), "500000", None, 2**50),
         (b"token:a", b"new"),
     )
@@ -113,7 +115,7 @@ def test_a_restore_that_was_cut_short_is_finished_by_a_merge_on_a_topic_with_sma
     site.configure("internal.judgements", {"cleanup.policy": "compact", "max.message.bytes": "60000"})
     eventually(lambda: site.topics.record_bytes(site.topic("internal.judgements")) < 60_000, "the limit")
     records = list(backup.records(30_000))
-    publish(site, *records[: [key for key, _ in records].index(profile_key("keywords-judged")) - 2])
+    publish(site, *records[: [key for key, _ in records].index(training_key(backup.history["keywords-judged"][0])) - 2])
     assert not restored(site, backup, merge=True)[1]
     state = caught_up(site)
     assert verdicts_in(state) == {name: shown["judgements"] for name, shown in SHOWN.items()}

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
-from msgspec.structs import replace
 
 from filterd import api
 from filterd.engine import weights
@@ -25,7 +24,8 @@ from filterd.service.running_model import RunningModel
 from filterd.service.settings import DaemonSettings
 from filterd.service.stages.learn.relearning import Relearner
 from filterd.service.state.backgrounds import background_parts
-from filterd.service.state.stored import StoredState, judgement_key, profile_key
+from filterd.service.state.revisions import revision_record, training_key
+from filterd.service.state.stored import StoredState, judgement_key
 from tests.invented import about, stories
 
 JUDGED = stories(12, seed=3, share=0.4)
@@ -70,10 +70,9 @@ class Log:
         self.records.append(Record("log", 0, len(self.records), 0, key, value))
 
     def put(self, trained, examples):
-        stored = wire.StoredProfile(
-            trained.name, wire.LiveProfileMetadata("1", 0, {}), replace(trained, life="1"), examples
-        )
-        self.append(profile_key(trained.name), wire.pack(stored))
+        revision = wire.Revision(trained.name, len(self.records) + 1, "id", wire.LiveProfileMetadata("1", 0, {}))
+        self.append(training_key(revision), wire.pack(wire.Training(trained, examples)))
+        self.append(*revision_record(revision))
 
     def judge(self, documents, name="grain", withdraw=False, life=""):
         for document in documents:

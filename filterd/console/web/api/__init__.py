@@ -1,9 +1,10 @@
 """The HTTP API."""
 
-from filterd.console.web.api import background, documents, feedback, matches, previews, profiles, tokens
+from filterd.console.web.api import background, documents, feedback, history, matches, previews, profiles, tokens
 
 ROUTES = [
     *profiles.ROUTES,
+    *history.ROUTES,
     *previews.ROUTES,
     *matches.ROUTES,
     *documents.ROUTES,

@@ -20,19 +20,26 @@ class FeedbackRecord(Struct, gc=False):
     relevant: bool | None  # None withdraws the judgement
     document: Document | None
     life: str | None = None  # of the profile that the sender meant; None until looked up, if the record does not say
+    by: str = ""  # who judged, in the sender's word
 
     @property
     def key(self) -> wire.VerdictKey:
         return self.profile, self.life or "", self.doc_id
 
     def record(self, topic: str, encoding: str) -> Outgoing:
-        """All of a profile's feedback goes to one partition, so that it is read in the order that it was sent."""
         keys: dict[str, Any] = {"profile": self.profile, "doc_id": self.doc_id, "relevant": self.relevant}
         if self.life is not None:
             keys["life"] = self.life
+        if self.by:
+            keys["by"] = self.by
         if self.document:
             keys["document"] = to_mapping(self.document)
-        return Outgoing(topic, xxh32_intdigest(self.profile.encode()), None, wire.encoder(encoding)(keys))
+        return Outgoing(topic, feedback_shard(self.profile), None, wire.encoder(encoding)(keys))
+
+
+def feedback_shard(profile: str) -> int:
+    """All of a profile's feedback goes to one partition, so that it is read in the order that it was sent."""
+    return xxh32_intdigest(profile.encode())
 
 
 def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> FeedbackRecord:
@@ -49,13 +56,14 @@ def read_feedback(raw: bytes | None, decoder: Decoder, source: Source) -> Feedba
     doc_id = _name(record.get("doc_id", (carried or {}).get("id")), "doc_id")
     if not isinstance(life := record.get("life"), str | None):
         raise BadRecord("life must be a string, as the console's API shows it for the profile")
+    by = record["by"][:MAX_ID_LENGTH] if isinstance(record.get("by"), str) else ""
     if carried is None or record["relevant"] is None:
-        return FeedbackRecord(profile, doc_id, record["relevant"], None, life)
+        return FeedbackRecord(profile, doc_id, record["relevant"], None, life, by)
     document = decoder.from_mapping(carried, source)
     if carried.get("id") is not None and document.id != doc_id:
         raise BadRecord(f"doc_id is {quote(doc_id)}, but the document's id is {quote(document.id)}")
     document.id = doc_id
-    return FeedbackRecord(profile, doc_id, record["relevant"], document, life)
+    return FeedbackRecord(profile, doc_id, record["relevant"], document, life, by)
 
 
 def _name(value: Any, key: str) -> str:

@@ -159,7 +159,7 @@ class LearnStage:
         elif earlier is None and not self._running.state.has_in_model(feedback.profile, feedback.doc_id):
             raise BadRecord(f"{quote(feedback.profile)} has no judgement of {quote(feedback.doc_id)} to withdraw")
         judgement = wire.StoredJudgement(
-            feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life or ""
+            feedback.profile, feedback.doc_id, feedback.relevant, stamp, document, feedback.life or "", feedback.by
         )
         verdict = VerdictSummary.of(judgement)
         if earlier is not None and is_repeated and earlier.text_hash == verdict.text_hash:

@@ -1,0 +1,214 @@
+"""Saving, deleting and bringing back live profiles. No lock is taken: the log decides between two edits."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from filterd.console.caches.mirror import StateMirror
+from filterd.console.definitions import checked_name
+from filterd.console.history import keys_in
+from filterd.console.link import KafkaLink
+from filterd.console.people import Person
+from filterd.console.problems import Fault, Problem, invalid, no_profile
+from filterd.console.profiles import LiveProfiles
+from filterd.core.limits import quote
+from filterd.core.records import Judgement
+from filterd.kafka.failures import Refused
+from filterd.model.judgements import essentials
+from filterd.model.schema import TrainedProfile
+from filterd.profiles.profile import Profile
+from filterd.service import wire
+from filterd.service.backup.contents import LogContents
+from filterd.service.stages.learn.feedback_record import feedback_shard
+from filterd.service.state.revisions import revision_record, training_key
+from filterd.service.state.stored import feedback_end, judgement_key
+
+
+class Precondition(NamedTuple):
+    """What a caller expects to replace, as If-Match and If-None-Match say it."""
+
+    revisions: frozenset[str] | None = None  # one of these, where "*" is any
+    only_new: bool = False
+
+    def holds(self, replaced: wire.Revision | None) -> bool:
+        if replaced is None or replaced.metadata is None:
+            return self.revisions is None
+        return not self.only_new and (self.revisions is None or not self.revisions.isdisjoint(("*", replaced.id)))
+
+    def failure(self, name: str) -> Problem:
+        if self.only_new:
+            return _name_taken(HTTPStatus.PRECONDITION_FAILED, name)
+        return Problem(HTTPStatus.PRECONDITION_FAILED, f"{quote(name)} has changed since you fetched it; load it again")
+
+
+class Save(NamedTuple):
+    name: str
+    keys: dict[str, Any]
+    person: Person
+    precondition: Precondition
+    answers: Sequence[Judgement] = ()
+    source: wire.Revision | None = None  # that is brought back
+
+
+class Saved(NamedTuple):
+    revision: wire.Revision
+    profile: TrainedProfile
+    is_new: bool
+
+
+class ProfileEdits:
+    """An edit that loses to another is tried again on top of it, for as long as its precondition holds."""
+
+    def __init__(self, mirror: StateMirror, link: KafkaLink, profiles: LiveProfiles) -> None:
+        self._mirror, self._link, self._profiles = mirror, link, profiles
+        self._reading = KafkaLink(mirror)  # reading the whole log takes a while, and must hold up no other write
+
+    def save(self, save: Save) -> Saved:
+        """Store a profile with its answers, or nothing. A repeat of the last save succeeds, and adds no revision."""
+        save = save._replace(name=checked_name(save.name))
+        is_conditional, training = save.precondition != Precondition(), None
+        if_hidden = (
+            save.precondition.failure(save.name) if is_conditional else _name_taken(HTTPStatus.CONFLICT, save.name)
+        )
+        while True:
+            previous, latest = self._last_two_revisions(save.name, save.person, if_hidden)
+            stored = self._already_stored(save, latest)
+            if not save.precondition.holds(latest):
+                if stored and save.precondition.holds(previous):
+                    return stored._replace(is_new=not _life_of(previous))
+                raise save.precondition.failure(save.name)
+            training = training or self._trained(save)
+            if stored:
+                self._link.store([(training_key(stored.revision), wire.pack(training))])
+                return stored
+            revision = self._revision_for(save, training, latest)
+            if save.source and not _life_of(latest):
+                self._copy_judgements(save.source, revision)
+            self._link.publish_to_log([(training_key(revision), wire.pack(training))])
+            if self._commit(revision):
+                return Saved(revision, replace(training.profile, life=revision.life), not _life_of(latest))
+
+    def delete(self, name: str, person: Person, precondition: Precondition) -> None:
+        """Its judgements stay in the log, for whoever brings it back."""
+        if_hidden = no_profile(name) if precondition.holds(None) else precondition.failure(name)
+        while True:
+            _, latest = self._last_two_revisions(name, person, if_hidden)
+            if not precondition.holds(latest):
+                raise precondition.failure(name)
+            if latest is None or latest.metadata is None:
+                raise no_profile(name)
+            if self._commit(_next_revision(name, latest, None, latest.owner, person)):
+                return
+
+    def tidy_log(self) -> None:
+        """Delete the trainings that were replaced and the edits that lost, whichever console wrote them."""
+        with self._mirror.state() as state:
+            keys = list(state.revisions.unneeded_keys)
+        if keys:
+            self._link.store([(key, None) for key in keys])
+
+    def _last_two_revisions(
+        self, name: str, person: Person, if_hidden: Problem
+    ) -> tuple[wire.Revision | None, wire.Revision | None]:
+        """Raise Problem if the name is not this person's to change."""
+        self._link.catch_up()  # the caller may know of a revision from another console
+        with self._mirror.state() as state:
+            if name in state.catalogue.deployed and name not in state.live_profiles:
+                if not person.sees(state.catalogue.deployed[name].settings.owner):
+                    raise if_hidden
+                message = f"{quote(name)} is a profile of the model file; change it there, or choose another name"
+                raise Problem(HTTPStatus.CONFLICT, message, [Fault("name", message)])
+            *_, previous, latest = None, None, *state.revisions.history.get(name, [])[-2:]
+        if latest and latest.metadata and not person.may_change(latest.owner):
+            raise if_hidden
+        return previous, latest
+
+    def _already_stored(self, save: Save, latest: wire.Revision | None) -> Saved | None:
+        if latest is None or latest.metadata is None or _sorted_json(keys_in(latest)) != _sorted_json(save.keys):
+            return None
+        with self._mirror.state() as state:
+            profile = state.catalogue.deployed.get(save.name)
+            verdicts = {one.document.id: one.relevant for one in state.catalogue.judgements(save.name)}
+        has_answers = all(verdicts.get(doc_id) == answer.relevant for doc_id, answer in _by_id(save.answers).items())
+        return Saved(latest, profile, False) if profile and has_answers else None
+
+    def _trained(self, save: Save) -> wire.Training:
+        profile = self._profiles.read(save.name, save.keys)
+        if not save.person.may_change(profile.settings.owner):
+            reason = f"choose one of your owners: {', '.join(save.person.owners) or 'you have none'}"
+            raise Problem(HTTPStatus.FORBIDDEN, f"owner: {reason}", [Fault("owner", reason)])
+        training = wire.Training(*self._profiles.trained(profile))
+        self._require_routes(profile)
+        return training
+
+    def _revision_for(self, save: Save, training: wire.Training, latest: wire.Revision | None) -> wire.Revision:
+        with self._link.clients() as clients:
+            topic_id, ends = feedback_end(clients.topics)
+        metadata = latest.metadata if latest else None
+        metadata = metadata or wire.LiveProfileMetadata(secrets.token_hex(8), time.time(), ends, "", b"", topic_id)
+        metadata = replace(metadata, keys=msgspec.json.encode(save.keys))
+        revision = _next_revision(save.name, latest, metadata, training.profile.settings.owner, save.person)
+        partition = feedback_shard(save.name) % len(ends)
+        for doc_id, answer in _by_id(save.answers).items():
+            with self._mirror.state() as state:
+                earlier = state.verdicts.get((save.name, metadata.id, doc_id))
+            # An answer follows the verdict that it replaces, and precedes later feedback, whatever the clocks say.
+            milliseconds = max(int(1000 * time.time()), earlier.stamp[0] + 1 if earlier else 0)
+            stamp, document = (milliseconds, partition, ends[partition] - 1), essentials(answer.document)
+            revision.answers.append(
+                wire.StoredJudgement(save.name, doc_id, answer.relevant, stamp, document, metadata.id, revision.by)
+            )
+        return replace(revision, brings_back=save.source.id if save.source else "")
+
+    def _copy_judgements(self, source: wire.Revision, revision: wire.Revision) -> None:
+        """A life that has ended cannot go on, so they go to the new one. They count only once that has begun."""
+        with self._reading.clients() as clients:
+            contents = LogContents.of_profile(clients.topics, source.name)
+        ended = [one for one in contents.judgements() if one.life == _life_of(source) and one.relevant is not None]
+        copies = [replace(one, life=_life_of(revision)) for one in ended]
+        self._link.publish_to_log([(judgement_key(one.key, one.stamp), wire.pack(one)) for one in copies])
+
+    def _commit(self, revision: wire.Revision) -> bool:
+        """Return whether it took effect."""
+        self._link.store_unrepeated(lambda: revision_record(revision))
+        with self._mirror.state() as state:
+            return any(one.id == revision.id for one in state.revisions.history.get(revision.name, ()))
+
+    def _require_routes(self, profile: Profile) -> None:
+        if profile.settings.delivery.route is not None:
+            with self._link.clients() as (topics, _, _):
+                try:
+                    topics.require(topics.names.routes({profile.name: profile.settings.delivery}), "WRITE")
+                except Refused as refusal:
+                    raise invalid(Fault("route", str(refusal))) from None
+
+
+def _next_revision(
+    name: str, latest: wire.Revision | None, metadata: wire.LiveProfileMetadata | None, owner: str, person: Person
+) -> wire.Revision:
+    revision_id, number = secrets.token_hex(8), latest.number + 1 if latest else 1
+    metadata = replace(metadata, revision=revision_id) if metadata else None
+    return wire.Revision(name, number, revision_id, metadata, owner, person.name, time.time())
+
+
+def _life_of(revision: wire.Revision | None) -> str:
+    return revision.life if revision else ""
+
+
+def _by_id(answers: Sequence[Judgement]) -> dict[str, Judgement]:
+    """Of two answers about one document, the last holds."""
+    return {answer.document.id: answer for answer in answers}
+
+
+def _sorted_json(keys: dict[str, Any]) -> bytes:
+    return msgspec.json.encode(keys, order="sorted")
+
+
+def _name_taken(status: HTTPStatus, name: str) -> Problem:
+    message = f"there is already a profile {quote(name)}; choose another name"
+    return Problem(status, message, [Fault("name", message)])

@@ -1,0 +1,93 @@
+"""A profile's revisions, and bringing one back."""
+
+from datetime import UTC, datetime
+
+from starlette.responses import Response
+
+from filterd.console.edits import Save
+from filterd.console.history import deletions, keys_in, visible_history
+from filterd.console.problems import Fault, invalid, no_profile
+from filterd.console.web import shapes
+from filterd.console.web.api.profiles import precondition_of, saved_profile
+from filterd.console.web.calls import PAGING, PROFILE_PATH, Call, Route, as_json, checked
+from filterd.core.limits import quote
+from filterd.service import wire
+
+
+def get_history(call: Call) -> Response:
+    """List a profile's revisions, newest first. A deleted profile keeps them, and one of the model file has none."""
+    history, limit = history_of(call, call.name), call.limit(20, 100)
+    rest = before_cursor(call, history)[::-1]
+    cursor = rest[limit - 1].id if len(rest) > limit else None
+    return as_json(shapes.History(list(map(shown_revision, rest[:limit])), cursor))
+
+
+def list_deleted(call: Call) -> Response:
+    """List the deleted profiles that can be brought back, the last to go first."""
+    return as_json(shapes.DeletedProfiles(deleted_profiles(call)))
+
+
+def restore_revision(call: Call) -> Response:
+    """Make a new revision from an earlier one's keys. A deleted profile comes back with its judgements."""
+    wanted = checked(call.body, shapes.Restoration).revision
+    call.backend.link.catch_up()
+    source = next((one for one in history_of(call, call.name) if one.id == wanted and one.metadata), None)
+    if source is None:
+        raise invalid(Fault("revision", f"{quote(call.name)} has no revision {quote(wanted)} that has keys"))
+    with call.backend.costly():
+        saved = call.backend.edits.save(
+            Save(call.name, keys_in(source), call.person, precondition_of(call), (), source)
+        )
+    return saved_profile(call, saved)
+
+
+def history_of(call: Call, name: str) -> list[wire.Revision]:
+    with call.backend.mirror.state() as state:
+        history, profile = visible_history(state, name, call.person), state.catalogue.deployed.get(name)
+    if not any(revision.metadata for revision in history) and not (
+        profile and call.person.sees(profile.settings.owner)
+    ):
+        raise no_profile(name)
+    return history
+
+
+def before_cursor(call: Call, history: list[wire.Revision]) -> list[wire.Revision]:
+    if not (cursor := call.query.get("cursor")):
+        return history
+    ids = [revision.id for revision in history]
+    if cursor not in ids:
+        raise invalid(Fault("cursor", "it is not one that this profile's history gave"))
+    return history[: ids.index(cursor)]
+
+
+def deleted_profiles(call: Call) -> list[shapes.DeletedProfile]:
+    with call.backend.mirror.state() as state:
+        deleted = deletions(state, call.person)
+    return [shapes.DeletedProfile(one.name, one.owner, _time_of(one), one.by or None) for one in deleted]
+
+
+def shown_revision(revision: wire.Revision) -> shapes.ShownRevision:
+    keys = keys_in(revision) if revision.metadata else None
+    return shapes.ShownRevision(
+        revision.id, _time_of(revision), revision.by or None, keys, revision.life or None, revision.brings_back or None
+    )
+
+
+def _time_of(revision: wire.Revision) -> datetime | None:
+    return datetime.fromtimestamp(round(revision.at, 3), UTC) if revision.at else None
+
+
+ROUTES = [
+    Route("GET", f"{PROFILE_PATH}/history", get_history, (200, 404, 422), None, shapes.History, PAGING, role="reader"),
+    Route(
+        "POST",
+        f"{PROFILE_PATH}/restore",
+        restore_revision,
+        (200, 201, 403, 404, 409, 412, 422, 429),
+        shapes.Restoration,
+        shapes.ShownProfile,
+        ("If-Match", "If-None-Match"),
+        role="editor",
+    ),
+    Route("GET", "/api/deleted-profiles", list_deleted, (200,), None, shapes.DeletedProfiles, role="reader"),
+]

@@ -1,0 +1,147 @@
+"""Live profiles in the log, and the rule by which every reader decides between two edits.
+
+A revision is numbered one more than the one that its writer meant to replace. It takes effect if no revision of that
+name before it in the log has so high a number. One that took effect keeps its key and is never deleted, so compaction
+cannot change the outcome. These revisions are the profile's history.
+
+The trained profile is large, so it has a record of its own, which is written before its revision and deleted once that
+is replaced. Training again rewrites only that record, and so can neither win nor lose against an edit.
+"""
+
+import secrets
+from collections import defaultdict
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from filterd.core.errors import BadRecord
+from filterd.model.arrays import decoder_of
+from filterd.service import wire
+
+_REVISION_KEY_START = b"revision:"
+TRAINING_KEY_START = b"trained:"
+_UNNUMBERED_KEY_START = b"profile:"  # earlier releases kept a profile's last edit, trained, under its name
+KEY_STARTS = (_REVISION_KEY_START, TRAINING_KEY_START, _UNNUMBERED_KEY_START)
+
+_key_decoder = msgspec.json.Decoder(tuple[str, int, str])
+_revision_decoder = decoder_of(wire.Revision)
+_training_decoder = decoder_of(wire.Training)
+_unnumbered_decoder = decoder_of(wire.UnnumberedProfile)
+
+
+class Change(NamedTuple):
+    """A revision that has taken effect, or the one in effect with a new training."""
+
+    revision: wire.Revision
+    training: wire.Training | None  # None in a deletion, or if compaction has left only a later one
+
+
+def revision_record(revision: wire.Revision) -> tuple[bytes, bytes]:
+    """Each call gives a new key. Under one key, compaction would keep only a repeat, which may follow a rival."""
+    key = _REVISION_KEY_START + msgspec.json.encode((revision.name, revision.number, secrets.token_hex(8)))
+    return key, wire.pack(revision)
+
+
+def training_key(revision: wire.Revision) -> bytes:
+    return TRAINING_KEY_START + msgspec.json.encode((revision.name, revision.number, revision.id))
+
+
+def unnumbered_key(name: str) -> bytes:
+    return _UNNUMBERED_KEY_START + name.encode()
+
+
+def name_in(key: bytes) -> str:
+    """Return the profile that a key with one of KEY_STARTS is about, or raise BadRecord."""
+    if key.startswith(_UNNUMBERED_KEY_START):
+        return key.removeprefix(_UNNUMBERED_KEY_START).decode(errors="replace")
+    return _parse_key(key)[0]
+
+
+class RevisionLog:
+    """Only a reader that shows or copies the history needs `keep_history`. The others get no keys in `latest`."""
+
+    def __init__(self, keep_history: bool) -> None:
+        self.latest: dict[str, wire.Revision] = {}  # with the deletions
+        self.history: dict[str, list[wire.Revision]] = {}  # oldest first, without their answers
+        self.unneeded_keys: set[bytes] = set()  # of records that the log holds, and that can no longer take effect
+        self._keep_history = keep_history
+        self._history_keys: set[bytes] = set()
+        self._waiting: dict[str, dict[bytes, bytes]] = defaultdict(dict)  # trainings whose revisions may yet come
+        self._trained: set[bytes] = set()  # the keys of the trainings in effect
+
+    def effect_of(self, key: bytes, value: bytes | None) -> Change | None:
+        """Return what the log's next record would change, without taking it. Raise BadRecord if it is damaged."""
+        if value is None:
+            return None
+        latest = self.latest.get(name_in(key))
+        if key.startswith(TRAINING_KEY_START):
+            return Change(latest, _training_in(value)) if latest and key == training_key(latest) else None
+        if key.startswith(_UNNUMBERED_KEY_START):
+            return None if latest and latest.number else _unnumbered_change(value)
+        revision = wire.unpack(value, _revision_decoder)
+        if latest and revision.number <= latest.number:
+            return None
+        training = self._waiting.get(revision.name, {}).get(training_key(revision))
+        return Change(revision, _training_in(training) if training else None)
+
+    def add(self, key: bytes, value: bytes | None) -> Change | None:
+        """Take the log's next record, and return its effect."""
+        change = self.effect_of(key, value)
+        if value is None:
+            self.unneeded_keys.discard(key)
+        elif key.startswith(TRAINING_KEY_START):
+            self._place_training(key, value)
+        elif change:
+            self._advance(change.revision, key)
+        elif key.startswith(_REVISION_KEY_START) and key not in self._history_keys:
+            self._note_unneeded(key)
+        return change
+
+    def _advance(self, revision: wire.Revision, key: bytes) -> None:
+        name, kept = revision.name, replace(revision, answers=[])
+        if name in self.latest and (replaced := training_key(self.latest[name])) in self._trained:
+            self._trained.remove(replaced)
+            self._note_unneeded(replaced)
+        if self._keep_history:
+            self.history[name] = [*self.history.get(name, ()), kept] if revision.number else [kept]
+            self._history_keys.add(key)
+        elif kept.metadata:
+            kept.metadata = replace(kept.metadata, keys=b"")
+        self.latest[name] = kept
+        for waiting in self._waiting.pop(name, {}).items():
+            self._place_training(*waiting)
+
+    def _place_training(self, key: bytes, value: bytes) -> None:
+        name, number, _ = _parse_key(key)
+        latest = self.latest.get(name)
+        if latest is None or number > latest.number:
+            self._waiting[name][key] = value
+        elif key == training_key(latest):
+            self._trained.add(key)
+        else:
+            self._note_unneeded(key)
+
+    def _note_unneeded(self, key: bytes) -> None:
+        if self._keep_history:
+            self.unneeded_keys.add(key)
+
+
+def _parse_key(key: bytes) -> tuple[str, int, str]:
+    try:
+        return _key_decoder.decode(key.partition(b":")[2])
+    except (msgspec.DecodeError, ValueError):
+        raise BadRecord(wire.DAMAGED) from None
+
+
+def _training_in(value: bytes) -> wire.Training:
+    return wire.unpack(value, _training_decoder)
+
+
+def _unnumbered_change(value: bytes) -> Change:
+    """It stays in the log as revision 0. Who made it, and when, was not recorded."""
+    stored = wire.unpack(value, _unnumbered_decoder).migrated()
+    if stored.metadata is None or stored.profile is None:
+        return Change(wire.Revision(stored.name, 0, "", None), None)
+    revision = wire.Revision(stored.name, 0, stored.metadata.revision, stored.metadata, stored.profile.settings.owner)
+    return Change(revision, wire.Training(stored.profile, stored.examples))
