@@ -17,6 +17,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from benchmarks.console import definitions, report, seconds_of, started_console
 from benchmarks.daemon import cpu_seconds, load, read_reuters
@@ -29,7 +30,7 @@ from filterd.core.records import Document, Why
 from filterd.kafka.structs import Outgoing
 from filterd.service import wire
 from filterd.service.stages.output import shard_of
-from filterd.service.state.stored import PROFILE_KEY_START, read_profile
+from filterd.service.state.stored import PROFILE_KEY_START, profile_key, read_profile
 from tests.kafka.broker import Broker
 from tests.kafka.memory.broker import MemoryBroker
 from tests.service.console.archive.filling import match_of
@@ -39,25 +40,32 @@ from tests.service.harness import Deployment, eventually
 _MATCHES_A_STORY = 5
 _STORIES_AT_ONCE = 2000
 _STORIES_THROUGH_KAFKA = 20_000
+_DISTINCT_PROFILES = 600
 _OWNERS = 30  # so that each has a few hundred profiles
 _SPAN = 80 * 86400
 _TRIES = 5
 
 
 def make_profiles(path, count):
-    """Make live profiles through the API, and save the log's records with the profiles made older than the archive."""
+    """Make live profiles through the API, and save the log's records."""
     with MemoryBroker() as broker, Deployment(broker.address, None, path.parent) as site:
         stories = read_reuters("train")
         load(site, map(msgspec.json.encode, stories))
         console = started_console(site)
-        for number, (name, keys, _) in enumerate(definitions(stories, count)):
-            console.put(name, owner=f"desk{number % _OWNERS}", **keys)
-        records = {record.key: record.value for record in site.raw("internal.judgements")}
-    for key, value in records.items():
-        if key.startswith(PROFILE_KEY_START):
-            stored = read_profile(value)
-            stored.metadata.created -= 2 * _SPAN
-            records[key] = wire.pack(stored)
+        for name, keys, _ in definitions(stories, min(count, _DISTINCT_PROFILES)):
+            console.put(name, **keys)
+        save_log(site, path, count)
+
+
+def save_log(site, path, count):
+    """Repeat the profiles under more names, give them owners, and make them older than the archive."""
+    log = {record.key: record.value for record in site.raw("internal.judgements")}
+    records = {key: value for key, value in log.items() if not key.startswith(PROFILE_KEY_START)}
+    for number in range(count):
+        name, stored = f"p{number}", read_profile(log[profile_key(f"p{number % _DISTINCT_PROFILES}")])
+        metadata = replace(stored.metadata, id=name, created=stored.metadata.created - 2 * _SPAN)
+        profile = replace(stored.profile, settings=replace(stored.profile.settings, owner=f"desk{number % _OWNERS}"))
+        records[profile_key(name)] = wire.pack(replace(stored, name=name, metadata=metadata, profile=profile))
     path.write_bytes(msgspec.msgpack.encode(records))
 
 

@@ -54,7 +54,7 @@ class Backfiller(threading.Thread):
 
     def _serve_newest(self) -> None:
         """The recent documents may have been read before the last ones came. Then it is done again when they have."""
-        read_at, window, lives = self._documents.read_at * NANOSECONDS, self._documents.window, self._archive.lives()
+        read_at, window = self._documents.read_at * NANOSECONDS, self._documents.window
         oldest = min(window.arrivals, default=math.inf) * NANOSECONDS
         awaiting = self._archive.awaiting_backfill()
         done = {name: life for name, life in awaiting.items() if life.created <= min(oldest, read_at)}
@@ -66,7 +66,7 @@ class Backfiller(threading.Thread):
         if due:
             created, name = max(due)
             try:
-                self._backfill(name, lives)
+                self._backfill(name, awaiting[name])
             except Problem:
                 raise
             except Exception as error:  # it must not hold up the others
@@ -77,9 +77,9 @@ class Backfiller(threading.Thread):
             self._writer.note_backfilled(done)
             self._begun -= set(done.values())
 
-    def _backfill(self, name: str, lives: Mapping[str, Life]) -> None:
+    def _backfill(self, name: str, life: Life) -> None:
         """Its matches count as published just before the profile was made, and so before any that it delivers."""
-        created, window = lives[name].created, self._documents.window
+        created, window = life.created, self._documents.window
         arrivals = zip(window.documents, window.arrivals, strict=True)
         earlier = [document for document, arrival in arrivals if arrival * NANOSECONDS < created][::-1]
         if (engine := self._engine_of(name)) is None:
@@ -92,4 +92,6 @@ class Backfiller(threading.Thread):
                     yield IncomingDocument(published, key, document)
 
         just_before = created - NANOSECONDS // 1000
-        self._writer.add([Incoming(match, just_before, True) for match in matches[-MOST_BACKFILLED:]], lives, fetch, {})
+        incoming = [Incoming(match, just_before, True) for match in matches[-MOST_BACKFILLED:]]
+        if self._archive.lives().get(name) == life:
+            self._writer.add(incoming, {name: life}, fetch, {})

@@ -16,8 +16,9 @@ from filterd.console.problems import Fault, invalid
 
 Verdict = Literal["relevant", "not_relevant", "none"]
 
-FEW_MATCHES = 1000  # so many are looked up in the index of words sooner than a common word's documents are read
+FEW_MATCHES = 150  # so many are looked up in the index of words sooner than a common word's documents are read
 
+_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 _JUDGED_ROWS = """(
     SELECT judged.rowid FROM json_each(:judged) CROSS JOIN documents ON doc_id = json_extract(value, '$[1]')
     CROSS JOIN matches AS judged ON judged.document = number AND judged.profile = json_extract(value, '$[0]')
@@ -88,17 +89,27 @@ def select_matches(
     conditions += [test.replace("{m}", "m") for test in tests if not (reads_words and test == _HAS_WORDS)]
     if reads_words:
         conditions.append("words MATCH :words")
-    if not query.words and parameters.keys() & {"since", "until"}:
-        days = f"FROM days WHERE day BETWEEN :first_date / {DAY} AND :last_date / {DAY}"
-        parameters |= {"first_date": parameters.get("since", -(2**63)), "last_date": parameters.get("until", 2**63 - 1)}
-        conditions.append(f"m.published BETWEEN (SELECT min(first) {days}) AND (SELECT max(last) {days})")
     if query.one_per_story:
         also_found = " AND ".join([scope.condition("+earlier"), *(test.replace("{m}", "earlier") for test in tests)])
         conditions.append(
             f"""NOT EXISTS (SELECT 1 FROM matches AS earlier INDEXED BY matches_by_story WHERE earlier.story = m.story
             AND (earlier.published, earlier.profile) < (m.published, m.profile) AND {also_found})"""
         )
-    return _page(query, source, order, conditions, parameters, count)
+    return _page(query, source, order, conditions, parameters, count, _span(connection, query, parameters))
+
+
+def _span(connection: Connection, query: Query, parameters: Mapping[str, Any]) -> tuple[int, int]:
+    """Return the lowest and the highest number, in the query's order, that a match of its dates can have."""
+    column, lowest, highest = "document" if query.words else "published", _LOWEST, _HIGHEST
+    if query.since is not None or query.until is not None:
+        lowest, highest = connection.execute(
+            f"""SELECT coalesce(min(first_{column}), 1), coalesce(max(last_{column}), 0)
+            FROM days WHERE day BETWEEN ? / {DAY} AND ? / {DAY}""",
+            (parameters.get("since", _LOWEST), parameters.get("until", _HIGHEST)),
+        ).fetchone()
+    if query.arrived_after is not None and not query.words:
+        lowest = max(lowest, query.arrived_after)
+    return lowest, highest
 
 
 def _tests(query: Query, judged: Collection[tuple[str, str]]) -> tuple[list[str], dict[str, Any]]:
@@ -106,7 +117,7 @@ def _tests(query: Query, judged: Collection[tuple[str, str]]) -> tuple[list[str]
     given = [
         ("{m}.date >= :since", "since", None if query.since is None else nanoseconds(query.since)),
         ("{m}.date < :until", "until", None if query.until is None else nanoseconds(query.until)),
-        ("{m}.published > :arrived AND {m}.arrival > :arrived", "arrived", query.arrived_after),
+        ("{m}.arrival > :arrived", "arrived", query.arrived_after),
         ("{m}.story IN (SELECT value FROM json_each(:stories))", "stories", _json(query.stories)),
         ("{m}.document IN (SELECT number FROM documents WHERE doc_id = :doc_id)", "doc_id", query.doc_id),
         (
@@ -142,23 +153,35 @@ def _count(connection: Connection, profiles: str) -> int:
 
 
 def _page(
-    query: Query, source: str, order: str, conditions: list[str], parameters: dict[str, Any], count: int
+    query: Query,
+    source: str,
+    order: str,
+    conditions: list[str],
+    parameters: dict[str, Any],
+    count: int,
+    span: tuple[int, int] = (_LOWEST, _HIGHEST),
 ) -> Selection:
     """Take first the `count` numbers that are next, which indexes give in order, and then all the rows that have them.
 
-    Asked to sort by profile too, SQLite would read every row of each profile.
+    Asked to sort by profile too, SQLite would read every row of each profile. Of several bounds on one side it would
+    use any, so they are made one.
     """
-    for name, cursor, beyond in (("older", query.older_than, "<"), ("newer", query.newer_than, ">")):
-        if cursor:
-            parameters[name], parameters[f"{name}_profile"] = _read_cursor(cursor)
-            conditions.append(
-                f"{order} {beyond}= :{name} AND ({order} != :{name} OR m.profile {beyond} :{name}_profile)"
-            )
+    lowest, highest = span
+    if query.older_than:
+        parameters["older"], parameters["older_profile"] = _read_cursor(query.older_than)
+        conditions.append(f"(+{order}, m.profile) < (:older, :older_profile)")
+        highest = min(highest, parameters["older"])
+    if query.newer_than:
+        parameters["newer"], parameters["newer_profile"] = _read_cursor(query.newer_than)
+        conditions.append(f"(+{order}, m.profile) > (:newer, :newer_profile)")
+        lowest = max(lowest, parameters["newer"])
+    parameters |= {"lowest": lowest, "highest": highest}
     direction = "ASC" if query.newer_than and not query.older_than else "DESC"
     found = f"FROM {source} WHERE {' AND '.join(conditions)}"
     return Selection(
         f"""WITH next AS MATERIALIZED (
-            SELECT m.rowid AS row, {order} AS number, m.profile {found} ORDER BY {order} {direction} LIMIT {count}
+            SELECT m.rowid AS row, {order} AS number, m.profile {found} AND {order} BETWEEN :lowest AND :highest
+            ORDER BY {order} {direction} LIMIT {count}
         ), last AS (SELECT {"min" if direction == "DESC" else "max"}(number) FROM next)
         SELECT * FROM next UNION SELECT m.rowid, {order}, m.profile {found} AND {order} = (SELECT * FROM last)
         ORDER BY 2 {direction}, 3 {direction} LIMIT {count}""",
@@ -168,7 +191,7 @@ def _page(
 
 def _read_cursor(cursor: str) -> tuple[int, str]:
     parts = re.fullmatch(r"([0-9]{1,19})-((?:[0-9a-f]{2})*)", cursor)
-    if not parts or int(parts[1]) >= 2**63:
+    if not parts or int(parts[1]) > _HIGHEST:
         raise invalid(Fault("cursor", "it is not one that a page gave"))
     return int(parts[1]), bytes.fromhex(parts[2]).decode(errors="replace")
 

@@ -27,7 +27,7 @@ def remove_older(connection: Connection, published: int) -> int:
     )
     rows = connection.execute(unused, (first_number_at(published),)).fetchall()
     remove_documents(connection, [number for (number,) in rows])
-    connection.execute("DELETE FROM days WHERE last < ?", (published,))
+    connection.execute("DELETE FROM days WHERE last_published < ?", (published,))
     return _remove_results(connection, "published < ?", published)
 
 

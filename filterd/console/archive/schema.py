@@ -47,8 +47,14 @@ CREATE INDEX matches_by_profile ON matches (profile, published, date, arrival, d
 CREATE INDEX matches_by_document ON matches (document, profile, date, arrival);
 CREATE INDEX matches_by_story ON matches (story, published, profile);
 
--- When the matches of each `date` were published, which narrows a search by date.
-CREATE TABLE days (day INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
+-- Where the matches of each day of `date` are, in either order. That narrows a search by date.
+CREATE TABLE days (
+    day INTEGER PRIMARY KEY,
+    first_published INTEGER NOT NULL,
+    last_published INTEGER NOT NULL,
+    first_document INTEGER NOT NULL,
+    last_document INTEGER NOT NULL
+);
 
 CREATE TABLE digests (
     profile TEXT NOT NULL,
@@ -66,8 +72,10 @@ CREATE TABLE erased (doc_id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TRIGGER match_added AFTER INSERT ON matches BEGIN
     INSERT INTO profiles (name, matches, size) VALUES (new.profile, 1, new.size)
         ON CONFLICT DO UPDATE SET matches = matches + 1, size = size + new.size;
-    INSERT INTO days VALUES (new.date / {DAY}, new.published, new.published)
-        ON CONFLICT DO UPDATE SET first = min(first, new.published), last = max(last, new.published);
+    INSERT INTO days VALUES (new.date / {DAY}, new.published, new.published, new.document, new.document)
+        ON CONFLICT DO UPDATE SET
+        first_published = min(first_published, new.published), last_published = max(last_published, new.published),
+        first_document = min(first_document, new.document), last_document = max(last_document, new.document);
 END;
 CREATE TRIGGER match_removed AFTER DELETE ON matches BEGIN
     UPDATE profiles SET matches = matches - 1, size = size - old.size WHERE name = old.profile;
