@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from filterd.console.archive.backfill import Backfiller
 from filterd.console.archive.database import Database, data_folder
 from filterd.console.archive.facts import ERASURES, LoggedFacts
 from filterd.console.archive.reading import Archive
+from filterd.console.archive.unread import Unread
 from filterd.console.archive.writing import ArchiveWriter
 from filterd.console.backgrounds import Backgrounds
 from filterd.console.caches.daemon import DaemonWatcher
@@ -27,18 +27,18 @@ from filterd.console.health import Health
 from filterd.console.link import KafkaLink
 from filterd.console.problems import Problem
 from filterd.console.profiles import LiveProfiles
+from filterd.console.read_marks import ReadMarks
 from filterd.console.sessions import EndedSessions
 from filterd.console.tokens import Tokens
 from filterd.console.trials import ProfileTrial
 from filterd.core.errors import BadRecord
 from filterd.core.records import Document, Judgement, Source
-from filterd.documents.links import link_of
 from filterd.engine.engine import Engine
 from filterd.engine.teaching import is_named
 from filterd.engine.warm_up import rehearse
 from filterd.kafka.structs import Partition
-from filterd.model.judgements import essentials
 from filterd.profiles.profile import Profile
+from filterd.service.document_index import DocumentFinder
 from filterd.service.input.decoding import decoder_for, document_in
 from filterd.service.logs import cause, log
 from filterd.service.names import Names
@@ -47,7 +47,6 @@ from filterd.service.settings import ConsoleSettings
 MOST_COSTLY_CALLS = 8  # at work or waiting
 
 _SECONDS_BETWEEN_CHORES = 2.0
-_MOST_WHOLE_BYTES = 1 << 18  # of a fetched record whose metadata is kept in memory
 
 
 class ConsoleBackend:
@@ -68,9 +67,9 @@ class ConsoleBackend:
         self.edits = ProfileEdits(self.mirror, self.link, self.profiles)
         self.verdicts = VerdictSender(self.mirror, self.link)
         self.tokens, self.ended_sessions = Tokens(self.mirror, self.link), EndedSessions(self.mirror, self.link)
+        self.read_marks = ReadMarks(self.mirror, self.link)
         self._renewal_asked = threading.Event()
         self._costly_calls = threading.BoundedSemaphore(MOST_COSTLY_CALLS)
-        self._fetched = lru_cache(maxsize=512)(self._fetch)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -132,16 +131,28 @@ class ConsoleBackend:
         self.link.store_record(ERASURES, doc_id, b"")
         self._archive_writer.erase([doc_id])
 
-    def document_at(self, source: Source, doc_id: str, fetch: bool = True) -> Document | None:
-        """Return a result's document, or None if Kafka no longer holds it. Without `fetch`, only if it is at hand."""
-        document = self.documents.window.at(source)
-        if document is None and fetch:
-            document = self._fetched(*place_of(source), self.documents.topic_ids.get(str(source.get("topic"))))
-        return document if document and document.id == doc_id and doc_id not in self._facts.erased() else None
+    def unread(self, person: str, before: int | None = None) -> Unread:
+        """With `before`, the stories that have been read one by one since then still count as unread."""
+        return Unread(self.archive, self.read_marks.of(person, before))
+
+    def document_at(self, source: Source, doc_id: str) -> Document | None:
+        """Return a result's whole document, or None if Kafka no longer holds it."""
+        document = self.documents.window.at(source) or self._fetch(*place_of(source))
+        return document if document and document.id == doc_id and not self.is_erased(doc_id) else None
+
+    def is_erased(self, doc_id: str) -> bool:
+        return doc_id in self._facts.erased()
+
+    def search_input(self, doc_id: str) -> Document | None:
+        """Look through all that the input topics hold, as the daemon does for a verdict that comes without its text."""
+        if self.is_erased(doc_id):
+            return None
+        with self.costly(), self._reading.clients() as (topics, publisher, reader):
+            return DocumentFinder(topics, publisher, reader=reader).find([doc_id]).get(doc_id)
 
     def find_document(self, profile: str | None, doc_id: str) -> Document | None:
         """Return the document that a verdict names, if it is recent, a match, or a question. None is a draft."""
-        if doc_id in self._facts.erased():
+        if self.is_erased(doc_id):
             return None
         if recent := self.documents.window.by_id.get(doc_id):
             return recent
@@ -159,8 +170,7 @@ class ConsoleBackend:
     def _engine_of(self, name: str) -> Engine | None:
         return self.trial(name).engine if self.mirror.profile(name).settings.enabled else None
 
-    def _fetch(self, topic: Any, partition: Any, offset: Any, _topic_id: str | None) -> Document | None:
-        """The topic's id only keeps the cache from answering for an earlier topic of the same name."""
+    def _fetch(self, topic: Any, partition: Any, offset: Any) -> Document | None:
         if topic not in self.names.inputs or type(partition) is not int or type(offset) is not int:
             return None
         with self._reading.clients() as (topics, _, reader):
@@ -168,10 +178,7 @@ class ConsoleBackend:
             if place in topics.cluster.partitions([topic]) and offset < topics.cluster.ends([place])[place]:
                 for record in reader.read(place, offset, offset + 1):
                     with suppress(BadRecord):
-                        document = document_in(record, self.decoder)
-                        link = link_of(document.meta)
-                        meta = {"url": link} if record.size > _MOST_WHOLE_BYTES else document.meta
-                        return replace(essentials(document), meta=meta)
+                        return document_in(record, self.decoder)
         return None
 
     def _do_chores(self) -> None:

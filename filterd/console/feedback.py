@@ -42,7 +42,7 @@ class VerdictSender:
         return life
 
     def send(self, profile: str, life: str, doc_id: str, relevant: bool | None, document: Document | None) -> None:
-        """Return once Kafka has the verdict. Without a document, the daemon looks for it."""
+        """Return once Kafka has the verdict. A withdrawal needs no document."""
         if relevant is None and all(one.document.id != doc_id for one in self.judgements(profile)):
             raise invalid(Fault("doc_id", f"{quote(profile)} has no judgement of {quote(doc_id)} to withdraw"))
         try:
@@ -57,13 +57,12 @@ class VerdictSender:
             self._topic, self._mirror.settings.encoding
         )
         self._link.publish([record])
-        if carried or relevant is None:
-            with self._lock:
-                self._waiting.pop((profile, life, doc_id), None)
-                judgement = Judgement(carried, bool(relevant)) if carried else None
-                self._waiting[profile, life, doc_id] = _Sent(judgement, record.offset, time.monotonic(), log_id)
-                if len(self._waiting) > _MOST_WAITING:
-                    del self._waiting[next(iter(self._waiting))]
+        with self._lock:
+            self._waiting.pop((profile, life, doc_id), None)
+            judgement = Judgement(carried, bool(relevant)) if carried else None
+            self._waiting[profile, life, doc_id] = _Sent(judgement, record.offset, time.monotonic(), log_id)
+            if len(self._waiting) > _MOST_WAITING:
+                del self._waiting[next(iter(self._waiting))]
 
     def judgements(self, profile: str) -> list[Judgement]:
         """Return the stored judgements, as those that still wait will change them."""

@@ -90,10 +90,16 @@ class _Lookup(Struct):
 class DocumentFinder:
     """Finds documents by id. `pulse` is called often during a long search."""
 
-    def __init__(self, topics: Topics, publisher: Publisher, pulse: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        topics: Topics,
+        publisher: Publisher,
+        pulse: Callable[[], None] = lambda: None,
+        reader: PartitionReader | None = None,
+    ) -> None:
         self._cluster, self._names, self._publisher, self._pulse = topics.cluster, topics.names, publisher, pulse
         self._decoder = decoder_for(topics.settings)
-        self._reader = PartitionReader(topics.cluster)
+        self._reader = reader or PartitionReader(topics.cluster)
         self._topic_ids: dict[str, str] = {}
 
     def find(self, ids: Collection[str]) -> dict[str, Document]:

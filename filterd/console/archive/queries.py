@@ -71,6 +71,11 @@ def cursor_of(number: int, profile: str) -> str:
     return f"{number}-{profile.encode().hex()}"
 
 
+def including(cursor: str) -> str:
+    """Return the cursor just above a result's, so that a page of what is older begins with that result."""
+    return f"{cursor}01"
+
+
 def select_digests(query: Query, scope: Scope, count: int) -> Selection:
     index = "digests_by_time" if scope.is_all_but else "digests_by_profile"
     source, parameters = f"digests AS m INDEXED BY {index}", {"profiles": _json(scope.names)}

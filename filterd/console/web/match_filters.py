@@ -12,7 +12,7 @@ from filterd.core.durations import parse_duration
 from filterd.core.errors import FilterdError
 from filterd.documents.dates import parse_timestamp
 
-FILTERS = ("profile", "owner", "q", "since", "until", "verdict")
+FILTERS = ("profile", "owner", "q", "since", "until", "verdict", "unread")
 
 _LONGEST_SEARCH = 1000  # characters
 
@@ -25,7 +25,10 @@ def query_in(call: Call) -> Query:
     if verdict not in (None, *get_args(Verdict)):
         raise invalid(Fault("verdict", f"expected one of {', '.join(get_args(Verdict))}"))
     chosen_verdict: Any = verdict
-    return Query(_profiles_in(call), words, _time_in(call, "since"), _time_in(call, "until"), chosen_verdict)
+    if (unread := call.query.get("unread") or "false") not in ("true", "false"):
+        raise invalid(Fault("unread", "expected true or false"))
+    query = Query(_profiles_in(call), words, _time_in(call, "since"), _time_in(call, "until"), chosen_verdict)
+    return call.backend.unread(call.person.name).only(query) if unread == "true" else query
 
 
 def _profiles_in(call: Call) -> list[str] | None:

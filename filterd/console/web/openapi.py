@@ -19,6 +19,7 @@ _PARAMETERS = {
     "since": ("query", "string", "Only documents dated from this time on: 2025-03-01, a time in ISO 8601, or 7d."),
     "until": ("query", "string", "Only documents dated before this time, or on this day at the latest."),
     "verdict": ("query", "string", "relevant, not_relevant, or none for what has not been judged."),
+    "unread": ("query", "boolean", "With true, only the stories that the caller has not read."),
     "format": ("query", "string", "json, or csv to export all that is found."),
     "id": ("query", "string", "The document's id."),
     "limit": ("query", "integer", "The most items to give."),

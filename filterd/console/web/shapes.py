@@ -28,11 +28,13 @@ class Answer(Struct):
 class Feedback(Answer, kw_only=True):
     """A feedback record. `relevant: null` withdraws the judgement.
 
-    With the profile's `life`, it is refused if the name has since passed to another profile.
+    With the profile's `life`, it is refused if the name has since passed to another profile. With a
+    `match`'s id, it judges that match's text, and not the newest that has the document's id.
     """
 
     profile: _Name
     life: str | None = None
+    match: _Name | None = None
 
 
 class LiveKeys(ProfileKeys, forbid_unknown_fields=False):
@@ -76,6 +78,7 @@ class ListedMatch(Match):
     """One that is `backfilled` is older than its profile, which would have caught it. It was never delivered."""
 
     backfilled: bool = False
+    story: str = ""  # which its copies share, and by which it is marked as read
 
 
 class ShownRevision(Struct):

@@ -1,6 +1,16 @@
 """The HTTP API."""
 
-from filterd.console.web.api import background, documents, feedback, history, matches, previews, profiles, tokens
+from filterd.console.web.api import (
+    background,
+    documents,
+    feedback,
+    history,
+    matches,
+    previews,
+    profiles,
+    read_marks,
+    tokens,
+)
 
 ROUTES = [
     *profiles.ROUTES,
@@ -9,6 +19,7 @@ ROUTES = [
     *matches.ROUTES,
     *documents.ROUTES,
     *feedback.ROUTES,
+    *read_marks.ROUTES,
     *background.ROUTES,
     *tokens.ROUTES,
 ]

@@ -12,14 +12,15 @@ from filterd.console.problems import Fault, invalid
 from filterd.console.web import shapes
 from filterd.console.web.calls import PROFILE_PATH, Call, Route, as_json, checked
 from filterd.core.errors import BadRecord
+from filterd.core.limits import quote
 from filterd.core.records import Document, Judgement
 
 
 def list_questions(call: Call) -> Response:
     """List the recent documents whose verdicts would teach a profile most. Answer them as feedback."""
-    limit = call.limit(5, 20)
+    name, limit = call.profile(call.name).name, call.limit(5, 20)
     with call.backend.costly():
-        trial = call.backend.trial(call.name)
+        trial = call.backend.trial(name)
         documents = trial.questions(limit)
         questions = [shapes.Question(**asdict(trial.question_story(one)), text=one.text) for one in documents]
     return as_json(shapes.Questions(questions))
@@ -27,7 +28,7 @@ def list_questions(call: Call) -> Response:
 
 def list_judgements(call: Call) -> Response:
     """List what a profile has been told, newest document first."""
-    call.backend.mirror.profile(call.name)
+    call.profile(call.name)
     return as_json(shapes.Judgements(shown_judgements(call.backend.verdicts.judgements(call.name))))
 
 
@@ -41,12 +42,31 @@ def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgem
 def post_feedback(call: Call) -> Response:
     """Judge a document, or withdraw a judgement. The answer comes once Kafka has it, and a replica then learns it."""
     backend, feedback = call.backend, checked(call.body, shapes.Feedback)
+    call.profile(feedback.profile)
     doc_id, life = str(feedback.doc_id), backend.verdicts.checked_life(feedback.profile, feedback.life)
     document = None
     if feedback.relevant is not None:
-        document = carried_document(backend, feedback) or backend.find_document(feedback.profile, doc_id)
+        document = _judged_document(backend, feedback)
     backend.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document)
     return as_json(replace(feedback, document=None, life=life), HTTPStatus.ACCEPTED)
+
+
+def _judged_document(backend: ConsoleBackend, feedback: shapes.Feedback) -> Document:
+    """Raise Problem if it is nowhere, since the daemon would reject the verdict."""
+    doc_id = str(feedback.doc_id)
+    if backend.is_erased(doc_id):
+        raise invalid(Fault("doc_id", f"the document {quote(doc_id)} has been erased"))
+    if carried := carried_document(backend, feedback):
+        return carried
+    if feedback.match:
+        archived = backend.archive.find(feedback.profile, doc_id, feedback.match)
+        if found := archived and backend.archive.document(archived.result):
+            return found
+        raise invalid(Fault("match", "the archive does not hold this match's text, so it cannot be judged"))
+    if found := backend.find_document(feedback.profile, doc_id) or backend.search_input(doc_id):
+        return found
+    reason = f"neither the archive nor Kafka holds a document {quote(doc_id)}; check the id, or send it as `document`"
+    raise invalid(Fault("doc_id", reason))
 
 
 def carried_document(backend: ConsoleBackend, answer: shapes.Answer) -> Document | None:
@@ -71,6 +91,12 @@ ROUTES = [
     ),
     Route("GET", f"{PROFILE_PATH}/judgements", list_judgements, (200, 404), None, shapes.Judgements, role="reader"),
     Route(
-        "POST", "/api/feedback", post_feedback, (202, 404, 409, 422), shapes.Feedback, shapes.Feedback, role="reader"
+        "POST",
+        "/api/feedback",
+        post_feedback,
+        (202, 404, 409, 422, 429),
+        shapes.Feedback,
+        shapes.Feedback,
+        role="reader",
     ),
 ]

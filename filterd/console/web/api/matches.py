@@ -39,7 +39,9 @@ def list_matches(call: Call) -> Response:
     limit = call.limit(20, 100)
     page = call.backend.archive.matches(query, limit + 1)
     matches = [
-        shapes.ListedMatch(**asdict(with_snippet(call.backend, one.result)), backfilled=one.is_backfilled)
+        shapes.ListedMatch(
+            **asdict(with_snippet(call.backend, one.result)), backfilled=one.is_backfilled, story=one.story
+        )
         for one in page[:limit]
     ]
     return as_json(shapes.Matches(matches, page[limit - 1].cursor if len(page) > limit else None))

@@ -4,23 +4,32 @@ from http import HTTPStatus
 
 from starlette.responses import Response
 
+from filterd.console.archive.queries import Query
+from filterd.console.archive.results import Archived
+from filterd.console.cards import later_text, verdict_on
 from filterd.console.problems import Problem, not_found
+from filterd.console.trials import reasons_of
 from filterd.console.web.calls import Call, Route
 from filterd.console.web.pages.frame import whole_page
-from filterd.core.records import Snippet, Source
+from filterd.core.records import Document, Match, Snippet, Source
 from filterd.engine.explain.concepts import lacking
 from filterd.engine.snippets.passages import merged_spans
+from filterd.model.judgements import LEARNED_CHARACTERS
 
-_SHOWN_CHARACTERS = 100_000
+_SHOWN_CHARACTERS = 1_000_000
+_MOST_TEXTS = 1000  # of one id
+_PLACE = ("topic", "partition", "offset")
 
 
 def document(call: Call) -> Response:
     backend, name, doc_id = call.backend, call.query.get("profile", ""), call.query.get("id", "")
-    profile = backend.mirror.profile(name)
-    found = backend.document_at(_source_in(call), doc_id) if "offset" in call.query else None
-    found = found or backend.find_document(name, doc_id)
-    if found is None:
-        raise Problem(HTTPStatus.GONE, "Kafka no longer holds this document, so it cannot be shown or judged here.")
+    profile, source = call.profile(name), _source_in(call)
+    texts = backend.archive.matches(Query([name], doc_id=doc_id), _MOST_TEXTS)
+    named = (
+        one for one in texts if call.query.get("match") in (None, one.result.id) and source in (None, one.result.source)
+    )
+    archived = next(named, None)
+    found = _document_in(call, archived, source)
     with backend.costly():
         explanation = backend.trial(name).explainer.explain(found)
     title, text = (
@@ -29,21 +38,53 @@ def document(call: Call) -> Response:
         )
         for field, shown in (("title", found.title[:1000]), ("text", found.text[:_SHOWN_CHARACTERS]))
     )
-    verdict = next((one.relevant for one in backend.verdicts.judgements(name) if one.document.id == doc_id), None)
-    values = {"title": title, "text": text, "is_cut": len(found.text) > _SHOWN_CHARACTERS, "verdict": verdict}
-    lacks = lacking(explanation.concepts)
+    later = later_text(backend, archived) if archived else None
+    has_other_texts = later or (archived and archived.result.updates)
+    judgement = next((one for one in backend.verdicts.judgements(name) if one.document.id == doc_id), None)
     return whole_page(
-        call, "document.html", profile=profile, document=found, explanation=explanation, lacks=lacks, **values
+        call,
+        "document.html",
+        profile=profile,
+        document=found,
+        archived=archived,
+        reasons=reasons_of(archived.result.why) if archived else [],
+        later_text=later,
+        title=title,
+        text=text,
+        is_too_long=len(found.text) > _SHOWN_CHARACTERS,
+        is_only_start=not found.source and len(found.text) == LEARNED_CHARACTERS,  # as a judgement keeps it
+        explanation=explanation,
+        lacks=lacking(explanation.concepts),
+        verdict=verdict_on(found if has_other_texts else None, judgement),
+        back=call.query.get("back"),
     )
 
 
-def _source_in(call: Call) -> Source:
-    try:
-        return {"topic": call.query["topic"], **{key: int(call.query[key]) for key in ("partition", "offset")}}
-    except (KeyError, ValueError):
-        raise not_found("this is no address of a document") from None
+def _document_in(call: Call, archived: Archived[Match] | None, source: Source | None) -> Document:
+    """A link that names a match or a place leads to that very text, and never to another with its id."""
+    backend, doc_id = call.backend, call.query.get("id", "")
+    if backend.is_erased(doc_id):
+        raise not_found("this document has been erased")
+    if archived:
+        found = backend.archive.document(archived.result)
+    elif source:
+        found = backend.document_at(source, doc_id)
+    else:
+        found = None if "match" in call.query else backend.find_document(call.query["profile"], doc_id)
+    if found is None:
+        message = "Neither the archive nor Kafka holds this document any more, so it cannot be shown or judged here."
+        raise Problem(HTTPStatus.GONE, message)
+    return found
 
 
-ROUTES = [
-    Route("GET", "/document", document, parameters=("profile", "id", "topic", "partition", "offset"), role="reader")
-]
+def _source_in(call: Call) -> Source | None:
+    """A digest names its documents by their places."""
+    if "offset" not in call.query:
+        return None
+    topic, partition, offset = (call.query.get(key, "") for key in _PLACE)
+    if not all(number.isascii() and number.isdecimal() and len(number) < 19 for number in (partition, offset)):
+        raise not_found("this is no address of a document")
+    return {"topic": topic, "partition": int(partition), "offset": int(offset)}
+
+
+ROUTES = [Route("GET", "/document", document, parameters=("profile", "id", "match", *_PLACE, "back"), role="reader")]

@@ -1,92 +1,158 @@
 """The inbox of matches and digests."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Collection, Mapping
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from filterd.console.archive.queries import Query
+from filterd.console.archive.queries import Query, including
 from filterd.console.archive.results import Archived
-from filterd.console.backend import ConsoleBackend
-from filterd.console.trials import reasons_of
+from filterd.console.archive.unread import Unread
+from filterd.console.cards import cards_of
+from filterd.console.problems import Fault, Problem, invalid
 from filterd.console.web.api.matches import with_snippet
-from filterd.console.web.calls import Call, Route
+from filterd.console.web.calls import Call, Route, as_json
+from filterd.console.web.match_filters import FILTERS, query_in
 from filterd.console.web.pages.frame import whole_page
-from filterd.core.records import Match
 
-_MATCHES_A_PAGE = 30
+_STORIES_A_PAGE = 30
 _DIGESTS_A_PAGE = 10
 _PROFILES_BESIDE = 30
+_MOST_COUNTED = 999  # unread stories
+_OFFERED_OWNERS = 200
+
+_SEARCH = tuple(key for key in FILTERS if key not in ("profile", "unread"))
+_LIST = ("profile", "view", *_SEARCH)  # what says which list is shown
 
 
-class InboxEntry(NamedTuple):
-    """A match in the inbox, with its near-duplicates."""
+class Visit(NamedTuple):
+    """When a list was opened, and its newest result then. Its pages hand these on, so that it holds still."""
 
-    match: Match
-    reasons: list[str]
-    copies: list[Match]
-    life: str
-    learns: bool
-    verdict: bool | None
+    opened: int
+    newest: int
+
+
+class Page(NamedTuple):
+    """The cursors lead to this page and those beside it. An empty one leads to the top, and None nowhere."""
+
+    results: list[Archived[Any]]
+    here: str = ""
+    newer: str | None = None
+    older: str | None = None
+
+
+class UnreadCounts(NamedTuple):
+    """As they are shown."""
+
+    total: str
+    by_profile: dict[str, str]  # of those that are listed beside the inbox
 
 
 def inbox(call: Call) -> Response:
-    backend, name, cursor = call.backend, call.query.get("profile"), call.query.get("cursor")
-    chosen = backend.mirror.profile(name) if name else None
-    shows_digests = call.query.get("view") == "digests"
-    listed: Any = backend.archive.digests if shows_digests else backend.archive.matches
-    size = _DIGESTS_A_PAGE if shows_digests else _MATCHES_A_PAGE
-    page = listed(Query([name] if name else None, older_than=cursor), size + 1)
+    backend, name, view = call.backend, call.query.get("profile"), _view_in(call)
+    chosen, visible = call.profile(name) if name else None, call.visible_profiles()
+    unread, fault = backend.unread(call.person.name), None
+    visit = _visit_in(call, [name] if name else visible)
+    try:
+        query = query_in(call)
+        page = _page_of_view(call, query, visit)
+    except Problem as problem:
+        if problem.status != HTTPStatus.UNPROCESSABLE_ENTITY:
+            raise
+        query, page, fault = Query([]), Page([]), problem.faults[0]
+    cards = [] if view == "digests" else cards_of(backend, page.results, query.profiles)
     with backend.mirror.state() as state:
-        names = list(state.catalogue.deployed)
-    counts = backend.archive.counts()
-    beside = sorted(sorted(names, key=lambda one: counts.get(one, 0), reverse=True)[:_PROFILES_BESIDE])
-    return whole_page(
+        deployed = state.catalogue.deployed
+        owners = [deployed[one].settings.owner for one in deployed.keys() & (deployed if visible is None else visible)]
+    response = whole_page(
         call,
         "inbox.html",
         chosen=chosen,
-        beside=beside if name in (None, *beside) else [name, *beside],
-        profile_count=len(names),
-        shows_digests=shows_digests,
-        digests=[one.result for one in page[:size]] if shows_digests else [],
-        entries=[] if shows_digests else _entries(backend, page[:size]),
-        newest=page[0].cursor if page else "",
-        is_first=not cursor,
-        next=page[size - 1].cursor if len(page) > size else None,
+        view=view,
+        search={key: call.query[key] for key in _SEARCH if call.query.get(key)},
+        search_fault=fault,
+        owners=sorted(set(filter(None, owners)))[:_OFFERED_OWNERS],
+        profile_count=len(owners),
+        counts=_unread_counts(call, unread),
+        visit=visit,
+        page=page,
+        cards=[card._replace(match=with_snippet(backend, card.match)) for card in cards],
+        unread=unread.among([card.story for card in cards], query.profiles),
+        digests=[one.result for one in page.results] if view == "digests" else [],
     )
-
-
-def _entries(backend: ConsoleBackend, page: Sequence[Archived[Match]]) -> list[InboxEntry]:
-    """The oldest of a story's copies on the page stands for them all, in the place of the newest."""
-    matches = [one.result for one in page]
-    originals = {(match.profile, match.doc_id): match.duplicate_of for match in matches}
-    groups: dict[tuple[str, str], list[Match]] = {}
-    for match in matches:
-        story = match.duplicate_of or (match.id if match.updates else match.doc_id)  # an update is news
-        groups.setdefault((match.profile, originals.get((match.profile, story)) or story), []).append(match)
-    with backend.mirror.state() as state:
-        learning = {
-            name for name, _ in groups if name in state.catalogue.deployed and state.catalogue.deployed[name].learns
-        }
-        lives = {name: state.catalogue.life_of(name) for name, _ in groups}
-    verdicts = {(name, one.document.id): one.relevant for name in learning for one in backend.verdicts.judgements(name)}
-    entries = []
-    for *copies, first in groups.values():
-        match = with_snippet(backend, first)
-        verdict = verdicts.get((match.profile, match.doc_id))
-        life, learns = lives[match.profile], match.profile in learning
-        entries.append(InboxEntry(match, reasons_of(match.why), copies, life, learns, verdict))
-    return entries
+    response.status_code = HTTPStatus.UNPROCESSABLE_ENTITY if fault else HTTPStatus.OK
+    return response
 
 
 def news_part(call: Call) -> Response:
-    """Give the cursor of the newest result, by which an open inbox knows that there is more."""
-    archive, name = call.backend.archive, call.query.get("profile")
-    listed: Any = archive.digests if call.query.get("view") == "digests" else archive.matches
-    return Response("".join(one.cursor for one in listed(Query([name] if name else None), 1)), media_type="text/plain")
+    """Tell an open inbox whether its list has unread news, and the counts as they are now."""
+    archive, query, unread = call.backend.archive, query_in(call), call.backend.unread(call.person.name)
+    newest = _visit_in(call, query.profiles).newest
+    if _view_in(call) == "digests":
+        has_news = any(one.published > newest for one in archive.digests(query, 1))
+    else:
+        has_news = bool(archive.matches(unread.only(query._replace(arrived_after=newest)), 1))
+    return as_json({"has_news": has_news, **_unread_counts(call, unread)._asdict()})
+
+
+def _view_in(call: Call) -> str | None:
+    if (view := call.query.get("view") or None) not in (None, "unread", "digests"):
+        raise invalid(Fault("view", "expected unread or digests"))
+    return view
+
+
+def _visit_in(call: Call, profiles: Collection[str] | None) -> Visit:
+    if "opened" in call.query:
+        return Visit(*(_number_in(call.query, key) for key in Visit._fields))
+    archive = call.backend.archive
+    listed: Any = archive.digests if _view_in(call) == "digests" else archive.matches
+    return Visit(time.time_ns(), next((one.published for one in listed(Query(profiles), 1)), 0))
+
+
+def _number_in(query: Mapping[str, str], key: str) -> int:
+    written = query.get(key, "")
+    if not (written.isascii() and written.isdecimal() and len(written) < 20 and int(written) < 2**63):
+        raise invalid(Fault(key, "it is not one that a page gave"))
+    return int(written)
+
+
+def _page_of_view(call: Call, query: Query, visit: Visit) -> Page:
+    backend, view, cursor = call.backend, _view_in(call), call.query.get("cursor")
+    if view == "digests":
+        return _page(backend.archive.digests, query, cursor, _DIGESTS_A_PAGE)
+    if view == "unread":  # what is read during the visit stays in its place
+        query = backend.unread(call.person.name, before=visit.opened).only(query)
+    return _page(backend.archive.matches, query._replace(one_per_story=True), cursor, _STORIES_A_PAGE)
+
+
+def _page(listed: Callable[[Query, int], list[Archived[Any]]], query: Query, cursor: str | None, size: int) -> Page:
+    results = listed(query._replace(older_than=cursor), size + 1)
+    if not results:
+        return Page([], newer="" if cursor else None)
+    above = listed(query._replace(newer_than=results[0].cursor), size) if cursor else []
+    newer = including(above[0].cursor) if above else None
+    older = results[size - 1].cursor if len(results) > size else None
+    return Page(results[:size], including(results[0].cursor), newer, older)
+
+
+def _unread_counts(call: Call, unread: Unread) -> UnreadCounts:
+    """Of many profiles, list the chosen one, those with the latest news, and then the busiest."""
+    archive, name, visible = call.backend.archive, call.query.get("profile"), call.visible_profiles()
+    arrivals, sizes = unread.newest_arrivals(visible), archive.counts(visible)
+    ranked = sorted(
+        archive.lives() if visible is None else visible,
+        key=lambda one: (one == name, arrivals.get(one, 0), sizes.get(one, 0)),
+        reverse=True,
+    )
+    beside = sorted(ranked[:_PROFILES_BESIDE])
+    counts = unread.counts([arrivals, *([one] if one in arrivals else [] for one in beside)], _MOST_COUNTED + 1)
+    total, *others = (f"{_MOST_COUNTED}+" if count > _MOST_COUNTED else str(count or "") for count in counts)
+    return UnreadCounts(total, dict(zip(beside, others, strict=True)))
 
 
 ROUTES = [
-    Route("GET", "/", inbox, parameters=("profile", "view", "cursor"), role="reader"),
-    Route("GET", "/parts/news", news_part, parameters=("profile", "view"), role="reader"),
+    Route("GET", "/", inbox, parameters=(*_LIST, *Visit._fields, "cursor"), role="reader"),
+    Route("GET", "/parts/news", news_part, parameters=(*_LIST, *Visit._fields), role="reader"),
 ]

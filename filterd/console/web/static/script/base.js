@@ -16,9 +16,9 @@ function element(tag, ...content) {
 }
 
 // Resolves to the response, or throws an Error with the `status` and the `faults` of a refusal.
-async function call(method, path, body, headers = {}) {
+async function call(method, path, body, headers = {}, options = {}) {
   headers = { ...headers, "content-type": "application/json", "x-csrf-token": $("meta[name=csrf-token]").content };
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
+  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body), ...options }).catch(() => {
     throw new Error("the console does not answer; check that it is running, and try again");
   });
   if (response.ok) return response;
@@ -35,15 +35,25 @@ function toast(message) {
   toastTimer = setTimeout(() => ($("#toast").textContent = ""), 5000);
 }
 
+// The second click of a double click is ignored: it would undo the first, or hit what has moved into its place.
 function onClick(selector, act) {
   document.addEventListener("click", async (event) => {
     const target = event.target.closest(selector);
     try {
-      if (target) await act(target);
+      if (target && event.detail < 2 && !target.matches("[aria-busy=true]")) await act(target);
     } catch (error) {
       toast(error.message);
     }
   });
+}
+
+async function whileBusy(button, work) {
+  button.ariaBusy = "true";
+  try {
+    return await work();
+  } finally {
+    button.ariaBusy = "false";
+  }
 }
 
 function fill(place, html) {

@@ -1,17 +1,84 @@
-// The inbox
+// The inbox and a story's page: read marks, news, and the way back
 
-async function watchForNews(inbox) {
+const storiesToMark = new Set();
+let markTimer;
+
+// Marks are gathered for a moment, as each call is a write to Kafka.
+function markRead(stories) {
+  for (const story of stories) if (story.matches("[data-unread]")) storiesToMark.add(story);
+  markTimer ??= setTimeout(() => sendMarks().catch((error) => toast(`not marked as read: ${error.message}`)), 300);
+}
+
+async function sendMarks() {
+  const stories = [...storiesToMark];
+  storiesToMark.clear();
+  markTimer = clearTimeout(markTimer);
+  if (!stories.length) return;
+  await call("POST", "/api/read", { stories: stories.map((story) => story.dataset.story) }, {}, { keepalive: true });
+  for (const story of stories) delete story.dataset.unread;
+  lookForNews();
+}
+
+async function lookForNews() {
+  const address = $("[data-news]")?.dataset.news;
+  const news = address && (await call("GET", address).then((response) => response.json(), () => null));
+  if (!news) return;
+  if (news.has_news && $("[data-empty]") && !document.activeElement.closest("form")) return $("[data-more]").click();
+  $("[data-more]").hidden = !news.has_news;
+  const counts = new Map([...Object.entries(news.by_profile), ["", news.total]]);
+  for (const count of $$("[data-count]")) count.textContent = counts.get(count.dataset.count) ?? "";
+}
+
+async function watchForNews() {
   for (;;) {
     await pause($("[data-empty]") ? 1500 : 5000);
-    if (document.hidden) continue;
-    const newest = await call("GET", inbox.dataset.news).then((response) => response.text(), () => "");
-    if (newest && newest !== inbox.dataset.newest) break;
+    if (!document.hidden) await lookForNews();
   }
-  if ($("[data-empty]")) location.reload();
-  else $("[data-more]").hidden = false;
+}
+
+onClick("[data-mark-read]", (button) => markRead([button.closest(".story")]));
+onClick("[data-story] [data-original]", (link) => markRead([link.closest(".story")]));
+document.addEventListener("verdict-stored", ({ detail }) => markRead([detail.row.closest(".story") ?? detail.row]));
+addEventListener("pagehide", () => sendMarks().catch(() => {}));
+
+onClick("[data-mark-page]", async (button) => {
+  markRead($$("[data-story]"));
+  await whileBusy(button, sendMarks);
+  location.assign(button.dataset.markPage);
+});
+
+onClick("[data-mark-all]", async (button) => {
+  const { markAll, newest, then } = button.dataset;
+  if (!confirm("Mark every story in this list as read, on all its pages?")) return;
+  await whileBusy(button, () => call("POST", markAll, { all: true, newest }));
+  location.assign(then);
+});
+
+onClick("[data-erase]", async (button) => {
+  if (!confirm("Erase this document from the archive, for every profile and for good?")) return;
+  const address = `/api/documents?${new URLSearchParams({ id: button.closest("[data-doc]").dataset.doc })}`;
+  await whileBusy(button, () => call("DELETE", address));
+  $("[data-back]").click();
+});
+
+// The address that is left behind holds the list still and names the card, for the browser's Back and the page's.
+onClick("[data-inbox] [data-open]", (link) => {
+  const story = link.closest(".story");
+  link.hash = story.id;
+  history.replaceState({ top: story.getBoundingClientRect().top }, "", `${$("[data-inbox]").dataset.here}#${story.id}`);
+});
+
+function returnToCard() {
+  const story = document.getElementById(location.hash.slice(1));
+  if (!story?.matches(".story")) return;
+  story.focus({ preventScroll: true });
+  if (history.state) scrollBy(0, story.getBoundingClientRect().top - history.state.top);
 }
 
 onReady(() => {
   if ($(".side [aria-current]")) $(".side").scrollLeft = $(".side [aria-current]").offsetLeft - 80; // a row, on a phone
-  if ($("[data-news]")) watchForNews($("[data-news]"));
+  for (const link of $$("[data-back], main.columns [data-open]")) link.hash = location.hash;
+  if ($("[data-only][data-unread]")) markRead([$("[data-only]")]);
+  if ($("[data-news]")) watchForNews();
+  returnToCard();
 });
