@@ -130,6 +130,7 @@ class ConsoleBackend:
         """The other consoles learn of it from the log, as an archive does that is being rebuilt."""
         self.link.store_record(ERASURES, doc_id, b"")
         self._archive_writer.erase([doc_id])
+        self.edits.withdraw_from_deleted(doc_id)
 
     def unread(self, person: str, before: int | None = None) -> Unread:
         """With `before`, the stories that have been read one by one since then still count as unread."""

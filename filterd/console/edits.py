@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from filterd.console.caches.mirror import StateMirror
 from filterd.console.definitions import checked_name
 from filterd.console.history import keys_in
-from filterd.console.link import KafkaLink
+from filterd.console.link import KafkaLink, LogRecord
 from filterd.console.people import Person
 from filterd.console.problems import Fault, Problem, invalid, no_profile
 from filterd.console.profiles import LiveProfiles
@@ -26,7 +26,7 @@ from filterd.service import wire
 from filterd.service.backup.contents import LogContents
 from filterd.service.stages.learn.feedback_record import feedback_shard
 from filterd.service.state.revisions import revision_record, training_key
-from filterd.service.state.stored import feedback_end, judgement_key
+from filterd.service.state.stored import feedback_end, judgement_key, judgement_record
 
 
 class Precondition(NamedTuple):
@@ -86,11 +86,7 @@ class ProfileEdits:
             if stored:
                 self._link.store([(training_key(stored.revision), wire.pack(training))])
                 return stored
-            revision = self._revision_for(save, training, latest)
-            if save.source and not _life_of(latest):
-                self._copy_judgements(save.source, revision)
-            self._link.publish_to_log([(training_key(revision), wire.pack(training))])
-            if self._commit(revision):
+            if revision := self._write(save, training, latest):
                 return Saved(revision, replace(training.profile, life=revision.life), not _life_of(latest))
 
     def delete(self, name: str, person: Person, precondition: Precondition) -> None:
@@ -104,6 +100,21 @@ class ProfileEdits:
                 raise no_profile(name)
             if self._commit(_next_revision(name, latest, None, latest.owner, person)):
                 return
+
+    def withdraw_from_deleted(self, doc_id: str) -> None:
+        """Withdraw a document's judgements in the lives that have ended, which take no feedback."""
+        records: list[LogRecord] = []
+        with self._mirror.state() as state:
+            for (name, life, judged), verdict in state.verdicts.items():
+                if (
+                    judged == doc_id
+                    and verdict.relevant is not None
+                    and life not in ("", state.catalogue.life_of(name))
+                ):
+                    stamp = (verdict.stamp[0] + 1, *verdict.stamp[1:])
+                    records.append(judgement_record(wire.StoredJudgement(name, doc_id, None, stamp, None, life)))
+                    records.append((judgement_key((name, life, doc_id), verdict.stamp, verdict.saved_with), None))
+        self._link.store(records)
 
     def tidy_log(self) -> None:
         """Delete the trainings that were replaced and the edits that lost, whichever console wrote them."""
@@ -146,32 +157,48 @@ class ProfileEdits:
         self._require_routes(profile)
         return training
 
-    def _revision_for(self, save: Save, training: wire.Training, latest: wire.Revision | None) -> wire.Revision:
+    def _write(self, save: Save, training: wire.Training, latest: wire.Revision | None) -> wire.Revision | None:
+        """Return the new revision, unless it lost. It goes last, since nothing before it counts without it."""
         with self._link.clients() as clients:
-            topic_id, ends = feedback_end(clients.topics)
-        metadata = latest.metadata if latest else None
-        metadata = metadata or wire.LiveProfileMetadata(secrets.token_hex(8), time.time(), ends, "", b"", topic_id)
-        metadata = replace(metadata, keys=msgspec.json.encode(save.keys))
+            topic_id, feedback_ends = feedback_end(clients.topics)
+        new_life = wire.LiveProfileMetadata(secrets.token_hex(8), time.time(), feedback_ends, "", b"", topic_id)
+        metadata = replace((latest and latest.metadata) or new_life, keys=msgspec.json.encode(save.keys))
         revision = _next_revision(save.name, latest, metadata, training.profile.settings.owner, save.person)
-        partition = feedback_shard(save.name) % len(ends)
-        for doc_id, answer in _by_id(save.answers).items():
-            with self._mirror.state() as state:
-                earlier = state.verdicts.get((save.name, metadata.id, doc_id))
-            # An answer follows the verdict that it replaces, and precedes later feedback, whatever the clocks say.
-            milliseconds = max(int(1000 * time.time()), earlier.stamp[0] + 1 if earlier else 0)
-            stamp, document = (milliseconds, partition, ends[partition] - 1), essentials(answer.document)
-            revision.answers.append(
-                wire.StoredJudgement(save.name, doc_id, answer.relevant, stamp, document, metadata.id, revision.by)
-            )
-        return replace(revision, brings_back=save.source.id if save.source else "")
+        revision.brings_back = save.source.id if save.source else ""
+        judgements, replaced_keys = self._answers_of(save, revision, feedback_ends)
+        if save.source and not _life_of(latest):
+            judgements += self._judgements_brought_back(save.source, revision)
+        self._link.publish_to_log([(training_key(revision), wire.pack(training)), *map(judgement_record, judgements)])
+        if not self._commit(revision):
+            return None
+        self._link.publish_to_log((key, None) for key in replaced_keys)
+        return revision
 
-    def _copy_judgements(self, source: wire.Revision, revision: wire.Revision) -> None:
-        """A life that has ended cannot go on, so they go to the new one. They count only once that has begun."""
+    def _answers_of(
+        self, save: Save, revision: wire.Revision, feedback_ends: dict[int, int]
+    ) -> tuple[list[wire.StoredJudgement], list[bytes]]:
+        """Return also the keys of the verdicts that they replace.
+
+        An answer's stamp follows that verdict's, and precedes all later feedback, whatever the clocks say.
+        """
+        answers, replaced_keys, partition = [], [], feedback_shard(save.name) % len(feedback_ends)
+        for doc_id, answer in _by_id(save.answers).items():
+            key, milliseconds = (save.name, revision.life, doc_id), int(1000 * time.time())
+            with self._mirror.state() as state:
+                if earlier := state.verdicts.get(key):
+                    milliseconds = max(milliseconds, earlier.stamp[0] + 1)
+                    replaced_keys.append(judgement_key(key, earlier.stamp, earlier.saved_with))
+            stamp, document = (milliseconds, partition, feedback_ends[partition] - 1), essentials(answer.document)
+            judgement = wire.StoredJudgement(save.name, doc_id, answer.relevant, stamp, document, revision.life)
+            answers.append(replace(judgement, by=revision.by, saved_with=(revision.number, revision.id)))
+        return answers, replaced_keys
+
+    def _judgements_brought_back(self, source: wire.Revision, revision: wire.Revision) -> list[wire.StoredJudgement]:
+        """A life that has ended cannot go on, so they are copied to the new one."""
         with self._reading.clients() as clients:
             contents = LogContents.of_profile(clients.topics, source.name)
-        ended = [one for one in contents.judgements() if one.life == _life_of(source) and one.relevant is not None]
-        copies = [replace(one, life=_life_of(revision)) for one in ended]
-        self._link.publish_to_log([(judgement_key(one.key, one.stamp), wire.pack(one)) for one in copies])
+        ended = [one for one in contents.judgements() if one.life == source.life and one.relevant is not None]
+        return [replace(one, life=revision.life, saved_with=(revision.number, revision.id)) for one in ended]
 
     def _commit(self, revision: wire.Revision) -> bool:
         """Return whether it took effect."""

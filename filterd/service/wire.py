@@ -25,6 +25,9 @@ VERSION = 4
 """The newest that is read. Each record is written with the oldest that has its kind, so that an older replica can still
 read the rest."""
 
+REVISIONS_VERSION = 4
+"""The first whose readers decide between edits, and hold back a save's answers until its revision comes."""
+
 PROFILE_VERSION = 2
 """Of `UnnumberedProfile`. Version 1 had no `note`, and a plain alert's description served as one."""
 
@@ -109,6 +112,7 @@ class StoredJudgement(Struct, gc=False):
     document: Document | None  # None in a withdrawal
     life: str = ""  # of a live profile
     by: str = ""  # who judged, if that is known
+    saved_with: tuple[int, str] | None = None  # an answer counts only if the revision of this number and id does
 
     @property
     def key(self) -> "VerdictKey":
@@ -148,7 +152,6 @@ class Revision(Struct, gc=False):
     owner: str = ""
     by: str = ""
     at: float | None = None  # in epoch seconds
-    answers: list[StoredJudgement] = []  # these take effect with it, or not at all
     brings_back: str = ""  # the id of an earlier revision
 
     @property
@@ -198,7 +201,10 @@ class SmallRecord(Struct, gc=False):
 
 def pack(record: Struct, version: int = 1) -> bytes:
     """`version` is the oldest that may read this record, where its content asks for a later one than its kind does."""
-    version = max(version, {Forwarded: 2, Deferred: 3, Revision: 4, Training: 4}.get(type(record), 1))
+    version = max(
+        version,
+        {Forwarded: 2, Deferred: 3, Revision: REVISIONS_VERSION, Training: REVISIONS_VERSION}.get(type(record), 1),
+    )
     return MAGIC + bytes([version]) + encode(record)
 
 

@@ -7,6 +7,8 @@ So a new kind needs code here only if it holds offsets, or must go when its prof
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from filterd.core.errors import BadRecord
 from filterd.core.progress import Progress, quiet
 from filterd.kafka.reader import PartitionReader
@@ -81,20 +83,20 @@ class LogContents:
                 self._apply(change)
         elif not key.startswith(stored.JUDGEMENT_KEY_START):
             _put(self.others, key, value)
-        elif value is not None:
-            self.add_judgement(stored.read_judgement(value))
+        elif value is not None and self._revisions.admits(key, judgement := stored.read_judgement(value)):
+            self.add_judgement(judgement)
 
     def _apply(self, change: revisions.Change) -> None:
         self.trainings.pop(change.revision.name, None)
         if change.training:
             self.trainings[change.revision.name] = change.training
-        for answer in change.revision.answers:
+        for answer in change.answers:
             self.add_judgement(answer)
 
     def add_judgement(self, judgement: wire.StoredJudgement) -> None:
         earlier = self._judgements.get(judgement.key)
         if earlier is None or earlier.stamp < judgement.stamp:
-            self._judgements[judgement.key] = judgement
+            self._judgements[judgement.key] = replace(judgement, saved_with=None)  # a restore numbers anew
 
     def life_of(self, name: str) -> str:
         """Return nothing unless the name is a live profile's."""
@@ -136,7 +138,7 @@ class LogContents:
         for judgement in self.judgements():
             judgements[judgement.profile].append(judgement)
         for name in self.history | judgements:
-            yield from ((stored.judgement_key(one.key, one.stamp), wire.pack(one)) for one in judgements[name])
+            yield from map(stored.judgement_record, judgements[name])
             if name in self.trainings:
                 yield revisions.training_key(self.history[name][-1]), wire.pack(self.trainings[name])
             yield from map(revisions.revision_record, self.history.get(name, ()))

@@ -6,10 +6,13 @@ cannot change the outcome. These revisions are the profile's history.
 
 The trained profile is large, so it has a record of its own, which is written before its revision and deleted once that
 is replaced. Training again rewrites only that record, and so can neither win nor lose against an edit.
+
+A save's answers are judgements that are also written before its revision, and count only if that takes effect.
 """
 
 import secrets
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -35,6 +38,7 @@ class Change(NamedTuple):
 
     revision: wire.Revision
     training: wire.Training | None  # None in a deletion, or if compaction has left only a later one
+    answers: Sequence[wire.StoredJudgement] = ()
 
 
 def revision_record(revision: wire.Revision) -> tuple[bytes, bytes]:
@@ -63,11 +67,13 @@ class RevisionLog:
 
     def __init__(self, keep_history: bool) -> None:
         self.latest: dict[str, wire.Revision] = {}  # with the deletions
-        self.history: dict[str, list[wire.Revision]] = {}  # oldest first, without their answers
+        self.history: dict[str, list[wire.Revision]] = {}  # oldest first
         self.unneeded_keys: set[bytes] = set()  # of records that the log holds, and that can no longer take effect
         self._keep_history = keep_history
         self._history_keys: set[bytes] = set()
         self._waiting: dict[str, dict[bytes, bytes]] = defaultdict(dict)  # trainings whose revisions may yet come
+        self._answers: dict[str, dict[bytes, wire.StoredJudgement]] = defaultdict(dict)  # likewise
+        self._accepted: set[tuple[int, str]] = set()  # the numbers and ids of the revisions that took effect
         self._trained: set[bytes] = set()  # the keys of the trainings in effect
 
     def effect_of(self, key: bytes, value: bytes | None) -> Change | None:
@@ -83,13 +89,15 @@ class RevisionLog:
         if latest and revision.number <= latest.number:
             return None
         training = self._waiting.get(revision.name, {}).get(training_key(revision))
-        return Change(revision, _training_in(training) if training else None)
+        waiting = self._answers.get(revision.name, {}).values()
+        answers = [answer for answer in waiting if answer.saved_with == (revision.number, revision.id)]
+        return Change(revision, _training_in(training) if training else None, answers)
 
     def add(self, key: bytes, value: bytes | None) -> Change | None:
         """Take the log's next record, and return its effect."""
         change = self.effect_of(key, value)
         if value is None:
-            self.unneeded_keys.discard(key)
+            self.note_deletion(key)
         elif key.startswith(TRAINING_KEY_START):
             self._place_training(key, value)
         elif change:
@@ -98,17 +106,34 @@ class RevisionLog:
             self._note_unneeded(key)
         return change
 
+    def note_deletion(self, key: bytes) -> None:
+        self.unneeded_keys.discard(key)
+
+    def admits(self, key: bytes, judgement: wire.StoredJudgement) -> bool:
+        """Take the log's next judgement, and tell whether it counts now. If it waits, a later Change may bring it."""
+        if judgement.saved_with is None or judgement.saved_with in self._accepted:
+            return True
+        latest = self.latest.get(judgement.profile)
+        if latest is None or judgement.saved_with[0] > latest.number:
+            self._answers[judgement.profile][key] = judgement
+        else:
+            self._note_unneeded(key)
+        return False
+
     def _advance(self, revision: wire.Revision, key: bytes) -> None:
-        name, kept = revision.name, replace(revision, answers=[])
+        name = revision.name
         if name in self.latest and (replaced := training_key(self.latest[name])) in self._trained:
             self._trained.remove(replaced)
             self._note_unneeded(replaced)
         if self._keep_history:
-            self.history[name] = [*self.history.get(name, ()), kept] if revision.number else [kept]
+            self.history[name] = [*self.history.get(name, ()), revision] if revision.number else [revision]
             self._history_keys.add(key)
-        elif kept.metadata:
-            kept.metadata = replace(kept.metadata, keys=b"")
-        self.latest[name] = kept
+        elif revision.metadata:
+            revision = replace(revision, metadata=replace(revision.metadata, keys=b""))
+        self.latest[name] = revision
+        self._accepted.add((revision.number, revision.id))
+        for answer in self._answers.pop(name, {}).items():
+            self.admits(*answer)
         for waiting in self._waiting.pop(name, {}).items():
             self._place_training(*waiting)
 

@@ -38,11 +38,13 @@ class VerdictSummary(NamedTuple):
     relevant: bool | None
     text_hash: int
     by: str
+    saved_with: tuple[int, str] | None
 
     @classmethod
     def of(cls, judgement: wire.StoredJudgement) -> "VerdictSummary":
         text = (judgement.document.title, judgement.document.text) if judgement.document else None
-        return cls(judgement.stamp, judgement.relevant, xxh3_64_intdigest(msgspec.msgpack.encode(text)), judgement.by)
+        text_hash = xxh3_64_intdigest(msgspec.msgpack.encode(text))
+        return cls(judgement.stamp, judgement.relevant, text_hash, judgement.by, judgement.saved_with)
 
 
 class LogPlace(NamedTuple):
@@ -78,10 +80,15 @@ def log_end(topics: Topics) -> LogPlace:
     return LogPlace(topic.id, topics.cluster.ends([stored])[stored])
 
 
-def judgement_key(key: wire.VerdictKey, stamp: wire.Stamp) -> bytes:
+def judgement_key(key: wire.VerdictKey, stamp: wire.Stamp, saved_with: tuple[int, str] | None = None) -> bytes:
     """The stamp is in the key, so that compaction cannot let a stale replica's write replace a newer verdict."""
     profile, life, doc_id = key
-    return msgspec.json.encode((profile, doc_id, *stamp, *filter(None, [life])))
+    return msgspec.json.encode((profile, doc_id, *stamp, *filter(None, [life, saved_with])))
+
+
+def judgement_record(judgement: wire.StoredJudgement) -> tuple[bytes, bytes]:
+    value = wire.pack(judgement, wire.REVISIONS_VERSION if judgement.saved_with else 1)
+    return judgement_key(judgement.key, judgement.stamp, judgement.saved_with), value
 
 
 def judgement_key_start(profile: str) -> bytes:
@@ -137,8 +144,10 @@ class StoredState:
                 elif key.startswith(revisions.KEY_STARTS):
                     if change := self.revisions.add(key, record.value):
                         self._apply_change(change, record.offset)
-                elif record.value is not None:
-                    self._apply_judgement(read_judgement(record.value), record.offset)
+                elif record.value is None:
+                    self.revisions.note_deletion(key)
+                elif self.revisions.admits(key, judgement := read_judgement(record.value)):
+                    self._apply_judgement(judgement, record.offset)
             except BadRecord as error:
                 log(logging.ERROR, "a stored record is skipped", offset=record.offset, cause=str(error))
             self.offset = max(self.offset, record.offset + 1)  # only now, so that a failure skips nothing
@@ -214,7 +223,7 @@ class StoredState:
         revision, name = change.revision, change.revision.name
         self.clashes.pop(name, None)
         self.weights.note_changes([name])
-        for answer in revision.answers:
+        for answer in change.answers:
             self._apply_judgement(answer, offset)
         if revision.metadata is None:
             self.live_profiles.pop(name, None)

@@ -1,5 +1,6 @@
 """Rival edits, whole saves, and a profile's history, through the API."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -101,17 +102,18 @@ def test_a_save_that_kafka_refuses_leaves_neither_keys_nor_answers(console, site
     before = console.put("refused", keywords=["zinc"]).json
     site.configure("internal.judgements", {"cleanup.policy": "compact", "max.message.bytes": "40000"})
     try:
-        long = [answer(f"long-{n}", True) for n in range(60)]
-        for one in long:
-            one["document"]["text"] += " ".join(str(hash((one["doc_id"], n))) for n in range(200))
-        assert console.call("PUT", profile_path("refused"), {"keywords": ["tin"], "answers": long}).status == 413
+        draft = {"keywords": ["tin"], "answers": [answer("short", True), answer("long", True)]}
+        draft["answers"][1]["document"]["text"] += random.Random(1).randbytes(60_000).hex(" ", 4)
+        assert console.call("PUT", profile_path("refused"), draft).status == 413
     finally:
         site.configure("internal.judgements", {"cleanup.policy": "compact", "max.message.bytes": "8000000"})
     assert (console.fetch(profile_path("refused")), console.judgements("refused")) == (before, {})
 
 
 def test_any_revision_can_be_brought_back_and_a_deleted_profile_has_its_judgements(console):
-    first = console.put("kept", keywords=["zinc"], answers=[answer("answered", True), answer("undone", True)]).json
+    first = console.put(
+        "kept", keywords=["zinc"], answers=[answer("answered", True), answer("undone", True), answer("erased", True)]
+    ).json
     second = console.put("kept", keywords=["tanker"]).json
     assert restore(console, "kept", first["revision"], if_match=first["revision"]).status == 412
     assert restore(console, "kept", "unknown").status == 422
@@ -124,6 +126,7 @@ def test_any_revision_can_be_brought_back_and_a_deleted_profile_has_its_judgemen
     console.delete("kept")
     console.put("kept", keywords=["wheat"], answers=[answer("another's", True)])
     console.delete("kept")
+    assert console.call("DELETE", "/api/documents?id=erased").status == 204
     assert console.fetch("/api/deleted-profiles")["profiles"][0]["name"] == "kept"
     back = restore(console, "kept", first["revision"], if_none_match="*")
     assert back.status == 201 and back.json["life"] != first["life"]
@@ -139,3 +142,28 @@ def test_any_revision_can_be_brought_back_and_a_deleted_profile_has_its_judgemen
     assert page["revisions"] + history(console, "kept", f"?cursor={page['next']}") == revisions
     assert console.call("GET", f"{profile_path('kept')}/history?cursor=x").status == 422
     assert console.call("GET", f"{profile_path('never')}/history").status == 404
+
+
+def test_a_person_sees_and_brings_back_only_what_was_their_owners(console):
+    ann, bo = console.issue("ann", "editor", "metals"), console.issue("bo", "editor", "ships")
+    path = profile_path("handed-over")
+    anns = console.call("PUT", path, {"keywords": ["zinc"]}, **ann).json["revision"]
+    bos = console.put("handed-over", keywords=["tanker"], owner="ships", answers=[answer("bo's", True)]).json[
+        "revision"
+    ]
+    assert [one["revision"] for one in console.call("GET", f"{path}/history", **bo).json["revisions"]] == [bos]
+    assert "zinc" not in console.call("GET", "/history?name=handed-over", **bo).text
+    assert restore(console, "handed-over", anns, **bo).status == 422
+    assert console.call("PUT", path, {"rule": "tin"}, **ann).status == 409
+    assert console.call("DELETE", path, **ann).status == 404
+
+    assert console.call("DELETE", path, **bo).status == 204
+    assert (
+        console.call("GET", f"{path}/history", **ann).status
+        == restore(console, "handed-over", anns, **ann).status
+        == 404
+    )
+    assert console.call("GET", "/api/deleted-profiles", **ann).json == {"profiles": []}
+    assert restore(console, "handed-over", bos, **console.issue("cy", "reader", "ships")).status == 403
+    assert restore(console, "handed-over", bos, **bo).status == 201
+    assert [one["by"] for one in history(console, "handed-over")] == ["bo", "bo", "admin", "ann"]

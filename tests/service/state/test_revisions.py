@@ -1,6 +1,8 @@
 """The rule that decides between edits, on logs that rival writers, retries and compaction have been at."""
 
 import random
+import re
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ from filterd.profiles.validation import profile_of
 from filterd.service import wire
 from filterd.service.reloading import model_at
 from filterd.service.state.revisions import revision_record, training_key
-from filterd.service.state.stored import StoredState
+from filterd.service.state.stored import StoredState, judgement_record
 from tests.service.backup.test_backup_file import contents_of
 from tests.service.console.test_upgrade import RECORDS, SHOWN
 
@@ -59,7 +61,8 @@ class Rivals:
         if not (latest and latest.metadata) or self.chance.random() < 0.75:
             life = (latest and latest.life) or new_id
             answer = wire.StoredJudgement("desk", new_id, True, (1, 0, 0), Document(new_id, text=new_id), life)
-            revision = replace(revision, metadata=wire.LiveProfileMetadata(life, 0, {}, new_id), answers=[answer])
+            revision = replace(revision, metadata=wire.LiveProfileMetadata(life, 0, {}, new_id))
+            self.append(*judgement_record(replace(answer, saved_with=(revision.number, new_id))))
             self.train(revision)
         self.unsent += [(revision, latest)] * self.chance.choice((0, 1, 1, 2))
 
@@ -115,10 +118,12 @@ def test_every_reader_agrees_with_one_writer_that_has_a_lock(seed):
 
     while rivals.console.revisions.unneeded_keys:
         rivals.tidy()
-    rivals.begin_edit()
-    held = [key for key, value in {one.key: one.value for one in rivals.log}.items() if value and b"trained:" in key]
-    assert all(
-        f",{len(rivals.accepted) + 1},".encode() in key for key in set(held) - {training_key(rivals.accepted[-1])}
+    held = {key for key, value in {one.key: one.value for one in rivals.log}.items() if value}
+    undecided = {key for key in held if re.search(rb'[\[,]%d,"r' % (len(rivals.accepted) + 1), key)}
+    live = [one for one in rivals.accepted if one.metadata]
+    kinds = Counter(key.partition(b":")[0] if key[:1] != b"[" else b"answer" for key in held - undecided)
+    assert kinds == Counter(
+        {b"revision": len(rivals.accepted), b"answer": len(live), b"trained": bool(rivals.expected())}
     )
 
 

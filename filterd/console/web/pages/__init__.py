@@ -1,5 +1,13 @@
 """The pages, and the parts of them that the script fetches. They only read: changes go through the API."""
 
-from filterd.console.web.pages import banners, document, editor, inbox, people, profiles
+from filterd.console.web.pages import banners, document, editor, history, inbox, people, profiles
 
-ROUTES = [*inbox.ROUTES, *document.ROUTES, *profiles.ROUTES, *editor.ROUTES, *banners.ROUTES, *people.ROUTES]
+ROUTES = [
+    *inbox.ROUTES,
+    *document.ROUTES,
+    *profiles.ROUTES,
+    *history.ROUTES,
+    *editor.ROUTES,
+    *banners.ROUTES,
+    *people.ROUTES,
+]

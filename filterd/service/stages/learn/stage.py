@@ -23,7 +23,7 @@ from filterd.service.stages.learn.throttle import Throttle
 from filterd.service.stages.loop import StageContext
 from filterd.service.stages.member import Member
 from filterd.service.stages.output import Rejection, ResultWriter
-from filterd.service.state.stored import VerdictSummary, judgement_key, log_end
+from filterd.service.state.stored import VerdictSummary, judgement_key, judgement_record, log_end
 
 _RECORDS_AT_ONCE = 500
 # Each batch has a fixed cost, here and on every replica, so after one the next is given time to gather.
@@ -136,8 +136,8 @@ class LearnStage:
 
     def _judge(
         self, record: Record, feedback: FeedbackRecord, found: Mapping[str, Document], verdicts: _Verdicts
-    ) -> tuple[wire.StoredJudgement, wire.Stamp | None] | None:
-        """Return the judgement to store and the stamp of the one that it replaces, or None if nothing changes."""
+    ) -> tuple[wire.StoredJudgement, VerdictSummary | None] | None:
+        """Return the judgement to store and the one that it replaces, or None if nothing changes."""
         key, stamp = feedback.key, _stamp(record)
         earlier = verdicts.get(key)
         if earlier is not None and earlier.stamp[1] == record.partition and earlier.stamp[2] < record.offset:
@@ -165,13 +165,15 @@ class LearnStage:
         if earlier is not None and is_repeated and earlier.text_hash == verdict.text_hash:
             return None
         verdicts[key] = verdict
-        return judgement, earlier.stamp if earlier else None
+        return judgement, earlier
 
-    def _store(self, changes: list[tuple[wire.StoredJudgement, wire.Stamp | None]]) -> None:
+    def _store(self, changes: list[tuple[wire.StoredJudgement, VerdictSummary | None]]) -> None:
         """Store judgements, and only then delete those that they replace."""
         topic, publish = self._names.judgements, self._writer.publisher.publish
-        publish([Outgoing(topic, 0, judgement_key(new.key, new.stamp), wire.pack(new)) for new, _ in changes])
-        publish([Outgoing(topic, 0, judgement_key(new.key, old), None) for new, old in changes if old])
+        publish([Outgoing(topic, 0, *judgement_record(new)) for new, _ in changes])
+        publish(
+            [Outgoing(topic, 0, judgement_key(new.key, old.stamp, old.saved_with), None) for new, old in changes if old]
+        )
         for new, _ in changes:
             self._metrics.feedback.labels(_VERDICTS[new.relevant]).inc()
 
