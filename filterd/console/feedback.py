@@ -19,11 +19,17 @@ _MOST_WAITING = 10_000
 _SECONDS_TO_WAIT = 3600.0  # after which it is taken to have been rejected
 
 
+class Authorship(NamedTuple):
+    by: str  # empty if the sender did not say
+    at: float  # in epoch seconds, or 0 for a judgement that came from a model
+
+
 class _Sent(NamedTuple):
     judgement: Judgement | None  # None withdraws
     offset: int
     time: float
     log_id: str | None  # of the topic that was to store it
+    authorship: Authorship
 
 
 class VerdictSender:
@@ -41,7 +47,9 @@ class VerdictSender:
             raise Problem(HTTPStatus.CONFLICT, message, [Fault("life", message)])
         return life
 
-    def send(self, profile: str, life: str, doc_id: str, relevant: bool | None, document: Document | None) -> None:
+    def send(
+        self, profile: str, life: str, doc_id: str, relevant: bool | None, document: Document | None, by: str
+    ) -> None:
         """Return once Kafka has the verdict. A withdrawal needs no document."""
         if relevant is None and all(one.document.id != doc_id for one in self.judgements(profile)):
             raise invalid(Fault("doc_id", f"{quote(profile)} has no judgement of {quote(doc_id)} to withdraw"))
@@ -53,14 +61,16 @@ class VerdictSender:
         except BadRecord as error:
             raise invalid(Fault("profile", str(error))) from None
         carried = essentials(document) if document and relevant is not None else None
-        record = FeedbackRecord(profile, doc_id, relevant, carried, life).record(
+        record = FeedbackRecord(profile, doc_id, relevant, carried, life, by).record(
             self._topic, self._mirror.settings.encoding
         )
         self._link.publish([record])
         with self._lock:
             self._waiting.pop((profile, life, doc_id), None)
             judgement = Judgement(carried, bool(relevant)) if carried else None
-            self._waiting[profile, life, doc_id] = _Sent(judgement, record.offset, time.monotonic(), log_id)
+            self._waiting[profile, life, doc_id] = _Sent(
+                judgement, record.offset, time.monotonic(), log_id, Authorship(by, time.time())
+            )
             if len(self._waiting) > _MOST_WAITING:
                 del self._waiting[next(iter(self._waiting))]
 
@@ -76,3 +86,12 @@ class VerdictSender:
                 else:
                     by_id[key[2]] = sent.judgement
         return list(filter(None, by_id.values()))
+
+    def authorship(self, profile: str, doc_id: str) -> Authorship:
+        """Tell who gave one of the `judgements`, and when."""
+        with self._mirror.state() as state, self._lock:
+            key = profile, state.catalogue.life_of(profile), doc_id
+            if sent := self._waiting.get(key):
+                return sent.authorship
+            stored = state.verdicts.get(key)
+        return Authorship(stored.by, stored.stamp[0] / 1000) if stored else Authorship("", 0)

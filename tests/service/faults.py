@@ -22,12 +22,13 @@ FAULTS = {  # each with its share of 300; those that start a process take most o
     "leave_and_join": 6,
     "freeze": 10,
     "kill_console": 6,
+    "lose_archive": 4,
     "fail_webhook": 8,
     "kill_broker": 6,
     "kill_all_brokers": 1,
     "freeze_broker": 16,
     "dead_route": 12,
-    "passing_errors": 50,
+    "passing_errors": 46,
     "quota": 12,
     "refuse_output": 8,
     "slow_link": 3,
@@ -76,7 +77,7 @@ class Storm:
     """Sends the stream an hour at a time, and after each hour does one thing to a `storm_site`.
 
     Only whole hours are sent, because a window that an idle input closes early is rightly published in two parts.
-    All the while, someone keeps changing and judging live profiles.
+    All the while, someone keeps changing, judging and reading live profiles, through two consoles.
     """
 
     def __init__(self, site, kafka, receiver, plan, seed):
@@ -132,7 +133,13 @@ class Storm:
 
     def kill_console(self):
         self.editor.await_progress()
-        self.editor.replace_console()
+        for place in self.chance.choice(([0], [1], [0, 1])):
+            self.editor.replace_console(place)
+        self.editor.await_progress()
+
+    def lose_archive(self):
+        self.editor.await_progress()
+        self.editor.replace_console(self.chance.randrange(2), without_archive=True)
         self.editor.await_progress()
 
     def kill_while_joining(self):

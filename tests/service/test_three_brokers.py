@@ -134,6 +134,7 @@ def test_a_storm_changes_no_match_and_no_digest(kafka, receiver, tmp_path):
         storm.run()
         got = storm.await_results()
         assert len(got.matches) > 1200 and len(got.digests) > 150
+        assert all(storm.editor.done[kind] for kind in ("rival edits", "judgements", "read marks"))
         for replica in storm.running:
             replica.wait_ready()
             eventually(lambda one=replica: one.metric("filterd_consumer_lag") == 0, "every partition to advance")

@@ -145,10 +145,14 @@ class Questions(Struct):
 
 
 class ShownJudgement(Struct):
+    """`timestamp` is the document's. `by` and `at` are the verdict's, where they are known."""
+
     doc_id: str
     title: str
     timestamp: datetime | None
     relevant: bool
+    by: str | None
+    at: datetime | None
 
 
 class Judgements(Struct):

@@ -6,8 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from filterd.core.progress import quiet
+from filterd.service.backup.contents import LogContents
 from tests.service.console.client import Console, profile_path
-from tests.service.harness import eventually
+from tests.service.harness import Deployment, eventually
 from tests.service.wire_service import story
 
 
@@ -167,3 +169,31 @@ def test_a_person_sees_and_brings_back_only_what_was_their_owners(console):
     assert restore(console, "handed-over", bos, **console.issue("cy", "reader", "ships")).status == 403
     assert restore(console, "handed-over", bos, **bo).status == 201
     assert [one["by"] for one in history(console, "handed-over")] == ["bo", "bo", "admin", "ann"]
+
+
+def test_a_backup_has_the_history_the_authors_the_tokens_and_the_read_marks(console, second_console, site, tmp_path):
+    di = console.issue("di", "editor", "mines")
+    first = console.call(
+        "PUT", profile_path("saved"), {"keywords": ["zinc"], "answers": [answer("a", True)]}, **di
+    ).json
+    verdict = answer("b", False) | {"profile": "saved"}
+    assert console.call("POST", "/api/feedback", verdict, **di).status == 202
+    path = f"{profile_path('saved')}/judgements"
+    assert [one["by"] for one in console.fetch(path)["judgements"]] == ["di", "di"]
+    eventually(lambda: len(second_console.judgements("saved")) == 2, "the verdict to be stored")
+    judgements = second_console.fetch(path)["judgements"]
+    assert all(datetime.now(UTC) - datetime.fromisoformat(one["at"]) < timedelta(minutes=5) for one in judgements)
+    eventually(lambda: console.fetch("/api/matches?profile=saved")["matches"], "something to read")
+    assert console.call("POST", "/api/read", {"all": True}, **di).status == 204
+    console.delete("saved")
+
+    site.cli("backup", tmp_path / "backup")
+    with Deployment(site.settings["brokers"], None, tmp_path, forked=True) as new_site:
+        new_site.cli("restore", tmp_path / "backup")
+        old, new = (LogContents.of_log(one.topics, pytest.fail, quiet).others for one in (site, new_site))
+        assert new == old and any(b"read-by-di" in key for key in new)
+        restored = Console(new_site).wait_ready()
+        assert history(restored, "saved") == history(console, "saved")
+        assert restore(restored, "saved", first["revision"], **di).status == 201
+        assert restored.fetch(path)["judgements"] == judgements
+        assert {one["by"] for one in judgements} == {"di"}

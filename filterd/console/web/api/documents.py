@@ -17,7 +17,9 @@ def erase_document(call: Call) -> Response:
     backend.erase(doc_id)
     for profile, judged_id in backend.archive.verdicts():
         if judged_id == doc_id:
-            backend.verdicts.send(profile, backend.verdicts.checked_life(profile, None), doc_id, None, None)
+            backend.verdicts.send(
+                profile, backend.verdicts.checked_life(profile, None), doc_id, None, None, call.person.name
+            )
     return Response(status_code=HTTPStatus.NO_CONTENT)
 
 

@@ -1,6 +1,7 @@
 """Questions, and the verdicts that answer them."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from http import HTTPStatus
 
 from msgspec.structs import asdict, astuple, replace
@@ -29,25 +30,32 @@ def list_questions(call: Call) -> Response:
 def list_judgements(call: Call) -> Response:
     """List what a profile has been told, newest document first."""
     call.profile(call.name)
-    return as_json(shapes.Judgements(shown_judgements(call.backend.verdicts.judgements(call.name))))
+    return as_json(
+        shapes.Judgements(shown_judgements(call.backend, call.name, call.backend.verdicts.judgements(call.name)))
+    )
 
 
-def shown_judgements(judgements: Sequence[Judgement]) -> list[shapes.ShownJudgement]:
-    return [
-        shapes.ShownJudgement(document.id, (document.title or document.text)[:200], document.timestamp, relevant)
-        for document, relevant in map(astuple, reversed(judgements))
-    ]
+def shown_judgements(
+    backend: ConsoleBackend, name: str, judgements: Sequence[Judgement]
+) -> list[shapes.ShownJudgement]:
+    shown = []
+    for document, relevant in map(astuple, reversed(judgements)):
+        title, (by, at) = (document.title or document.text)[:200], backend.verdicts.authorship(name, document.id)
+        when = datetime.fromtimestamp(round(at, 3), UTC) if at else None
+        shown.append(shapes.ShownJudgement(document.id, title, document.timestamp, relevant, by or None, when))
+    return shown
 
 
 def post_feedback(call: Call) -> Response:
     """Judge a document, or withdraw a judgement. The answer comes once Kafka has it, and a replica then learns it."""
     backend, feedback = call.backend, checked(call.body, shapes.Feedback)
+    backend.link.catch_up()  # another console may have just made the profile, or made it anew
     call.profile(feedback.profile)
     doc_id, life = str(feedback.doc_id), backend.verdicts.checked_life(feedback.profile, feedback.life)
     document = None
     if feedback.relevant is not None:
         document = _judged_document(backend, feedback)
-    backend.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document)
+    backend.verdicts.send(feedback.profile, life, doc_id, feedback.relevant, document, call.person.name)
     return as_json(replace(feedback, document=None, life=life), HTTPStatus.ACCEPTED)
 
 

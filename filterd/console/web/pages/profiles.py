@@ -60,7 +60,7 @@ def profile(call: Call) -> Response:
         approved=sum(on_matches),
         judged=len(on_matches),
         judgement_count=len(judgements),
-        judgements=shown_judgements(judgements)[:_SHOWN_JUDGEMENTS],
+        judgements=shown_judgements(backend, name, judgements[-_SHOWN_JUDGEMENTS:]),
     )
 
 
