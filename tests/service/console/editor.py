@@ -1,4 +1,4 @@
-"""Someone who keeps editing, judging and reading through two consoles during a storm, and knows what was acknowledged."""
+"""Someone who edits, judges and reads through two consoles during a storm, and knows what was acknowledged."""
 
 import itertools
 import random
