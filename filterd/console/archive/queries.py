@@ -23,6 +23,9 @@ _JUDGED_ROWS = """(
     SELECT judged.rowid FROM json_each(:judged) CROSS JOIN documents ON doc_id = json_extract(value, '$[1]')
     CROSS JOIN matches AS judged ON judged.document = number AND judged.profile = json_extract(value, '$[0]')
 )"""
+_FROM_STARTS = (
+    "json_each(:starts) AS start CROSS JOIN matches AS m INDEXED BY matches_by_profile ON m.profile = start.key"
+)
 _HAS_WORDS = "EXISTS (SELECT 1 FROM words AS probed WHERE probed.words MATCH :words AND probed.rowid = {m}.document)"
 
 
@@ -31,6 +34,11 @@ class Condition(NamedTuple):
 
     sql: str
     parameters: Mapping[str, Any] = {}
+    preparation: tuple[str, ...] = ()  # statements that make the temporary tables which it reads
+
+    def prepare(self, connection: Connection) -> None:
+        for statement in self.preparation:
+            connection.execute(statement, self.parameters)
 
 
 class Query(NamedTuple):
@@ -46,6 +54,7 @@ class Query(NamedTuple):
     doc_id: str | None = None
     one_per_story: bool = False  # of a story's matches that the query finds, only the first that was published
     conditions: tuple[Condition, ...] = ()
+    starts: Mapping[str, int] | None = None  # for each of `profiles`, a time up to which no match passes `conditions`
     older_than: str | None = None  # a result's cursor
     newer_than: str | None = None  # likewise; without `older_than`, the page is the one just above it
 
@@ -86,11 +95,15 @@ def select_matches(
     connection: Connection, query: Query, scope: Scope, judged: Collection[tuple[str, str]], count: int
 ) -> Selection:
     """`judged` has the profile and the document of each verdict that `query.verdict` asks for, or asks to leave out."""
+    for condition in query.conditions:
+        condition.prepare(connection)
     tests, parameters = _tests(query, judged)
     parameters["profiles"] = _json(scope.names)
     source, order = _source(connection, query, scope, parameters)
     reads_words = source.startswith("words")
-    conditions = [scope.condition("+m" if reads_words else "m")]  # the plus keeps it from being sought name by name
+    conditions = [
+        scope.condition("+m" if reads_words or source == _FROM_STARTS else "m")
+    ]  # the plus keeps it from being sought
     conditions += [test.replace("{m}", "m") for test in tests if not (reads_words and test == _HAS_WORDS)]
     if reads_words:
         conditions.append("words MATCH :words")
@@ -132,7 +145,7 @@ def _tests(query: Query, judged: Collection[tuple[str, str]]) -> tuple[list[str]
         ),
     ]
     tests = [Condition(sql, {name: value}) for sql, name, value in given if value is not None]
-    tests += [Condition(f"({sql})", values) for sql, values in query.conditions]
+    tests += [Condition(f"({one.sql})", one.parameters) for one in query.conditions]
     if query.words:
         tests.append(Condition(_HAS_WORDS, {"words": search_expression(query.words)}))
     return [test.sql for test in tests], {name: value for test in tests for name, value in test.parameters.items()}
@@ -149,6 +162,9 @@ def _source(connection: Connection, query: Query, scope: Scope, parameters: dict
         return "matches AS m NOT INDEXED", order  # by rowid
     if query.words and (scope.is_all_but or _count(connection, parameters["profiles"]) > FEW_MATCHES):
         return "words CROSS JOIN matches AS m INDEXED BY matches_by_document ON m.document = words.rowid", "words.rowid"
+    if query.starts is not None and not query.words:
+        parameters["starts"] = msgspec.json.encode(query.starts).decode()
+        return _FROM_STARTS, order
     return f"matches AS m INDEXED BY {'matches_by_time' if scope.is_all_but else 'matches_by_profile'}", order
 
 
@@ -183,9 +199,10 @@ def _page(
     parameters |= {"lowest": lowest, "highest": highest}
     direction = "ASC" if query.newer_than and not query.older_than else "DESC"
     found = f"FROM {source} WHERE {' AND '.join(conditions)}"
+    floor = "max(:lowest, start.value)" if source == _FROM_STARTS else ":lowest"
     return Selection(
         f"""WITH next AS MATERIALIZED (
-            SELECT m.rowid AS row, {order} AS number, m.profile {found} AND {order} BETWEEN :lowest AND :highest
+            SELECT m.rowid AS row, {order} AS number, m.profile {found} AND {order} BETWEEN {floor} AND :highest
             ORDER BY {order} {direction} LIMIT {count}
         ), last AS (SELECT {"min" if direction == "DESC" else "max"}(number) FROM next)
         SELECT * FROM next UNION SELECT m.rowid, {order}, m.profile {found} AND {order} = (SELECT * FROM last)

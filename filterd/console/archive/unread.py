@@ -9,14 +9,18 @@ from filterd.console.archive.queries import Condition, Query
 from filterd.console.archive.reading import Archive, scope
 from filterd.console.read_marks import ProfileMarks, ReadStories, StoryMark
 
-# SQLite indexes a materialised table by itself, whereas it would read `json_each` through for each match.
-_MARKS = "WITH marks AS MATERIALIZED (SELECT key AS profile, value AS up_to FROM json_each(:read_up_to))"
-_IS_UNREAD = f"""
-    NOT EXISTS ({_MARKS} SELECT 1 FROM marks WHERE marks.profile = {{m}}.profile AND {{m}}.arrival <= up_to)
-    AND {{m}}.story NOT IN (SELECT value FROM json_each(:read_stories))
+_MANY_PROFILES = 500  # if more have unread stories, those are found sooner by time than profile by profile
+
+_MAKE_MARKS = (
+    "CREATE TEMP TABLE marks (profile TEXT PRIMARY KEY, up_to INTEGER) WITHOUT ROWID",
+    "INSERT INTO marks SELECT key, value FROM json_each(:read_up_to)",
+)
+_IS_UNREAD = """
+    NOT EXISTS (SELECT 1 FROM marks WHERE marks.profile = {m}.profile AND {m}.arrival <= up_to)
+    AND {m}.story NOT IN (SELECT value FROM json_each(:read_stories))
     AND NOT EXISTS (
-        {_MARKS} SELECT 1 FROM matches AS told INDEXED BY matches_by_story CROSS JOIN marks USING (profile)
-        WHERE told.story = {{m}}.story AND told.published <= :last_read AND told.published <= up_to
+        SELECT 1 FROM matches AS other INDEXED BY matches_by_story CROSS JOIN marks USING (profile)
+        WHERE other.story = {m}.story AND other.published <= :last_read AND other.published <= up_to
     )"""
 _AFTER_MARK = "matches AS m INDEXED BY matches_by_profile WHERE m.profile = mark.key AND m.published > mark.value"
 
@@ -33,6 +37,7 @@ class Unread:
                 "read_stories": _json(read.stories),
                 "last_read": max(read.up_to.values(), default=0),
             },
+            _MAKE_MARKS,
         )
 
     def only(self, query: Query) -> Query:
@@ -40,9 +45,9 @@ class Unread:
         query = query._replace(conditions=(*query.conditions, self._condition))
         if not self._read.up_to:
             return query
-        behind = self.newest_arrivals(query.profiles)
-        earliest = min((self._read.up_to.get(name, 0) for name in behind), default=0)
-        return query._replace(profiles=list(behind), arrived_after=max(earliest, query.arrived_after or 0))
+        starts = self._marks(self.newest_arrivals(query.profiles))
+        query = query._replace(arrived_after=max(min(starts.values(), default=0), query.arrived_after or 0))
+        return query if len(starts) > _MANY_PROFILES else query._replace(profiles=list(starts), starts=starts)
 
     def counts(self, groups: Sequence[Collection[str]], most: int) -> list[int]:
         """Count the unread stories of each group of profiles, but only up to `most`."""
@@ -51,7 +56,7 @@ class Unread:
             AND {_IS_UNREAD.replace("{m}", "m")} LIMIT :most
         ))) FROM json_each(:groups) AS one_group"""
         marks = [self._marks(profiles) for profiles in groups]
-        return list(self._ask(counted, groups=_json(marks), most=most, **self._condition.parameters))
+        return list(self._ask(counted, self._condition, groups=_json(marks), most=most))
 
     def newest_arrivals(self, profiles: Collection[str] | None, up_to: int = 2**63 - 1) -> dict[str, int]:
         """Return the last arrival of each profile that has any after its mark "read up to"."""
@@ -86,8 +91,11 @@ class Unread:
     def _marks(self, profiles: Collection[str]) -> dict[str, int]:
         return {name: self._read.up_to.get(name, 0) for name in profiles}
 
-    def _ask(self, sql: str, **parameters: object) -> Any:
+    def _ask(self, sql: str, condition: Condition | None = None, **parameters: object) -> Any:
         with self._archive.database.reading() as connection:
+            if condition:
+                condition.prepare(connection)
+                parameters |= condition.parameters
             return msgspec.json.decode(connection.execute(sql, parameters).fetchone()[0])
 
 

@@ -20,7 +20,8 @@ from filterd.console.web.pages.frame import whole_page
 _STORIES_A_PAGE = 30
 _DIGESTS_A_PAGE = 10
 _PROFILES_BESIDE = 30
-_MOST_COUNTED = 999  # unread stories
+_MOST_COUNTED = 999  # unread stories, of all profiles and of the chosen one
+_MOST_COUNTED_BESIDE = 99
 _OFFERED_OWNERS = 200
 
 _SEARCH = tuple(key for key in FILTERS if key not in ("profile", "unread"))
@@ -146,10 +147,17 @@ def _unread_counts(call: Call, unread: Unread) -> UnreadCounts:
         key=lambda one: (one == name, arrivals.get(one, 0), sizes.get(one, 0)),
         reverse=True,
     )
-    beside = sorted(ranked[:_PROFILES_BESIDE])
-    counts = unread.counts([arrivals, *([one] if one in arrivals else [] for one in beside)], _MOST_COUNTED + 1)
-    total, *others = (f"{_MOST_COUNTED}+" if count > _MOST_COUNTED else str(count or "") for count in counts)
-    return UnreadCounts(total, dict(zip(beside, others, strict=True)))
+    chosen = [name] if name else []
+    others = [one for one in ranked[:_PROFILES_BESIDE] if one != name]
+    total, *counts = [
+        *_shown_counts(unread, [arrivals, *([one] for one in chosen)], _MOST_COUNTED),
+        *_shown_counts(unread, [[one] for one in others], _MOST_COUNTED_BESIDE),
+    ]
+    return UnreadCounts(total, dict(sorted(zip([*chosen, *others], counts, strict=True))))
+
+
+def _shown_counts(unread: Unread, groups: list[Collection[str]], most: int) -> list[str]:
+    return [f"{most}+" if count > most else str(count or "") for count in unread.counts(groups, most + 1)]
 
 
 ROUTES = [

@@ -94,8 +94,9 @@ def test_a_deleted_profiles_marks_go_once_its_matches_have():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_unread_stories_and_their_counts_are_those_of_a_plain_reference(seed, tmp_path):
+def test_the_unread_stories_and_their_counts_are_those_of_a_plain_reference(seed, tmp_path, monkeypatch):
     """Stories and their copies reach some profiles, and are read one by one or a profile at once."""
+    monkeypatch.setattr("filterd.console.archive.unread._MANY_PROFILES", 1 + seed)
     chance, filled, marks = random.Random(seed), FilledArchive(tmp_path), LogReader([]).marks
     profiles_of, keys, read = {}, {}, set()
     for step in range(60):
