@@ -1,6 +1,6 @@
 """The console with a full archive: its start, its memory, how fast it archives, and its pages and searches.
 
-python -m benchmarks.archive [--matches 5000000] [--profiles 10000] [--folder FOLDER]
+python -m benchmarks.archive [--matches 5000000] [--profiles 10000] [--encoder auto] [--folder FOLDER]
 
 The archive is filled directly, with Reuters stories over 80 days. Each matches five profiles, of which a few are busy
 and most are quiet. More matches then come through a real broker. A folder keeps profiles and archive for a rerun.
@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from benchmarks.console import definitions, report, seconds_of, started_console
+from benchmarks.console import definitions, report, seconds_of
 from benchmarks.daemon import cpu_seconds, load, read_reuters
 from filterd.console.archive.adding import IncomingDocument
 from filterd.console.archive.database import Database
@@ -30,7 +30,7 @@ from filterd.core.records import Document, Why
 from filterd.kafka.structs import Outgoing
 from filterd.service import wire
 from filterd.service.stages.output import shard_of
-from filterd.service.state.stored import PROFILE_KEY_START, profile_key, read_profile
+from filterd.service.state import revisions
 from tests.kafka.broker import Broker
 from tests.kafka.memory.broker import MemoryBroker
 from tests.service.console.archive.filling import match_of
@@ -43,15 +43,16 @@ _STORIES_THROUGH_KAFKA = 20_000
 _DISTINCT_PROFILES = 600
 _OWNERS = 30  # so that each has a few hundred profiles
 _SPAN = 80 * 86400
-_TRIES = 5
+_TRIES = 3
 
 
-def make_profiles(path, count):
+def make_profiles(path, count, encoder):
     """Make live profiles through the API, and save the log's records."""
     with MemoryBroker() as broker, Deployment(broker.address, None, path.parent) as site:
         stories = read_reuters("train")
         load(site, map(msgspec.json.encode, stories))
-        console = started_console(site)
+        console = Console(site, encoder=encoder).wait_ready()
+        eventually(lambda: console.fetch("/api/background")["documents"], "the background", 1800)
         for name, keys, _ in definitions(stories, min(count, _DISTINCT_PROFILES)):
             console.put(name, **keys)
         save_log(site, path, count)
@@ -59,13 +60,20 @@ def make_profiles(path, count):
 
 def save_log(site, path, count):
     """Repeat the profiles under more names, give them owners, and make them older than the archive."""
-    log = {record.key: record.value for record in site.raw("internal.judgements")}
-    records = {key: value for key, value in log.items() if not key.startswith(PROFILE_KEY_START)}
+    log, records, made = revisions.RevisionLog(keep_history=True), {}, {}
+    for record in site.raw("internal.judgements"):
+        if not record.key.startswith(revisions.KEY_STARTS):
+            records[record.key] = record.value
+        elif change := log.add(record.key, record.value):
+            made[change.revision.name] = change
     for number in range(count):
-        name, stored = f"p{number}", read_profile(log[profile_key(f"p{number % _DISTINCT_PROFILES}")])
-        metadata = replace(stored.metadata, id=name, created=stored.metadata.created - 2 * _SPAN)
-        profile = replace(stored.profile, settings=replace(stored.profile.settings, owner=f"desk{number % _OWNERS}"))
-        records[profile_key(name)] = wire.pack(replace(stored, name=name, metadata=metadata, profile=profile))
+        name, owner = f"p{number}", f"desk{number % _OWNERS}"
+        revision, training = made[f"p{number % _DISTINCT_PROFILES}"]
+        metadata = replace(revision.metadata, id=name, created=revision.metadata.created - 2 * _SPAN)
+        revision = replace(revision, name=name, metadata=metadata, owner=owner)
+        profile = replace(training.profile, settings=replace(training.profile.settings, owner=owner))
+        records[revisions.training_key(revision)] = wire.pack(replace(training, profile=profile))
+        records.update([revisions.revision_record(revision)])
     path.write_bytes(msgspec.msgpack.encode(records))
 
 
@@ -166,9 +174,9 @@ def time_pages(console, profile_count):
             report(f"{who}, {path} ({(cpu_seconds(console) - cpu) / _TRIES * 1000:,.0f} CPU ms)", seconds)
 
 
-def measure(site, folder, profile_count):
+def measure(site, folder, profile_count, encoder):
     began = time.perf_counter()
-    console = Console(site, console_data=folder, encoder="auto")
+    console = Console(site, console_data=folder, encoder=encoder)
     eventually(lambda: console.call("GET", "/").status == 200, "the inbox")
     print(f"the inbox is shown after {time.perf_counter() - began:.1f} s, {cpu_seconds(console):.1f} CPU s", flush=True)
     eventually(lambda: console.get("/readyz")[0] == 200, "readiness")
@@ -182,6 +190,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--matches", type=int, default=5_000_000)
     parser.add_argument("--profiles", type=int, default=10_000)
+    parser.add_argument("--encoder", default="auto")
     parser.add_argument("--folder", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -189,11 +198,11 @@ def main():
         if not (archive := folder / "archive").exists():
             fill(archive, options.profiles, options.matches)
         if not (profiles := folder / "profiles.msgpack").exists():
-            make_profiles(profiles, options.profiles)
+            make_profiles(profiles, options.profiles, options.encoder)
         with Broker(scratch, quick_start=False) as broker, Deployment(broker.address, None, scratch) as site:
             restore_profiles(site, profiles)
             load(site, map(msgspec.json.encode, read_reuters("train")))
-            measure(site, archive, options.profiles)
+            measure(site, archive, options.profiles, options.encoder)
 
 
 if __name__ == "__main__":
