@@ -93,12 +93,12 @@ def time_pages(console, stories):
     kinds["three examples"] = [{"examples": stories[at : at + 3]} for at in range(0, 3 * _TRIES, 3)]
     kinds["a line and 20 answers"] = [keys | {"answers": answers} for keys in drafts[2::3]]
     for kind, own in kinds.items():
-        report(f"a preview of {kind}", [seconds_of(succeeds, "POST", "/parts/preview", draft) for draft in own])
+        report(f"a preview of {kind}", [seconds_of(succeeds, "POST", "/api/preview", draft) for draft in own])
 
 
 def started_console(site):
     console = Console(site, encoder="auto").wait_ready()
-    eventually(lambda: console.call("POST", "/parts/preview", {"description": "Gold"}).status == 200, "previews", 600)
+    eventually(lambda: console.call("POST", "/api/preview", {"description": "Gold"}).status == 200, "previews", 600)
     return console
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from filterd.console.problems import Fault, invalid
@@ -39,8 +39,13 @@ def writable_keys(body: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in body.items() if key not in READ_ONLY_KEYS and value is not None}
 
 
-def profile_in(name: str, keys: Mapping[str, Any], settings: ConsoleSettings, decoder: Decoder) -> Profile:
-    """Return the profile, or raise Problem with every fault."""
+def profile_in(
+    name: str, keys: Mapping[str, Any], settings: ConsoleSettings, decoder: Decoder, notified: Collection[str] = ()
+) -> Profile:
+    """Return the profile, or raise Problem with every fault.
+
+    It may keep the destinations that it has `notified` so far, which the daemon's settings may have though ours do not.
+    """
     faults: list[Fault] = []
     examples = [_documents(key, keys.get(key, []), decoder, faults) for key in _EXAMPLE_KEYS]
     try:
@@ -50,7 +55,7 @@ def profile_in(name: str, keys: Mapping[str, Any], settings: ConsoleSettings, de
     if profile.settings.method not in (None, "fused"):
         faults.append(Fault("method", "a live profile uses the method fused; the others need a model file"))
     for destination in profile.settings.delivery.notify:
-        if destination not in settings.destination_names:
+        if destination not in (*settings.destination_names, *notified):
             known = ", ".join(settings.destination_names) or "none"
             faults.append(Fault("notify", f"there is no destination {quote(destination)}; the settings have {known}"))
     try:

@@ -43,7 +43,10 @@ class LiveProfiles:
         )
 
     def read(self, name: str, keys: dict[str, Any]) -> Profile:
-        return profile_in(name, keys, self._settings, decoder_for(self._settings))
+        with self._mirror.state() as state:
+            saved = state.catalogue.deployed.get(name)
+        notified = saved.settings.delivery.notify if saved else ()
+        return profile_in(name, keys, self._settings, decoder_for(self._settings), notified)
 
     def trained(self, profile: Profile) -> tuple[TrainedProfile, list[Document]]:
         """Return a profile ready to match, and its examples. Raise Problem if it has nothing to match on."""

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from filterd.learning.feedback.learner import Learner
 
 _FAINTEST = 0.005  # of the scores that are looked at
+_ABOVE_ANY_SCORE = 2.0
 _QUESTION_CHARACTERS = 600
 _FEW_RECENT = 200  # with fewer recent documents, the background is asked about too
 _MOST_EXPLAINED_CHARACTERS = 200_000
@@ -73,9 +74,7 @@ class ProfileTrial:
     @cached_property
     def caught(self) -> list[Document]:
         """The recent documents that it would deliver, best first."""
-        if (
-            self.engine.catalogue.deployed[self.name].settings.always is None
-        ):  # then scores decide, which spares a second pass
+        if not self._has_always_rule:  # then scores decide, which spares a second pass
             return [document for score, document in self.scored if score >= self.threshold]
         return [document for _, document in self._ranked(self.threshold)]
 
@@ -83,6 +82,13 @@ class ProfileTrial:
     def scored(self) -> list[tuple[float, Document]]:
         """Those with any score to speak of, likewise."""
         return self._ranked(min(_FAINTEST, self.threshold))
+
+    @cached_property
+    def by_highest_threshold(self) -> list[tuple[float, Document]]:
+        """Those of `scored`, each with the highest threshold that delivers it, which is 1 where `always` holds."""
+        unconditional = [document for _, document in self._ranked(_ABOVE_ANY_SCORE)] if self._has_always_rule else []
+        ids = set(map(id, unconditional))
+        return [(1.0, one) for one in unconditional] + [pair for pair in self.scored if id(pair[1]) not in ids]
 
     def near_misses(self, count: int) -> list[Story]:
         """Return the best of those that it would not deliver."""
@@ -136,6 +142,10 @@ class ProfileTrial:
         ranked = sorted(totals, key=totals.__getitem__)
         helping = [word for word in ranked[::-1][:count] if totals[word] > 0]
         return helping, [word for word in ranked[:count] if totals[word] < 0]
+
+    @property
+    def _has_always_rule(self) -> bool:
+        return self.engine.catalogue.deployed[self.name].settings.always is not None
 
     @cached_property
     def _teacher(self) -> Teacher | None:

@@ -178,9 +178,13 @@ def _with_line_feeds(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
     """Yield the numbered lines of a file in which any fault is fatal."""
-    name = os.fspath(path)
+    return decoded_lines(os.fspath(path), read_raw_blocks(os.fspath(path)))
+
+
+def decoded_lines(name: str, raw_blocks: Iterator[bytes]) -> Iterator[tuple[int, str]]:
+    """Likewise for a file's bytes. Errors call it `name`."""
     try:
-        for first, data in whole_lines(read_blocks(name)):
+        for first, data in whole_lines(as_text(raw_blocks)):
             if data is None:
                 raise FilterdError(f"{name}:{first}: {limits.TOO_LARGE}")
             for number, line in enumerate(io.BytesIO(data), first):

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import logging
 import os
 import re
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from filterd.core.errors import FilterdError
 from filterd.core.limits import quote
-from filterd.documents.blocks import CutShort, Unreadable, read_lines, read_raw_blocks, whole_content
+from filterd.documents.blocks import CutShort, Unreadable, decoded_lines, read_raw_blocks, whole_content
 from filterd.documents.table_layout import MOST_ROWS_ABOVE_HEADER, is_filler
 from filterd.profiles.negation import has_word
 from filterd.profiles.profile import Entity
@@ -21,7 +22,7 @@ MAX_NAMES = 200_000  # with the aliases
 
 _QUOTED = re.compile(r'"[^"]*"')
 # What a comma that lacks its quotes parts from a name. As an alias it would match every company.
-_NAME_SUFFIX = re.compile(r"(?:inc|ltd|llc|llp|l\.?p|plc|corp|co|s\.a|n\.a|n\.v|gmbh|jr|sr|limited)\.?", re.IGNORECASE)
+NAME_SUFFIX = re.compile(r"(?:inc|ltd|llc|llp|l\.?p|plc|corp|co|s\.a|n\.a|n\.v|gmbh|jr|sr|limited)\.?", re.IGNORECASE)
 _NO_ALIAS = ("n/a", "#n/a", "none", "null", "nan", "-0-")
 _TICKER = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*")
 _COMMENT = re.compile(r"# [^,;\t]+: ")  # as in "# Exported: 2021-04-20"
@@ -37,7 +38,12 @@ class _WatchRow(NamedTuple):
 
 def read_watch_list(path: str, named_columns: Sequence[str | int] = ()) -> list[list[str]]:
     """Return each row's name and aliases. `checked_entities` checks them."""
-    lines, named = _lines_of(path), {str(name).strip().casefold() for name in named_columns if not str(name).isdigit()}
+    return watch_list_in(lines_of(path, read_raw_blocks(path)), path, named_columns)
+
+
+def watch_list_in(lines: Sequence[str], path: str, named_columns: Sequence[str | int] = ()) -> list[list[str]]:
+    """Likewise for a file's lines. `path` is only its name."""
+    named = {str(name).strip().casefold() for name in named_columns if not str(name).isdigit()}
     delimiter = _delimiter(lines, os.path.splitext(path)[1].lower(), named)
     rows, place = _rows_of(path, lines, delimiter), path
     headings: list[str] = []
@@ -62,14 +68,26 @@ def read_watch_list(path: str, named_columns: Sequence[str | int] = ()) -> list[
     return [_entity(cells, headings, columns, f"{path}:{line}") for line, cells in rows]
 
 
-def _lines_of(path: str) -> list[str]:
+def as_watch_file(entities: Iterable[Sequence[str]]) -> str:
+    """Write rows as a file that gives them back, unless an alias is one that no file can have, such as N/A."""
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(["name", "aliases"])
+    for name, *aliases in entities:
+        cell = "; ".join(aliases)
+        cell += ";" if NAME_SUFFIX.fullmatch(cell) else ""  # or it would be joined to the name
+        writer.writerow([name, cell] if cell else [name])
+    return file.getvalue()
+
+
+def lines_of(path: str, raw_blocks: Iterable[bytes]) -> list[str]:
     try:
-        content = whole_content(read_raw_blocks(path))
+        content = whole_content(raw_blocks)
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text"
             return content.decode("utf-16").splitlines(keepends=True)
     except (Unreadable, CutShort, UnicodeDecodeError) as error:
         raise FilterdError(f"{path}: {error}") from None
-    return [text for _, text in read_lines(path)]
+    return [text for _, text in decoded_lines(path, iter([content]))]
 
 
 def _rows_of(path: str, lines: Sequence[str], delimiter: str) -> list[_WatchRow]:
@@ -122,7 +140,7 @@ def _with_suffixes_joined(cells: list[str], headings: Sequence[str]) -> list[str
     """Mend `Acme, Inc.` without quotes. Under a heading such as State, CO is a value of its own."""
     joined = cells[:1]
     for cell in cells[1:]:
-        if _NAME_SUFFIX.fullmatch(cell) and (len(cells) > len(headings) or role_of(headings[len(joined)]) == "alias"):
+        if NAME_SUFFIX.fullmatch(cell) and (len(cells) > len(headings) or role_of(headings[len(joined)]) == "alias"):
             joined[-1] += f", {cell}"
         else:
             joined.append(cell)

@@ -31,14 +31,6 @@ def pieces(snippet: Snippet) -> Iterator[tuple[str, bool]]:
     yield snippet.text[at:], False
 
 
-def _pasted(example: str | dict[str, Any]) -> str:
-    """Return an example as a person would paste it."""
-    if isinstance(example, str):
-        return example
-    body = example.get("text") or example.get("html") or example.get("body")
-    return "\n".join(str(part) for part in (example.get("title"), body) if part)
-
-
 def _counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
@@ -56,4 +48,4 @@ _environment = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _environment.globals.update(address=address, link_of=link_of, csrf_token="", person=None)
-_environment.filters.update(pieces=pieces, pasted=_pasted, counted=_counted, rate=_rate, moment=_moment)
+_environment.filters.update(pieces=pieces, counted=_counted, rate=_rate, moment=_moment)

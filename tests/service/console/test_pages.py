@@ -103,7 +103,7 @@ def test_from_the_link_to_a_taught_profile_and_its_first_match_by_keyboard(page)
         question.press("y" if PORT_WORDS.search(question.inner_text()) else "n")
     question.press("u")
     expect(page.locator("[data-answered]")).to_have_text("with 5 answers")
-    page.locator("#name").press("Enter")
+    button(page, "Save").press("Enter")
     expect(page.locator(".story", has_text=PORT_WORDS).first).to_be_visible()
     page.get_by_role("link", name="Profile", exact=True).press("Enter")
     expect(button(page, "Withdraw")).to_have_count(5)
@@ -249,8 +249,8 @@ def test_the_editor_shows_nothing_to_type_in_before_its_script_and_keeps_what_is
     assert page.locator("input, button").count() == 0
     page.unroute("**/console.js")
 
-    pasted = "Hail <b>\nHail fell on the vines.\n---\nA hailstorm broke windows."
-    expect(page.locator("#examples")).to_have_value(pasted)
+    expect(page.get_by_label("The example's title").first).to_have_value("Hail <b>")
+    expect(page.get_by_label("The example's text").last).to_have_value("A hailstorm broke windows.")
     expect(page.locator("#keywords")).to_have_value("hail")
     page.locator("#keywords").fill("hail, sleet")
     button(page, "Save").click()

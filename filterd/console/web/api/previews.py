@@ -1,42 +1,39 @@
 """Trying a draft on recent documents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 from starlette.responses import Response
 
-from filterd.console.backend import ConsoleBackend
 from filterd.console.definitions import checked_name, writable_keys
-from filterd.console.problems import Fault, invalid
 from filterd.console.web import shapes
-from filterd.console.web.api.feedback import carried_document
+from filterd.console.web.api.answers import judgements_in, take_answers
 from filterd.console.web.calls import Call, Route, as_json, checked
-from filterd.core.records import Document, Judgement
+from filterd.core.records import Document
 from filterd.engine.explain.concepts import concepts_of
 from filterd.profiles.likely_mistakes import likely_mistakes
 from filterd.signals.watch_lists import common_names
 
-MOST_ANSWERS = 200
 _PREVIEWED = 10
 _LOST_PREVIEWED = 5
 _MISSES_PREVIEWED = 3
 _FLOOD_SHARE = 0.2
+_NAMELESS = "/draft"  # no live profile has a slash in its name, so none lends it judgements
 
 
 def post_preview(call: Call) -> Response:
     """Try a draft on recent documents. Nothing is stored."""
-    return as_json(preview(call)[0])
+    return as_json(preview(call, call.body)[0])
 
 
-def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
+def preview(call: Call, draft: Mapping[str, Any]) -> tuple[shapes.Preview, Document | None]:
     """Return also the document of the question."""
-    backend, keys = call.backend, writable_keys(call.body)
-    answers = checked(keys.pop("answers", []), list[shapes.Answer], "answers")
-    if len(answers) > MOST_ANSWERS:
-        raise invalid(Fault("answers", f"a draft may have at most {MOST_ANSWERS}"))
-    name = checked(call.body.get("name") or "draft", str, "name")
+    backend, keys = call.backend, writable_keys(draft)
+    answers = take_answers(keys)
+    name = _name_to_try(call, checked(draft.get("name") or "", str, "name"))
     with backend.costly():
-        profile = backend.profiles.read(checked_name(name), keys)
-        trial = backend.draft_trial(profile, _judgements(backend, answers))
+        profile = backend.profiles.read(name, keys)
+        trial = backend.draft_trial(profile, judgements_in(call, answers, name))
         caught, size = trial.caught, len(trial.window.documents)
         warnings = [mistake for _, mistake in likely_mistakes([profile])]
         warnings += common_names(trial.engine.profile(trial.name), trial.window.documents)
@@ -55,16 +52,12 @@ def preview(call: Call) -> tuple[shapes.Preview, Document | None]:
     return shown, question
 
 
-def _judgements(backend: ConsoleBackend, answers: Sequence[shapes.Answer]) -> list[Judgement]:
-    judgements = []
-    for answer in answers:
-        if answer.relevant is not None:
-            if (
-                document := carried_document(backend, answer) or backend.find_document(None, str(answer.doc_id))
-            ) is None:
-                raise invalid(Fault("answers", f"there is no recent document {answer.doc_id!r:.80}; send it along"))
-            judgements.append(Judgement(document, answer.relevant))
-    return judgements
+def _name_to_try(call: Call, written: str) -> str:
+    """Another owner's profile counts as one that does not exist, as its judgements would show in the results."""
+    name = written and checked_name(written)
+    with call.backend.mirror.state() as state:
+        saved = state.catalogue.deployed.get(name)
+    return name if saved and call.person.sees(saved.settings.owner) else _NAMELESS
 
 
 ROUTES = [Route("POST", "/api/preview", post_preview, (200, 422, 429), shapes.Draft, shapes.Preview, role="editor")]

@@ -1,5 +1,8 @@
 """The list of profiles, and one profile's page."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 from starlette.responses import Response
 
 from filterd.console.web.api.feedback import shown_judgements
@@ -7,6 +10,7 @@ from filterd.console.web.calls import Call, Route
 from filterd.console.web.pages.frame import whole_page
 from filterd.console.web.rendering import rendered
 from filterd.console.web.volume import volume_of
+from filterd.core.records import Judgement
 from filterd.engine.explain.aims import aim_report
 from filterd.engine.explain.concepts import concepts_of
 
@@ -18,13 +22,23 @@ _LEARNED_WORDS = 16
 _SHOWN_JUDGEMENTS = 200
 
 
+class _Tally(NamedTuple):
+    relevant: int
+    total: int
+
+    @classmethod
+    def of(cls, judgements: Iterable[Judgement]) -> "_Tally":
+        verdicts = [judgement.relevant for judgement in judgements]
+        return cls(sum(verdicts), len(verdicts))
+
+
 def profiles(call: Call) -> Response:
     backend, wanted, after = call.backend, call.query.get("q", "").strip(), call.query.get("cursor", "")
     with backend.mirror.state() as state:
         found = [
             one
             for name, one in state.catalogue.deployed.items()
-            if wanted.lower() in f"{name}\n{one.settings.owner}".lower()
+            if call.person.sees(one.settings.owner) and wanted.lower() in f"{name}\n{one.settings.owner}".lower()
         ]
         live = set(state.live_profiles)
     rest = sorted((one for one in found if one.name > after), key=lambda one: one.name)
@@ -42,36 +56,34 @@ def profiles(call: Call) -> Response:
 
 def profile(call: Call) -> Response:
     backend, name = call.backend, call.query.get("name", "")
-    keys, revision = backend.profiles.keys(name)
+    deployed, (keys, revision) = call.profile(name), backend.profiles.keys(name)
     judgements = backend.verdicts.judgements(name)
     delivered = backend.archive.delivered(name, [one.document.id for one in judgements])
-    on_matches = [one.relevant for one in judgements if one.document.id in delivered]
-    deployed = backend.mirror.profile(name)
     return whole_page(
         call,
         "profile.html",
         profile=deployed,
         concepts=concepts_of(deployed),
         aim=aim_report(deployed, len(judgements)),
-        keys=keys,
+        may_change=call.person.may_change(deployed.settings.owner),
         revision=revision,
+        cap_period=keys.get("cap_period", "1h"),
         match_count=backend.archive.counts([name]).get(name, 0),
         volume=volume_of(backend.archive.dates(name, _CHARTED_MATCHES)),
-        approved=sum(on_matches),
-        judged=len(on_matches),
-        judgement_count=len(judgements),
         judgements=shown_judgements(backend, name, judgements[-_SHOWN_JUDGEMENTS:]),
+        on_matches=_Tally.of(one for one in judgements if one.document.id in delivered),
+        on_others=_Tally.of(one for one in judgements if one.document.id not in delivered),
     )
 
 
 def tuning_part(call: Call) -> Response:
     """Give what takes scoring of the recent documents, so that the profile's page does not wait for it."""
     backend, name = call.backend, call.query.get("name", "")
-    keys, revision = backend.profiles.keys(name)
+    deployed, (_, revision) = call.profile(name), backend.profiles.keys(name)
     with backend.costly():
         backend.documents.loaded.wait(10)
         trial = backend.trial(name)
-        scored = trial.scored
+        scored = trial.by_highest_threshold
         documents = [document for _, document in scored]
         helping, hurting = trial.learned_words([*documents[:200], *trial.engine.model.documents[:100]], _LEARNED_WORDS)
         near_misses = trial.near_misses(_NEAR_MISSES)
@@ -79,9 +91,9 @@ def tuning_part(call: Call) -> Response:
     titles = {at: (one.title or one.text)[:120] for at, one in list(enumerate(documents))[boundary:][:_TRIED_STORIES]}
     return rendered(
         "tuning.html",
-        profile=backend.mirror.profile(name),
+        profile=deployed,
         is_live=revision is not None,
-        is_fixed="threshold" in keys,
+        may_change=call.person.may_change(deployed.settings.owner),
         threshold=trial.threshold,
         effect={
             "scores": [score for score, _ in scored],

@@ -1,125 +1,207 @@
 // The editor
 
-function setUpEditor(form) {
-  const stored = JSON.parse(form.dataset.keys);
-  const answers = [];
-  let revision = form.dataset.revision;
-  let hasOwnName = Boolean($("#name").value);
-  let latestPreview = 0;
+const EVIDENCE_KEYS = ["description", "keywords", "rule", "always", "examples", "watch"];
+const PASSING_REFUSALS = [undefined, 429, 502, 503, 504]; // the first is no answer at all
 
-  // Keywords and examples are kept as they were stored, unless their boxes are changed.
-  function listIn(key, separator) {
-    const box = $(`#${key}`);
-    return box.value === box.defaultValue ? stored[key] : box.value.split(separator).map((item) => item.trim()).filter(Boolean);
+function showFaults(faults) {
+  const places = $$("[data-fault]");
+  for (const place of places) place.replaceChildren();
+  for (const box of $$("[aria-invalid]")) box.removeAttribute("aria-invalid");
+  for (const { key, reason, position } of new Map(faults.map((fault) => [JSON.stringify(fault), fault])).values()) {
+    const fieldsPlace = places.find((place) => place.dataset.fault === key);
+    const place = fieldsPlace ?? $("[data-fault='']");
+    const box = fieldsPlace && key && $(`#${key}`);
+    if (box && position) {
+      const rule = [...box.value, " "];
+      const around = (start, end) => rule.slice(Math.max(start, 0), end).join("");
+      place.append(element("code", around(position - 41, position - 1), element("mark", rule[position - 1] ?? " "), around(position, position + 40)));
+    }
+    place.append(sentence(fieldsPlace ? reason : `${key}: ${reason}`), " ");
+    if (box) box.ariaInvalid = "true";
+    if (box) box.setAttribute("aria-describedby", place.id);
+    place.closest("details")?.setAttribute("open", "");
+  }
+}
+
+const faultsOf = (error, key = "") => (error.faults?.length ? error.faults : [{ key, reason: error.message }]);
+
+function setUpEditor(form) {
+  const profileName = form.dataset.profileName; // empty for a new profile
+  const draft = new Draft(form);
+  const blankPreview = $("[data-preview]").innerHTML;
+  const faults = { preview: [], action: [] }; // a preview that succeeds must not erase why a save or an upload failed
+  let answers = [];
+  let theirKeys = [];
+  let isNameTyped = Boolean(profileName);
+  let isDraftKept = true;
+  let isSaving = false;
+  let latestPreview = 0;
+  let typing;
+
+  function setFaults(source, found) {
+    faults[source] = found;
+    showFaults([...faults.action, ...faults.preview]);
   }
 
-  const keys = () => ({
-    ...stored,
-    description: $("#description").value.trim() || null,
-    keywords: listIn("keywords", /[,，、]/),
-    rule: $("#rule").value.trim() ? $("#rule").value : null,
-    examples: listIn("examples", /^\s*-{3,}\s*$/m),
-    note: $("#note").value.trim() || null,
-    owner: $("#owner").value.trim() || null,
-    ...($("[name=notify]") && { notify: $$("[name=notify]:checked").map((box) => box.value) }),
-  });
+  function keepDraft() {
+    const kept = { revision: draft.saved.revision, changes: draft.changes(), answers, name: isNameTyped ? $("#name").value : null };
+    const hasWork = answers.length || Object.keys(kept.changes).length;
+    isDraftKept = draftStorage.put(profileName, hasWork ? kept : null);
+    $("[data-restored]").hidden ||= !hasWork;
+    const count = answers.filter((answer) => answer.relevant !== null).length;
+    $("[data-answered]").textContent = count ? `with ${count} answer${count > 1 ? "s" : ""}` : "";
+  }
 
-  function showFaults(faults) {
-    for (const place of $$("[data-fault]")) place.replaceChildren();
-    for (const input of $$("[aria-invalid]")) input.removeAttribute("aria-invalid");
-    for (const { key, reason, position } of faults) {
-      const own = $$("[data-fault]").find((place) => place.dataset.fault === key);
-      const place = own ?? $("[data-fault='']");
-      if (position && key === "rule") {
-        const rule = [...$("#rule").value, " "];
-        const around = (start, end) => rule.slice(Math.max(start, 0), end).join("");
-        place.append(element("code", around(position - 41, position - 1), element("mark", rule[position - 1] ?? " "), around(position, position + 40)));
-      }
-      place.append(sentence(own ? reason : `${key}: ${reason}`), " ");
-      if (own && key) $(`#${key}`).ariaInvalid = "true";
-      place.closest("details")?.setAttribute("open", "");
-    }
+  function dropDraft() {
+    isDraftKept = draftStorage.put(profileName, null);
+  }
+
+  function showPreview(html) {
+    const wasAnswering = $("[data-preview]").contains(document.activeElement);
+    fill($("[data-preview]"), html);
+    if (wasAnswering) $(".question")?.focus({ preventScroll: true });
+    $("[data-undo-answer]")?.toggleAttribute("disabled", !answers.length);
+    $("[data-working]").textContent = "";
+    $("[data-preview]").ariaBusy = "false";
+    setFaults("preview", []);
   }
 
   async function preview() {
     const number = ++latestPreview;
-    const draft = keys();
-    if (!(draft.description || draft.keywords?.length || draft.rule || draft.examples?.length || draft.watch)) return showFaults([]);
+    if (!draft.fields.some((field) => EVIDENCE_KEYS.includes(field.key) && field.inWords().trim())) return showPreview(blankPreview);
     $("[data-preview]").ariaBusy = "true";
-    const slow = setTimeout(() => ($("[data-working]").textContent ||= "Trying it on recent documents…"), 700);
+    const slow = setTimeout(() => number === latestPreview && ($("[data-working]").textContent ||= "Trying it on recent documents…"), 700);
     try {
-      const body = { ...draft, answers, name: revision ? $("#name").value : null };
-      const html = await (await call("POST", "/parts/preview", body)).text();
-      if (number !== latestPreview) return;
-      const wasAnswering = $("[data-preview]").contains(document.activeElement);
-      fill($("[data-preview]"), html);
-      if (wasAnswering) $(".question")?.focus({ preventScroll: true });
-      $("[data-undo-answer]")?.toggleAttribute("disabled", !answers.length);
-      $("[data-working]").textContent = "";
-      $("[data-preview]").ariaBusy = "false";
-      showFaults([]);
+      const html = await (await call("POST", "/parts/preview", { ...draft.editedForm(), answers, name: profileName })).text();
+      if (number === latestPreview) showPreview(html);
     } catch (error) {
       if (number !== latestPreview) return;
-      $("[data-working]").textContent = error.faults?.length ? "" : `${sentence(error.message)}…`;
-      showFaults(error.faults ?? []);
-      if (!error.faults?.length) pause(1500).then(() => number === latestPreview && preview());
+      const willRetry = PASSING_REFUSALS.includes(error.status);
+      $("[data-working]").textContent = error.faults?.length ? "Mend what is marked in the form to see the preview." : sentence(error.message) + (willRetry ? "…" : ".");
+      setFaults("preview", error.faults ?? []);
+      if (willRetry) pause(1500).then(() => number === latestPreview && preview());
     } finally {
       clearTimeout(slow);
     }
   }
 
   function changeAnswers(change) {
-    if ($("[data-preview]").ariaBusy === "true") return;
     change();
-    const count = answers.filter((answer) => answer.relevant !== null).length;
-    $("[data-answered]").textContent = count ? `with ${count} answer${count > 1 ? "s" : ""}` : "";
+    keepDraft();
     $(".question").focus({ preventScroll: true });
     return preview();
   }
 
+  function pointAtConflict() {
+    showConflict(draft, theirKeys);
+    $("[data-conflict]").focus();
+  }
+
+  async function takeInTheirEdit() {
+    const response = await call("GET", `/parts/saved-version?${new URLSearchParams({ name: profileName })}`).catch((error) => {
+      if (error.status !== 404) throw error;
+      draft.saved.revision = null;
+      throw new Error("this profile was deleted while you were editing; save again to make it anew, as it stands here");
+    });
+    const [latest, earlier] = [await response.json(), draft.saved];
+    theirKeys = Object.keys(latest.fields).filter((key) => !isSame(latest.fields[key], earlier.fields[key]));
+    draft.layOver(latest, draft.changes());
+    keepDraft();
+    pointAtConflict();
+    preview();
+  }
+
   async function save() {
     const name = $("#name").value.trim();
-    if (!name || name.includes("/") || /^\.+$/.test(name)) return showFaults([{ key: "name", reason: "give it a name, without a slash" }]);
-    const guard = revision ? { "if-match": `"${revision}"` } : { "if-none-match": "*" };
-    const saved = await (await call("PUT", profilePath(name), keys(), guard)).json();
-    revision = saved.revision;
-    $("#name").readOnly = hasOwnName = true; // if an answer fails below, saving again goes on from here
-    for (const answer of answers.filter(({ relevant }) => relevant !== null)) {
-      await call("POST", "/api/feedback", { profile: name, life: saved.life, ...answer });
+    if (!name || name.includes("/") || /^\.+$/.test(name)) return setFaults("action", [{ key: "name", reason: "give it a name, without a slash" }]);
+    if (draft.conflicts.size) return pointAtConflict();
+    const { revision } = draft.saved;
+    const keys = await (await call("POST", "/parts/keys", draft.editedForm())).json();
+    const verdicts = answers.filter(({ relevant }) => relevant !== null);
+    try {
+      await call("PUT", profilePath(name), { ...keys, answers: verdicts }, revision ? { "if-match": `"${revision}"` } : { "if-none-match": "*" });
+    } catch (error) {
+      if (revision && [404, 412].includes(error.status)) return takeInTheirEdit();
+      throw error;
     }
-    answers.length = 0;
+    dropDraft();
     location.assign(`/?${new URLSearchParams({ profile: name })}`);
+    return true;
   }
 
   function suggestName() {
-    if (hasOwnName) return;
+    if (isNameTyped) return;
     const words = ($("#description").value || $("#keywords").value || $("#rule").value).match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
     $("#name").value = words.filter((word) => word.length > 3 || /\P{ASCII}/u.test(word)).slice(0, 3).join("-").toLowerCase().slice(0, 40);
   }
 
-  let typing;
-  form.addEventListener("input", ({ target }) => {
-    hasOwnName ||= target.id === "name";
+  function start() {
+    const saved = JSON.parse(form.dataset.saved);
+    const kept = draftStorage.take(profileName);
+    // A new profile can be typed in before the page has finished loading.
+    const typed = draft.fields.filter(({ kind, control }) => kind === FIELD_KINDS.text && control.value !== (control.defaultValue ?? ""));
+    const typedChanges = Object.fromEntries(typed.map(({ key, value }) => [key, { before: saved.fields[key], now: value }]));
+    draft.layOver(saved, { ...typedChanges, ...kept?.changes });
+    answers = kept?.answers ?? [];
+    if (kept?.name) [$("#name").value, isNameTyped] = [kept.name, true];
+    $("[data-restored]").hidden = !kept;
+    if (form.inert) {
+      form.inert = false;
+      $(location.hash === "#aim" ? "#target_precision" : "#description").focus();
+    }
     suggestName();
+    keepDraft();
+    if (kept && kept.revision !== saved.revision && !$("[data-restored]").hidden) pointAtConflict();
+    preview();
+  }
+
+  form.addEventListener("input", ({ target }) => {
+    if (target.id === "watch_file") return;
+    isNameTyped ||= target.id === "name";
+    suggestName();
+    keepDraft();
+    setFaults("action", []);
+    if (draft.conflicts.size) showConflict(draft, theirKeys);
+    if (["name", "note"].includes(target.id)) return;
     clearTimeout(typing);
-    if (!["name", "note", "owner"].includes(target.id)) typing = setTimeout(preview, 400);
+    typing = setTimeout(preview, 400);
   });
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const button = $("button.primary", form);
-    if (button.disabled) return;
-    button.disabled = true;
-    await save().catch((error) => (error.faults?.length ? showFaults(error.faults) : showFaults([{ key: "", reason: error.message }])));
-    $(".fault:not(:empty)")?.scrollIntoView({ block: "nearest" });
-    button.disabled = false;
+  form.addEventListener("submit", (event) => event.preventDefault()); // only the button saves, and never Enter in a field
+  $("#watch_file").addEventListener("change", async ({ target }) => {
+    if (target.files.length) await uploadWatchList(target.files[0]).catch((error) => setFaults("action", faultsOf(error, "watch")));
+    target.value = ""; // so that the same file can be chosen again
   });
-  onClick("[data-answer]", (button) =>
-    changeAnswers(() => answers.push({ ...JSON.parse($("[data-question]").dataset.question), relevant: JSON.parse(button.dataset.answer) })),
-  );
-  onClick("[data-undo-answer]", () => changeAnswers(() => answers.pop()));
-  window.addEventListener("beforeunload", (event) => answers.length && event.preventDefault());
-  suggestName(); // the form can be typed in before the page has finished loading
-  preview();
+  onClick("[data-save]", async () => {
+    if (isSaving) return;
+    isSaving = form.inert = true; // what was typed meanwhile would be neither saved nor kept
+    setFaults("action", []);
+    const isSaved = await save().catch((error) => setFaults("action", faultsOf(error)));
+    if (isSaved === true) return;
+    isSaving = form.inert = false;
+    $(faults.action.length || $("[data-conflict]").hidden ? "[data-save]" : "[data-conflict]").focus();
+    if (faults.action.length) $(".fault:not(:empty)").scrollIntoView({ block: "center" });
+  });
+  onClick("[data-choose]", (button) => {
+    draft.settle(button.closest("[data-difference]").dataset.difference, button.dataset.choose);
+    theirKeys = theirKeys.filter((key) => key !== button.closest("[data-difference]").dataset.difference);
+    announceInput(form);
+    if (draft.conflicts.size) return $("[data-conflict]").focus();
+    $("[data-conflict]").hidden = true;
+    $("[data-save]").focus();
+  });
+  onClick("[data-answer]", (button) => {
+    const answer = { ...JSON.parse($("[data-question]").dataset.question), relevant: JSON.parse(button.dataset.answer) };
+    if ($("[data-preview]").ariaBusy !== "true" && !isSaving) return changeAnswers(() => answers.push(answer));
+  });
+  onClick("[data-undo-answer]", () => isSaving || changeAnswers(() => answers.pop()));
+  onClick("[data-cancel]", dropDraft);
+  onClick("[data-discard]", () => {
+    dropDraft();
+    location.reload();
+  });
+  window.addEventListener("beforeunload", (event) => isDraftKept || event.preventDefault());
+  window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload()); // someone else may be signed in by now
+  start();
 }
 
 onReady(() => $("[data-editor]") && setUpEditor($("[data-editor]")));

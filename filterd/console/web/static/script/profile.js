@@ -9,13 +9,11 @@ async function changeProfile(change) {
 
 onClick("[data-enable]", (button) => changeProfile({ enabled: button.dataset.enable === "true" }));
 onClick("[data-free-threshold]", () => changeProfile({ threshold: null }));
-onClick("[data-set-threshold]", () =>
-  changeProfile({ threshold: $("#threshold").valueAsNumber, target_precision: null, target_recall: null }),
-);
+onClick("[data-set-threshold]", () => changeProfile({ threshold: $("#threshold").valueAsNumber }));
 onClick("[data-renew]", () => call("POST", "/api/background").then(() => location.reload()));
 onClick("[data-delete]", async () => {
   const { name, revision } = $("[data-name]").dataset;
-  if (!confirm(`Delete "${name}" and all that it has learned?`)) return;
+  if (!confirm(`Delete "${name}"? Its history can bring it back.`)) return;
   await call("DELETE", profilePath(name), undefined, { "if-match": `"${revision}"` });
   location.assign("/profiles");
 });
@@ -34,12 +32,58 @@ function showThresholdEffect(control, tried) {
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (target.id !== "threshold") return;
+  if (!target.matches("[data-effect] #threshold")) return;
   showThresholdEffect($("[data-effect]"), target.valueAsNumber);
   $("[data-set-threshold]")?.removeAttribute("disabled");
 });
 
-document.addEventListener("parts-loaded", () => {
+function showPresentEffect() {
   const control = $("[data-effect]");
   if (control) showThresholdEffect(control, Number(control.dataset.threshold));
+}
+
+document.addEventListener("parts-loaded", showPresentEffect);
+
+// After a verdict
+
+async function fetchedPage(address) {
+  return new DOMParser().parseFromString(await (await call("GET", address)).text(), "text/html");
+}
+
+function replaceFigures(fetched) {
+  for (const fresh of $$("[data-figures]", fetched)) {
+    const shown = $(`[data-figures=${fresh.dataset.figures}]`);
+    const focusedDoc = shown?.contains(document.activeElement) && document.activeElement.closest("[data-doc]")?.dataset.doc;
+    shown?.replaceWith(fresh);
+    showLocalTimes(fresh);
+    $$("[data-doc]", fresh).find((row) => row.dataset.doc === focusedDoc)?.querySelector("button").focus({ preventScroll: true });
+  }
+}
+
+let latestVerdict = 0;
+let renewing = Promise.resolve(); // one at a time, as scoring the recent documents is costly
+
+async function renewFigures(verdict) {
+  for (const address of [location.href, ...$$("[data-load]").map((place) => place.dataset.load)]) {
+    if (verdict !== latestVerdict) return;
+    replaceFigures(await fetchedPage(address));
+  }
+  showPresentEffect();
+}
+
+// The near misses stay where they are, so that the next key judges the story that was read. Only their old scores go.
+document.addEventListener("verdict-stored", ({ detail: { row, relevant } }) => {
+  if (!$("[data-figures]")) return;
+  for (const score of $$("[data-near-misses] [data-score]")) score.remove();
+  $("[data-renew-near-misses]")?.removeAttribute("hidden");
+  for (const story of $$("[data-near-misses] [data-doc]")) {
+    if (story.dataset.doc === row.dataset.doc) showVerdict(story, "aria-pressed", relevant);
+  }
+  const verdict = ++latestVerdict;
+  renewing = renewing.then(() => renewFigures(verdict)).catch((error) => toast(`the figures are out of date: ${error.message}`));
+});
+
+onClick("[data-renew-near-misses]", async () => {
+  await loadParts();
+  $("[data-near-misses] .story")?.focus();
 });
