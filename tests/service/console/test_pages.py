@@ -285,4 +285,4 @@ def test_an_expired_document_and_signing_out_say_what_to_do(page):
     button(page, "Sign out").click()
     page.get_by_label("Token").fill("wrong")
     button(page, "Sign in").click()
-    expect(page.get_by_role("alert")).to_contain_text("not the console's token")
+    expect(page.get_by_role("alert")).to_contain_text("not a token of this console")

@@ -79,7 +79,7 @@ def titles(page):
 
 
 def follow(page, name, role="link"):
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.get_by_role(role, name=name).first.click()
 
 
@@ -209,8 +209,7 @@ def test_pages_go_both_ways_hear_of_news_and_come_back_to_the_same_card(console,
     card.press("o")
     follow(page, "Back to the inbox")
     expect(card).to_be_focused()
-    expect(card).to_be_in_viewport()
-    assert titles(page) == first_page
+    assert titles(page) == first_page and abs(card.bounding_box()["y"] - top) < 2
 
     follow(page, "Mark these read and go on", "button")
     second_page = titles(page)

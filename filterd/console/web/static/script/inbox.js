@@ -4,9 +4,9 @@ const storiesToMark = new Set();
 let markTimer;
 
 // Marks are gathered for a moment, as each call is a write to Kafka.
-function markRead(stories) {
+function markRead(stories, delay = 300) {
   for (const story of stories) if (story.matches("[data-unread]")) storiesToMark.add(story);
-  markTimer ??= setTimeout(() => sendMarks().catch((error) => toast(`not marked as read: ${error.message}`)), 300);
+  markTimer ??= setTimeout(() => sendMarks().catch((error) => toast(`not marked as read: ${error.message}`)), delay);
 }
 
 async function sendMarks() {
@@ -65,20 +65,23 @@ onClick("[data-erase]", async (button) => {
 onClick("[data-inbox] [data-open]", (link) => {
   const story = link.closest(".story");
   link.hash = story.id;
-  history.replaceState({ top: story.getBoundingClientRect().top }, "", `${$("[data-inbox]").dataset.here}#${story.id}`);
+  sessionStorage.leftCard = JSON.stringify({ id: story.id, top: story.getBoundingClientRect().top });
+  history.replaceState(null, "", `${$("[data-inbox]").dataset.here}#${story.id}`);
 });
 
 function returnToCard() {
   const story = document.getElementById(location.hash.slice(1));
   if (!story?.matches(".story")) return;
-  story.focus({ preventScroll: true });
-  if (history.state) scrollBy(0, story.getBoundingClientRect().top - history.state.top);
+  const left = JSON.parse(sessionStorage.leftCard ?? "{}");
+  history.replaceState(null, "", location.pathname + location.search); // or the browser would scroll the card to the top
+  story.focus();
+  if (left.id === story.id) scrollBy(0, story.getBoundingClientRect().top - left.top);
 }
 
 onReady(() => {
   if ($(".side [aria-current]")) $(".side").scrollLeft = $(".side [aria-current]").offsetLeft - 80; // a row, on a phone
   for (const link of $$("[data-back], main.columns [data-open]")) link.hash = location.hash;
-  if ($("[data-only][data-unread]")) markRead([$("[data-only]")]);
+  if ($("[data-only][data-unread]")) markRead([$("[data-only]")], 0);
   if ($("[data-news]")) watchForNews();
-  returnToCard();
 });
+addEventListener("pageshow", returnToCard);
