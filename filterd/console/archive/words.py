@@ -35,6 +35,15 @@ def terms_of(documents: Sequence[Document]) -> list[str]:
     return [terms[first:end].tobytes().decode() for first, end in pairwise(bounds)]
 
 
+def wanted_words(search: str) -> list[str]:
+    """Return a search's words and phrases, but for the unwanted.
+
+    >>> wanted_words('"bank of england" rates -opec')
+    ['bank of england', 'rates']
+    """
+    return [phrase or word for sign, phrase, word in _PIECE.findall(search) if not sign and (phrase or word)]
+
+
 def search_expression(search: str) -> str:
     """Turn words, "phrases" and -unwanted ones into FTS5's syntax. Raise Problem if there is nothing to look for."""
     wanted: list[str] = []

@@ -1,5 +1,6 @@
 """One document with all its evidence."""
 
+import re
 from http import HTTPStatus
 
 from starlette.responses import Response
@@ -17,6 +18,8 @@ from filterd.engine.snippets.passages import merged_spans
 from filterd.model.judgements import LEARNED_CHARACTERS
 
 _SHOWN_CHARACTERS = 1_000_000
+_LONG_LINE = re.compile(r"^.{81}", re.MULTILINE)
+_WRAPPED_LINE = re.compile(r"^( *+(?!.*  )\S.{34,})\n(?=\S)", re.MULTILINE)  # a table's rows have runs of spaces
 _MOST_TEXTS = 1000  # of one id
 _PLACE = ("topic", "partition", "offset")
 
@@ -36,7 +39,7 @@ def document(call: Call) -> Response:
         Snippet(
             shown, merged_spans(shown, [(one.start, one.end) for one in explanation.highlights if one.field == field])
         )
-        for field, shown in (("title", found.title[:1000]), ("text", found.text[:_SHOWN_CHARACTERS]))
+        for field, shown in (("title", found.title[:1000]), ("text", _unwrapped(found.text[:_SHOWN_CHARACTERS])))
     )
     later = later_text(backend, archived) if archived else None
     has_other_texts = later or (archived and archived.result.updates)
@@ -75,6 +78,17 @@ def _document_in(call: Call, archived: Archived[Match] | None, source: Source | 
         message = "Neither the archive nor Kafka holds this document any more, so it cannot be shown or judged here."
         raise Problem(HTTPStatus.GONE, message)
     return found
+
+
+def _unwrapped(text: str) -> str:
+    r"""Join the lines of wire copy or mail that was wrapped at a fixed width. Every character keeps its place.
+
+    >>> _unwrapped("Exports of wheat from the Gulf rose again in\nMarch.\n    Corn fell.")
+    'Exports of wheat from the Gulf rose again in March.\n    Corn fell.'
+    >>> _unwrapped("Wheat for export          1,200       1,100\nCorn").count("\n")
+    1
+    """
+    return text if _LONG_LINE.search(text) else _WRAPPED_LINE.sub(r"\1 ", text)
 
 
 def _source_in(call: Call) -> Source | None:

@@ -1,4 +1,4 @@
-"""Reading, judging and coming back, in Chromium. The tests share a console, and each has profiles of its own."""
+"""Reading, judging and coming back, in Chromium. The tests share a console and its daemon, and go in order."""
 
 import re
 import shutil
@@ -124,6 +124,18 @@ def test_a_key_after_the_last_card_overwrites_no_verdict(console, page):
     assert console.judgements("keys") == {"keys-0": True, "keys-1": True}
     page.keyboard.press("k")
     expect(page.locator(".story").last).to_be_focused()
+
+
+def test_when_a_verdict_takes_a_card_off_the_list_back_leads_to_the_next(console, page):
+    deliver(console, "keys", 3)
+    page.goto("/?profile=keys&verdict=none")
+    first, second, third = titles(page)[:3]
+    follow(page, second)
+    page.keyboard.press("y")
+    expect(ticks(page)).to_be_visible()
+    follow(page, "Back to the inbox")
+    assert titles(page)[:2] == [first, third]
+    expect(page.locator(".story", has_text=third)).to_be_focused()
 
 
 def test_a_double_click_gives_one_verdict_and_withdraws_one(console, page):
@@ -265,6 +277,7 @@ def test_search_filters_export_backfill_and_erasing(console, page):
     page.get_by_label("To (UTC)").fill("2021-05-05")
     follow(page, "Search", "button")
     assert titles(page) == ["erased 锌价 secret"]
+    expect(page.locator(".story mark")).to_have_text("锌价")
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
     _, row = download.value.path().read_text().splitlines()
@@ -299,6 +312,20 @@ def test_a_bad_address_is_refused(console, address, status):
 @pytest.mark.parametrize("body", [{}, {"all": True, "stories": ["x"]}, {"all": True, "newest": "9" * 19}, {"al": True}])
 def test_bad_marks_are_refused(console, body):
     assert console.call("POST", "/api/read", body).status == 422
+
+
+def test_each_person_has_marks_of_their_own_and_marks_only_their_owners_stories(console):
+    token = console.call("POST", "/api/tokens", {"name": "bo", "role": "reader", "owners": ["desk"]}).json["token"]
+    deliver(console, "keys", 1)
+
+    def unread_for_bo():
+        return console.call("GET", "/api/matches?unread=true", authorization=f"Bearer {token}").json["matches"]
+
+    before = listed(console, "unread=true")
+    assert unread_for_bo()
+    assert console.call("POST", "/api/read", {"all": True}, authorization=f"Bearer {token}").status == 204
+    assert not unread_for_bo() and listed(console, "unread=true") == before
+    assert console.call("POST", "/api/read?profile=quiet", {"all": True}, authorization=f"Bearer {token}").status == 404
 
 
 def test_after_reprocess_and_in_a_console_with_a_new_archive_each_story_shows_once_and_stays_read(site, console, page):

@@ -65,17 +65,21 @@ onClick("[data-erase]", async (button) => {
 onClick("[data-inbox] [data-open]", (link) => {
   const story = link.closest(".story");
   link.hash = story.id;
-  sessionStorage.leftCard = JSON.stringify({ id: story.id, top: story.getBoundingClientRect().top });
+  const [next, top] = [story.nextElementSibling.id, story.getBoundingClientRect().top];
+  sessionStorage.leftCard = JSON.stringify({ id: story.id, next, top });
   history.replaceState(null, "", `${$("[data-inbox]").dataset.here}#${story.id}`);
 });
 
+// If the card has left the list, as a verdict or erasing can make it, the next one takes its place.
 function returnToCard() {
-  const story = document.getElementById(location.hash.slice(1));
+  const [id, left] = [location.hash.slice(1), JSON.parse(sessionStorage.leftCard ?? "{}")];
+  const story = document.getElementById(id) ?? (left.id === id ? document.getElementById(left.next) : null);
   if (!story?.matches(".story")) return;
-  const left = JSON.parse(sessionStorage.leftCard ?? "{}");
   history.replaceState(null, "", location.pathname + location.search); // or the browser would scroll the card to the top
   story.focus();
-  if (left.id === story.id) scrollBy(0, story.getBoundingClientRect().top - left.top);
+  if (left.id !== id) return;
+  scrollBy(0, story.getBoundingClientRect().top - left.top);
+  if (story.id === id) markRead([story], 0); // its own page's mark may still be on the way
 }
 
 onReady(() => {
