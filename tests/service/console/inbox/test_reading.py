@@ -1,7 +1,6 @@
 """Reading, judging and coming back, in Chromium. The tests share a console and its daemon, and go in order."""
 
 import re
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -341,10 +340,10 @@ def test_after_reprocess_and_in_a_console_with_a_new_archive_each_story_shows_on
     page.reload()
     assert titles(page) == before
 
-    shutil.rmtree(site.folder / "state")
-    for one in (Console(site).wait_ready(), console):
-        eventually(lambda: one.get("/readyz")[0] == 200 and one.call("GET", "/api/matches").status == 200, "it")  # noqa: B023
-        eventually(lambda: listed(one, "profile=quiet&unread=true") == unread, "the same unread")  # noqa: B023
+    other = Console(site, console_data=site.folder / "new archive").wait_ready()
+    eventually(lambda: listed(other, "profile=walrus") and other.get("/readyz")[0] == 200, "its archive")
+    assert listed(other, "profile=quiet&unread=true") == unread
+    other.stop()
 
 
 def test_a_verdict_needs_a_document_and_a_long_one_is_whole_after_kafka_has_dropped_it(site, console, page):
