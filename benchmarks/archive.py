@@ -65,7 +65,7 @@ def save_log(site, path, count):
         if not record.key.startswith(revisions.KEY_STARTS):
             records[record.key] = record.value
         elif change := log.add(record.key, record.value):
-            made[change.revision.name] = change
+            made[change.revision.name] = change.revision, change.training
     for number in range(count):
         name, owner = f"p{number}", f"desk{number % _OWNERS}"
         revision, training = made[f"p{number % _DISTINCT_PROFILES}"]
