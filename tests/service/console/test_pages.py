@@ -68,11 +68,14 @@ def button(within, name):
 
 
 def save_profile(page, name, **boxes):
-    page.goto("/edit")
+    """In a tab of its own, as the empty inbox that follows may load itself again and cut the test's next step short."""
+    tab = page.context.new_page()
+    tab.goto("/edit")
     for box, text in (boxes | {"name": name}).items():
-        page.locator(f"#{box}").fill(text)
-    button(page, "Save").click()
-    page.wait_for_url("**/?profile=*")
+        tab.locator(f"#{box}").fill(text)
+    button(tab, "Save").click()
+    tab.wait_for_url("**/?profile=*")
+    tab.close()
     time.sleep(SECONDS_TO_TAKE_EFFECT)
 
 
@@ -178,6 +181,8 @@ def test_matches_are_read_judged_and_folded_and_their_text_stays_text(page, demo
         {"id": "other", "title": "Quince jam wins a prize", "text": "A quince jam won.", "url": "https://jam.example/"},
     ]
     demo[1].send(stories, partition=0)
+    eventually(lambda: len(page.request.get("/api/matches?profile=<i>quince<i>").json()["matches"]) == 3, "the archive")
+    page.goto("/?profile=<i>quince<i>")
     eventually(lambda: page.reload() and page.locator(".story [data-open]").count() == 3, "the matches")
     other, first = page.locator(".story", has_text="jam"), page.locator(".story", has_text="Growers")
     expect(first).to_contain_text("<script>alert(1)</script>")
