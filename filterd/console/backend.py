@@ -187,13 +187,13 @@ class ConsoleBackend:
         rehearse(Engine)
         while not self.mirror.stopping.is_set():
             try:
+                self.edits.tidy_log()
                 if self._renewal_asked.is_set():
                     self.backgrounds.renew()
                     self._renewal_asked.clear()
                 with self.backgrounds.trainer() as trainer:
                     trainer.warm_up()
                 self.profiles.retrain_outdated()
-                self.edits.tidy_log()
             except Exception as error:
                 if not self.mirror.fault:
                     log(logging.WARNING, "a chore failed; trying again", cause=cause(error))
