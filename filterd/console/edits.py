@@ -153,6 +153,7 @@ class ProfileEdits:
         if not save.person.may_change(profile.settings.owner):
             reason = f"choose one of your owners: {', '.join(save.person.owners) or 'you have none'}"
             raise Problem(HTTPStatus.FORBIDDEN, f"owner: {reason}", [Fault("owner", reason)])
+        self._check_route_is_theirs(save, profile.settings.delivery.route)
         training = wire.Training(*self._profiles.trained(profile))
         self._require_routes(profile)
         return training
@@ -205,6 +206,16 @@ class ProfileEdits:
         self._link.store_unrepeated(lambda: revision_record(revision))
         with self._mirror.state() as state:
             return any(one.id == revision.id for one in state.revisions.history.get(revision.name, ()))
+
+    def _check_route_is_theirs(self, save: Save, route: str | None) -> None:
+        """Only an admin gives an owner a topic: the daemon writes to a route, and the console reads it, as itself."""
+        if route is None or save.person.role == "admin" or route == keys_in(save.source).get("route"):
+            return
+        with self._mirror.state() as state:
+            settings = [profile.settings for profile in state.catalogue.deployed.values()]
+        if not any(one.delivery.route == route and save.person.sees(one.owner) for one in settings):
+            reason = "an editor can use only a route that one of their profiles has; ask an admin to set this one"
+            raise Problem(HTTPStatus.FORBIDDEN, f"route: {reason}", [Fault("route", reason)])
 
     def _require_routes(self, profile: Profile) -> None:
         if profile.settings.delivery.route is not None:
