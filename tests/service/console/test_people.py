@@ -3,9 +3,10 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.service.console.client import TOKEN, Console
-from tests.service.harness import eventually
+from tests.service.harness import PATIENCE, eventually
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +145,41 @@ def test_an_unknown_query_parameter_is_refused(console):
     assert answer.status == 400 and "'ownr'; this address takes owner, limit, cursor" in answer.json["error"]
     assert console.call("GET", "/profiles?ownr=metals").status == 400
     assert console.call("DELETE", "/api/profiles/x?If-Match=1").status == 400
+
+
+def test_an_admin_makes_a_token_on_the_page_and_revokes_it(console, browser):
+    console.put("zinc", rule="zinc", owner="metals")
+    console.put("wheat", rule="wheat", owner="farms")
+    errors = []
+    with browser.new_context() as admins, browser.new_context() as readers:
+        admin, reader = admins.new_page(), readers.new_page()
+        for page in (admin, reader):
+            page.set_default_timeout(1000 * PATIENCE)
+            page.on("pageerror", errors.append)
+            page.on("dialog", lambda dialog: dialog.accept())
+        admin.goto(f"{console.url}/#token={TOKEN}")
+        admin.get_by_role("link", name="People").click()
+        admin.get_by_label("Name", exact=True).fill("Hal <b>")
+        admin.get_by_role("button", name="Make the token").click()
+        expect(admin.locator(".fault")).to_contain_text("needs at least one owner")
+        admin.get_by_label("Owners").fill("metals\n")
+        admin.get_by_role("button", name="Make the token").click()
+        revoke = admin.get_by_role("button", name="Revoke Hal <b>")
+        expect(revoke).to_be_visible()
+
+        link = admin.get_by_label("a link that signs in").input_value()
+        for _ in range(2):
+            reader.goto(link)
+            reader.get_by_role("link", name="Profiles", exact=True).click()
+            expect(reader.get_by_role("heading", name="1 profile")).to_be_visible()
+            expect(reader.locator("footer")).to_contain_text("Hal <b> (reader)")
+            expect(reader.get_by_role("link", name=re.compile("People|New profile"))).to_have_count(0)
+            reader.get_by_role("button", name="Sign out").click()
+            expect(reader.get_by_role("heading", name="Sign in")).to_be_visible()
+
+        revoke.click()
+        expect(revoke).to_have_count(0)
+        expect(admin.get_by_label("a link that signs in")).to_be_hidden()
+        reader.goto(link)
+        expect(reader.locator(".fault")).to_contain_text("has been revoked")
+    assert not errors
