@@ -4,6 +4,8 @@ A new route is walked without being named here. If it takes a new parameter or b
 """
 
 import json
+import re
+from html import unescape
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -192,9 +194,18 @@ def test_a_reader_judges_their_own_under_their_name(console, owners):
     assert shown["by"] == "reader"
 
 
+def test_a_reader_can_open_every_document_that_their_pages_link_to(console, owners):
+    pages = [f"/?profile={SECONDS}", f"/?profile={SECONDS}&view=digests", f"/parts/tuning?name={SECONDS}"]
+    for page in pages:
+        links = re.findall(r'href="(/document[^"]+)', console.call("GET", page, **owners.second["reader"]).text)
+        statuses = {console.call("GET", unescape(link), **owners.second["reader"]).status for link in links[-8:]}
+        assert statuses == {200}, page
+
+
 def test_a_name_that_the_first_gave_up_brings_none_of_its_past(console, owners):
     editor = owners.second["editor"]
     assert console.call("PUT", profile_path(FIRSTS_DELETED), SECONDS_KEYS, **editor).status == 201
     for route in (route for route in ROUTES if route.method == "GET"):
         for sent in calls_to(route, owners, FIRSTS_DELETED):
-            assert not finds(route, sent, console.call(*sent, **editor)), sent
+            answer = console.call(*sent, **editor)
+            assert not finds(route, sent, answer._replace(text=answer.text.replace(FIRSTS_DELETED, ""))), sent

@@ -9,11 +9,12 @@ from filterd.console.archive.queries import Query
 from filterd.console.archive.results import Archived
 from filterd.console.cards import later_text, verdict_on
 from filterd.console.problems import Problem, not_found
-from filterd.console.trials import reasons_of
+from filterd.console.trials import ProfileTrial, reasons_of
 from filterd.console.web.calls import Call, Route
 from filterd.console.web.pages.frame import whole_page
 from filterd.core.records import Document, Match, Snippet, Source
 from filterd.engine.explain.concepts import lacking
+from filterd.engine.explain.explanation import Explanation
 from filterd.engine.snippets.passages import merged_spans
 from filterd.model.judgements import LEARNED_CHARACTERS
 
@@ -21,6 +22,7 @@ _SHOWN_CHARACTERS = 1_000_000
 _LONG_LINE = re.compile(r"^.{81}", re.MULTILINE)
 _WRAPPED_LINE = re.compile(r"^( *+(?!.*  )\S.{34,})\n(?=\S)", re.MULTILINE)  # a table's rows have runs of spaces
 _MOST_TEXTS = 1000  # of one id
+_MOST_NEAR_MISSES = 20  # more than a page shows, as newer documents may have come since
 _PLACE = ("topic", "partition", "offset")
 
 
@@ -33,8 +35,12 @@ def document(call: Call) -> Response:
     )
     archived = next(named, None)
     found = _document_in(call, archived, source)
+    judgement = next((one for one in backend.verdicts.judgements(name) if one.document.id == doc_id), None)
     with backend.costly():
-        explanation = backend.trial(name).explainer.explain(found)
+        trial = backend.trial(name)
+        explanation = trial.explainer.explain(found)
+        if call.person.role != "admin" and not (archived or judgement or _concerns(trial, found, explanation)):
+            raise not_found("this document has nothing to do with this profile")
     title, text = (
         Snippet(
             shown, merged_spans(shown, [(one.start, one.end) for one in explanation.highlights if one.field == field])
@@ -43,7 +49,6 @@ def document(call: Call) -> Response:
     )
     later = later_text(backend, archived) if archived else None
     has_other_texts = later or (archived and archived.result.updates)
-    judgement = next((one for one in backend.verdicts.judgements(name) if one.document.id == doc_id), None)
     return whole_page(
         call,
         "document.html",
@@ -61,6 +66,13 @@ def document(call: Call) -> Response:
         verdict=verdict_on(found if has_other_texts else None, judgement),
         back=call.query.get("back"),
     )
+
+
+def _concerns(trial: ProfileTrial, found: Document, explanation: Explanation) -> bool:
+    """Tell whether a profile's pages could link to it. An address must not open what only another owner was sent."""
+    if explanation.matched or explanation.highlights:
+        return True
+    return any(story.doc_id == found.id for story in trial.near_misses(_MOST_NEAR_MISSES))
 
 
 def _document_in(call: Call, archived: Archived[Match] | None, source: Source | None) -> Document:
