@@ -20,6 +20,7 @@ from filterd.core.limits import quote
 CSRF_HEADER = "x-csrf-token"
 
 _LONGEST_NAME = 200
+_SIGNS_OF_A_PROXY = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 SAFETY_HEADERS = {
     "content-security-policy": (
@@ -101,10 +102,12 @@ class Access:
     def _named_by_proxy(self, request: Request) -> Person | None:
         """Only a call with the console's token gets here. That may do anything, so the header gains it no right."""
         header = self._settings.console_user_header
-        if not header or not (values := request.headers.getlist(header)):
+        # A caller can have a proxy drop the name, by listing its header in Connection. That must not make an admin.
+        if not header or not any(sign in request.headers for sign in (header, *_SIGNS_OF_A_PROXY)):
             return None
-        name = _header_text(values[0]).strip()
-        if len(values) > 1 or not 0 < len(name) <= _LONGEST_NAME:
+        values = request.headers.getlist(header)
+        name = _header_text(values[0]).strip() if len(values) == 1 else ""
+        if not 0 < len(name) <= _LONGEST_NAME:
             raise Problem(HTTPStatus.FORBIDDEN, f"the proxy must send {header} once, with the name of who signed in")
         if not (listed := self._tokens.named(name)):
             if self._settings.console_unlisted == "refuse":

@@ -40,6 +40,7 @@ _Answer = Callable[[Request], Awaitable[Response]]
 def application(backend: ConsoleBackend, access: Access) -> Starlette:
     async def answer(route: Route, request: Request) -> Response:
         person = await run_in_threadpool(access.caller, request)
+        request.state.frame = {"person": person, "csrf_token": access.csrf_token(request)}  # for a refusal's page
         _check_role(route, person)
         _check_query(route, request)
         body = await _body(request, MAX_BODY_BYTES) if route.takes else {}
@@ -131,7 +132,7 @@ def _refusal(request: Request, problem: Problem) -> Response:
     if request.scope["path"].startswith(("/api/", "/parts/")):
         return as_json(shapes.Refusal(str(problem), problem.faults), problem.status)
     page = "sign_in.html" if problem.status == HTTPStatus.UNAUTHORIZED else "problem.html"
-    return rendered(page, problem.status, problem=problem)
+    return rendered(page, problem.status, problem=problem, **getattr(request.state, "frame", {}))
 
 
 async def _body(request: Request, most_bytes: int) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.service import wire_service
 from tests.service.console.client import Console
-from tests.service.harness import QUICK, Deployment
+from tests.service.harness import PATIENCE, QUICK, Deployment
 
 
 @pytest.fixture(scope="module")
@@ -21,3 +22,10 @@ def console(site):
     site.await_matching()
     yield running
     assert not running.events("a call failed")
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.service import wire_service
 from tests.service.harness import PATIENCE, Deployment, eventually
@@ -39,13 +39,6 @@ def demo(tmp_path_factory):
         finally:
             process.terminate()
     assert process.returncode == 0, log.read_text()
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -85,7 +85,8 @@ def test_revoking_ends_a_token_and_its_sessions_in_every_console(console, proxie
     bearer = console.issue("Bo", "reader", "metals")
     browser = signed_in(console, secret_of(bearer))
     eventually(lambda: who(proxied, **moved_to(proxied, browser)) == "Bo", "the token in the other console")
-    assert console.call("GET", "/api/tokens", **browser).status == 403
+    refusal = console.call("GET", "/people", **browser)
+    assert refusal.status == 403 and "needs the role of an admin" in refusal.text and "Sign out" in refusal.text
 
     assert console.call("DELETE", "/api/tokens/Bo").status == 204
     assert who(console, **bearer) == who(console, **browser) == 401
@@ -119,6 +120,11 @@ def test_only_the_holder_of_the_consoles_token_can_name_a_person(console, proxie
     assert who(proxied, x_forwarded_user="eve", **reader) == "Di"
     assert who(proxied, x_forwarded_user="eve", **signed_in(proxied, secret_of(reader))) == "Di"
     assert who(proxied, x_forwarded_user="") == who(proxied, x_forwarded_user="eve", X_Forwarded_User="Di") == 403
+
+
+def test_a_call_through_the_proxy_that_has_lost_its_name_is_not_an_admins(console, proxied):
+    assert who(proxied, x_forwarded_for="192.0.2.1") == who(proxied, via="1.1 Caddy") == 403
+    assert who(console, x_forwarded_for="192.0.2.1") == "admin"
 
 
 def test_a_person_from_the_proxy_has_the_rights_of_the_token_with_their_name(proxied):
