@@ -5,6 +5,7 @@ A new route is walked without being named here. If it takes a new parameter or b
 
 import json
 import re
+from functools import partial
 from html import unescape
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -52,6 +53,7 @@ def owners(console, site):
     site.create(f"{NAMED}-route")
     console.put(FIRSTS_LIVE, **keys, route=site.topic(f"{NAMED}-route"))
     console.put(SECONDS, **SECONDS_KEYS)
+    console.put("kept", **SECONDS_KEYS)  # as the walk deletes the other, and makes it anew
     assert console.call("PUT", profile_path(FIRSTS_DELETED), keys, **first).status == 201
     assert console.call("DELETE", profile_path(FIRSTS_DELETED), **first).status == 204
     judged = {"id": f"{NAMED}-judged", "title": WRITTEN, "text": f"{WRITTEN} {wire_service.text('judged', 'grain')}"}
@@ -59,9 +61,10 @@ def owners(console, site):
     assert console.call("POST", "/api/feedback", verdict | {"document": judged}, **first).status == 202
     eventually(lambda: console.judgements(FIRSTS_LIVE), "the verdict")
 
-    console.matching()
+    eventually(lambda: site.replicas[0].metric("filterd_profiles") == 3, "the profiles")
+    site.send([wire_service.story(f"grain-{number}", "grain", timestamp="2020-01-02T00:00:00Z") for number in range(5)])
     site.send([{"id": f"{NAMED}-story", "title": MATCHED, "text": "Quartzite.", "timestamp": "2020-01-02T00:00:00Z"}])
-    site.send(wire_service.hours(1, seed=1)[0] + [wire_service.story("later", timestamp="2020-01-03T00:00:00Z")])
+    site.send([wire_service.story("later", timestamp="2020-01-03T00:00:00Z")])
     eventually(lambda: MATCHED in console.call("GET", f"/?profile={FIRSTS_LIVE}&view=digests").text, "the digest")
     matches = console.fetch(f"/api/matches?profile={FIRSTS_LIVE}&q=quartzite")["matches"]
     (match,) = [one for one in matches if one["title"] == MATCHED]
@@ -195,10 +198,11 @@ def test_a_reader_judges_their_own_under_their_name(console, owners):
 
 
 def test_a_reader_can_open_every_document_that_their_pages_link_to(console, owners):
-    pages = [f"/?profile={SECONDS}", f"/?profile={SECONDS}&view=digests", f"/parts/tuning?name={SECONDS}"]
+    pages = ["/?profile=kept", "/?profile=kept&view=digests", "/parts/tuning?name=kept"]
+    get = partial(console.call, "GET", **owners.second["reader"])
     for page in pages:
-        links = re.findall(r'href="(/document[^"]+)', console.call("GET", page, **owners.second["reader"]).text)
-        statuses = {console.call("GET", unescape(link), **owners.second["reader"]).status for link in links[-8:]}
+        links = eventually(lambda page=page: re.findall(r'href="(/document[^"]+)', get(page).text), page)
+        statuses = {get(unescape(link)).status for link in links[-8:]}
         assert statuses == {200}, page
 
 
