@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from filterd.console.definitions import writable_keys
 from filterd.console.web.fields import FIELDS
@@ -35,13 +35,6 @@ EVERYTHING = {
     "owner": "farm",
     "enabled": False,
 }
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
