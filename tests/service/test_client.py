@@ -6,6 +6,7 @@ import pytest
 from kafka import KafkaProducer
 
 from filterd.console.caches.documents import MOST_BYTES, DocumentCache
+from filterd.kafka.failures import Unavailable
 from filterd.kafka.internals import POLL_BYTES
 from filterd.kafka.reader import PartitionReader
 from filterd.kafka.structs import Outgoing, Partition
@@ -42,6 +43,16 @@ def test_errors_that_pass_are_tried_again_and_others_refuse(site, topics, broker
     broker.link.error_for = lambda _: 87
     assert "InvalidRecordError" in publisher.offer([record_of(site, b"invalid")])[0].reason
     assert [record.value for record in site.raw("documents")] == [b"2", b"8", b"44", b"-1", b"999"]
+
+
+def test_a_record_that_must_not_be_repeated_is_sent_once(site, topics, broker):
+    publisher, answers = topics.publisher(), [7, 7]  # a timeout, after which the broker may have the record
+    broker.link.error_for = lambda _: answers and answers.pop()
+    with pytest.raises(Unavailable, match="RequestTimedOut"):
+        publisher.offer([record_of(site, b"once")], may_retry=False)
+    assert answers == [7]
+    publisher.publish([record_of(site, b"next")])
+    assert [record.value for record in site.raw("documents")] == [b"next"]
 
 
 def test_time_under_a_quota_is_no_failure(site, topics, monkeypatch):
