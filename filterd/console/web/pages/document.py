@@ -79,7 +79,7 @@ def _document_in(call: Call, archived: Archived[Match] | None, source: Source | 
     """A link that names a match or a place leads to that very text, and never to another with its id."""
     backend, doc_id = call.backend, call.query.get("id", "")
     if backend.is_erased(doc_id):
-        raise not_found("this document has been erased")
+        raise Problem(HTTPStatus.GONE, "This document has been erased.")
     if archived:
         found = backend.archive.document(archived.result)
     elif source:
