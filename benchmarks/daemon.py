@@ -164,7 +164,7 @@ def latencies(site, stream, rate):
         began = time.time()
         while sent < len(records):
             time.sleep(_SENDING_SECONDS)
-            due = int((time.time() - began) * rate)
+            due = int((time.time() - began) * rate) + 1  # the first is due at once
             publisher.publish(records[sent:due])
             sent = due
     achieved = len(values) / (time.time() - began)
