@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filterd.core.columns import numbered
 from filterd.core.kernel import Array, kernel, lean_kernel, subroutine
 from filterd.core.packing import bounds_of
 from filterd.model.schema import Concepts
@@ -120,9 +121,8 @@ def presences(concepts: Concepts, counts: Array, tokens: Array) -> Array:
 
 def _indexed(lines: str) -> tuple[FormTable, Array, Array]:
     """Return the table of the distinct wordings, where each one's postings start, and the order of the postings."""
-    numbers: dict[str, int] = {}
-    wordings = np.array([numbers.setdefault(text, len(numbers)) for text in lines.split("\n")], np.int64)
-    table = form_table([(text, 0, number) for text, number in numbers.items()])
+    distinct, wordings = numbered(lines.split("\n"))
+    table = form_table([(text, 0, number) for number, text in enumerate(distinct)])
     return table, bounds_of(np.bincount(wordings)), np.argsort(wordings, kind="stable")
 
 

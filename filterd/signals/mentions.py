@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from filterd.core.columns import numbered
 from filterd.core.hash_table import ABSENT, HashTable, find, sparse_table_of
 from filterd.core.kernel import Array, inlined, subroutine
 from filterd.core.packing import spread_runs
@@ -48,9 +49,8 @@ def form_table(uses: Sequence[tuple[str, int, int]], usages: Sequence[int] | int
 
     `usages` are those of rules/program.py. A prefix that starts a form must be at least as long as a stem.
     """
-    numbers: dict[str, int] = {}
-    of_use = np.array([numbers.setdefault(form, len(numbers)) for form, _, _ in uses], np.int64)
-    all_steps, firsts, ends = _steps_of(list(numbers))
+    texts, of_use = numbered(form for form, _, _ in uses)
+    all_steps, firsts, ends = _steps_of(texts)
     forms = np.zeros(len(uses), _FORM)
     forms["first_step"], forms["end_step"] = firsts[of_use], ends[of_use]
     forms["profile"], forms["tag"] = [profile for _, profile, _ in uses], [tag for _, _, tag in uses]
