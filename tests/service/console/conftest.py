@@ -7,19 +7,24 @@ from tests.service.harness import PATIENCE, QUICK, Deployment
 
 
 @pytest.fixture(scope="module")
-def site(memory_broker, tmp_path_factory):
-    """A replica with no model file, which has read ten hours of the wire."""
+def earlier_stories():
+    """Ten hours of the wire, unless a module has its own."""
+    return [story for hour in wire_service.hours(10) for story in hour]
+
+
+@pytest.fixture(scope="module")
+def site(memory_broker, tmp_path_factory, earlier_stories):
+    """A replica with no model file, which has read the earlier stories."""
     with Deployment(memory_broker.address, None, tmp_path_factory.mktemp("site"), forked=True, **QUICK) as deployment:
-        deployment.send([story for hour in wire_service.hours(10) for story in hour])
-        deployment.start()
+        deployment.send(earlier_stories)
+        deployment.start().wait_ready()
+        deployment.await_matching()
         yield deployment
 
 
 @pytest.fixture(scope="module")
 def console(site):
     running = Console(site, console_hosts="filter.example").wait_ready()
-    site.replicas[0].wait_ready()
-    site.await_matching()
     yield running
     assert not running.events("a call failed")
 

@@ -1,13 +1,12 @@
 """The archive of a real console. The tests share it and its daemon, and go in order."""
 
 import csv
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.service.console.client import TOKEN, Console
-from tests.service.harness import PATIENCE, QUICK, Deployment, eventually
+from tests.service.harness import PATIENCE, eventually
 
 LONG_TEXT = "Zinc fell. " + "Nothing else happened. " * 5000 + "The last word is xylophone."
 EARLIER = [{"id": "early", "title": "Zinc before the profile", "text": "Zinc rose.", "timestamp": "2020-01-01T10:00Z"}]
@@ -19,12 +18,8 @@ STORIES = [
 
 
 @pytest.fixture(scope="module")
-def site(memory_broker, tmp_path_factory):
-    with Deployment(memory_broker.address, None, tmp_path_factory.mktemp("site"), forked=True, **QUICK) as deployment:
-        deployment.send(EARLIER)
-        deployment.start().wait_ready()
-        deployment.await_matching()
-        yield deployment
+def earlier_stories():
+    return EARLIER
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +115,7 @@ def test_an_erased_document_leaves_every_console(console, site):
 
 def test_a_lost_archive_is_rebuilt_while_the_console_runs(console, site):
     before = listed(console)
-    shutil.rmtree(site.folder / "state")
+    (site.folder / "state").rename(site.folder / "lost")  # at once, or the console would rebuild it during a deletion
     eventually(lambda: console.events("the archive is being rebuilt from what Kafka has"), "the loss to be seen")
     eventually(lambda: listed(console) == before, "the matches")
 

@@ -8,18 +8,14 @@ from playwright.sync_api import expect, sync_playwright
 from filterd.model.judgements import LEARNED_CHARACTERS
 from tests.service import wire_service
 from tests.service.console.client import TOKEN, Console
-from tests.service.harness import PATIENCE, QUICK, Deployment, eventually
+from tests.service.harness import PATIENCE, eventually
 
 LONG_TEXT = "Nothing happened. " * 7000 + "Then came the walrus."
 
 
 @pytest.fixture(scope="module")
-def site(memory_broker, tmp_path_factory):
-    with Deployment(memory_broker.address, None, tmp_path_factory.mktemp("site"), forked=True, **QUICK) as deployment:
-        deployment.send([story for hour in wire_service.hours(3) for story in hour] + [story_of("early", "heron")])
-        deployment.start().wait_ready()
-        deployment.await_matching()
-        yield deployment
+def earlier_stories():
+    return [story for hour in wire_service.hours(3) for story in hour] + [story_of("early", "heron")]
 
 
 @pytest.fixture(scope="module")
